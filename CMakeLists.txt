@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.25)
+project(nnhal VERSION 0.1.0 LANGUAGES C CXX)
+
+option(NNHAL_UNIT_TESTS "Build the unit tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(NNHAL_WERROR "Treat compiler warnings as errors" OFF)
+set(NNHAL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# Hot loops are vectorized by hand, so -O3 would only lengthen the build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With a base directory, checkouts in different folders share their results.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
+endif()
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
+                    $<$<BOOL:${NNHAL_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 raises these falsely inside absl::InlinedVector and std::string.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-restrict)
+endif()
+if(NNHAL_SANITIZE)
+  add_compile_options(-fsanitize=${NNHAL_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${NNHAL_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+
+# nnhal_library(NAME SOURCES glob... [EXCLUDE file...] [LINKS target...])
+# A static library of the files that match. Globs keep a new operation or kernel to one new file.
+function(nnhal_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;EXCLUDE;LINKS" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARG_SOURCES})
+  list(REMOVE_ITEM sources "" ${ARG_EXCLUDE})
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_link_libraries(${name} PUBLIC ${ARG_LINKS})
+endfunction()
+
+enable_testing()
+foreach(layer hal vendor/reference vendor/cpu driver proto service client tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()

@@ -1,0 +1,126 @@
+// What a vendor implements. A backend turns a Graph into a command buffer, and runs command buffers
+// on a queue. It knows nothing of clients, priorities or the wire.
+//
+//   Backend::Compile      groups nodes into commands, and says what memory each needs
+//   (the driver)          gives every tensor an address
+//   Compilation::Record   packs weights, and fixes those addresses into a CommandBuffer
+//   Backend::Submit       runs part of a command buffer on bound memory, and signals a fence
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hal/buffer.h"
+#include "hal/device_info.h"
+#include "hal/fence.h"
+#include "hal/graph.h"
+#include "hal/memory.h"
+#include "hal/weight_cache.h"
+
+namespace nnhal {
+
+// The rewrites that a backend wants from the driver.
+struct Optimizations {
+  bool fold_constants = false;
+  bool fuse_activations = false;  // A RELU, RELU1 or RELU6 node becomes its producer's activation.
+  bool remove_dead_nodes = false;
+  bool reuse_arena = false;  // Tensors that are not alive together may share memory.
+};
+
+struct BackendInfo {
+  std::string name;
+  DeviceType type = DeviceType::kOther;
+  Capabilities capabilities;
+  Optimizations optimizations;
+};
+
+// States that `view` holds the same bytes as `base` does from `offset` on. The driver places them
+// together if it can. If the addresses turn out to differ, the command must copy.
+struct Alias {
+  TensorId view = kNoTensor;
+  TensorId base = kNoTensor;
+  int64_t offset = 0;
+};
+
+// One unit of work, which is never interrupted. A tensor that no command reads or writes, such as
+// one between fused nodes, gets no memory. Constants never do: they are the backend's to keep.
+struct CommandInfo {
+  std::string name;            // For profiles and explanations.
+  std::vector<int32_t> nodes;  // The nodes that it carries out.
+  std::vector<TensorId> reads;
+  std::vector<TensorId> writes;
+  std::vector<Alias> aliases;
+  int64_t scratch_bytes = 0;  // Arena space for its own use, with undefined contents.
+};
+
+// The driver's answer to a list of commands. What a command writes never overlaps what it reads,
+// except as an Alias asked.
+struct MemoryPlan {
+  std::vector<Address> tensors;  // By TensorId.
+  std::vector<Address> scratch;  // By command.
+  int64_t arena_bytes = 0;
+};
+
+// Recorded commands. Immutable, so any number of runs may share one.
+class CommandBuffer {
+ public:
+  virtual ~CommandBuffer() = default;
+};
+
+// A graph between the two steps of compiling. Used by one thread.
+class Compilation {
+ public:
+  virtual ~Compilation() = default;
+
+  // In execution order.
+  virtual std::span<const CommandInfo> commands() const = 0;
+
+  // Called once. The result must not refer to the graph, and should keep a constant's bytes only
+  // if it has made no copy of them.
+  virtual absl::StatusOr<std::unique_ptr<CommandBuffer>> Record(const MemoryPlan& plan,
+                                                                WeightCache& weights) = 0;
+};
+
+// Consecutive commands of one command buffer. All that it points to outlives its fence's signal.
+struct Submission {
+  const CommandBuffer* commands = nullptr;
+  int32_t first_command = 0;
+  int32_t command_count = 0;
+  std::span<const Binding> bindings;  // By slot.
+};
+
+// Safe to call from many threads at once. It outlives every buffer and command buffer it made.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const BackendInfo& info() const = 0;
+
+  // Ok is a promise that a graph with this node compiles. An error says why not.
+  virtual absl::Status Supports(const Graph& graph, const Node& node) const = 0;
+
+  // The same promise for an operation whose shapes or parameters are known only at run time: it
+  // must hold for all that they may turn out to be. `inputs` are as declared.
+  virtual absl::Status SupportsUnresolved(OperationType type,
+                                          std::span<const OperandInfo* const> inputs) const = 0;
+
+  // `graph` outlives the result.
+  virtual absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) = 0;
+
+  // Memory that holds nothing of any earlier user. `size` is above 0.
+  virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t size) = 0;
+
+  // Lets commands use a client's pool in place. `pool` outlives the result. Null means that this
+  // backend cannot, and the driver then copies through memory from Allocate.
+  virtual absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) = 0;
+
+  // The command queue. Runs submissions in order, and signals `done` exactly once for each. It may
+  // do the work on the calling thread.
+  virtual void Submit(const Submission& submission, Fence& done) = 0;
+};
+
+}  // namespace nnhal

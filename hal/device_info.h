@@ -1,0 +1,48 @@
+// What a device says about itself.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "hal/operand_type.h"
+
+namespace nnhal {
+
+enum class DeviceType : int32_t { kOther = 1, kCpu = 2, kGpu = 3, kAccelerator = 4 };
+std::ostream& operator<<(std::ostream& stream, DeviceType type);
+
+// Ratios to the `cpu` device. Lower is better.
+struct Performance {
+  float exec_time = 1;
+  float power_usage = 1;
+};
+
+struct OperandPerformance {
+  OperandType type = OperandType::kFloat32;
+  Performance performance;
+};
+
+struct Capabilities {
+  Performance relaxed_scalar;
+  Performance relaxed_tensor;
+  Performance if_operation;
+  Performance while_operation;
+  std::vector<OperandPerformance> operands;  // Sorted by type, without SUBGRAPH.
+
+  // The same figures for everything.
+  static Capabilities Uniform(Performance performance);
+
+  // The figures for `type`. A type that is not listed is as slow as can be.
+  Performance For(OperandType type) const;
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string version;  // Differs between builds of the driver.
+  DeviceType type = DeviceType::kOther;
+  Capabilities capabilities;
+};
+
+}  // namespace nnhal

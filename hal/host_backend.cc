@@ -1,0 +1,72 @@
+#include "hal/host_backend.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "hal/shape.h"
+#include "hal/status.h"
+
+namespace nnhal {
+namespace {
+
+constexpr int64_t kHugePageBytes = 2 << 20;
+
+absl::Status RunCommands(const Submission& submission) {
+  const auto& recorded = static_cast<const HostCommandBuffer&>(*submission.commands).commands;
+  try {
+    for (const auto& command :
+         std::span(recorded).subspan(submission.first_command, submission.command_count)) {
+      if (command != nullptr) NNHAL_RETURN_IF_ERROR(command->Run(submission.bindings));
+    }
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("a kernel ran out of memory");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HostBuffer>> HostBuffer::Allocate(int64_t size) {
+  if (size >= kHugePageBytes / 8) {
+    // A mapping is zeroed lazily, and goes back to the system when it is freed.
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> memory, Memory::CreatePrivate(size));
+    const std::span<std::byte> bytes(memory->data(), size);
+    if (size >= kHugePageBytes) madvise(bytes.data(), size, MADV_HUGEPAGE);
+    return std::make_unique<HostBuffer>(bytes, std::move(memory));
+  }
+  void* block = nullptr;
+  if (posix_memalign(&block, kPreferredAlignment, std::max<int64_t>(size, 1)) != 0) {
+    return SystemError("cannot allocate a buffer", ENOMEM);
+  }
+  const std::span<std::byte> bytes(static_cast<std::byte*>(block), size);
+  std::ranges::fill(bytes, std::byte{0});
+  return std::make_unique<HostBuffer>(bytes, std::shared_ptr<void>(block, std::free));
+}
+
+absl::Status HostBuffer::Write(int64_t offset, std::span<const std::byte> bytes) {
+  std::ranges::copy(bytes, data() + offset);
+  return absl::OkStatus();
+}
+
+absl::Status HostBuffer::Read(int64_t offset, std::span<std::byte> bytes) const {
+  std::ranges::copy(bytes_.subspan(offset, bytes.size()), bytes.begin());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Buffer>> HostBackend::Allocate(int64_t size) {
+  return HostBuffer::Allocate(size);
+}
+
+absl::StatusOr<std::unique_ptr<Buffer>> HostBackend::Import(const Memory& pool) {
+  return std::make_unique<HostBuffer>(std::span<std::byte>(pool.data(), pool.size()));
+}
+
+void HostBackend::Submit(const Submission& submission, Fence& done) {
+  const std::scoped_lock lock(queue_mutex_);
+  done.Signal(RunCommands(submission));
+}
+
+}  // namespace nnhal

@@ -1,0 +1,39 @@
+// Every limit on what a client may ask for. All are far above real use.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace nnhal {
+
+// Shapes. The byte limit holds for declared, requested and inferred shapes alike.
+inline constexpr int kMaxRank = 16;
+inline constexpr int64_t kMaxDimension = INT32_MAX;
+inline constexpr int64_t kMaxOperandBytes = UINT32_MAX;
+
+// Models. Operands, operations and arguments are counted over all subgraphs together.
+inline constexpr int64_t kMaxOperands = 4'000'000;
+inline constexpr int64_t kMaxOperations = 1'000'000;
+inline constexpr int64_t kMaxOperationArguments = 16'000'000;
+inline constexpr int64_t kMaxSubgraphs = 10'000;
+inline constexpr int kMaxSubgraphDepth = 32;
+inline constexpr int64_t kMaxExtensionNameBytes = 256;
+
+// Memory.
+inline constexpr int64_t kMaxPools = 4096;  // In one model or request.
+inline constexpr int64_t kMaxPoolBytes = int64_t{8} << 30;
+inline constexpr int64_t kMaxArenaBytes = int64_t{8} << 30;
+inline constexpr int64_t kMaxFoldedBytes = int64_t{1} << 30;  // Beyond it, folding stops.
+inline constexpr int64_t kMaxParameterBytes = 4096;           // Of one operand that steers a shape.
+
+// The daemon.
+inline constexpr int kMaxMessageBytes = 64 << 20;
+inline constexpr int kMaxLeasesPerUser = 4096;
+inline constexpr int kMaxHandlesPerLease = 16'384;
+inline constexpr std::chrono::seconds kLeaseIdleTimeout{300};
+
+// Loops.
+inline constexpr std::chrono::nanoseconds kDefaultLoopTimeout = std::chrono::seconds(2);
+inline constexpr std::chrono::nanoseconds kMaxLoopTimeout = std::chrono::seconds(15);
+
+}  // namespace nnhal

@@ -1,0 +1,44 @@
+#include "hal/operand_info.h"
+
+#include <ostream>
+
+namespace nnhal {
+
+std::ostream& operator<<(std::ostream& stream, const OperandInfo& info) {
+  stream << info.type;
+  if (!info.dimensions.empty()) stream << " " << ShapeText(info.dimensions);
+  if (info.scale != 0 || info.zero_point != 0) {
+    stream << " (scale " << info.scale << ", zero point " << info.zero_point << ")";
+  }
+  return stream;
+}
+
+OperandInfo Float32Tensor(Dimensions shape) {
+  return {OperandType::kTensorFloat32, std::move(shape)};
+}
+
+OperandInfo Float16Tensor(Dimensions shape) {
+  return {OperandType::kTensorFloat16, std::move(shape)};
+}
+
+OperandInfo Int32Tensor(Dimensions shape, float scale) {
+  return {OperandType::kTensorInt32, std::move(shape), scale};
+}
+
+OperandInfo BoolTensor(Dimensions shape) { return {OperandType::kTensorBool8, std::move(shape)}; }
+
+OperandInfo Uint8Tensor(Dimensions shape, float scale, int32_t zero_point) {
+  return {OperandType::kTensorQuant8Asymm, std::move(shape), scale, zero_point};
+}
+
+OperandInfo Int8Tensor(Dimensions shape, float scale, int32_t zero_point) {
+  return {OperandType::kTensorQuant8AsymmSigned, std::move(shape), scale, zero_point};
+}
+
+OperandInfo PerChannelTensor(Dimensions shape, std::vector<float> scales, int32_t axis) {
+  return {.type = OperandType::kTensorQuant8SymmPerChannel,
+          .dimensions = std::move(shape),
+          .extra_params = ChannelQuantization{std::move(scales), axis}};
+}
+
+}  // namespace nnhal

@@ -1,0 +1,7 @@
+#include "hal/operations/families.h"
+
+namespace nnhal {
+
+OperationFamily IndexingOperations() { return {}; }
+
+}  // namespace nnhal

@@ -1,0 +1,87 @@
+// Shape inference: from resolved inputs and parameter values to output shapes and typed parameters.
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "hal/activation.h"
+#include "hal/operations/arguments.h"
+#include "hal/operations/layout.h"
+#include "hal/status.h"
+
+namespace nnhal {
+
+struct Resolution {
+  std::vector<Dimensions> output_shapes;
+  Activation activation = Activation::kNone;
+  std::any parameters;
+  double work = 0;  // As OperationSpec::work.
+};
+
+// Resolves an operation whose inputs have resolved shapes, and whose parameters all have values.
+// The outputs are as declared, and the result is checked against them and against hal/limits.h.
+// An error is InvalidArgument, and names the parameter or shape at fault.
+absl::StatusOr<Resolution> Resolve(const Arguments& arguments);
+
+// What an OperationSpec::resolve function works with. Ranks and types already fit the signature.
+// Dimensions may be zero. Every value is a private copy, so it stays as it was when checked.
+class Resolver : public Arguments {
+ public:
+  const Dimensions& Shape(std::string_view name) const { return Input(name).dimensions; }
+
+  // The value of a parameter, or `fallback` if the operation does not have it.
+  int64_t Int(std::string_view name, int64_t fallback = 0) const;
+  double Real(std::string_view name, double fallback = 0) const;
+  bool Bool(std::string_view name) const { return Int(name) != 0; }
+
+  // All elements of a tensor parameter. Empty if the operation does not have it.
+  std::vector<int64_t> Ints(std::string_view name) const;
+
+  // An integer parameter that must lie in [min, max].
+  absl::StatusOr<int64_t> IntIn(std::string_view name, int64_t min, int64_t max,
+                                int64_t fallback = 0) const;
+  absl::StatusOr<int64_t> Positive(std::string_view name, int64_t fallback = 1) const {
+    return IntIn(name, 1, INT32_MAX, fallback);
+  }
+
+  // A parameter in [-rank, rank), counted from the front.
+  absl::StatusOr<int> Axis(std::string_view name, int rank, int64_t fallback = -1) const;
+
+  // Fails unless the input `name` has this shape. An input that is absent passes.
+  absl::Status ExpectShape(std::string_view name, const Dimensions& expected) const;
+
+  Layout ReadLayout() const { return Bool(spec::kLayout.name) ? Layout::kNchw : Layout::kNhwc; }
+
+  // Checks the spec::kActivation parameter, and makes it the node's activation.
+  absl::Status ReadActivation();
+
+  // A shape may be out of range, since Resolve checks it. An empty one becomes [1].
+  void SetOutputShape(Dimensions shape) { SetOutputShape(0, std::move(shape)); }
+  void SetOutputShape(size_t index, Dimensions shape);
+  void SetParameters(std::any parameters) { resolution_.parameters = std::move(parameters); }
+
+  // What has been set so far.
+  const Resolution& resolution() const { return resolution_; }
+
+ private:
+  friend absl::StatusOr<Resolution> Resolve(const Arguments& arguments);
+  explicit Resolver(const Arguments& arguments) : Arguments(arguments) {}
+
+  absl::Status CopyParameterValues();
+  absl::Status CheckOutputShapes() const;
+  const std::vector<double>* Values(std::string_view name) const;
+
+  std::vector<std::vector<double>> values_;  // By input.
+  Resolution resolution_;
+};
+
+// Maps `axis` in [-rank, rank) to [0, rank). `what` names it in the error.
+absl::StatusOr<int> NormalizeAxis(std::string_view what, int64_t axis, int rank);
+
+// A resolve function for operations whose output has the shape of their first input.
+absl::Status KeepShape(Resolver& resolver);
+
+}  // namespace nnhal

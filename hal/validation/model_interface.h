@@ -1,0 +1,39 @@
+// The part of a valid model that requests are checked against. A prepared model keeps this much,
+// and can let go of the rest, weights included.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <vector>
+
+#include "hal/memory.h"
+#include "hal/model.h"
+
+namespace nnhal {
+
+// Bytes of a file, so that two pools over one file are seen to be the same memory.
+struct FileRange {
+  Memory::FileId file;
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  // `location` lies within `pool`.
+  static FileRange Of(const Memory& pool, const DataLocation& location) {
+    const int64_t begin = pool.file_offset() + location.offset;
+    return {pool.file_id(), begin, begin + location.length};
+  }
+
+  auto operator<=>(const FileRange&) const = default;
+};
+
+struct InterfaceOperand : OperandInfo {
+  bool omissible = false;  // Every operation that uses it can do without it.
+};
+
+struct ModelInterface {
+  std::vector<InterfaceOperand> inputs;
+  std::vector<InterfaceOperand> outputs;
+  std::vector<FileRange> constants;  // Those in pools. Sorted and disjoint.
+};
+
+}  // namespace nnhal

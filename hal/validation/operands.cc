@@ -1,0 +1,170 @@
+#include <cmath>
+
+#include "hal/elements.h"
+#include "hal/validation/rules.h"
+
+namespace nnhal::validation {
+namespace {
+
+bool IsPositiveAndFinite(float scale) { return scale > 0 && std::isfinite(scale); }
+
+absl::Status CheckTypeAndShape(const ExtensionPrefixes& prefixes, const Operand& operand) {
+  if (IsExtension(operand.type)) {
+    NNHAL_RETURN_IF_ERROR(prefixes.CheckListed(static_cast<int32_t>(operand.type)));
+  } else if (!IsCore(operand.type)) {
+    return InvalidArgument(operand.type, " is not an operand type");
+  } else if (!IsTensor(operand.type) && operand.rank() > 0) {
+    return InvalidArgument("a ", operand.type, " has no dimensions, got ",
+                           ShapeText(operand.dimensions));
+  }
+  return CheckedByteSize(operand.type, operand.dimensions).status();
+}
+
+absl::Status CheckScale(const Operand& operand) {
+  const float scale = operand.scale;
+  const char* rule = nullptr;
+  if (operand.type == OperandType::kTensorInt32) {
+    if (scale != 0 && !IsPositiveAndFinite(scale)) rule = "finite and at least 0";
+  } else if (IsQuantized(operand.type) &&
+             operand.type != OperandType::kTensorQuant8SymmPerChannel) {
+    if (!IsPositiveAndFinite(scale)) rule = "finite and above 0";
+  } else if (scale != 0) {
+    rule = "0";
+  }
+  if (rule == nullptr) return absl::OkStatus();
+  return InvalidArgument("the scale of a ", operand.type, " must be ", rule, ", got ", scale);
+}
+
+absl::Status CheckZeroPoint(const Operand& operand) {
+  const bool is_asymmetric = operand.type == OperandType::kTensorQuant8Asymm ||
+                             operand.type == OperandType::kTensorQuant8AsymmSigned ||
+                             operand.type == OperandType::kTensorQuant16Asymm;
+  const ValueRange range = is_asymmetric ? RangeOf(StorageOf(operand.type)) : ValueRange{0, 0};
+  if (operand.zero_point >= range.lowest && operand.zero_point <= range.highest) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("the zero point of a ", operand.type, " must be ",
+                         is_asymmetric ? Text(range.lowest, " to ", range.highest) : "0", ", got ",
+                         operand.zero_point);
+}
+
+absl::Status CheckChannels(const Operand& operand) {
+  const ChannelQuantization* channels = operand.channels();
+  if (channels == nullptr) return InvalidArgument("a ", operand.type, " needs channel scales");
+  if (channels->axis < 0 || channels->axis >= operand.rank() ||
+      operand.dimensions[channels->axis] == 0) {
+    return InvalidArgument("channel axis ", channels->axis, " is not a known axis of shape ",
+                           ShapeText(operand.dimensions));
+  }
+  if (std::ssize(channels->scales) != operand.dimensions[channels->axis]) {
+    return InvalidArgument("needs ", Counted(operand.dimensions[channels->axis], "channel scale"),
+                           ", got ", channels->scales.size());
+  }
+  for (size_t i = 0; i < channels->scales.size(); ++i) {
+    if (!IsPositiveAndFinite(channels->scales[i])) {
+      return InvalidArgument("channel scale ", i, " must be finite and above 0, got ",
+                             channels->scales[i]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckExtraParams(const Operand& operand) {
+  if (operand.type == OperandType::kTensorQuant8SymmPerChannel) return CheckChannels(operand);
+  if (operand.channels() != nullptr) {
+    return InvalidArgument("a ", operand.type, " takes no channel scales");
+  }
+  if (IsCore(operand.type) && std::holds_alternative<ExtensionData>(operand.extra_params)) {
+    return InvalidArgument("a ", operand.type, " takes no extension data");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckConstantSize(const Operand& operand) {
+  if (!IsFullyKnown(operand.type, operand.dimensions)) {
+    return InvalidArgument("a constant needs a fully known shape, got ",
+                           ShapeText(operand.dimensions));
+  }
+  if (IsCore(operand.type) && operand.location.length != operand.byte_size()) {
+    return InvalidArgument("a constant ", operand, " needs ", operand.byte_size(),
+                           " bytes, got length ", operand.location.length);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCopiedConstant(const Model& model, const Operand& operand) {
+  const DataLocation& location = operand.location;
+  if (location.pool_index != 0) {
+    return InvalidArgument("a CONSTANT_COPY must have pool index 0, got ", location.pool_index);
+  }
+  if (location.offset + location.length > std::ssize(model.operand_values)) {
+    return InvalidArgument("bytes ", location.offset, " to ", location.offset + location.length,
+                           " lie outside the ", model.operand_values.size(),
+                           " bytes of operand values");
+  }
+  if (IsCore(operand.type) && location.offset % ElementSize(operand.type) != 0) {
+    return InvalidArgument("offset ", location.offset, " must be a multiple of ",
+                           ElementSize(operand.type), " for ", operand.type);
+  }
+  return CheckConstantSize(operand);
+}
+
+absl::Status CheckPoolConstant(const Model& model, const Operand& operand) {
+  NNHAL_ASSIGN_OR_RETURN(const Memory* pool,
+                         CheckLocationInPool(operand.location, operand.type, model.pools));
+  if (!pool->readable()) {
+    return InvalidArgument("pool ", operand.location.pool_index, " is not readable");
+  }
+  return CheckConstantSize(operand);
+}
+
+absl::Status CheckSubgraphReference(const Model& model, const DataLocation& location) {
+  if (location.pool_index != 0 || location.length != 0) {
+    return InvalidArgument("a SUBGRAPH must have pool index 0 and length 0");
+  }
+  if (location.offset >= std::ssize(model.referenced)) {
+    return InvalidArgument("there is no referenced subgraph ", location.offset, " among ",
+                           model.referenced.size());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLifetime(const Model& model, const Operand& operand) {
+  NNHAL_RETURN_IF_ERROR(CheckLocationFields(operand.location));
+  if (operand.location.padding != 0) {
+    return InvalidArgument("an operand's padding must be 0, got ", operand.location.padding);
+  }
+  if ((operand.type == OperandType::kSubgraph) !=
+      (operand.lifetime == OperandLifetime::kSubgraph)) {
+    return InvalidArgument("type and lifetime must both be SUBGRAPH or neither, got ", operand.type,
+                           " with lifetime ", operand.lifetime);
+  }
+  switch (operand.lifetime) {
+    case OperandLifetime::kTemporaryVariable:
+    case OperandLifetime::kSubgraphInput:
+    case OperandLifetime::kSubgraphOutput:
+    case OperandLifetime::kNoValue:
+      if (operand.location == DataLocation{}) return absl::OkStatus();
+      return InvalidArgument("with lifetime ", operand.lifetime, " the location must be all zeros");
+    case OperandLifetime::kConstantCopy:
+      return CheckCopiedConstant(model, operand);
+    case OperandLifetime::kConstantPool:
+      return CheckPoolConstant(model, operand);
+    case OperandLifetime::kSubgraph:
+      return CheckSubgraphReference(model, operand.location);
+  }
+  return InvalidArgument("the lifetime must be 0 to 6, got ", operand.lifetime);
+}
+
+}  // namespace
+
+absl::Status CheckOperand(const Model& model, const ExtensionPrefixes& prefixes,
+                          const Operand& operand) {
+  NNHAL_RETURN_IF_ERROR(CheckTypeAndShape(prefixes, operand));
+  NNHAL_RETURN_IF_ERROR(CheckScale(operand));
+  NNHAL_RETURN_IF_ERROR(CheckZeroPoint(operand));
+  NNHAL_RETURN_IF_ERROR(CheckExtraParams(operand));
+  return CheckLifetime(model, operand);
+}
+
+}  // namespace nnhal::validation

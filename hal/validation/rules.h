@@ -1,0 +1,50 @@
+// The validator's parts. Each may assume that those declared before it have passed.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "hal/model.h"
+#include "hal/status.h"
+
+namespace nnhal::validation {
+
+// Which prefixes a model's extension table lists.
+class ExtensionPrefixes {
+ public:
+  static absl::StatusOr<ExtensionPrefixes> Check(std::span<const ExtensionNameAndPrefix> table);
+
+  // `code` is an extension's type or operation.
+  absl::Status CheckListed(int32_t code) const;
+
+ private:
+  std::vector<bool> listed_;
+};
+
+absl::Status CheckPools(std::span<const std::shared_ptr<const Memory>> pools);
+
+// Each field is in 0 to 2^32-1.
+absl::Status CheckLocationFields(const DataLocation& location);
+
+// The pool exists, and `location` lies within it, aligned for `type`. Returns the pool.
+absl::StatusOr<const Memory*> CheckLocationInPool(
+    const DataLocation& location, OperandType type,
+    std::span<const std::shared_ptr<const Memory>> pools);
+
+absl::Status CheckOperand(const Model& model, const ExtensionPrefixes& prefixes,
+                          const Operand& operand);
+
+// The input and output lists, each operation's signature, and who writes what in which order.
+absl::Status CheckSubgraph(const Subgraph& subgraph, const ExtensionPrefixes& prefixes);
+
+// The operands of an IF or WHILE agree with those of its subgraphs.
+absl::Status CheckControlFlow(const Model& model, const Subgraph& subgraph,
+                              const Operation& operation);
+
+// References reach every subgraph, without a cycle or too much depth.
+absl::Status CheckReferences(const Model& model);
+
+}  // namespace nnhal::validation

@@ -1,0 +1,136 @@
+#include "hal/validation/validated_model.h"
+
+#include <algorithm>
+
+#include "hal/limits.h"
+#include "hal/validation/rules.h"
+
+namespace nnhal {
+namespace {
+
+using validation::ExtensionPrefixes;
+
+template <typename Check>
+absl::Status ForEachSubgraph(const Model& model, const Check& check) {
+  for (int64_t index = kMainSubgraph; index < std::ssize(model.referenced); ++index) {
+    NNHAL_RETURN_IF_ERROR(check(SubgraphAt(model, index)), SubgraphLabel(index));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCounts(const Model& model) {
+  int64_t operands = 0;
+  int64_t operations = 0;
+  int64_t arguments = 0;
+  for (int64_t index = kMainSubgraph; index < std::ssize(model.referenced); ++index) {
+    const Subgraph& subgraph = SubgraphAt(model, index);
+    operands += std::ssize(subgraph.operands);
+    operations += std::ssize(subgraph.operations);
+    for (const Operation& operation : subgraph.operations) {
+      arguments += std::ssize(operation.inputs) + std::ssize(operation.outputs);
+    }
+  }
+  const struct {
+    const char* name;
+    int64_t count;
+    int64_t limit;
+  } counts[] = {{"referenced subgraphs", std::ssize(model.referenced), kMaxSubgraphs},
+                {"operands", operands, kMaxOperands},
+                {"operations", operations, kMaxOperations},
+                {"inputs and outputs of operations", arguments, kMaxOperationArguments}};
+  for (const auto& [name, count, limit] : counts) {
+    if (count > limit) return InvalidArgument(count, " ", name, " are above the limit of ", limit);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOnItsOwn(const Model& model, const ExtensionPrefixes& prefixes,
+                           const Subgraph& subgraph) {
+  for (size_t i = 0; i < subgraph.operands.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(CheckOperand(model, prefixes, subgraph.operands[i]), "operand ", i);
+  }
+  return CheckSubgraph(subgraph, prefixes);
+}
+
+absl::Status CheckAgainstOthers(const Model& model, const Subgraph& subgraph) {
+  for (int32_t i = 0; i < std::ssize(subgraph.operations); ++i) {
+    if (!IsControlFlow(subgraph.operations[i].type)) continue;
+    NNHAL_RETURN_IF_ERROR(validation::CheckControlFlow(model, subgraph, subgraph.operations[i]),
+                          OperationLabel(subgraph, i));
+  }
+  return absl::OkStatus();
+}
+
+// Which of a valid subgraph's operands some operation cannot do without.
+std::vector<bool> FindRequiredOperands(const Subgraph& subgraph) {
+  std::vector<bool> required(subgraph.operands.size());
+  const auto in_interface = [&](int32_t index) {
+    const OperandLifetime lifetime = subgraph.operands[index].lifetime;
+    return lifetime == OperandLifetime::kSubgraphInput ||
+           lifetime == OperandLifetime::kSubgraphOutput;
+  };
+  for (const Operation& operation : subgraph.operations) {
+    if (IsExtension(operation.type) || (std::ranges::none_of(operation.inputs, in_interface) &&
+                                        std::ranges::none_of(operation.outputs, in_interface))) {
+      continue;
+    }
+    const absl::StatusOr<Arguments> arguments = MatchOperation(subgraph, operation);
+    for (size_t i = 0; i < operation.inputs.size(); ++i) {
+      if (!arguments->inputs()[i].port->omissible) required[operation.inputs[i]] = true;
+    }
+    for (size_t i = 0; i < operation.outputs.size(); ++i) {
+      if (!arguments->outputs()[i].port->omissible) required[operation.outputs[i]] = true;
+    }
+  }
+  return required;
+}
+
+std::vector<FileRange> FindPoolConstants(const Model& model) {
+  std::vector<FileRange> ranges;
+  for (int64_t index = kMainSubgraph; index < std::ssize(model.referenced); ++index) {
+    for (const Operand& operand : SubgraphAt(model, index).operands) {
+      if (operand.lifetime != OperandLifetime::kConstantPool) continue;
+      ranges.push_back(FileRange::Of(*model.pools[operand.location.pool_index], operand.location));
+    }
+  }
+  std::ranges::sort(ranges);
+  std::vector<FileRange> merged;
+  for (const FileRange& range : ranges) {
+    if (!merged.empty() && merged.back().file == range.file && range.begin <= merged.back().end) {
+      merged.back().end = std::max(merged.back().end, range.end);
+    } else {
+      merged.push_back(range);
+    }
+  }
+  return merged;
+}
+
+ModelInterface DescribeInterface(const Model& model) {
+  const std::vector<bool> required = FindRequiredOperands(model.main);
+  const auto describe = [&](const std::vector<int32_t>& indexes) {
+    std::vector<InterfaceOperand> operands;
+    operands.reserve(indexes.size());
+    for (const int32_t index : indexes) {
+      operands.push_back({model.main.operands[index], !required[index]});
+    }
+    return operands;
+  };
+  return {describe(model.main.inputs), describe(model.main.outputs), FindPoolConstants(model)};
+}
+
+}  // namespace
+
+absl::StatusOr<ValidatedModel> ValidateModel(Model model) {
+  NNHAL_RETURN_IF_ERROR(CheckCounts(model));
+  NNHAL_RETURN_IF_ERROR(validation::CheckPools(model.pools));
+  NNHAL_ASSIGN_OR_RETURN(const auto prefixes, ExtensionPrefixes::Check(model.extensions));
+  NNHAL_RETURN_IF_ERROR(ForEachSubgraph(
+      model, [&](const Subgraph& subgraph) { return CheckOnItsOwn(model, prefixes, subgraph); }));
+  NNHAL_RETURN_IF_ERROR(validation::CheckReferences(model));
+  NNHAL_RETURN_IF_ERROR(ForEachSubgraph(
+      model, [&](const Subgraph& subgraph) { return CheckAgainstOthers(model, subgraph); }));
+  auto interface = std::make_shared<const ModelInterface>(DescribeInterface(model));
+  return ValidatedModel(std::make_shared<const Model>(std::move(model)), std::move(interface));
+}
+
+}  // namespace nnhal

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "hal/model.h"
+#include "hal/operations/arguments.h"
+#include "hal/validation/model_interface.h"
+
+namespace nnhal {
+
+// A model that obeys every rule of docs/validation.md. Only ValidateModel makes one. It is
+// immutable, and copies share one Model.
+class ValidatedModel {
+ public:
+  const Model& operator*() const { return *model_; }
+  const Model* operator->() const { return model_.get(); }
+  const std::shared_ptr<const Model>& shared() const { return model_; }
+  const std::shared_ptr<const ModelInterface>& interface() const { return interface_; }
+
+ private:
+  friend absl::StatusOr<ValidatedModel> ValidateModel(Model model);
+  ValidatedModel(std::shared_ptr<const Model> model,
+                 std::shared_ptr<const ModelInterface> interface)
+      : model_(std::move(model)), interface_(std::move(interface)) {}
+
+  std::shared_ptr<const Model> model_;
+  std::shared_ptr<const ModelInterface> interface_;
+};
+
+// Takes time linear in the model's size, and reads no constant's value. An error is
+// InvalidArgument, and names the subgraph, the operation or operand, and the rule.
+absl::StatusOr<ValidatedModel> ValidateModel(Model model);
+
+// Matches a core operation, whose operand indexes are in range, to its entry in the table.
+absl::StatusOr<Arguments> MatchOperation(const Subgraph& subgraph, const Operation& operation);
+
+}  // namespace nnhal
