@@ -1,0 +1,62 @@
+// Start here to use nnhal from C++.
+//
+//   NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
+//   NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled, client.Compile(model));
+//   NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> outputs, compiled.Run({input}));
+//
+// A model comes from client/model_builder.h or client/model_file.h. Every handle is a value that
+// keeps alive all it needs, and frees the daemon's resources when its last copy goes.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/compiled_model.h"
+#include "hal/device.h"
+
+namespace nnhal {
+
+struct ClientOptions {
+  // The daemons to use, each as unix:PATH. If empty, those that NNHAL_TARGET lists; failing that,
+  // the sockets in $XDG_RUNTIME_DIR/nnhal/ and /run/nnhal/, and a private daemon if none of them
+  // has a `cpu` device. A named daemon that cannot be reached is an error.
+  std::vector<std::string> targets;
+
+  // How many threads a private daemon computes on. 0 is one for each CPU.
+  int private_daemon_threads = 0;
+};
+
+struct DeviceEntry {
+  std::shared_ptr<Device> device;
+  std::string address;  // Its daemon's, or "private".
+  bool is_private = false;
+};
+
+struct CompileOptions {
+  // The devices that may be used, each as NAME or NAME@ADDRESS. If empty, all.
+  std::vector<std::string> devices;
+  PrepareOptions prepare;
+};
+
+// Connections to daemons. Safe to use from many threads at once.
+class Client {
+ public:
+  static absl::StatusOr<Client> Connect(const ClientOptions& options = {});
+
+  const std::vector<DeviceEntry>& devices() const { return devices_; }
+
+  // The device called NAME or NAME@ADDRESS. The error lists those that exist.
+  absl::StatusOr<DeviceEntry> FindDevice(const std::string& name) const;
+
+  // Prepares `model` on the fastest allowed device that supports all of it. If none does, the error
+  // is Unimplemented, and gives each device's reason.
+  absl::StatusOr<CompiledModel> Compile(const ValidatedModel& model,
+                                        const CompileOptions& options = {}) const;
+
+ private:
+  std::vector<DeviceEntry> devices_;
+};
+
+}  // namespace nnhal

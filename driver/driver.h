@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "hal/backend.h"
+#include "hal/device.h"
+
+namespace nnhal::driver {
+
+// The one implementation of Device: it lowers and optimizes validated models, plans their memory,
+// has `backend` compile them, and runs them on its queue. The driver has no kernels of its own, so
+// constants are folded on `folder`.
+std::shared_ptr<Device> CreateDevice(std::shared_ptr<Backend> backend,
+                                     std::shared_ptr<Backend> folder);
+
+}  // namespace nnhal::driver
