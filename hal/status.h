@@ -62,10 +62,10 @@ absl::Status OverLimit(const Parts&... parts) {
 }  // namespace nnhal
 
 // Returns a failed status to the caller. Further arguments are joined into its context.
-#define NNHAL_RETURN_IF_ERROR(expression, ...)                              \
-  do {                                                                      \
-    if (const absl::Status nnhal_status = (expression); !nnhal_status.ok()) \
-      return NNHAL_IN_CONTEXT(nnhal_status, __VA_ARGS__);                   \
+#define NNHAL_RETURN_IF_ERROR(expression, ...)                        \
+  do {                                                                \
+    if (absl::Status nnhal_status = (expression); !nnhal_status.ok()) \
+      return NNHAL_IN_CONTEXT(nnhal_status, __VA_ARGS__);             \
   } while (false)
 
 // Declares or assigns `target` from a StatusOr, or returns as NNHAL_RETURN_IF_ERROR does.
