@@ -1,0 +1,1 @@
+nnhal_library(nnhal_builder SOURCES model_builder.cc LINKS nnhal_hal)

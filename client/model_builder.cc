@@ -1,0 +1,333 @@
+#include "client/model_builder.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+
+#include "hal/elements.h"
+#include "hal/operations/resolver.h"
+#include "hal/operations/table.h"
+#include "hal/validation/rules.h"
+
+namespace nnhal {
+namespace {
+
+// NNAPI's own threshold between a copied value and one in a pool.
+constexpr int64_t kLargestCopiedConstant = 128;
+
+// Shape inference trusts its operands, so each is checked as it arrives.
+absl::Status CheckInfo(const OperandInfo& info) {
+  if (info.type == OperandType::kSubgraph) return absl::OkStatus();
+  static const auto* const no_extensions =
+      new validation::ExtensionPrefixes(*validation::ExtensionPrefixes::Check({}));
+  return validation::CheckOperand(Model(), *no_extensions, Operand{info});
+}
+
+bool CanResolve(const Argument& input) {
+  return input.omitted || (IsFullyKnown(input.info->type, input.info->dimensions) &&
+                           (input.value != nullptr || !input.port->is_parameter));
+}
+
+}  // namespace
+
+// Flattens a builder and those that it references into one Model, and places their constants.
+class ModelBuilder::Assembler {
+ public:
+  absl::StatusOr<Model> Assemble(const ModelBuilder& builder) && {
+    model_.main = Place(builder);
+    model_.relax_float32_to_float16 = builder.relaxed_;
+    if (pool_size_ > 0) {
+      NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> pool, Memory::CreateShared(pool_size_));
+      for (const auto& [bytes, offset] : pool_offsets_) {
+        std::copy_n(bytes.first, bytes.second, pool->data() + offset);
+      }
+      model_.pools.push_back(std::move(pool));
+    }
+    return std::move(model_);
+  }
+
+ private:
+  Subgraph Place(const ModelBuilder& builder) {
+    Subgraph graph = builder.graph_;
+    for (const int32_t output : graph.outputs) {
+      graph.operands[output].lifetime = OperandLifetime::kSubgraphOutput;
+    }
+    for (size_t index = 0; index < graph.operands.size(); ++index) {
+      Operand& operand = graph.operands[index];
+      const Content& content = builder.contents_[index];
+      if (operand.lifetime == OperandLifetime::kSubgraph) {
+        model_.referenced.push_back(Place(*content.subgraph));
+        operand.location.offset = std::ssize(model_.referenced) - 1;
+      } else if (IsConstant(operand.lifetime)) {
+        operand.location.length = std::ssize(content.bytes);
+        operand.location.offset = operand.lifetime == OperandLifetime::kConstantCopy
+                                      ? Copy(content.bytes, ElementSize(operand.type))
+                                      : Reserve(content.bytes);
+      }
+    }
+    return graph;
+  }
+
+  int64_t Copy(std::span<const std::byte> bytes, int64_t alignment) {
+    std::vector<std::byte>& values = model_.operand_values;
+    const int64_t offset = RoundUp(std::ssize(values), alignment);
+    values.resize(offset);
+    values.insert(values.end(), bytes.begin(), bytes.end());
+    return offset;
+  }
+
+  // Constants that borrow the same bytes share one place.
+  int64_t Reserve(std::span<const std::byte> bytes) {
+    const auto [entry, is_new] =
+        pool_offsets_.try_emplace({bytes.data(), bytes.size()}, pool_size_);
+    if (is_new) pool_size_ += RoundUp(std::ssize(bytes), kPreferredAlignment);
+    return entry->second;
+  }
+
+  Model model_;
+  std::map<std::pair<const std::byte*, size_t>, int64_t> pool_offsets_;
+  int64_t pool_size_ = 0;
+};
+
+ModelBuilder::ModelBuilder() {
+  static std::atomic<uint32_t> last_id = 0;
+  id_ = ++last_id;
+}
+
+OperandId ModelBuilder::Input(OperandInfo info) {
+  const OperandId input = AddOperand(std::move(info), OperandLifetime::kSubgraphInput, {});
+  if (status_.ok()) graph_.inputs.push_back(input.index);
+  return input;
+}
+
+void ModelBuilder::Output(OperandId operand) {
+  if (Owns(operand) && IsComputed(graph_.operands[operand.index].lifetime)) {
+    graph_.outputs.push_back(operand.index);
+  } else {
+    Keep(InvalidArgument("output ", graph_.outputs.size(),
+                         " must be the result of one of this builder's operations"));
+  }
+}
+
+OperandId ModelBuilder::BorrowedConstant(OperandInfo info, std::span<const std::byte> bytes) {
+  return AddConstant(std::move(info), {.bytes = bytes});
+}
+
+OperandId ModelBuilder::Ints(std::vector<int32_t> values) {
+  OperandInfo info = Int32Tensor({std::ssize(values)});
+  return Constant(std::move(info), std::move(values));
+}
+
+OperandId ModelBuilder::Omitted(OperandInfo info) {
+  return AddOperand(std::move(info), OperandLifetime::kNoValue, {});
+}
+
+OperandId ModelBuilder::Reference(ModelBuilder subgraph) {
+  if (!subgraph.status_.ok()) Keep(WithContext(subgraph.status_, "referenced subgraph"));
+  return AddOperand({.type = OperandType::kSubgraph}, OperandLifetime::kSubgraph,
+                    {.subgraph = std::make_shared<const ModelBuilder>(std::move(subgraph))});
+}
+
+OperandId ModelBuilder::Apply(OperationType type, const std::vector<OperandOrScalar>& inputs,
+                              std::optional<OperandInfo> output) {
+  return ApplyMany(type, inputs, {std::move(output)}).front();
+}
+
+std::vector<OperandId> ModelBuilder::ApplyMany(OperationType type,
+                                               const std::vector<OperandOrScalar>& inputs,
+                                               size_t output_count) {
+  return ApplyMany(type, inputs, std::vector<std::optional<OperandInfo>>(output_count));
+}
+
+std::vector<OperandId> ModelBuilder::ApplyMany(OperationType type,
+                                               const std::vector<OperandOrScalar>& inputs,
+                                               std::vector<std::optional<OperandInfo>> outputs) {
+  std::vector<OperandId> results(outputs.size());
+  if (!status_.ok()) return results;
+  Operation operation = {.type = type};
+  if (const absl::Status status = AddOperation(operation, inputs, std::move(outputs));
+      !status.ok()) {
+    status_ = WithContext(status, OperationLabel(std::ssize(graph_.operations), type));
+    return results;
+  }
+  for (size_t i = 0; i < results.size(); ++i) results[i] = {id_, operation.outputs[i]};
+  graph_.operations.push_back(std::move(operation));
+  return results;
+}
+
+OperandInfo ModelBuilder::Info(OperandId operand) const {
+  if (!Owns(operand)) return {};
+  return graph_.operands[operand.index];
+}
+
+ModelBuilder::Checkpoint ModelBuilder::Mark() const {
+  return {graph_.operands.size(), graph_.operations.size(), graph_.inputs.size(),
+          graph_.outputs.size(), status_};
+}
+
+void ModelBuilder::RollBack(const Checkpoint& checkpoint) {
+  const auto truncate = [](auto& list, size_t size) { list.resize(std::min(list.size(), size)); };
+  truncate(graph_.operands, checkpoint.operands);
+  truncate(contents_, checkpoint.operands);
+  truncate(graph_.operations, checkpoint.operations);
+  truncate(graph_.inputs, checkpoint.inputs);
+  truncate(graph_.outputs, checkpoint.outputs);
+  status_ = checkpoint.status;
+}
+
+absl::StatusOr<ValidatedModel> ModelBuilder::Build() const {
+  NNHAL_RETURN_IF_ERROR(status_);
+  NNHAL_ASSIGN_OR_RETURN(Model model, Assembler().Assemble(*this));
+  return ValidateModel(std::move(model));
+}
+
+// Keeps `status` if it is the first error, and says whether all is still well.
+bool ModelBuilder::Keep(const absl::Status& status) {
+  status_.Update(status);
+  return status_.ok();
+}
+
+bool ModelBuilder::Owns(OperandId operand) const {
+  return operand.builder == id_ && operand.index >= 0 &&
+         operand.index < std::ssize(graph_.operands);
+}
+
+OperandId ModelBuilder::AddOperand(OperandInfo info, OperandLifetime lifetime, Content content) {
+  if (!Keep(CheckInfo(info))) return {};
+  if ((info.type == OperandType::kSubgraph) != (content.subgraph != nullptr)) {
+    Keep(InvalidArgument("a SUBGRAPH operand must come from Reference"));
+    return {};
+  }
+  graph_.operands.push_back({std::move(info), lifetime});
+  contents_.push_back(std::move(content));
+  return {id_, static_cast<int32_t>(graph_.operands.size() - 1)};
+}
+
+OperandId ModelBuilder::AddConstant(OperandInfo info, Content content) {
+  if (!Keep(CheckInfo(info))) return {};
+  const int64_t size = std::ssize(content.bytes);
+  if (!IsFullyKnown(info.type, info.dimensions)) {
+    Keep(InvalidArgument("a constant needs a fully known shape, got ", info));
+  } else if (size != info.byte_size()) {
+    Keep(InvalidArgument("a constant ", info, " needs ", info.byte_size(), " bytes, got ", size));
+  }
+  const OperandLifetime lifetime = size <= kLargestCopiedConstant ? OperandLifetime::kConstantCopy
+                                                                  : OperandLifetime::kConstantPool;
+  return AddOperand(std::move(info), lifetime, std::move(content));
+}
+
+OperandId ModelBuilder::AddArgument(const OperandOrScalar& argument) {
+  if (const auto* operand = std::get_if<OperandId>(&argument.value)) return *operand;
+  const auto scalar = [this](OperandType type, double value) {
+    std::vector<std::byte> bytes(ElementSize(type));
+    StoreElement(StorageOf(type), bytes.data(), 0, value);
+    return Constant({.type = type}, std::move(bytes));
+  };
+  if (const auto* flag = std::get_if<bool>(&argument.value)) {
+    return scalar(OperandType::kBool, *flag ? 1 : 0);
+  }
+  if (const auto* integer = std::get_if<int32_t>(&argument.value)) {
+    return scalar(OperandType::kInt32, *integer);
+  }
+  return scalar(OperandType::kFloat32, std::get<double>(argument.value));
+}
+
+void ModelBuilder::NarrowToFloat16(int32_t index, double value) {
+  const auto half = std::make_shared<const uint16_t>(DoubleToHalf(value));
+  graph_.operands[index].type = OperandType::kFloat16;
+  contents_[index] = {.bytes = std::as_bytes(std::span(half.get(), 1)), .owner = half};
+}
+
+absl::Status ModelBuilder::AddOperation(Operation& operation,
+                                        const std::vector<OperandOrScalar>& inputs,
+                                        std::vector<std::optional<OperandInfo>> outputs) {
+  const OperationSpec* spec = FindOperation(operation.type);
+  if (spec == nullptr) return InvalidArgument("there is no such operation");
+  bool has_float16 = !outputs.empty() && outputs[0] && outputs[0]->type == spec::kF16;
+  for (const OperandOrScalar& input : inputs) {
+    const OperandId operand = AddArgument(input);
+    if (!Owns(operand)) {
+      return InvalidArgument("input ", operation.inputs.size(), " is not from this builder");
+    }
+    operation.inputs.push_back(operand.index);
+    has_float16 |= graph_.operands[operand.index].type == spec::kF16;
+  }
+  // An operation on float16 tensors takes float16 scalars.
+  for (size_t i = 0; has_float16 && i < inputs.size(); ++i) {
+    const double* real = std::get_if<double>(&inputs[i].value);
+    if (real != nullptr) NarrowToFloat16(operation.inputs[i], *real);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i]) {
+      NNHAL_ASSIGN_OR_RETURN(outputs[i], DefaultOutput(operation, i));
+    }
+    operation.outputs.push_back(
+        AddOperand(*std::move(outputs[i]), OperandLifetime::kTemporaryVariable, {}).index);
+    NNHAL_RETURN_IF_ERROR(status_, "output ", i);
+  }
+  return InferShapes(operation);
+}
+
+ArgumentList ModelBuilder::ArgumentsOf(std::span<const int32_t> indexes) const {
+  ArgumentList arguments;
+  for (const int32_t index : indexes) {
+    const Operand& operand = graph_.operands[index];
+    arguments.push_back(
+        {&operand, operand.lifetime == OperandLifetime::kNoValue, contents_[index].bytes.data()});
+  }
+  return arguments;
+}
+
+absl::StatusOr<OperandInfo> ModelBuilder::DefaultOutput(const Operation& operation,
+                                                        size_t position) const {
+  if (IsControlFlow(operation.type)) return ControlFlowOutput(operation, position);
+  NNHAL_ASSIGN_OR_RETURN(
+      const std::vector<OperandType> types,
+      Arguments::OutputTypesFor(*FindOperation(operation.type), ArgumentsOf(operation.inputs)));
+  const OperandType type = types[std::min(position, types.size() - 1)];  // The last may repeat.
+  if (!IsQuantized(type)) return OperandInfo{.type = type};
+  for (const int32_t input : operation.inputs) {
+    if (graph_.operands[input].type == type) return graph_.operands[input].WithShape({});
+  }
+  return InvalidArgument("output ", position, " is a ", type, ", so its scale must be given");
+}
+
+// A result of IF comes from either branch. One of WHILE comes from the body, or is the first value
+// if there is no pass. Its shape is what both sources agree on.
+absl::StatusOr<OperandInfo> ModelBuilder::ControlFlowOutput(const Operation& operation,
+                                                            size_t position) const {
+  const auto source = [&](size_t input) -> const OperandInfo* {
+    if (input >= operation.inputs.size()) return nullptr;
+    const Content& content = contents_[operation.inputs[input]];
+    if (content.subgraph == nullptr) return &graph_.operands[operation.inputs[input]];
+    const Subgraph& graph = content.subgraph->graph_;
+    return position < graph.outputs.size() ? &graph.operands[graph.outputs[position]] : nullptr;
+  };
+  const OperandInfo* first = source(1);
+  const OperandInfo* second = source(operation.type == OperationType::kIf ? 2 : 2 + position);
+  if (first == nullptr || second == nullptr) {
+    return InvalidArgument("its subgraphs and values give no output ", position);
+  }
+  return first->dimensions == second->dimensions ? *first : first->WithShape({});
+}
+
+absl::Status ModelBuilder::InferShapes(const Operation& operation) {
+  const OperationSpec& spec = *FindOperation(operation.type);
+  NNHAL_ASSIGN_OR_RETURN(
+      const Arguments arguments,
+      Arguments::Match(spec, ArgumentsOf(operation.inputs), ArgumentsOf(operation.outputs)));
+  if (spec.resolve == nullptr || !std::ranges::all_of(arguments.inputs(), CanResolve)) {
+    return absl::OkStatus();
+  }
+  NNHAL_ASSIGN_OR_RETURN(Resolution resolution, Resolve(arguments));
+  for (size_t i = 0; i < operation.outputs.size(); ++i) {
+    Dimensions& declared = graph_.operands[operation.outputs[i]].dimensions;
+    Dimensions& resolved = resolution.output_shapes[i];
+    // The resolved number of rows is only a bound.
+    if (spec.counts_rows && !resolved.empty()) resolved[0] = declared.empty() ? 0 : declared[0];
+    declared = std::move(resolved);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace nnhal
