@@ -1,0 +1,173 @@
+#include "tests/vts/harness/runner.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "tests/vts/harness/compare.h"
+
+namespace nnhal::vts {
+namespace {
+
+constexpr std::chrono::milliseconds kEndlessLoopTimeout{1};
+
+Outcome Failed(const absl::Status& status) {
+  return {Verdict::kFailed, std::string(status.message())};
+}
+
+// Unimplemented, with the device's reason, if it declines an operation.
+absl::Status AskForSupport(const Target& target, const Model& model) {
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<OperationSupport> support,
+                         target.GetSupportedOperations(model), "the support query failed");
+  if (support.size() != model.main.operations.size()) {
+    return GeneralFailure("the support query gave ", support.size(), " verdicts for ",
+                          model.main.operations.size(), " operations");
+  }
+  for (const OperationSupport& operation : support) {
+    if (!operation.supported) return Unsupported(operation.reason);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTiming(const ExecutionResult& result, bool asked) {
+  if (!result.timing) return absl::OkStatus();
+  if (!asked || !result.outputs_sufficient()) return GeneralFailure("got a timing that is not due");
+  const auto [on_device, in_driver] = *result.timing;
+  if (on_device.count() < 0 || on_device > in_driver) {
+    return GeneralFailure("took ", on_device.count(), " ns on the device, but ", in_driver.count(),
+                          " ns in the driver");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOutput(const TestCase& test, const TestOperand& expected,
+                         const OutputShape& shape, std::span<const std::byte> actual) {
+  if (!shape.is_sufficient) {
+    return GeneralFailure("was called too small, for the shape ", ShapeText(shape.dimensions));
+  }
+  if (shape.dimensions != expected.dimensions &&
+      (!expected.ignored || test.multinomial_tolerance)) {
+    return GeneralFailure("has shape ", ShapeText(shape.dimensions), ", expected ",
+                          ShapeText(expected.dimensions));
+  }
+  return CompareOutput(test, expected, actual);
+}
+
+// After a run with too little room, a dimension may still be unknown.
+absl::Status CheckNeededShape(const TestOperand& expected, const OutputShape& shape,
+                              bool is_short) {
+  if (shape.is_sufficient == is_short) {
+    return GeneralFailure(is_short ? "was not called too small" : "was called too small");
+  }
+  if (std::ssize(shape.dimensions) != expected.rank() ||
+      !Satisfies(expected.dimensions, shape.dimensions)) {
+    return GeneralFailure("needs the shape ", ShapeText(shape.dimensions), ", expected ",
+                          ShapeText(expected.dimensions));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunOnce(const Executor& execute, const TestCase& test, const RunStyle& style,
+                     bool too_small) {
+  NNHAL_ASSIGN_OR_RETURN(TestRequest request, TestRequest::Create(test.main, style.memory));
+  if (too_small) request.Shorten(0);
+  NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result,
+                         execute(request.request(), {.measure_timing = style.measure_timing}),
+                         "the run failed");
+  NNHAL_RETURN_IF_ERROR(request.CheckForStrayWrites());
+  if (result.output_shapes.size() != test.main.outputs.size()) {
+    return GeneralFailure("got ", result.output_shapes.size(), " shapes for ",
+                          test.main.outputs.size(), " outputs");
+  }
+  for (size_t i = 0; i < test.main.outputs.size(); ++i) {
+    const TestOperand& expected = test.main.operands[test.main.outputs[i]];
+    const OutputShape& shape = result.output_shapes[i];
+    NNHAL_RETURN_IF_ERROR(too_small ? CheckNeededShape(expected, shape, i == 0)
+                                    : CheckOutput(test, expected, shape, request.output(i)),
+                          "output ", i);
+  }
+  return CheckTiming(result, style.measure_timing);
+}
+
+Outcome ExpectAnswer(const Executor& execute, const TestCase& test, const RunOptions& options) {
+  const TestOperand& first = test.main.operands[test.main.outputs[0]];
+  const bool can_be_too_small =
+      options.shapes == OutputShapes::kUnknown && IsTensor(first.type) && first.byte_size() > 1;
+  for (const RunStyle& style : options.styles) {
+    for (const bool too_small : {false, true}) {
+      if (too_small && !can_be_too_small) continue;
+      const absl::Status status = RunOnce(execute, test, style, too_small);
+      if (status.ok()) continue;
+      return Failed(WithContext(
+          status,
+          Text(options.shapes == OutputShapes::kKnown ? "known" : "unknown", " shapes",
+               too_small ? ", too small" : "", style.memory.as_bytes ? ", bytes" : "",
+               style.memory.padded ? ", padded" : "", style.measure_timing ? ", timed" : "")));
+    }
+  }
+  return {};
+}
+
+Outcome ExpectTimeout(const Executor& execute, const TestCase& test, const RunOptions& options) {
+  for (const RunStyle& style : options.styles) {
+    const absl::StatusOr<TestRequest> request = TestRequest::Create(test.main, style.memory);
+    if (!request.ok()) return Failed(request.status());
+    const absl::Status status = execute(request->request(), {.measure_timing = style.measure_timing,
+                                                             .loop_timeout = kEndlessLoopTimeout})
+                                    .status();
+    const ErrorStatus error = ErrorStatusOf(status);
+    if (error != ErrorStatus::kMissedDeadlineTransient &&
+        error != ErrorStatus::kMissedDeadlinePersistent) {
+      return {Verdict::kFailed, Text("expected a missed deadline, got ", status)};
+    }
+  }
+  return {};
+}
+
+Outcome ExpectFailure(const Target& target, const Model& model, const TestCase& test,
+                      const RunOptions& options) {
+  const absl::StatusOr<TestRequest> request =
+      TestRequest::Create(test.main, options.styles.front().memory);
+  if (!request.ok()) return Failed(request.status());
+  const absl::Status error = [&]() -> absl::Status {
+    NNHAL_RETURN_IF_ERROR(AskForSupport(target, model));
+    NNHAL_ASSIGN_OR_RETURN(const Executor execute, target.Prepare(model, {}));
+    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, execute(request->request(), {}));
+    return result.outputs_sufficient() ? absl::OkStatus()
+                                       : GeneralFailure("an output is too small");
+  }();
+  if (error.ok()) return {Verdict::kFailed, "ran without an error, but is meant to fail"};
+  if (ErrorStatusOf(error) == ErrorStatus::kDeadObject) return Failed(error);
+  if (const absl::Status stray = request->CheckForStrayWrites(); !stray.ok()) return Failed(stray);
+  if (options.check_error_words && error.message().find(test.error_words) == std::string::npos) {
+    return {Verdict::kFailed,
+            Text("expected the words \"", test.error_words, "\" in: ", error.message())};
+  }
+  return {};
+}
+
+}  // namespace
+
+Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& options) {
+  absl::StatusOr<Model> model = ToModel(test, options.styles.front().memory.as_bytes);
+  if (!model.ok()) return Failed(model.status());
+  if (test.expectation == Expectation::kFailure) {
+    return ExpectFailure(target, *model, test, options);
+  }
+  if (options.shapes == OutputShapes::kUnknown) {
+    for (const int32_t output : model->main.outputs) {
+      std::ranges::fill(model->main.operands[output].dimensions, 0);
+    }
+  }
+  if (const absl::Status support = AskForSupport(target, *model); !support.ok()) {
+    return {absl::IsUnimplemented(support) ? Verdict::kUnsupported : Verdict::kFailed,
+            std::string(support.message())};
+  }
+  const absl::StatusOr<Executor> execute = target.Prepare(*model, {});
+  if (!execute.ok()) {
+    return Failed(WithContext(execute.status(), "claimed the model, but cannot prepare it"));
+  }
+  return test.expectation == Expectation::kTimeout ? ExpectTimeout(*execute, test, options)
+                                                   : ExpectAnswer(*execute, test, options);
+}
+
+}  // namespace nnhal::vts

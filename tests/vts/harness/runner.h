@@ -1,0 +1,42 @@
+// Takes a device through one case.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tests/vts/harness/target.h"
+#include "tests/vts/harness/test_case.h"
+#include "tests/vts/harness/test_request.h"
+
+namespace nnhal::vts {
+
+// What the model says of its outputs' shapes.
+enum class OutputShapes : uint8_t {
+  kKnown,
+  kUnknown,  // Only their ranks. Each run is then repeated with output 0 one byte too small.
+};
+
+// One way to run a prepared model.
+struct RunStyle {
+  MemoryOptions memory;
+  bool measure_timing = false;
+};
+
+struct RunOptions {
+  OutputShapes shapes = OutputShapes::kKnown;
+  std::vector<RunStyle> styles = {{}};  // The first also says where pooled constants lie.
+  bool check_error_words = false;
+};
+
+enum class Verdict : uint8_t { kPassed, kUnsupported, kFailed };
+
+struct Outcome {
+  Verdict verdict = Verdict::kPassed;
+  std::string reason;  // Unless it passed.
+};
+
+// Asks for support, prepares once, and runs in each style.
+Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& options);
+
+}  // namespace nnhal::vts

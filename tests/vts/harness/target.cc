@@ -1,0 +1,45 @@
+#include "tests/vts/harness/target.h"
+
+#include <utility>
+
+namespace nnhal::vts {
+namespace {
+
+class InProcessTarget final : public Target {
+ public:
+  explicit InProcessTarget(std::shared_ptr<Device> device) : device_(std::move(device)) {}
+
+  const DeviceInfo& info() const override { return device_->info(); }
+
+  absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
+      const Model& model) const override {
+    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel validated, ValidateModel(model));
+    return device_->GetSupportedOperations(validated);
+  }
+
+  absl::StatusOr<Executor> Prepare(const Model& model,
+                                   const PrepareOptions& options) const override {
+    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel validated, ValidateModel(model));
+    NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<PreparedModel> prepared,
+                           device_->Prepare(validated, options));
+    return [prepared](const Request& request,
+                      const ExecuteOptions& run_options) -> absl::StatusOr<ExecutionResult> {
+      NNHAL_RETURN_IF_ERROR(ValidateOptions(run_options));
+      NNHAL_ASSIGN_OR_RETURN(const ValidatedRequest checked,
+                             ValidateRequest(request, prepared->interface()));
+      return prepared->Execute(checked, run_options);
+    };
+  }
+
+ private:
+  std::shared_ptr<Device> device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> InProcess(std::shared_ptr<Device> device) {
+  return std::make_unique<InProcessTarget>(std::move(device));
+}
+
+}  // namespace nnhal::vts
