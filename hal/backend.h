@@ -36,6 +36,9 @@ struct BackendInfo {
   DeviceType type = DeviceType::kOther;
   Capabilities capabilities;
   Optimizations optimizations;
+
+  // How much Node::work to put in one submission. Deadlines are noticed only between submissions.
+  double work_per_slice = 5e7;
 };
 
 // States that `view` holds the same bytes as `base` does from `offset` on. The driver places them

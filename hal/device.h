@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,7 @@ struct ExecuteOptions {
   bool measure_timing = false;
   Deadline deadline = kNoDeadline;
   std::chrono::nanoseconds loop_timeout = kDefaultLoopTimeout;  // For each WHILE.
+  std::stop_token cancellation;  // Ends the run early. It does not cross a connection.
 };
 
 absl::Status ValidateOptions(const PrepareOptions& options);

@@ -53,7 +53,7 @@ struct Graph {
   std::vector<Tensor> tensors;
   std::vector<Node> nodes;        // In execution order.
   std::vector<TensorId> inputs;   // Supplied at each run.
-  std::vector<TensorId> outputs;  // Each written by a node, and wanted after the run.
+  std::vector<TensorId> outputs;  // Wanted after the run. Each is written by a node, or is empty.
   bool relax_float32_to_float16 = false;
 };
 

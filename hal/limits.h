@@ -22,9 +22,11 @@ inline constexpr int64_t kMaxExtensionNameBytes = 256;
 // Memory.
 inline constexpr int64_t kMaxPools = 4096;  // In one model or request.
 inline constexpr int64_t kMaxPoolBytes = int64_t{8} << 30;
-inline constexpr int64_t kMaxArenaBytes = int64_t{8} << 30;
+inline constexpr int64_t kMaxArenaBytes = int64_t{8} << 30;   // All that one run may allocate.
 inline constexpr int64_t kMaxFoldedBytes = int64_t{1} << 30;  // Beyond it, folding stops.
-inline constexpr int64_t kMaxParameterBytes = 4096;           // Of one operand that steers a shape.
+inline constexpr double kMaxFoldedWork = 4e9;                 // Likewise, in arithmetic steps.
+inline constexpr int kMaxCachedShapes = 16;  // Compilations kept for each part of a dynamic model.
+inline constexpr int64_t kMaxParameterBytes = 4096;  // Of one operand that steers a shape.
 
 // The daemon.
 inline constexpr int kMaxMessageBytes = 64 << 20;

@@ -1,0 +1,189 @@
+#include "driver/analysis.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "driver/constant_folder.h"
+#include "driver/lowering.h"
+#include "hal/status.h"
+
+namespace nnhal::driver {
+namespace {
+
+std::vector<OperandFacts> DeclaredFacts(const ValidatedModel& model, int64_t index) {
+  const Subgraph& subgraph = SubgraphAt(*model, index);
+  std::vector<OperandFacts> operands;
+  operands.reserve(subgraph.operands.size());
+  for (const Operand& operand : subgraph.operands) {
+    Tensor tensor = {static_cast<const OperandInfo&>(operand)};
+    const std::byte* data = ConstantData(*model, operand);
+    if (operand.lifetime == OperandLifetime::kConstantPool) {
+      tensor.constant = {model->pools[operand.location.pool_index], data};
+    } else if (operand.lifetime == OperandLifetime::kConstantCopy) {
+      tensor.constant = {model.shared(), data};
+    }
+    operands.push_back({std::move(tensor), IsFullyKnown(operand.type, operand.dimensions)});
+  }
+  for (size_t i = 0; index == kMainSubgraph && i < subgraph.inputs.size(); ++i) {
+    if (model.interface()->inputs[i].omissible) operands[subgraph.inputs[i]].resolved = false;
+  }
+  return operands;
+}
+
+// A client can change a constant in its pool at any time. Every lowering of an operation must see
+// the same parameters, or one segment could disagree with the next about a shape.
+void FreezeParameters(SubgraphFacts& facts, const Operation& operation,
+                      const Arguments& arguments) {
+  for (size_t i = 0; i < operation.inputs.size(); ++i) {
+    const Operand& operand = facts.subgraph().operands[operation.inputs[i]];
+    std::shared_ptr<const std::byte>& value = facts.operands[operation.inputs[i]].tensor.constant;
+    const bool in_pool = operand.lifetime == OperandLifetime::kConstantPool &&
+                         value.get() == ConstantData(*facts.model, operand);
+    if (in_pool && arguments.inputs()[i].port->is_parameter &&
+        operand.byte_size() <= kMaxParameterBytes) {
+      const auto copy =
+          std::make_shared<std::vector<std::byte>>(value.get(), value.get() + operand.byte_size());
+      value = {copy, copy->data()};
+    }
+  }
+}
+
+// The inputs to lower `operation` with on its own, or nothing if it must wait for a run.
+std::optional<std::vector<LoweringInput>> StaticInputs(const SubgraphFacts& facts,
+                                                       const Operation& operation,
+                                                       const Arguments& arguments) {
+  std::vector<LoweringInput> inputs;
+  for (size_t i = 0; i < operation.inputs.size(); ++i) {
+    const auto& [tensor, resolved] = facts.operands[operation.inputs[i]];
+    if (arguments.inputs()[i].omitted || tensor.constant != nullptr) continue;
+    if (!resolved || arguments.inputs()[i].port->is_parameter) return std::nullopt;
+    inputs.push_back({.operand = operation.inputs[i], .dimensions = tensor.dimensions});
+  }
+  return inputs;
+}
+
+class Analyzer {
+ public:
+  Analyzer(const ValidatedModel& model, const Backend& backend, Backend& folder, Deadline deadline)
+      : model_(model), backend_(backend), folder_(folder), deadline_(deadline) {
+    result_.referenced.resize(model->referenced.size());
+    refusals_.resize(model->referenced.size());
+  }
+
+  absl::StatusOr<ModelFacts> Run() && {
+    result_.main = Analyze(kMainSubgraph);
+    if (HasPassed(deadline_)) return absl::DeadlineExceededError("the deadline has passed");
+    return std::move(result_);
+  }
+
+ private:
+  // Recurses no deeper than the validator lets subgraphs nest.
+  std::shared_ptr<const SubgraphFacts> Analyze(int64_t index) {
+    SubgraphFacts facts = {model_, index, DeclaredFacts(model_, index)};
+    facts.operations.resize(facts.subgraph().operations.size());
+    for (int32_t i = 0; i < std::ssize(facts.operations) && !HasPassed(deadline_); ++i) {
+      facts.operations[i].support = AnalyzeOperation(facts, i);
+    }
+    return std::make_shared<const SubgraphFacts>(std::move(facts));
+  }
+
+  absl::Status AnalyzeOperation(SubgraphFacts& facts, int32_t index) {
+    const Operation& operation = facts.subgraph().operations[index];
+    const auto label = [&] { return OperationLabel(index, operation.type); };
+    NNHAL_RETURN_IF_ERROR(CheckNoExtensions(facts.subgraph(), operation), label());
+    if (IsControlFlow(operation.type)) {
+      facts.operations[index].state = OperationState::kControlFlow;
+      NNHAL_RETURN_IF_ERROR(AnalyzeSubgraphsOf(facts.subgraph(), operation), label());
+      return absl::OkStatus();
+    }
+    NNHAL_ASSIGN_OR_RETURN(const Arguments arguments, MatchOperation(facts.subgraph(), operation));
+    FreezeParameters(facts, operation, arguments);
+    const auto inputs = StaticInputs(facts, operation, arguments);
+    if (!inputs) {
+      std::vector<const OperandInfo*> declared;
+      for (const Argument& input : arguments.inputs()) declared.push_back(input.info);
+      NNHAL_RETURN_IF_ERROR(backend_.SupportsUnresolved(operation.type, declared), label());
+      return absl::OkStatus();
+    }
+
+    NNHAL_ASSIGN_OR_RETURN(const Graph graph,
+                           Lower(facts, std::span(&index, 1), *inputs, operation.outputs));
+    facts.operations[index].state = OperationState::kResolved;
+    if (!arguments.spec().counts_rows) {
+      if (inputs->empty() && TryToFold(facts, index, graph)) return absl::OkStatus();
+      for (size_t i = 0; i < operation.outputs.size(); ++i) {
+        facts.operands[operation.outputs[i]] = {graph.tensors[graph.outputs[i]], true};
+      }
+    }
+    for (const Node& node : graph.nodes) {
+      NNHAL_RETURN_IF_ERROR(backend_.Supports(graph, node), label());
+    }
+    return absl::OkStatus();
+  }
+
+  bool TryToFold(SubgraphFacts& facts, int32_t index, const Graph& graph) {
+    const std::vector<int32_t>& outputs = facts.subgraph().operations[index].outputs;
+    const auto must_be_written = [&](int32_t operand) {
+      return facts.subgraph().operands[operand].lifetime == OperandLifetime::kSubgraphOutput;
+    };
+    if (!backend_.info().optimizations.fold_constants ||
+        std::ranges::any_of(outputs, must_be_written)) {
+      return false;
+    }
+    std::optional<std::vector<Tensor>> values = folder_.Fold(graph);
+    if (!values) return false;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      facts.operands[outputs[i]] = {std::move((*values)[i]), true};
+    }
+    facts.operations[index].state = OperationState::kFolded;
+    return true;
+  }
+
+  absl::Status AnalyzeSubgraphsOf(const Subgraph& subgraph, const Operation& operation) {
+    for (const int32_t input : operation.inputs) {
+      if (subgraph.operands[input].lifetime != OperandLifetime::kSubgraph) continue;
+      const int64_t index = subgraph.operands[input].location.offset;
+      if (result_.referenced[index] == nullptr) {
+        result_.referenced[index] = Analyze(index);
+        refusals_[index] = FirstRefusal(*result_.referenced[index]);
+      }
+      NNHAL_RETURN_IF_ERROR(refusals_[index], SubgraphLabel(index));
+    }
+    return absl::OkStatus();
+  }
+
+  static absl::Status CheckNoExtensions(const Subgraph& subgraph, const Operation& operation) {
+    const auto has_extension_type = [&](int32_t operand) {
+      return IsExtension(subgraph.operands[operand].type);
+    };
+    if (IsExtension(operation.type) || std::ranges::any_of(operation.inputs, has_extension_type) ||
+        std::ranges::any_of(operation.outputs, has_extension_type)) {
+      return Unsupported("it uses an extension that this device does not have");
+    }
+    return absl::OkStatus();
+  }
+
+  const ValidatedModel& model_;
+  const Backend& backend_;
+  ConstantFolder folder_;
+  const Deadline deadline_;
+  ModelFacts result_;
+  std::vector<absl::Status> refusals_;  // By referenced subgraph.
+};
+
+}  // namespace
+
+absl::StatusOr<ModelFacts> AnalyzeModel(const ValidatedModel& model, const Backend& backend,
+                                        Backend& folder, Deadline deadline) {
+  return Analyzer(model, backend, folder, deadline).Run();
+}
+
+absl::Status FirstRefusal(const SubgraphFacts& facts) {
+  for (const OperationFacts& operation : facts.operations) {
+    if (!operation.support.ok()) return Unsupported(operation.support.message());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace nnhal::driver

@@ -1,0 +1,196 @@
+#include "driver/interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "hal/status.h"
+
+namespace nnhal::driver {
+namespace {
+
+template <typename T>
+absl::StatusOr<T> ReadBack(const Binding& binding) {
+  T value;
+  NNHAL_RETURN_IF_ERROR(
+      binding.buffer->Read(binding.offset, std::as_writable_bytes(std::span(&value, 1))));
+  return value;
+}
+
+absl::StatusOr<bool> ReadCondition(const Value& condition) {
+  NNHAL_ASSIGN_OR_RETURN(const uint8_t byte, ReadBack<uint8_t>(condition.binding));
+  return byte != 0;
+}
+
+}  // namespace
+
+Interpreter::Frame::Frame(const SubgraphPlan& subgraph)
+    : plan(subgraph), values(subgraph.operands.size()) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const PlannedOperand& operand = plan.operands[i];
+    if (!operand.is_constant) continue;
+    values[i] = {.dimensions = operand.dimensions, .binding = {operand.constant.get()}};
+  }
+}
+
+absl::Status Interpreter::Frame::Assign(int32_t operand, Value value) {
+  if (const Dimensions& declared = plan.operands[operand].dimensions;
+      !Satisfies(value.dimensions, declared)) {
+    return InvalidArgument("operand ", operand, " is declared as ", ShapeText(declared),
+                           ", but its shape is ", ShapeText(value.dimensions));
+  }
+  values[operand] = std::move(value);
+  return absl::OkStatus();
+}
+
+Interpreter::Interpreter(const ModelPlan& plan, Backend& backend)
+    : buffers_(backend), main_(plan.main) {
+  referenced_.reserve(plan.referenced.size());
+  for (const SubgraphPlan& subgraph : plan.referenced) referenced_.emplace_back(subgraph);
+}
+
+absl::Status Interpreter::Run(const ExecuteOptions& options) {
+  options_ = &options;
+  time_on_device_ = {};
+  return RunSteps(main_, kNoDeadline);
+}
+
+absl::Status Interpreter::RunSteps(Frame& frame, Deadline loop_deadline) {
+  for (const Step& step : frame.plan.steps) {
+    if (const auto* control_flow = std::get_if<ControlFlowStep>(&step.work)) {
+      const bool is_if = std::holds_alternative<IfStep>(control_flow->kind);
+      NNHAL_RETURN_IF_ERROR(RunControlFlow(frame, *control_flow, loop_deadline),
+                            OperationLabel(control_flow->operation,
+                                           is_if ? OperationType::kIf : OperationType::kWhile));
+    } else {
+      NNHAL_RETURN_IF_ERROR(RunSegment(frame, *std::get<std::unique_ptr<Segment>>(step.work)));
+    }
+    for (const int32_t operand : step.last_uses) frame.values[operand] = {};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::RunSegment(Frame& frame, const Segment& segment) {
+  if (const Program* program = segment.static_program()) {
+    return RunProgram(frame, segment.outline(), *program);
+  }
+  NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, segment.outline()));
+  NNHAL_ASSIGN_OR_RETURN(const auto program, segment.ProgramFor(segment_inputs_));
+  return RunProgram(frame, segment.outline(), *program);
+}
+
+// Parameters are read once, here. The client may change its own copy afterwards to no effect.
+absl::Status Interpreter::DescribeInputs(const Frame& frame, const SegmentOutline& outline) {
+  segment_inputs_.resize(outline.inputs.size());
+  for (size_t i = 0; i < outline.inputs.size(); ++i) {
+    const auto [operand, is_parameter] = outline.inputs[i];
+    const Value& value = frame.values[operand];
+    LoweringInput& input = segment_inputs_[i];
+    input.operand = operand;
+    input.omitted = value.omitted;
+    input.dimensions = value.omitted ? Dimensions{0} : value.dimensions;
+    input.value.clear();
+    const int64_t size =
+        ElementSize(frame.plan.operands[operand].type) * ElementCount(input.dimensions);
+    // Lowering refuses one that is too large, and can name its operation.
+    if (!is_parameter || size == 0 || size > kMaxParameterBytes) continue;
+    input.value.resize(size);
+    NNHAL_RETURN_IF_ERROR(value.binding.buffer->Read(value.binding.offset, input.value));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline,
+                                     const Program& program) {
+  NNHAL_ASSIGN_OR_RETURN(const PooledBuffer arena, buffers_.Take(program.arena_bytes()));
+  bindings_.assign(1, {arena.get()});
+  for (const auto& input : outline.inputs) bindings_.push_back(frame.values[input.operand].binding);
+
+  Value row_count;
+  for (const int32_t i : outline.counted_outputs) frame.values[outline.outputs[i]].room = 0;
+  for (size_t i = 0; i < program.outputs().size(); ++i) {
+    Value& value = i < outline.outputs.size() ? frame.values[outline.outputs[i]] : row_count;
+    value.dimensions = program.outputs()[i].dimensions;
+    if (const int64_t size = program.outputs()[i].byte_size(); size > value.room) {
+      NNHAL_ASSIGN_OR_RETURN(value.storage, buffers_.Take(size));
+      value.binding = {value.storage.get()};
+    }
+    bindings_.push_back(value.binding);
+  }
+
+  const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
+  NNHAL_RETURN_IF_ERROR(program.Run(bindings_, *options_));
+  if (options_->measure_timing) time_on_device_ += BootClock::now() - start;
+
+  if (outline.counted_outputs.empty()) return absl::OkStatus();
+  int32_t rows = 0;  // With a bound of 0 there was no node to count them.
+  if (row_count.binding.buffer != nullptr) {
+    NNHAL_ASSIGN_OR_RETURN(rows, ReadBack<int32_t>(row_count.binding));
+  }
+  for (const int32_t i : outline.counted_outputs) {
+    Value value = frame.values[outline.outputs[i]];
+    if (rows < 0 || rows > value.dimensions[0]) {
+      return GeneralFailure("the backend counted ", rows, " rows of ", value.dimensions[0]);
+    }
+    value.dimensions[0] = rows;
+    NNHAL_RETURN_IF_ERROR(frame.Assign(outline.outputs[i], std::move(value)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::RunControlFlow(Frame& frame, const ControlFlowStep& step,
+                                         Deadline loop_deadline) {
+  std::vector<Value> values;
+  values.reserve(step.values.size());
+  for (const int32_t operand : step.values) values.push_back(frame.values[operand]);
+  if (const auto* branch = std::get_if<IfStep>(&step.kind)) {
+    NNHAL_ASSIGN_OR_RETURN(const bool taken, ReadCondition(frame.values[branch->condition]));
+    NNHAL_ASSIGN_OR_RETURN(
+        values, Call(taken ? branch->then_subgraph : branch->else_subgraph, values, loop_deadline));
+  } else {
+    NNHAL_ASSIGN_OR_RETURN(
+        values, RunLoop(std::get<WhileStep>(step.kind), std::move(values), loop_deadline));
+  }
+  for (size_t i = 0; i < step.results.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(frame.Assign(step.results[i], std::move(values[i])));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Value>> Interpreter::RunLoop(const WhileStep& loop,
+                                                        std::vector<Value> values,
+                                                        Deadline loop_deadline) {
+  loop_deadline = std::min(loop_deadline, DeadlineAfter(options_->loop_timeout));
+  for (int64_t passes = 0;; ++passes) {
+    NNHAL_ASSIGN_OR_RETURN(const auto test, Call(loop.condition_subgraph, values, loop_deadline));
+    NNHAL_ASSIGN_OR_RETURN(const bool again, ReadCondition(test[0]));
+    if (!again) return values;
+    // Only after the test, so that a loop that has finished never times out.
+    if (HasPassed(loop_deadline)) {
+      return absl::DeadlineExceededError(Text("the loop timeout of ",
+                                              options_->loop_timeout.count(), " ns ran out after ",
+                                              passes, " passes"));
+    }
+    NNHAL_ASSIGN_OR_RETURN(auto carried, Call(loop.body_subgraph, values, loop_deadline));
+    std::ranges::move(carried, values.begin());
+  }
+}
+
+absl::StatusOr<std::vector<Value>> Interpreter::Call(int64_t subgraph,
+                                                     std::span<const Value> inputs,
+                                                     Deadline loop_deadline) {
+  NNHAL_RETURN_IF_ERROR(CheckStillWanted(*options_));
+  Frame& frame = referenced_[subgraph];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(frame.Assign(frame.plan.inputs[i], inputs[i]), SubgraphLabel(subgraph));
+  }
+  NNHAL_RETURN_IF_ERROR(RunSteps(frame, loop_deadline), SubgraphLabel(subgraph));
+  for (const int32_t operand : frame.plan.inputs) frame.values[operand] = {};
+  std::vector<Value> outputs;
+  outputs.reserve(frame.plan.outputs.size());
+  for (const int32_t operand : frame.plan.outputs) {
+    outputs.push_back(std::exchange(frame.values[operand], {}));
+  }
+  return outputs;
+}
+
+}  // namespace nnhal::driver

@@ -1,0 +1,180 @@
+#include "driver/model_plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "hal/operations/control_flow.h"
+#include "hal/operations/table.h"
+#include "hal/status.h"
+
+namespace nnhal::driver {
+namespace {
+
+constexpr int32_t kNoStep = -1;
+
+bool CountsRows(const Operation& operation) { return FindOperation(operation.type)->counts_rows; }
+
+class SubgraphPlanner {
+ public:
+  SubgraphPlanner(std::shared_ptr<const SubgraphFacts> facts, Backend& backend,
+                  WeightCache& weights)
+      : facts_(std::move(facts)),
+        subgraph_(facts_->subgraph()),
+        backend_(backend),
+        weights_(weights),
+        writer_(subgraph_.operands.size(), kNoStep),
+        last_user_(subgraph_.operands.size(), kNoStep) {}
+
+  absl::StatusOr<SubgraphPlan> Plan() && {
+    plan_ = {.inputs = subgraph_.inputs, .outputs = subgraph_.outputs};
+    for (const Operand& operand : subgraph_.operands) {
+      plan_.operands.push_back({operand.type, operand.dimensions});
+    }
+    SplitIntoSteps();
+    plan_.steps.resize(groups_.size());
+    for (int32_t step = 0; step < std::ssize(groups_); ++step) {
+      if (const int32_t first = groups_[step][0]; IsControlFlow(subgraph_.operations[first].type)) {
+        NNHAL_ASSIGN_OR_RETURN(plan_.steps[step].work, PlanControlFlow(first));
+      } else {
+        NNHAL_ASSIGN_OR_RETURN(plan_.steps[step].work,
+                               Segment::Create(Outline(step), facts_, backend_, weights_));
+      }
+    }
+    for (int32_t operand = 0; operand < std::ssize(subgraph_.operands); ++operand) {
+      if (writer_[operand] == kNoStep || IsOutput(operand)) continue;
+      const bool stays_in_arena =
+          writer_[operand] == last_user_[operand] && !IsControlFlowStep(writer_[operand]);
+      if (!stays_in_arena) plan_.steps[last_user_[operand]].last_uses.push_back(operand);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  bool IsOutput(int32_t operand) const {
+    return subgraph_.operands[operand].lifetime == OperandLifetime::kSubgraphOutput;
+  }
+  bool IsControlFlowStep(int32_t step) const {
+    return IsControlFlow(subgraph_.operations[groups_[step][0]].type);
+  }
+
+  // For each input of an operation, whether its value is needed before the operation can compile.
+  std::vector<bool> FindRunTimeParameters(int32_t index) const {
+    const Operation& operation = subgraph_.operations[index];
+    std::vector<bool> is_parameter(operation.inputs.size());
+    if (facts_->operations[index].state != OperationState::kUnresolved) return is_parameter;
+    const absl::StatusOr<Arguments> arguments = MatchOperation(subgraph_, operation);
+    for (size_t i = 0; i < is_parameter.size(); ++i) {
+      is_parameter[i] = arguments->inputs()[i].port->is_parameter;
+    }
+    return is_parameter;
+  }
+
+  bool CanJoinLastStep(int32_t index) const {
+    const Operation& operation = subgraph_.operations[index];
+    if (groups_.empty() || IsControlFlow(operation.type)) return false;
+    const Operation& previous = subgraph_.operations[groups_.back().back()];
+    if (IsControlFlow(previous.type) || CountsRows(previous)) return false;
+    const std::vector<bool> is_parameter = FindRunTimeParameters(index);
+    for (size_t i = 0; i < is_parameter.size(); ++i) {
+      if (is_parameter[i] && writer_[operation.inputs[i]] == std::ssize(groups_) - 1) return false;
+    }
+    return true;
+  }
+
+  void SplitIntoSteps() {
+    for (int32_t index = 0; index < std::ssize(subgraph_.operations); ++index) {
+      if (facts_->operations[index].state == OperationState::kFolded) continue;
+      if (!CanJoinLastStep(index)) groups_.emplace_back();
+      groups_.back().push_back(index);
+      const auto step = static_cast<int32_t>(groups_.size() - 1);
+      for (const int32_t operand : subgraph_.operations[index].inputs) last_user_[operand] = step;
+      for (const int32_t operand : subgraph_.operations[index].outputs) {
+        writer_[operand] = last_user_[operand] = step;
+      }
+    }
+  }
+
+  SegmentOutline Outline(int32_t step) const {
+    SegmentOutline outline = {.operations = groups_[step]};
+    std::unordered_map<int32_t, size_t> input_positions;
+    for (const int32_t index : outline.operations) {
+      const Operation& operation = subgraph_.operations[index];
+      const std::vector<bool> is_parameter = FindRunTimeParameters(index);
+      for (size_t i = 0; i < operation.inputs.size(); ++i) {
+        const int32_t operand = operation.inputs[i];
+        if (writer_[operand] == step || facts_->operands[operand].tensor.constant != nullptr ||
+            subgraph_.operands[operand].lifetime == OperandLifetime::kNoValue) {
+          continue;
+        }
+        const auto [position, is_new] = input_positions.emplace(operand, outline.inputs.size());
+        if (is_new) outline.inputs.push_back({operand});
+        if (is_parameter[i]) outline.inputs[position->second].is_parameter = true;
+      }
+      for (const int32_t operand : operation.outputs) {
+        if (last_user_[operand] == step && !IsOutput(operand)) continue;
+        if (CountsRows(operation)) outline.counted_outputs.push_back(outline.outputs.size());
+        outline.outputs.push_back(operand);
+      }
+    }
+    return outline;
+  }
+
+  absl::StatusOr<ControlFlowStep> PlanControlFlow(int32_t index) {
+    const Operation& operation = subgraph_.operations[index];
+    for (const int32_t operand : operation.inputs) NNHAL_RETURN_IF_ERROR(UploadIfConstant(operand));
+    ControlFlowStep step = {.operation = index, .results = operation.outputs};
+    if (operation.type == OperationType::kIf) {
+      const auto operands = IfOperands::Of(subgraph_, operation);
+      step.kind = IfStep{operands.condition, operands.then_subgraph, operands.else_subgraph};
+      step.values.assign(operands.values.begin(), operands.values.end());
+    } else {
+      const auto operands = WhileOperands::Of(subgraph_, operation);
+      step.kind = WhileStep{operands.condition_subgraph, operands.body_subgraph};
+      step.values.assign(operands.values.begin(), operands.values.end());
+    }
+    return step;
+  }
+
+  absl::Status UploadIfConstant(int32_t operand) {
+    const Tensor& tensor = facts_->operands[operand].tensor;
+    PlannedOperand& planned = plan_.operands[operand];
+    if (tensor.constant == nullptr || planned.is_constant) return absl::OkStatus();
+    planned.is_constant = true;
+    planned.dimensions = tensor.dimensions;
+    if (tensor.byte_size() == 0) return absl::OkStatus();
+    // Operands may share their bytes, so the size of the pools does not bound this.
+    uploaded_bytes_ += tensor.byte_size();
+    if (uploaded_bytes_ > kMaxArenaBytes) {
+      return OverLimit("IF and WHILE take more than ", kMaxArenaBytes, " bytes of constants");
+    }
+    NNHAL_ASSIGN_OR_RETURN(planned.constant, backend_.Allocate(tensor.byte_size()));
+    return planned.constant->Write(0, std::span(tensor.constant.get(), tensor.byte_size()));
+  }
+
+  const std::shared_ptr<const SubgraphFacts> facts_;
+  const Subgraph& subgraph_;
+  Backend& backend_;
+  WeightCache& weights_;
+  std::vector<std::vector<int32_t>> groups_;  // The operations of each step.
+  std::vector<int32_t> writer_;               // Steps, by operand.
+  std::vector<int32_t> last_user_;
+  int64_t uploaded_bytes_ = 0;
+  SubgraphPlan plan_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
+                                                           Backend& backend) {
+  auto plan = std::make_unique<ModelPlan>();
+  NNHAL_ASSIGN_OR_RETURN(plan->main, SubgraphPlanner(facts.main, backend, plan->weights).Plan());
+  for (const auto& subgraph : facts.referenced) {
+    NNHAL_ASSIGN_OR_RETURN(plan->referenced.emplace_back(),
+                           SubgraphPlanner(subgraph, backend, plan->weights).Plan(),
+                           SubgraphLabel(subgraph->index));
+  }
+  return plan;
+}
+
+}  // namespace nnhal::driver

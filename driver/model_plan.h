@@ -1,0 +1,67 @@
+// A prepared model as the driver holds it: each subgraph is a list of steps, and each step is a
+// segment for the backend, or an IF or WHILE for the driver. Most models are one static segment.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "driver/analysis.h"
+#include "driver/segment.h"
+#include "hal/backend.h"
+
+namespace nnhal::driver {
+
+struct IfStep {
+  int32_t condition = 0;
+  int64_t then_subgraph = 0;
+  int64_t else_subgraph = 0;
+};
+
+struct WhileStep {
+  int64_t condition_subgraph = 0;
+  int64_t body_subgraph = 0;
+};
+
+struct ControlFlowStep {
+  int32_t operation = 0;
+  std::variant<IfStep, WhileStep> kind;
+  std::vector<int32_t> values;  // Operands.
+  std::vector<int32_t> results;
+};
+
+struct Step {
+  std::variant<std::unique_ptr<Segment>, ControlFlowStep> work;
+  std::vector<int32_t> last_uses;  // Operands whose memory can go afterwards.
+};
+
+struct PlannedOperand {
+  OperandType type = OperandType::kFloat32;
+  Dimensions dimensions;  // As declared, or resolved if it is a constant.
+
+  // Segments keep their own constants. One that IF or WHILE passes on must lie in a buffer.
+  bool is_constant = false;
+  std::unique_ptr<Buffer> constant;
+};
+
+struct SubgraphPlan {
+  std::vector<PlannedOperand> operands;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  std::vector<Step> steps;
+};
+
+// Thread-safe. The backend outlives it.
+struct ModelPlan {
+  WeightCache weights;
+  SubgraphPlan main;
+  std::vector<SubgraphPlan> referenced;
+};
+
+// Compiles all that can be compiled before a run. Every operation must be supported.
+absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
+                                                           Backend& backend);
+
+}  // namespace nnhal::driver
