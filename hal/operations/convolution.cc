@@ -35,11 +35,22 @@ int64_t InputChannels(const Resolver& resolver) {
   return ImageShape::Of(resolver.Shape("input"), resolver.ReadLayout()).channels;
 }
 
-absl::Status ResolveGroups(Resolver& resolver, int64_t groups, int64_t output_channels) {
+absl::Status ExpectInputChannels(const Resolver& resolver, int64_t channels) {
+  if (channels == InputChannels(resolver)) return absl::OkStatus();
+  return InvalidArgument("filter of shape ", ShapeText(resolver.Shape("filter")), " needs ",
+                         channels, " input channels, got ", InputChannels(resolver));
+}
+
+absl::Status ResolveWeightsAndActivation(Resolver& resolver, int64_t output_channels) {
   const Dimensions& filter = resolver.Shape("filter");
   if (ElementCount(filter) == 0) return InvalidArgument("filter is empty: ", ShapeText(filter));
   NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("bias", {output_channels}));
-  NNHAL_RETURN_IF_ERROR(resolver.ReadActivation());
+  return resolver.ReadActivation();
+}
+
+absl::Status ResolveGroups(Resolver& resolver, int64_t groups, int64_t output_channels) {
+  const Dimensions& filter = resolver.Shape("filter");
+  NNHAL_RETURN_IF_ERROR(ResolveWeightsAndActivation(resolver, output_channels));
   NNHAL_ASSIGN_OR_RETURN(const Window window,
                          ResolveWindow(resolver, filter[1], filter[2], output_channels));
   resolver.SetParameters(ConvolutionParameters{window, groups});
@@ -49,10 +60,7 @@ absl::Status ResolveGroups(Resolver& resolver, int64_t groups, int64_t output_ch
 absl::Status ResolveConvolution(Resolver& resolver) {
   const Dimensions& filter = resolver.Shape("filter");
   NNHAL_ASSIGN_OR_RETURN(const int64_t groups, resolver.Positive("groups"));
-  if (filter[3] * groups != InputChannels(resolver)) {
-    return InvalidArgument("filter of shape ", ShapeText(filter), " needs ", filter[3] * groups,
-                           " input channels, got ", InputChannels(resolver));
-  }
+  NNHAL_RETURN_IF_ERROR(ExpectInputChannels(resolver, filter[3] * groups));
   if (filter[0] % groups != 0) {
     return InvalidArgument("groups must divide the ", filter[0], " output channels, got ", groups);
   }
@@ -69,12 +77,30 @@ absl::Status ResolveDepthwise(Resolver& resolver) {
   return ResolveGroups(resolver, channels, filter[3]);
 }
 
+absl::Status ResolveTransposeConvolution(Resolver& resolver) {
+  const Dimensions& filter = resolver.Shape("filter");
+  NNHAL_RETURN_IF_ERROR(ExpectInputChannels(resolver, filter[3]));
+  NNHAL_RETURN_IF_ERROR(ResolveWeightsAndActivation(resolver, filter[0]));
+  NNHAL_ASSIGN_OR_RETURN(const Window forward,
+                         ResolveTransposedWindow(resolver, filter[1], filter[2], filter[0]));
+  resolver.SetParameters(TransposeConvolutionParameters{forward});
+  return absl::OkStatus();
+}
+
 // Each filter element is used once for each output pixel.
 double ConvolutionWork(const Resolver& resolver) {
   const ImageShape output =
       ImageShape::Of(resolver.resolution().output_shapes[0], resolver.ReadLayout());
   return static_cast<double>(output.batches * output.height * output.width) *
          static_cast<double>(resolver.Input("filter").element_count());
+}
+
+// Each filter element is used once for each input pixel. A long stride adds outputs of bias alone.
+double TransposeConvolutionWork(const Resolver& resolver) {
+  const int64_t pixels = resolver.Input("input").element_count() / InputChannels(resolver);
+  return static_cast<double>(pixels) *
+             static_cast<double>(resolver.Input("filter").element_count()) +
+         static_cast<double>(ElementCount(resolver.resolution().output_shapes[0]));
 }
 
 }  // namespace
@@ -108,6 +134,14 @@ OperationFamily ConvolutionOperations() {
        .check = CheckFilterAndBias<0>,
        .resolve = ResolveConvolution,
        .work = ConvolutionWork},
+      {.type = OperationType::kTransposeConv2d,
+       .name = "TRANSPOSE_CONV_2D",
+       .types = ConvolutionTypes(),
+       .signatures = WindowSignatures({kInput, kFilter, kBias}, {kActivation, kLayout}, kOutput,
+                                      {Parameter("output_shape", kI32).Rank(1)}),
+       .check = CheckFilterAndBias<0>,
+       .resolve = ResolveTransposeConvolution,
+       .work = TransposeConvolutionWork},
   };
 }
 

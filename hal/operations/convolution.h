@@ -18,4 +18,11 @@ struct ConvolutionParameters {
   int64_t groups = 1;
 };
 
+// The filter is [output channels, height, width, input channels].
+struct TransposeConvolutionParameters {
+  // That of the convolution which is transposed: its input is the node's output, and its output
+  // the node's input. It is never dilated.
+  Window forward;
+};
+
 }  // namespace nnhal

@@ -47,30 +47,91 @@ int64_t OutputSize(const WindowAxis& axis, int64_t input_size) {
   return (axis.pad_before + input_size + axis.pad_after - axis.extent()) / axis.stride + 1;
 }
 
+// The smallest size of a transposed operation's output, given its explicit padding.
+absl::StatusOr<int64_t> TransposedSize(const Resolver& resolver, const AxisNames& names,
+                                       int64_t size, int64_t input_size) {
+  NNHAL_ASSIGN_OR_RETURN(const int64_t stride, resolver.Positive(names.stride));
+  const int64_t padded = (input_size - 1) * stride + size;
+  const int64_t padding = resolver.Int(names.pad_before) + resolver.Int(names.pad_after);
+  if (padding >= padded) {
+    return InvalidArgument(names.pad_before, " and ", names.pad_after, " must total less than ",
+                           padded, ", got ", padding);
+  }
+  return padded - padding;
+}
+
+absl::StatusOr<ImageShape> TransposedOutput(const Resolver& resolver, const ImageShape& input,
+                                            int64_t height, int64_t width, int64_t channels) {
+  ImageShape output = {.batches = input.batches, .channels = channels, .layout = input.layout};
+  if (!resolver.Has("output_shape")) {
+    NNHAL_ASSIGN_OR_RETURN(output.height, TransposedSize(resolver, kY, height, input.height));
+    NNHAL_ASSIGN_OR_RETURN(output.width, TransposedSize(resolver, kX, width, input.width));
+    return output;
+  }
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("output_shape", {4}));
+  const std::vector<int64_t> sizes = resolver.Ints("output_shape");
+  output = ImageShape::Of({sizes.begin(), sizes.end()}, input.layout);
+  if (output.batches != input.batches || output.channels != channels || output.height < 1 ||
+      output.width < 1) {
+    return InvalidArgument("output_shape must have a batch size of ", input.batches, ", ",
+                           Counted(channels, "channel"), " and some pixels, got ",
+                           ShapeText(sizes));
+  }
+  return output;
+}
+
+absl::StatusOr<Window> SlideOver(const Resolver& resolver, const ImageShape& input, int64_t height,
+                                 int64_t width, int64_t output_channels) {
+  Window window = {.input = input};
+  NNHAL_ASSIGN_OR_RETURN(window.y, ResolveAxis(resolver, kY, height, input.height));
+  NNHAL_ASSIGN_OR_RETURN(window.x, ResolveAxis(resolver, kX, width, input.width));
+  window.output = {input.batches, OutputSize(window.y, input.height),
+                   OutputSize(window.x, input.width), output_channels, input.layout};
+  return window;
+}
+
 }  // namespace
 
 std::vector<Signature> WindowSignatures(std::initializer_list<Port> tensors,
-                                        std::initializer_list<Port> rest, const Port& output) {
-  const auto with_padding = [&](std::initializer_list<Port> padding) {
+                                        std::initializer_list<Port> rest, const Port& output,
+                                        std::initializer_list<Port> before_scheme) {
+  const auto join = [&](std::initializer_list<std::initializer_list<Port>> lists) {
     Signature signature = {tensors, {output}};
-    signature.inputs.insert(signature.inputs.end(), padding);
-    signature.inputs.insert(signature.inputs.end(), {Parameter(kX.stride), Parameter(kY.stride)});
-    signature.inputs.insert(signature.inputs.end(), rest);
+    for (const auto list : lists) signature.inputs.insert(signature.inputs.end(), list);
     return signature;
   };
-  return {with_padding({Parameter(kX.pad_before), Parameter(kX.pad_after), Parameter(kY.pad_before),
-                        Parameter(kY.pad_after)}),
-          with_padding({Parameter("padding_scheme")})};
+  const auto sizes = {Parameter(kX.pad_before), Parameter(kX.pad_after), Parameter(kY.pad_before),
+                      Parameter(kY.pad_after)};
+  const auto strides = {Parameter(kX.stride), Parameter(kY.stride)};
+  return {join({sizes, strides, rest}),
+          join({before_scheme, {Parameter("padding_scheme")}, strides, rest})};
 }
 
 absl::StatusOr<Window> ResolveWindow(Resolver& resolver, int64_t height, int64_t width,
                                      int64_t output_channels) {
-  Window window = {.input = ImageShape::Of(resolver.Shape("input"), resolver.ReadLayout())};
-  NNHAL_ASSIGN_OR_RETURN(window.y, ResolveAxis(resolver, kY, height, window.input.height));
-  NNHAL_ASSIGN_OR_RETURN(window.x, ResolveAxis(resolver, kX, width, window.input.width));
-  window.output = {window.input.batches, OutputSize(window.y, window.input.height),
-                   OutputSize(window.x, window.input.width), output_channels, window.input.layout};
+  const ImageShape input = ImageShape::Of(resolver.Shape("input"), resolver.ReadLayout());
+  NNHAL_ASSIGN_OR_RETURN(const Window window,
+                         SlideOver(resolver, input, height, width, output_channels));
   resolver.SetOutputShape(window.output.dimensions());
+  return window;
+}
+
+absl::StatusOr<Window> ResolveTransposedWindow(Resolver& resolver, int64_t height, int64_t width,
+                                               int64_t output_channels) {
+  const ImageShape input = ImageShape::Of(resolver.Shape("input"), resolver.ReadLayout());
+  if (input.height < 1 || input.width < 1) {
+    return InvalidArgument("input has no pixels: ", ShapeText(input.dimensions()));
+  }
+  NNHAL_ASSIGN_OR_RETURN(const ImageShape output,
+                         TransposedOutput(resolver, input, height, width, output_channels));
+  NNHAL_ASSIGN_OR_RETURN(const Window window,
+                         SlideOver(resolver, output, height, width, input.channels));
+  if (window.output.dimensions() != input.dimensions()) {
+    return InvalidArgument("output_shape ", ShapeText(output.dimensions()),
+                           " needs an input of shape ", ShapeText(window.output.dimensions()),
+                           ", got ", ShapeText(input.dimensions()));
+  }
+  resolver.SetOutputShape(output.dimensions());
   return window;
 }
 

@@ -51,13 +51,19 @@ struct Window {
 };
 
 // The two signatures of an operation with a window: `tensors`, the padding (four sizes, or a
-// scheme), the strides, and then `rest`.
+// scheme), the strides, and then `rest`. `before_scheme` is only in the one with a scheme.
 std::vector<Signature> WindowSignatures(std::initializer_list<Port> tensors,
-                                        std::initializer_list<Port> rest, const Port& output);
+                                        std::initializer_list<Port> rest, const Port& output,
+                                        std::initializer_list<Port> before_scheme = {});
 
 // Reads the padding, strides, dilations and layout of such an operation, whose first tensor is
 // "input", and sets its output shape.
 absl::StatusOr<Window> ResolveWindow(Resolver& resolver, int64_t height, int64_t width,
                                      int64_t output_channels);
+
+// The same for an operation that is the transpose of one with a window. The result is the window
+// of that one, so it slides over the output. With a scheme, "output_shape" gives the output's size.
+absl::StatusOr<Window> ResolveTransposedWindow(Resolver& resolver, int64_t height, int64_t width,
+                                               int64_t output_channels);
 
 }  // namespace nnhal
