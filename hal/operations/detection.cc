@@ -1,10 +1,9 @@
 #include "hal/operations/detection.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "hal/operations/families.h"
+#include "hal/operations/real_parameters.h"
 #include "hal/operations/regions.h"
 
 namespace nnhal {
@@ -28,14 +27,6 @@ TypeTable ScoreAndBoxTypes() {
 constexpr Port kChosenScores = Data("chosen_scores").Rank(1).KeepsQuantization();
 constexpr Port kChosenBoxes = Data("chosen_boxes", kU).Rank(2);
 constexpr Port kChosenBatches = Data("chosen_batch_indices", kI32).Rank(1);
-
-absl::StatusOr<double> ReadThreshold(const Resolver& resolver, std::string_view name,
-                                     double least = -std::numeric_limits<double>::infinity()) {
-  const double value = resolver.Real(name);
-  if (std::isnan(value)) return InvalidArgument(name, " must be a number, got NaN");
-  if (value < least) return InvalidArgument(name, " must be at least ", least, ", got ", value);
-  return value;
-}
 
 absl::Status CheckCandidateCount(std::string_view what, int64_t count) {
   if (count <= kMaxCandidates) return absl::OkStatus();
@@ -72,12 +63,12 @@ absl::Status ResolveBoxNms(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(const int64_t kernel, resolver.IntIn("nms_kernel", 0, 2));
   nms.kernel = static_cast<NmsKernel>(kernel);
   if (nms.kernel == NmsKernel::kGaussian) {
-    NNHAL_ASSIGN_OR_RETURN(nms.sigma, ReadRatio(resolver, "sigma"));
+    NNHAL_ASSIGN_OR_RETURN(nms.sigma, PositiveReal(resolver, "sigma"));
   } else {
-    NNHAL_ASSIGN_OR_RETURN(nms.iou_threshold, ReadThreshold(resolver, "iou_threshold", 0));
+    NNHAL_ASSIGN_OR_RETURN(nms.iou_threshold, Threshold(resolver, "iou_threshold", 0));
   }
-  NNHAL_ASSIGN_OR_RETURN(nms.score_threshold, ReadThreshold(resolver, "score_threshold"));
-  NNHAL_ASSIGN_OR_RETURN(nms.nms_score_threshold, ReadThreshold(resolver, "nms_score_threshold"));
+  NNHAL_ASSIGN_OR_RETURN(nms.score_threshold, Threshold(resolver, "score_threshold"));
+  NNHAL_ASSIGN_OR_RETURN(nms.nms_score_threshold, Threshold(resolver, "nms_score_threshold"));
   SetMostRows(resolver, nms.regions * (nms.classes - 1));
   resolver.SetParameters(nms);
   return absl::OkStatus();
@@ -106,10 +97,10 @@ absl::Status ResolveProposals(Resolver& resolver) {
   };
   proposals.max_before_nms = limit("max_before_nms");
   proposals.max_after_nms = limit("max_after_nms");
-  NNHAL_ASSIGN_OR_RETURN(proposals.stride_height, ReadRatio(resolver, "stride_height"));
-  NNHAL_ASSIGN_OR_RETURN(proposals.stride_width, ReadRatio(resolver, "stride_width"));
-  NNHAL_ASSIGN_OR_RETURN(proposals.iou_threshold, ReadThreshold(resolver, "iou_threshold", 0));
-  NNHAL_ASSIGN_OR_RETURN(proposals.min_size, ReadThreshold(resolver, "min_size", 0));
+  NNHAL_ASSIGN_OR_RETURN(proposals.stride_height, PositiveReal(resolver, "stride_height"));
+  NNHAL_ASSIGN_OR_RETURN(proposals.stride_width, PositiveReal(resolver, "stride_width"));
+  NNHAL_ASSIGN_OR_RETURN(proposals.iou_threshold, Threshold(resolver, "iou_threshold", 0));
+  NNHAL_ASSIGN_OR_RETURN(proposals.min_size, Threshold(resolver, "min_size", 0));
   SetMostRows(resolver,
               scores.batches * std::min({AnchorsPerImage(scores), proposals.max_before_nms,
                                          proposals.max_after_nms}));
@@ -143,10 +134,10 @@ absl::Status ResolvePostprocessing(Resolver& resolver) {
   NNHAL_RETURN_IF_ERROR(CheckCandidateCount("anchors", post.anchors));
   NNHAL_RETURN_IF_ERROR(CheckCandidateCount("classes", post.classes));
 
-  NNHAL_ASSIGN_OR_RETURN(post.scale_y, ReadRatio(resolver, "scale_y"));
-  NNHAL_ASSIGN_OR_RETURN(post.scale_x, ReadRatio(resolver, "scale_x"));
-  NNHAL_ASSIGN_OR_RETURN(post.scale_height, ReadRatio(resolver, "scale_height"));
-  NNHAL_ASSIGN_OR_RETURN(post.scale_width, ReadRatio(resolver, "scale_width"));
+  NNHAL_ASSIGN_OR_RETURN(post.scale_y, PositiveReal(resolver, "scale_y"));
+  NNHAL_ASSIGN_OR_RETURN(post.scale_x, PositiveReal(resolver, "scale_x"));
+  NNHAL_ASSIGN_OR_RETURN(post.scale_height, PositiveReal(resolver, "scale_height"));
+  NNHAL_ASSIGN_OR_RETURN(post.scale_width, PositiveReal(resolver, "scale_width"));
   NNHAL_ASSIGN_OR_RETURN(post.max_detections, resolver.IntIn("max_detections", 1, kMaxCandidates));
   if (post.use_regular_nms) {
     NNHAL_ASSIGN_OR_RETURN(post.max_detections_per_class,
@@ -155,8 +146,8 @@ absl::Status ResolvePostprocessing(Resolver& resolver) {
     NNHAL_ASSIGN_OR_RETURN(post.max_classes_per_detection,
                            resolver.Positive("max_classes_per_detection"));
   }
-  NNHAL_ASSIGN_OR_RETURN(post.score_threshold, ReadThreshold(resolver, "score_threshold"));
-  NNHAL_ASSIGN_OR_RETURN(post.iou_threshold, ReadThreshold(resolver, "iou_threshold", 0));
+  NNHAL_ASSIGN_OR_RETURN(post.score_threshold, Threshold(resolver, "score_threshold"));
+  NNHAL_ASSIGN_OR_RETURN(post.iou_threshold, Threshold(resolver, "iou_threshold", 0));
 
   using Output = PostprocessingParameters::Output;
   resolver.SetOutputShape(Output::kChosenScores, {post.batches, post.max_detections});

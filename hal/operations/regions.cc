@@ -1,9 +1,9 @@
 #include "hal/operations/regions.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "hal/operations/families.h"
+#include "hal/operations/real_parameters.h"
 
 namespace nnhal {
 namespace {
@@ -49,8 +49,8 @@ absl::Status ResolveRoi(Resolver& resolver) {
   NNHAL_RETURN_IF_ERROR(ExpectBoxes(resolver, roi.output.batches));
   NNHAL_ASSIGN_OR_RETURN(roi.output.height, resolver.Positive("output_height"));
   NNHAL_ASSIGN_OR_RETURN(roi.output.width, resolver.Positive("output_width"));
-  NNHAL_ASSIGN_OR_RETURN(roi.y.stride, ReadRatio(resolver, "stride_height"));
-  NNHAL_ASSIGN_OR_RETURN(roi.x.stride, ReadRatio(resolver, "stride_width"));
+  NNHAL_ASSIGN_OR_RETURN(roi.y.stride, PositiveReal(resolver, "stride_height"));
+  NNHAL_ASSIGN_OR_RETURN(roi.x.stride, PositiveReal(resolver, "stride_width"));
   NNHAL_ASSIGN_OR_RETURN(roi.y.samples, resolver.IntIn("samples_height", 0, kMaxSamples));
   NNHAL_ASSIGN_OR_RETURN(roi.x.samples, resolver.IntIn("samples_width", 0, kMaxSamples));
   resolver.SetOutputShape(roi.output.dimensions());
@@ -106,12 +106,6 @@ absl::Status CheckCoordinateQuantization(const Arguments& arguments) {
     }
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<double> ReadRatio(const Resolver& resolver, std::string_view name) {
-  const double value = resolver.Real(name);
-  if (std::isfinite(value) && value > 0) return value;
-  return InvalidArgument(name, " must be finite and above 0, got ", value);
 }
 
 OperationFamily RegionOperations() {

@@ -3,10 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
+#include "hal/operations/arguments.h"
 #include "hal/operations/layout.h"
-#include "hal/operations/resolver.h"
 
 namespace nnhal {
 
@@ -42,12 +41,8 @@ struct KeypointParameters {
   ImageShape heatmaps;  // A square image for each box, with a channel for each keypoint.
 };
 
-// Rules that the detection family shares.
-
-// All 16-bit operands are coordinates, with a scale of 1/8 and a zero point of 0.
+// Here and in the detection family, all 16-bit operands are coordinates, with a scale of 1/8 and a
+// zero point of 0.
 absl::Status CheckCoordinateQuantization(const Arguments& arguments);
-
-// A real parameter that is finite and above 0.
-absl::StatusOr<double> ReadRatio(const Resolver& resolver, std::string_view name);
 
 }  // namespace nnhal
