@@ -1,5 +1,8 @@
 // LSTM, UNIDIRECTIONAL_SEQUENCE_LSTM, BIDIRECTIONAL_SEQUENCE_LSTM, QUANTIZED_16BIT_LSTM and
 // QUANTIZED_LSTM.
+//
+// QUANTIZED_16BIT_LSTM follows Android's test vectors, not the names of its inputs: a gate's
+// weights, joined as [recurrent, input], multiply the values joined as [input, hidden state].
 #pragma once
 
 #include <array>
