@@ -49,10 +49,9 @@ absl::Status ResolveL2Normalization(Resolver& resolver) {
 absl::Status ResolveLocalResponse(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(const int axis, ReadAxis(resolver));
   NNHAL_ASSIGN_OR_RETURN(const int64_t radius, resolver.IntIn("radius", 0, INT32_MAX));
-  const double bias = resolver.Real("bias");
-  if (bias == 0) return InvalidArgument("bias must not be 0");
-  resolver.SetParameters(
-      LocalResponseParameters{axis, radius, bias, resolver.Real("alpha"), resolver.Real("beta")});
+  // NNAPI's text forbids a bias of 0, but TensorFlow allows it, and the formula still holds.
+  resolver.SetParameters(LocalResponseParameters{axis, radius, resolver.Real("bias"),
+                                                 resolver.Real("alpha"), resolver.Real("beta")});
   return KeepShape(resolver);
 }
 
