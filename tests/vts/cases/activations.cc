@@ -1,7 +1,8 @@
 #include <numbers>
 
-#include "tests/vts/cases/common_cases.h"
+#include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
+#include "tests/vts/cases/numeric.h"
 
 namespace nnhal::vts {
 namespace {
@@ -30,8 +31,8 @@ void AddFloatCases(CaseList& cases) {
       .AlsoFloat16();
   cases.Answer(kPrelu, "both_broadcast", {F32({2, 1}, {-2, 4}), F32({3}, {0, 3, -1})},
                {F32({2, 3}, {0, -6, 2, 4, 4, 4})});
-  cases.Add(EmptyInputCase(kElu, F32({2, 0}), {1.0}, F32({2, 0})));
-  cases.Add(EmptyInputCase(kHardSwish, F32({0, 2}), {}, F32({0, 2})));
+  AnswerWithEmptyInputs(cases, kElu, {F32({2, 0}), 1.0}, {F32({2, 0})});
+  AnswerWithEmptyInputs(cases, kHardSwish, {F32({0, 2})}, {F32({0, 2})});
 }
 
 void AddQuantizedCases(CaseList& cases) {
@@ -62,7 +63,7 @@ void AddQuantizedCases(CaseList& cases) {
 }
 
 Operands RandomActivation(Random& random, OperationType operation) {
-  const OperandType type = operation == kElu ? random.FloatType() : random.FloatOrQuant8Type();
+  const OperandType type = RandomType(random, operation);
   const auto [shape, alpha_shape] = RandomBroadcast(random, 4);
   const Value input = random.Tensor(type, shape, -8, 8);
   switch (operation) {

@@ -1,8 +1,9 @@
 #include <cstdint>
 #include <numbers>
 
-#include "tests/vts/cases/common_cases.h"
+#include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
+#include "tests/vts/cases/numeric.h"
 
 namespace nnhal::vts {
 namespace {
@@ -82,7 +83,7 @@ void AddBroadcasts(CaseList& cases) {
                  {F32(a, Iota(ElementCount(a), 10, 10)), F32(b, Iota(ElementCount(b))), 0},
                  {difference});
   }
-  cases.Add(EmptyInputCase(kAdd, F32({0, 1}), {F32({3}, {1}), 0}, F32({0, 3})));
+  AnswerWithEmptyInputs(cases, kAdd, {F32({0, 1}), F32({3}, {1}), 0}, {F32({0, 3})});
 }
 
 void AddActivations(CaseList& cases) {
@@ -137,18 +138,9 @@ void AddRefusals(CaseList& cases) {
   }
 }
 
-OperandType RandomType(Random& random, OperationType type) {
-  const bool takes_quant8 = type == kAdd || type == kSub || type == kMul || type == kMaximum ||
-                            type == kMinimum || type == kRsqrt;
-  const bool takes_int32 =
-      (takes_quant8 && type != kRsqrt) || type == kDiv || type == kAbs || type == kNeg;
-  if (takes_int32 && random.Chance(0.2)) return OperandType::kTensorInt32;
-  return takes_quant8 ? random.FloatOrQuant8Type() : random.FloatType();
-}
-
 Operands RandomBinary(Random& random, OperationType operation) {
   const OperandType type = RandomType(random, operation);
-  const bool is_int32 = type == OperandType::kTensorInt32;
+  const bool is_int32 = type == kTensorInt32;
   const auto [a, b] = RandomBroadcast(random, TakesActivation(operation) ? 4 : 6);
   const double limit = is_int32 ? 1000 : 3;
   // A float's base and divisor stay away from 0.

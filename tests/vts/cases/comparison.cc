@@ -1,15 +1,15 @@
 #include <cstdint>
 #include <utility>
 
-#include "tests/vts/cases/common_cases.h"
 #include "tests/vts/cases/families.h"
+#include "tests/vts/cases/numeric.h"
 
 namespace nnhal::vts {
 namespace {
 
 // Small whole numbers, which tie often and which every type holds exactly.
 Value RandomWholeNumbers(Random& random, OperandType type, const Dimensions& shape) {
-  if (type == OperandType::kTensorBool8) return random.Tensor(type, shape);
+  if (type == kTensorBool8) return random.Tensor(type, shape);
   const int steps = IsQuantized(type) ? random.Pick({1, 2, 4}) : 1;
   const Value encoding = FixedEncoding(type, 1.0F / steps, random.Pick({20, 128, 200}));
   Numbers numbers(ElementCount(shape));
@@ -17,18 +17,10 @@ Value RandomWholeNumbers(Random& random, OperandType type, const Dimensions& sha
   return {encoding.WithShape(shape), numbers};
 }
 
-Operands RandomPair(Random& random, OperandType type) {
+Operands RandomPair(Random& random, OperationType operation) {
+  const OperandType type = RandomType(random, operation);
   const auto [a, b] = RandomBroadcast(random, 5);
   return {{RandomWholeNumbers(random, type, a), RandomWholeNumbers(random, type, b)}, {B8({})}};
-}
-
-OperandType RandomNumberType(Random& random) {
-  return random.Chance(0.2) ? OperandType::kTensorInt32 : random.FloatOrQuant8Type();
-}
-
-Operands RandomComparison(Random& random) {
-  return RandomPair(random,
-                    random.Chance(0.1) ? OperandType::kTensorBool8 : RandomNumberType(random));
 }
 
 void AddComparisons(CaseList& cases) {
@@ -51,7 +43,8 @@ void AddComparisons(CaseList& cases) {
                  {B8({2}, {type == kNotEqual ? 1.0 : 0.0})});
     cases.Refusal(type, "no_broadcast", {F32({3}, {1}), F32({2}, {1})}, {B8({3})},
                   "shapes [3] and [2] do not broadcast");
-    cases.Generator(type, RandomComparison, 12);
+    cases.Generator(
+        type, [operation = type](Random& random) { return RandomPair(random, operation); }, 12);
   }
 }
 
@@ -64,11 +57,10 @@ void AddLogic(CaseList& cases) {
   cases.Refusal(kLogicalNot, "int32", {I32({1}, {1})}, {B8({1})}, "must be TENSOR_BOOL8");
   for (const OperationType type : {kLogicalAnd, kLogicalOr}) {
     cases.Refusal(type, "no_broadcast", {row, B8({3}, {1})}, {B8({3})}, "do not broadcast");
-    cases.Generator(
-        type, [](Random& random) { return RandomPair(random, OperandType::kTensorBool8); }, 8);
+    cases.Generator(type, [type](Random& random) { return RandomPair(random, type); }, 8);
   }
   const auto random_not = [](Random& random) -> Operands {
-    return {{random.Tensor(OperandType::kTensorBool8, random.Shape(random.Int(1, 5)))}, {B8({})}};
+    return {{random.Tensor(kTensorBool8, random.Shape(random.Int(1, 5)))}, {B8({})}};
   };
   cases.Generator(kLogicalNot, random_not, 4);
 }
@@ -91,9 +83,9 @@ void AddSelect(CaseList& cases) {
   cases.Refusal(kSelect, "short_if_false", {condition, numbers, F32({1}, {1})}, {F32({3})},
                 "if_false must have shape [3], got [1]");
   cases.Generator(kSelect, [](Random& random) -> Operands {
-    const OperandType type = RandomNumberType(random);
+    const OperandType type = RandomType(random, kSelect);
     const Dimensions shape = random.Shape(random.Int(1, 5));
-    return {{random.Tensor(OperandType::kTensorBool8, shape), random.Tensor(type, shape, -9, 9),
+    return {{random.Tensor(kTensorBool8, shape), random.Tensor(type, shape, -9, 9),
              random.Tensor(type, shape, -3, 3)},
             {random.Tensor(type, {}, -6, 6)}};
   });

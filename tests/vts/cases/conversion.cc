@@ -1,6 +1,6 @@
 #include <cstdint>
 
-#include "tests/vts/cases/common_cases.h"
+#include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
 
 namespace nnhal::vts {
@@ -40,7 +40,7 @@ void AddQuantize(CaseList& cases) {
               {QU8({7}, 0.5, 100, {0, 0, 96, 100, 121, 255, 255})})
       .AlsoFloat16()
       .AlsoSigned();
-  cases.Add(EmptyInputCase(kQuantize, F32({0, 2}), {}, QU8({0, 2}, 1, 0)));
+  AnswerWithEmptyInputs(cases, kQuantize, {F32({0, 2})}, {QU8({0, 2}, 1, 0)});
   cases.Refusal(kQuantize, "symmetric", {F32({1}, {1})}, {QSymm8({1}, 1)},
                 "must be TENSOR_QUANT8_ASYMM or");
 }
@@ -57,13 +57,12 @@ void AddDequantize(CaseList& cases) {
       .Answer(kDequantize, "middle_channels", {PerChannel({2, 2, 2}, {0.5, 10}, 1, Iota(8, -3))},
               {F32({2, 2, 2}, {-1.5, -1, -10, 0, 0.5, 1, 30, 40})})
       .AlsoFloat16();
-  cases.Add(EmptyInputCase(kDequantize, QU8({0, 2}, 1, 0), {}, F32({0, 2})));
+  AnswerWithEmptyInputs(cases, kDequantize, {QU8({0, 2}, 1, 0)}, {F32({0, 2})});
   cases.Refusal(kDequantize, "rank_5", {QU8({1, 1, 1, 1, 1}, 1, 0, {1})}, {F32({1, 1, 1, 1, 1})},
                 "must have rank 1 to 4");
 }
 
 Operands RandomCast(Random& random) {
-  using enum OperandType;
   const auto type = [&] {
     return random.Pick({kTensorFloat32, kTensorFloat16, kTensorInt32, kTensorQuant8Asymm});
   };
@@ -72,7 +71,7 @@ Operands RandomCast(Random& random) {
 }
 
 OperandType RandomQuant8Type(Random& random) {
-  return random.Pick({OperandType::kTensorQuant8Asymm, OperandType::kTensorQuant8AsymmSigned});
+  return random.Pick({kTensorQuant8Asymm, kTensorQuant8AsymmSigned});
 }
 
 Operands RandomQuantize(Random& random) {
@@ -84,8 +83,7 @@ Operands RandomQuantize(Random& random) {
 Operands RandomDequantize(Random& random) {
   const int64_t rank = random.Int(1, 4);
   const Dimensions shape = random.Shape(rank);
-  const OperandType type =
-      random.Chance(0.25) ? OperandType::kTensorQuant8Symm : RandomQuant8Type(random);
+  const OperandType type = random.Chance(0.25) ? kTensorQuant8Symm : RandomQuant8Type(random);
   return {{random.Chance(0.25) ? random.PerChannelTensor(shape, random.Int(0, rank - 1))
                                : random.Tensor(type, shape)},
           {OperandInfo{random.FloatType()}}};

@@ -1,7 +1,8 @@
 #include <cstdint>
 
-#include "tests/vts/cases/common_cases.h"
+#include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
+#include "tests/vts/cases/numeric.h"
 
 namespace nnhal::vts {
 namespace {
@@ -17,7 +18,7 @@ void AddFullyConnected(CaseList& cases) {
   cases.Answer(kFullyConnected, "large_partial_sum",
                {F16({1, 4}, {200}), F16({1, 4}, {200, 200, -200, -100}), F16({1}, {0}), 0},
                {F16({1, 1}, {20000})});
-  cases.Add(EmptyInputCase(kFullyConnected, F32({0, 3}), {weights, bias, 0}, F32({0, 2})));
+  AnswerWithEmptyInputs(cases, kFullyConnected, {F32({0, 3}), weights, bias, 0}, {F32({0, 2})});
 
   // (1, 4) times (1, 2), (-25, -25) and (38.75, 38.75), plus 1.
   const Value quantized_input = QU8({1, 2}, 0.5, 128, {130, 136});
@@ -56,7 +57,7 @@ void AddBatchMatmul(CaseList& cases) {
   cases.Answer(kBatchMatmul, "transpose_a", {a_transposed, b, true, false}, {product});
   cases.Answer(kBatchMatmul, "transpose_b", {a, b_transposed, false, true}, {product});
   cases.Answer(kBatchMatmul, "transpose_both", {a_transposed, b_transposed, true, true}, {product});
-  const Value omitted = Omitted(OperandType::kBool);
+  const Value omitted = Omitted(kBool);
   cases.Answer(kBatchMatmul, "omitted_flags", {a, b, omitted, omitted}, {product});
   cases.Answer(kBatchMatmul, "batches",
                {F32({2, 2, 1, 2}, Iota(8)), F32({2, 2, 2, 1}, Iota(8)), false, false},
@@ -93,9 +94,7 @@ Operands RandomFullyConnected(Random& random) {
 }
 
 Operands RandomBatchMatmul(Random& random) {
-  using enum OperandType;
-  const OperandType type =
-      random.Pick({kTensorFloat32, kTensorFloat16, kTensorQuant8AsymmSigned, kTensorInt32});
+  const OperandType type = RandomType(random, kBatchMatmul);
   const Dimensions batches = random.Shape(random.Int(0, 2), 3);
   const int64_t depth = random.Int(1, 35);
   const double limit = type == kTensorInt32 ? 1000 : 1;

@@ -2,8 +2,9 @@
 #include <cstdint>
 #include <numbers>
 
-#include "tests/vts/cases/common_cases.h"
+#include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
+#include "tests/vts/cases/numeric.h"
 
 namespace nnhal::vts {
 namespace {
@@ -43,7 +44,7 @@ void AddSoftmax(CaseList& cases) {
       .Answer(kSoftmax, "quantized", {quantized, 1.0},
               {QU8({2, 2}, 1.0F / 256, 0, {51, 205, 0, 255})})
       .AlsoSigned();
-  cases.Add(EmptyInputCase(kSoftmax, F32({0, 3}), {1.0}, F32({0, 3})));
+  AnswerWithEmptyInputs(cases, kSoftmax, {F32({0, 3}), 1.0}, {F32({0, 3})});
 
   cases.Refusal(kSoftmax, "wrong_scale", {quantized, 1.0}, {QU8({2, 2}, 1, 0)}, "must have scale")
       .AlsoSigned();
@@ -83,11 +84,11 @@ void AddLocalResponse(CaseList& cases) {
   answer("edges", {input, 1, 2.0, 0.5, 1.0}, {1 / 4.5, -2.0 / 9, 3 / 8.5});
   answer("zero_radius", {input, 0, 1.0, 1.0, 2.0}, {0.25, -0.08, 0.03});
   answer("huge_radius", {input, INT32_MAX, 2.0, 1.0, 0.5}, {0.25, -0.5, 0.75});
+  answer("zero_bias", {input, 0, 0.0, 1.0, 0.5}, {1, -1, 1});
   answer("first_axis", {input, 1, 1.0, 1.0, 1.0, 0}, {0.5, -0.4, 0.3});
   answer("large_squares", {F32({2}, {3000, 4000}), 1, 1.0, 1.0, 0.5}, {0.6, 0.8});
   cases.Refusal(kType, "negative_radius", {input, -1, 1.0, 1.0, 1.0}, {F32({1, 3})},
                 "radius must be at least 0, got -1");
-  cases.Refusal(kType, "zero_bias", {input, 1, 0.0, 1.0, 1.0}, {F32({1, 3})}, "bias must not be 0");
   cases.Refusal(kType, "bad_axis", {input, 1, 1.0, 1.0, 1.0, 2}, {F32({1, 3})},
                 "axis must be -2 to 1, got 2");
 }
@@ -111,8 +112,7 @@ void AddInstanceNormalization(CaseList& cases) {
 }
 
 Operands RandomNormalization(Random& random, OperationType operation) {
-  const bool takes_quant8 = operation == kSoftmax || operation == kL2Normalization;
-  const OperandType type = takes_quant8 ? random.FloatOrQuant8Type() : random.FloatType();
+  const OperandType type = RandomType(random, operation);
   const int64_t rank = operation == kInstanceNormalization ? 4 : random.Int(1, 4);
   Dimensions shape = random.Shape(rank, 4);
   shape.back() = random.Int(1, 37);

@@ -2,8 +2,9 @@
 #include <numbers>
 
 #include "hal/operations/layout.h"
-#include "tests/vts/cases/common_cases.h"
+#include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
+#include "tests/vts/cases/numeric.h"
 
 namespace nnhal::vts {
 namespace {
@@ -97,7 +98,7 @@ void AddRefusals(CaseList& cases, OperationType type) {
 }
 
 Operands RandomPooling(Random& random, OperationType operation) {
-  const OperandType type = operation == kL2Pool2d ? random.FloatType() : random.FloatOrQuant8Type();
+  const OperandType type = RandomType(random, operation);
   const int64_t width = random.Int(1, 4);
   const int64_t height = random.Int(1, 4);
   const ImageShape image = {random.Int(1, 2), random.Int(height, 9), random.Int(width, 9),
@@ -122,7 +123,8 @@ void AddPoolingCases(CaseList& cases) {
   AddL2(cases);
   for (const OperationType type : {kAveragePool2d, kMaxPool2d, kL2Pool2d}) {
     AddRefusals(cases, type);
-    cases.Add(EmptyInputCase(type, F32({0, 2, 2, 3}), {kValid, 1, 1, 2, 2, 0}, F32({0, 1, 1, 3})));
+    AnswerWithEmptyInputs(cases, type, {F32({0, 2, 2, 3}), kValid, 1, 1, 2, 2, 0},
+                          {F32({0, 1, 1, 3})});
     cases.Generator(type, [type](Random& random) { return RandomPooling(random, type); });
   }
 }

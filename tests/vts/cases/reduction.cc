@@ -1,8 +1,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "tests/vts/cases/common_cases.h"
+#include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
+#include "tests/vts/cases/numeric.h"
 
 namespace nnhal::vts {
 namespace {
@@ -59,9 +60,9 @@ void AddEdges(CaseList& cases) {
                {F32({1}, {-3e38})});
   cases.Answer(kReduceMin, "highest", {F32({2}, {3e38, kInfinity}), first, false},
                {F32({1}, {3e38})});
-  cases.Add(EmptyInputCase(kReduceSum, F32({0, 2}), {first, false}, F32({2}, {0})));
-  cases.Add(EmptyInputCase(kReduceProd, F32({0, 2}), {first, false}, F32({2}, {1})));
-  cases.Add(EmptyInputCase(kMean, F32({2, 0}), {first, 0}, F32({0})));
+  AnswerWithEmptyInputs(cases, kReduceSum, {F32({0, 2}), first, false}, {F32({2}, {0})});
+  AnswerWithEmptyInputs(cases, kReduceProd, {F32({0, 2}), first, false}, {F32({2}, {1})});
+  AnswerWithEmptyInputs(cases, kMean, {F32({2, 0}), first, 0}, {F32({0})});
 
   const Value quantized = QU8({2, 2}, 0.5, 100, {0, 255, 20, 201});
   const std::pair<OperationType, Numbers> answers[] = {
@@ -95,7 +96,9 @@ void AddIndexOfExtreme(CaseList& cases) {
   }
   for (const OperationType type : {kArgmax, kArgmin}) {
     cases.Refusal(type, "bad_axis", {F32({2}, {1}), 1}, {I32({1})}, "axis must be -1 to 0, got 1");
-    TestCase empty = EmptyInputCase(type, F32({0, 2}), {0}, I32({2}));
+    CaseList as_answer;
+    AnswerWithEmptyInputs(as_answer, type, {F32({0, 2}), 0}, {I32({2})});
+    TestCase empty = as_answer.written().front();
     empty.expectation = Expectation::kFailure;
     empty.error_words = "input is empty: [0, 2]";
     cases.Add(std::move(empty));
@@ -110,9 +113,7 @@ Operands RandomReduction(Random& random, OperationType operation) {
   const bool is_product = operation == kReduceProd;
   const bool is_logical = operation == kReduceAll || operation == kReduceAny;
   const Dimensions shape = random.Shape(rank, is_product || is_logical ? 2 : 5);
-  OperandType type =
-      is_product || operation == kReduceSum ? random.FloatType() : random.FloatOrQuant8Type();
-  if (is_logical) type = OperandType::kTensorBool8;
+  const OperandType type = RandomType(random, operation);
   const Value input = random.Tensor(type, shape, is_product ? 0.75 : -1, is_product ? 1.25 : 1);
   return {{input, Ints(axes), KeepDims(operation, random.Chance())}, {input}};
 }
@@ -121,9 +122,8 @@ Operands RandomReduction(Random& random, OperationType operation) {
 Operands RandomIndexOfExtreme(Random& random) {
   const int64_t rank = random.Int(1, 5);
   const Dimensions shape = random.Shape(rank, rank > 3 ? 3 : 6);
-  const OperandType type =
-      random.Chance(0.2) ? OperandType::kTensorInt32 : random.FloatOrQuant8Type();
-  Numbers numbers = Iota(ElementCount(shape), type == OperandType::kTensorQuant8Asymm ? 0 : -120);
+  const OperandType type = RandomType(random, kArgmax);
+  Numbers numbers = Iota(ElementCount(shape), type == kTensorQuant8Asymm ? 0 : -120);
   for (int64_t i = 1; i < std::ssize(numbers); ++i)
     std::swap(numbers[i], numbers[random.Int(0, i)]);
   return {{{random.Tensor(type, shape), numbers}, random.Int(-rank, rank - 1)}, {I32({})}};

@@ -1,13 +1,10 @@
-// Parts of cases that several families have in common.
+// Help for the cases of operations that compute with their elements.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
-#include "tests/vts/harness/case_list.h"
-#include "tests/vts/harness/graph_builder.h"
+#include "tests/vts/cases/any_type.h"
 
 namespace nnhal::vts {
 
@@ -20,13 +17,13 @@ inline void AddFloatAnswers(CaseList& cases, OperationType type, const Numbers& 
 
 // The floating-point scalar that goes with tensors of `type`.
 inline Value ScalarFor(OperandType type, double value) {
-  return type == OperandType::kTensorFloat16 ? Half(value) : Value(value);
+  return type == kTensorFloat16 ? Half(value) : Value(value);
 }
 
 // An output whose quantization, if it has any, is prescribed. The zero point is the unsigned one.
 inline Value FixedEncoding(OperandType type, float scale, int zero_point) {
   if (!IsQuantized(type)) return OperandInfo{type};
-  const bool is_signed = type == OperandType::kTensorQuant8AsymmSigned;
+  const bool is_signed = type == kTensorQuant8AsymmSigned;
   return OperandInfo{type, {}, scale, zero_point - (is_signed ? 128 : 0)};
 }
 
@@ -38,21 +35,9 @@ inline std::pair<Dimensions, Dimensions> RandomBroadcast(Random& random, int64_t
   return {operand(), operand()};
 }
 
-// A case whose first input has no elements. A request cannot give such a tensor, so SLICE makes it.
-inline TestCase EmptyInputCase(OperationType type, const OperandInfo& empty, const Values& others,
-                               const Value& output) {
-  Dimensions whole = empty.dimensions;
-  std::ranges::replace(whole, 0, 1);
-  GraphBuilder builder;
-  std::vector<int32_t> inputs = {builder.Temporary(empty)};
-  builder.Apply(
-      OperationType::kSlice,
-      {builder.Add({empty.WithShape(whole), {1}}), builder.Add(Ints(Dimensions(whole.size(), 0))),
-       builder.Add(Ints(empty.dimensions))},
-      inputs);
-  for (const Value& other : others) inputs.push_back(builder.Add(other));
-  builder.Apply(type, inputs, {builder.Output(output)});
-  return {.name = Text(type, "/empty"), .main = builder.graph()};
+// One of the types that the operation's first type variable may have.
+inline OperandType RandomType(Random& random, OperationType operation) {
+  return RandomInput(random, operation, {}).type;
 }
 
 }  // namespace nnhal::vts
