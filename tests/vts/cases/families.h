@@ -17,6 +17,7 @@ void AddControlFlowCases(CaseList& cases);
 void AddConversionCases(CaseList& cases);
 void AddConvolutionCases(CaseList& cases);
 void AddDetectionCases(CaseList& cases);
+void AddGraphCases(CaseList& cases);
 void AddIndexingCases(CaseList& cases);
 void AddLookupCases(CaseList& cases);
 void AddLstmCases(CaseList& cases);
@@ -44,6 +45,7 @@ inline constexpr CaseFamily kCaseFamilies[] = {
     {"conversion", AddConversionCases},
     {"convolution", AddConvolutionCases},
     {"detection", AddDetectionCases},
+    {"graphs", AddGraphCases},
     {"indexing", AddIndexingCases},
     {"lookup", AddLookupCases},
     {"lstm", AddLstmCases},
@@ -58,5 +60,11 @@ inline constexpr CaseFamily kCaseFamilies[] = {
     {"reshaping", AddReshapingCases},
     {"resizing", AddResizingCases},
 };
+
+inline CaseList AllBuiltInCases() {
+  CaseList cases;
+  for (const CaseFamily& family : kCaseFamilies) family.add(cases);
+  return cases;
+}
 
 }  // namespace nnhal::vts

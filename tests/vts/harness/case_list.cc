@@ -1,5 +1,6 @@
 #include "tests/vts/harness/case_list.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "tests/vts/harness/graph_builder.h"
@@ -46,7 +47,11 @@ CaseGroup CaseList::Refusal(OperationType type, std::string_view name, const Val
 }
 
 void CaseList::Generator(CaseGenerator generator) {
-  generator.name += Text("_", generators_.size());
+  // A name seeds its cases, so it must not depend on what other families have added.
+  const auto namesakes = std::ranges::count_if(generators_, [&](const CaseGenerator& other) {
+    return other.name.starts_with(generator.name + "_");
+  });
+  generator.name += Text("_", namesakes);
   generators_.push_back(std::move(generator));
 }
 

@@ -14,20 +14,6 @@ Outcome Failed(const absl::Status& status) {
   return {Verdict::kFailed, std::string(status.message())};
 }
 
-// Unimplemented, with the device's reason, if it declines an operation.
-absl::Status AskForSupport(const Target& target, const Model& model) {
-  NNHAL_ASSIGN_OR_RETURN(const std::vector<OperationSupport> support,
-                         target.GetSupportedOperations(model), "the support query failed");
-  if (support.size() != model.main.operations.size()) {
-    return GeneralFailure("the support query gave ", support.size(), " verdicts for ",
-                          model.main.operations.size(), " operations");
-  }
-  for (const OperationSupport& operation : support) {
-    if (!operation.supported) return Unsupported(operation.reason);
-  }
-  return absl::OkStatus();
-}
-
 absl::Status CheckTiming(const ExecutionResult& result, bool asked) {
   if (!result.timing) return absl::OkStatus();
   if (!asked || !result.outputs_sufficient()) return GeneralFailure("got a timing that is not due");
@@ -136,7 +122,7 @@ Outcome ExpectFailure(const Target& target, const Model& model, const TestCase& 
                                        : GeneralFailure("an output is too small");
   }();
   if (error.ok()) return {Verdict::kFailed, "ran without an error, but is meant to fail"};
-  if (ErrorStatusOf(error) == ErrorStatus::kDeadObject) return Failed(error);
+  if (absl::IsUnavailable(error)) return Failed(error);  // A crash is no refusal.
   if (const absl::Status stray = request->CheckForStrayWrites(); !stray.ok()) return Failed(stray);
   if (options.check_error_words && error.message().find(test.error_words) == std::string::npos) {
     return {Verdict::kFailed,
@@ -146,6 +132,28 @@ Outcome ExpectFailure(const Target& target, const Model& model, const TestCase& 
 }
 
 }  // namespace
+
+Outcome OutcomeOf(const absl::Status& status) {
+  if (status.ok()) return {};
+  return {absl::IsUnimplemented(status) ? Verdict::kUnsupported : Verdict::kFailed,
+          std::string(status.message())};
+}
+
+absl::Status AskForSupport(const Target& target, const Model& model) {
+  const absl::StatusOr<std::vector<OperationSupport>> support =
+      target.GetSupportedOperations(model);
+  // An error is never a way to say no.
+  if (absl::IsUnimplemented(support.status())) return GeneralFailure(support.status());
+  NNHAL_RETURN_IF_ERROR(support.status(), "the support query failed");
+  if (support->size() != model.main.operations.size()) {
+    return GeneralFailure("the support query gave ", support->size(), " verdicts for ",
+                          model.main.operations.size(), " operations");
+  }
+  for (const OperationSupport& operation : *support) {
+    if (!operation.supported) return Unsupported(operation.reason);
+  }
+  return absl::OkStatus();
+}
 
 Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& options) {
   absl::StatusOr<Model> model = ToModel(test, options.styles.front().memory.as_bytes);
@@ -159,8 +167,7 @@ Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& op
     }
   }
   if (const absl::Status support = AskForSupport(target, *model); !support.ok()) {
-    return {absl::IsUnimplemented(support) ? Verdict::kUnsupported : Verdict::kFailed,
-            std::string(support.message())};
+    return OutcomeOf(support);
   }
   const absl::StatusOr<Executor> execute = target.Prepare(*model, {});
   if (!execute.ok()) {

@@ -36,6 +36,12 @@ struct Outcome {
   std::string reason;  // Unless it passed.
 };
 
+// Unimplemented stands for a device that declines.
+Outcome OutcomeOf(const absl::Status& status);
+
+// Unimplemented, with the device's reason, if it declines an operation of `model`.
+absl::Status AskForSupport(const Target& target, const Model& model);
+
 // Asks for support, prepares once, and runs in each style.
 Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& options);
 

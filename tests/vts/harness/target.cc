@@ -1,5 +1,7 @@
 #include "tests/vts/harness/target.h"
 
+#include <fcntl.h>
+
 #include <utility>
 
 namespace nnhal::vts {
@@ -30,6 +32,11 @@ class InProcessTarget final : public Target {
                              ValidateRequest(request, prepared->interface()));
       return prepared->Execute(checked, run_options);
     };
+  }
+
+  absl::Status HandOver(int fd, int64_t offset, int64_t size, int protection) const override {
+    return Memory::MapSealed(UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)), offset, size, protection)
+        .status();
   }
 
  private:

@@ -22,6 +22,9 @@ class Target {
       const Model& model) const = 0;
   virtual absl::StatusOr<Executor> Prepare(const Model& model,
                                            const PrepareOptions& options) const = 0;
+
+  // Offers part of any file as a pool, which a Memory could not describe if it is illegal.
+  virtual absl::Status HandOver(int fd, int64_t offset, int64_t size, int protection) const = 0;
 };
 
 // `device` behind the validator, as a daemon would serve it.
