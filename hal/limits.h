@@ -17,6 +17,7 @@ inline constexpr int64_t kMaxOperations = 1'000'000;
 inline constexpr int64_t kMaxOperationArguments = 16'000'000;
 inline constexpr int64_t kMaxSubgraphs = 10'000;
 inline constexpr int kMaxSubgraphDepth = 32;
+inline constexpr int64_t kMaxExtensions = 32'767;
 inline constexpr int64_t kMaxExtensionNameBytes = 256;
 
 // Memory.
@@ -30,6 +31,7 @@ inline constexpr int64_t kMaxParameterBytes = 4096;  // Of one operand that stee
 
 // The daemon.
 inline constexpr int kMaxMessageBytes = 64 << 20;
+inline constexpr int kMaxConcurrentCalls = 1024;
 inline constexpr int kMaxLeasesPerUser = 4096;
 inline constexpr int kMaxHandlesPerLease = 16'384;
 inline constexpr std::chrono::seconds kLeaseIdleTimeout{300};

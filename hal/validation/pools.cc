@@ -1,15 +1,14 @@
 #include <algorithm>
 
 #include "hal/limits.h"
+#include "hal/validation/counts.h"
 #include "hal/validation/rules.h"
 
 namespace nnhal::validation {
 
 // A Memory has already proved its descriptor, size and protection.
 absl::Status CheckPools(std::span<const std::shared_ptr<const Memory>> pools) {
-  if (std::ssize(pools) > kMaxPools) {
-    return InvalidArgument(pools.size(), " pools are above the limit of ", kMaxPools);
-  }
+  NNHAL_RETURN_IF_ERROR(CheckLimits({.pools = std::ssize(pools)}));
   for (size_t i = 0; i < pools.size(); ++i) {
     if (pools[i] == nullptr) return InvalidArgument("pool ", i, " has no memory");
   }

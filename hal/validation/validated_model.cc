@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hal/limits.h"
+#include "hal/validation/counts.h"
 #include "hal/validation/rules.h"
 
 namespace nnhal {
@@ -18,30 +18,18 @@ absl::Status ForEachSubgraph(const Model& model, const Check& check) {
   return absl::OkStatus();
 }
 
-absl::Status CheckCounts(const Model& model) {
-  int64_t operands = 0;
-  int64_t operations = 0;
-  int64_t arguments = 0;
+ModelCounts Count(const Model& model) {
+  ModelCounts counts = {.referenced_subgraphs = std::ssize(model.referenced),
+                        .extensions = std::ssize(model.extensions)};
   for (int64_t index = kMainSubgraph; index < std::ssize(model.referenced); ++index) {
     const Subgraph& subgraph = SubgraphAt(model, index);
-    operands += std::ssize(subgraph.operands);
-    operations += std::ssize(subgraph.operations);
+    counts.operands += std::ssize(subgraph.operands);
+    counts.operations += std::ssize(subgraph.operations);
     for (const Operation& operation : subgraph.operations) {
-      arguments += std::ssize(operation.inputs) + std::ssize(operation.outputs);
+      counts.operation_arguments += std::ssize(operation.inputs) + std::ssize(operation.outputs);
     }
   }
-  const struct {
-    const char* name;
-    int64_t count;
-    int64_t limit;
-  } counts[] = {{"referenced subgraphs", std::ssize(model.referenced), kMaxSubgraphs},
-                {"operands", operands, kMaxOperands},
-                {"operations", operations, kMaxOperations},
-                {"inputs and outputs of operations", arguments, kMaxOperationArguments}};
-  for (const auto& [name, count, limit] : counts) {
-    if (count > limit) return InvalidArgument(count, " ", name, " are above the limit of ", limit);
-  }
-  return absl::OkStatus();
+  return counts;
 }
 
 absl::Status CheckOnItsOwn(const Model& model, const ExtensionPrefixes& prefixes,
@@ -121,7 +109,7 @@ ModelInterface DescribeInterface(const Model& model) {
 }  // namespace
 
 absl::StatusOr<ValidatedModel> ValidateModel(Model model) {
-  NNHAL_RETURN_IF_ERROR(CheckCounts(model));
+  NNHAL_RETURN_IF_ERROR(CheckLimits(Count(model)));
   NNHAL_RETURN_IF_ERROR(validation::CheckPools(model.pools));
   NNHAL_ASSIGN_OR_RETURN(const auto prefixes, ExtensionPrefixes::Check(model.extensions));
   NNHAL_RETURN_IF_ERROR(ForEachSubgraph(

@@ -1,0 +1,27 @@
+// The framing of the companion connection, which nnhal/v1/handover.proto describes.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "hal/unique_fd.h"
+#include "nnhal/v1/handover.pb.h"
+
+namespace nnhal::proto {
+
+// Its first byte tells it from HTTP/2, which starts with "PRI".
+inline constexpr std::string_view kHandoverGreeting = "NNHALFD1";
+
+// All of these block. A closed or broken connection is ErrorStatus::kDeadObject, and after any
+// error the connection is of no further use.
+
+absl::Status SendGreeting(int socket);
+absl::Status ReceiveGreeting(int socket);
+
+// `fd` travels with the message, unless it is -1.
+absl::Status SendFrame(int socket, const google::protobuf::MessageLite& message, int fd = -1);
+
+// Returns the first descriptor that came with the message, if any. Further ones are closed.
+absl::StatusOr<UniqueFd> ReceiveFrame(int socket, google::protobuf::MessageLite& message);
+
+}  // namespace nnhal::proto

@@ -1,0 +1,220 @@
+#include "proto/model_codec.h"
+
+#include <span>
+#include <string>
+
+#include "hal/limits.h"
+#include "hal/status.h"
+#include "hal/validation/counts.h"
+
+namespace nnhal::proto {
+namespace {
+
+std::string ToString(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+std::vector<std::byte> ToBytes(const std::string& text) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(text));
+  return {bytes.begin(), bytes.end()};
+}
+
+absl::Status EncodeOperand(const Operand& operand, v1::Operand& message) {
+  message.set_type(static_cast<v1::OperandType>(operand.type));
+  message.set_scale(operand.scale);
+  message.set_zero_point(operand.zero_point);
+  message.set_lifetime(static_cast<v1::Operand::Lifetime>(operand.lifetime));
+  if (operand.location != DataLocation{}) Encode(operand.location, *message.mutable_location());
+  if (const ChannelQuantization* channels = operand.channels()) {
+    v1::ChannelQuantization& quantization = *message.mutable_channel_quantization();
+    quantization.mutable_scales()->Add(channels->scales.begin(), channels->scales.end());
+    quantization.set_axis(channels->axis);
+  } else if (const auto* data = std::get_if<ExtensionData>(&operand.extra_params)) {
+    message.set_extension_data(ToString(*data));
+  }
+  return Encode(operand.dimensions, *message.mutable_dimensions());
+}
+
+Operand DecodeOperand(const v1::Operand& message) {
+  Operand operand = {{.type = static_cast<OperandType>(message.type()),
+                      .dimensions = {message.dimensions().begin(), message.dimensions().end()},
+                      .scale = message.scale(),
+                      .zero_point = message.zero_point()},
+                     static_cast<OperandLifetime>(message.lifetime()),
+                     Decode(message.location())};
+  if (message.has_channel_quantization()) {
+    const v1::ChannelQuantization& channels = message.channel_quantization();
+    operand.extra_params =
+        ChannelQuantization{{channels.scales().begin(), channels.scales().end()}, channels.axis()};
+  } else if (message.has_extension_data()) {
+    operand.extra_params = ToBytes(message.extension_data());
+  }
+  return operand;
+}
+
+// Operations and subgraphs both have these two lists.
+template <typename Source, typename Message>
+void EncodeInputsAndOutputs(const Source& source, Message& message) {
+  message.mutable_inputs()->Add(source.inputs.begin(), source.inputs.end());
+  message.mutable_outputs()->Add(source.outputs.begin(), source.outputs.end());
+}
+
+template <typename Message, typename Target>
+void DecodeInputsAndOutputs(const Message& message, Target& target) {
+  target.inputs.assign(message.inputs().begin(), message.inputs().end());
+  target.outputs.assign(message.outputs().begin(), message.outputs().end());
+}
+
+absl::Status EncodeSubgraph(const Subgraph& subgraph, v1::Subgraph& message) {
+  for (size_t i = 0; i < subgraph.operands.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(EncodeOperand(subgraph.operands[i], *message.add_operands()), "operand ",
+                          i);
+  }
+  for (const Operation& operation : subgraph.operations) {
+    v1::Operation& encoded = *message.add_operations();
+    encoded.set_type(static_cast<v1::OperationType>(operation.type));
+    EncodeInputsAndOutputs(operation, encoded);
+  }
+  EncodeInputsAndOutputs(subgraph, message);
+  return absl::OkStatus();
+}
+
+Subgraph DecodeSubgraph(const v1::Subgraph& message) {
+  Subgraph subgraph;
+  subgraph.operands.reserve(message.operands_size());
+  for (const v1::Operand& operand : message.operands()) {
+    subgraph.operands.push_back(DecodeOperand(operand));
+  }
+  subgraph.operations.reserve(message.operations_size());
+  for (const v1::Operation& operation : message.operations()) {
+    subgraph.operations.push_back({static_cast<OperationType>(operation.type())});
+    DecodeInputsAndOutputs(operation, subgraph.operations.back());
+  }
+  DecodeInputsAndOutputs(message, subgraph);
+  return subgraph;
+}
+
+// An empty operand takes two bytes on the wire and over a hundred in a Model, so the validator's
+// limits on counts are applied before that is allocated.
+absl::Status CheckCounts(const v1::Model& message) {
+  ModelCounts counts = {.referenced_subgraphs = message.referenced_size(),
+                        .operands = message.main().operands_size(),
+                        .operations = message.main().operations_size(),
+                        .extensions = message.extensions_size()};
+  for (const v1::Subgraph& subgraph : message.referenced()) {
+    counts.operands += subgraph.operands_size();
+    counts.operations += subgraph.operations_size();
+  }
+  return CheckLimits(counts);
+}
+
+absl::StatusOr<std::shared_ptr<const Memory>> DecodePool(const v1::Pool& message,
+                                                         const HandleToPool& to_pool,
+                                                         int64_t& zeros_left) {
+  switch (message.memory_case()) {
+    case v1::Pool::kHandle:
+      return to_pool(message.handle());
+    case v1::Pool::kData:
+      return Memory::CopyOf(std::as_bytes(std::span(message.data())));
+    case v1::Pool::kZeros:
+      if (message.zeros() > zeros_left) {
+        return OverLimit("pools that cross as bytes may hold ", kMaxMessageBytes, " bytes in all");
+      }
+      if (message.zeros() > 0) zeros_left -= message.zeros();
+      return Memory::CreatePrivate(message.zeros());
+    case v1::Pool::MEMORY_NOT_SET:
+      break;
+  }
+  return InvalidArgument("has no memory");
+}
+
+}  // namespace
+
+absl::Status Encode(const Model& model, const PoolToHandle& to_handle, v1::Model& message) {
+  message.set_format_version(kModelFormatVersion);
+  NNHAL_RETURN_IF_ERROR(EncodeSubgraph(model.main, *message.mutable_main()));
+  for (const Subgraph& subgraph : model.referenced) {
+    NNHAL_RETURN_IF_ERROR(EncodeSubgraph(subgraph, *message.add_referenced()));
+  }
+  message.set_operand_values(ToString(model.operand_values));
+  for (const auto& pool : model.pools) {
+    NNHAL_RETURN_IF_ERROR(Encode(pool.get(), /*needed=*/true, to_handle, *message.add_pools()));
+  }
+  message.set_relax_float32_to_float16(model.relax_float32_to_float16);
+  for (const auto& [name, prefix] : model.extensions) {
+    v1::ExtensionNameAndPrefix& extension = *message.add_extensions();
+    extension.set_name(name);
+    extension.set_prefix(prefix);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Model> Decode(const v1::Model& message, const HandleToPool& to_pool) {
+  if (message.format_version() > kModelFormatVersion) {
+    return InvalidArgument("the model has format version ", message.format_version(),
+                           ", and this release reads up to ", kModelFormatVersion);
+  }
+  NNHAL_RETURN_IF_ERROR(CheckCounts(message));
+  Model model = {.main = DecodeSubgraph(message.main()),
+                 .operand_values = ToBytes(message.operand_values()),
+                 .relax_float32_to_float16 = message.relax_float32_to_float16()};
+  for (const v1::Subgraph& subgraph : message.referenced()) {
+    model.referenced.push_back(DecodeSubgraph(subgraph));
+  }
+  for (const v1::ExtensionNameAndPrefix& extension : message.extensions()) {
+    model.extensions.push_back({extension.name(), extension.prefix()});
+  }
+  NNHAL_ASSIGN_OR_RETURN(model.pools, Decode(message.pools(), to_pool));
+  return model;
+}
+
+void Encode(const DataLocation& location, v1::DataLocation& message) {
+  message.set_pool_index(location.pool_index);
+  message.set_offset(location.offset);
+  message.set_length(location.length);
+  message.set_padding(location.padding);
+}
+
+DataLocation Decode(const v1::DataLocation& message) {
+  return {message.pool_index(), message.offset(), message.length(), message.padding()};
+}
+
+absl::Status Encode(const Dimensions& shape, google::protobuf::RepeatedField<int32_t>& field) {
+  for (const int64_t dimension : shape) {
+    if (dimension < INT32_MIN || dimension > INT32_MAX) {
+      return InvalidArgument("shape ", ShapeText(shape), " has a dimension beyond 32 bits");
+    }
+    field.Add(static_cast<int32_t>(dimension));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Encode(const Memory* pool, bool needed, const PoolToHandle& to_handle,
+                    v1::Pool& message) {
+  if (pool == nullptr) return absl::OkStatus();
+  if (pool->fd() >= 0) {
+    NNHAL_ASSIGN_OR_RETURN(const uint64_t handle, to_handle(*pool));
+    message.set_handle(handle);
+  } else if (pool->size() > kMaxMessageBytes) {
+    return OverLimit("a private pool of ", pool->size(), " bytes is above the message limit of ",
+                     kMaxMessageBytes, "; use shared memory");
+  } else if (needed) {
+    message.set_data(ToString({pool->data(), static_cast<size_t>(pool->size())}));
+  } else {
+    message.set_zeros(pool->size());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<const Memory>>> Decode(
+    const google::protobuf::RepeatedPtrField<v1::Pool>& messages, const HandleToPool& to_pool) {
+  NNHAL_RETURN_IF_ERROR(CheckLimits({.pools = messages.size()}));
+  std::vector<std::shared_ptr<const Memory>> pools(messages.size());
+  int64_t zeros_left = kMaxMessageBytes;
+  for (int i = 0; i < messages.size(); ++i) {
+    NNHAL_ASSIGN_OR_RETURN(pools[i], DecodePool(messages[i], to_pool, zeros_left), "pool ", i);
+  }
+  return pools;
+}
+
+}  // namespace nnhal::proto
