@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "hal/device.h"
+#include "hal/limits.h"
+
+namespace nnhal::service {
+
+struct DaemonOptions {
+  std::vector<std::string> listen;  // Each as unix:PATH.
+
+  // For a private daemon: sockets that are already connected to its one client. The daemon stops
+  // when the last in the list is closed.
+  std::vector<int> inherited_sockets;
+
+  std::chrono::seconds lease_idle_timeout = kLeaseIdleTimeout;
+};
+
+// Serves `devices` until SIGTERM or SIGINT, lets calls in flight finish for a moment, and removes
+// its sockets. Returns the exit status for main.
+int RunDaemon(const DaemonOptions& options, std::vector<std::shared_ptr<Device>> devices);
+
+}  // namespace nnhal::service

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "hal/unique_fd.h"
+
+namespace nnhal::service {
+
+// A listening Unix socket, which removes its file when destroyed.
+class Listener {
+ public:
+  // Creates the folder if need be. Replaces a socket that a dead daemon left behind, but never a
+  // live daemon's, nor any other kind of file.
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::filesystem::path& path);
+
+  Listener(std::filesystem::path path, UniqueFd socket);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+  int fd() const { return socket_.get(); }
+
+ private:
+  const std::filesystem::path path_;
+  const UniqueFd socket_;
+  const ino_t inode_;
+};
+
+}  // namespace nnhal::service

@@ -1,0 +1,84 @@
+// nnhald. This is the only file of the daemon that names backends.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "driver/driver.h"
+#include "proto/unix_socket.h"
+#include "service/daemon.h"
+#include "service/log.h"
+#include "vendor/cpu/cpu_backend.h"
+#include "vendor/reference/reference_backend.h"
+
+namespace nnhal::service {
+namespace {
+
+constexpr int kWrongUsage = 2;
+constexpr int kMaxThreads = 1024;
+
+std::shared_ptr<Device> CreateDevice(const std::string& name, int threads) {
+  // Folding has a reference backend to itself, so that it never waits behind a client's run.
+  return driver::CreateDevice(
+      name == "cpu" ? cpu::CreateBackend({.threads = threads}) : reference::CreateBackend(),
+      reference::CreateBackend());
+}
+
+int Main(int argc, char** argv) {
+  DaemonOptions options;
+  std::vector<std::string> backends = {"cpu", "reference"};
+  int threads = 0;
+  int idle_seconds = static_cast<int>(options.lease_idle_timeout.count());
+  std::string log_level = "info";
+  const std::map<std::string, LogLevel> log_levels = {{"debug", LogLevel::kDebug},
+                                                      {"info", LogLevel::kInfo},
+                                                      {"warning", LogLevel::kWarning},
+                                                      {"error", LogLevel::kError}};
+  const std::string default_address =
+      "unix:" + (proto::SocketFolders()[0] / "nnhald.sock").string();
+
+  CLI::App app("Serves this machine's neural-network devices to other programs.", "nnhald");
+  app.footer("Example: nnhald --listen unix:/tmp/nnhal.sock --backend cpu --threads 4");
+  app.set_version_flag("--version", NNHAL_VERSION);
+  app.add_option("--listen", options.listen, "Where to listen; may be repeated")
+      ->type_name("unix:PATH")
+      ->default_str(default_address);
+  app.add_option("--backend", backends, "The devices to serve, separated by commas")
+      ->delimiter(',')
+      ->check(CLI::IsMember(backends))
+      ->capture_default_str();
+  app.add_option("--threads", threads, "Threads of the cpu device; 0 is one for each CPU")
+      ->check(CLI::Range(0, kMaxThreads));
+  app.add_option("--lease-idle-seconds", idle_seconds,
+                 "When an unused lease ends, if no connection holds it")
+      ->check(CLI::Range(1, 86'400))
+      ->capture_default_str();
+  app.add_option("--log-level", log_level, "debug also logs each refused call")
+      ->check(CLI::IsMember(log_levels))
+      ->capture_default_str();
+  app.add_option("--inherited-sockets", options.inherited_sockets)->delimiter(',')->group("");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : kWrongUsage;
+  }
+
+  SetLogLevel(log_levels.at(log_level));
+  options.lease_idle_timeout = std::chrono::seconds(idle_seconds);
+  if (options.listen.empty() && options.inherited_sockets.empty()) {
+    options.listen = {default_address};
+  }
+  std::vector<std::shared_ptr<Device>> devices;
+  for (auto name = backends.begin(); name != backends.end(); ++name) {
+    const bool is_repeat = std::find(backends.begin(), name, *name) != name;
+    if (!is_repeat) devices.push_back(CreateDevice(*name, threads));
+  }
+  return RunDaemon(options, std::move(devices));
+}
+
+}  // namespace
+}  // namespace nnhal::service
+
+int main(int argc, char** argv) { return nnhal::service::Main(argc, argv); }
