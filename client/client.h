@@ -9,11 +9,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/compiled_model.h"
+#include "client/connection.h"
 #include "hal/device.h"
 
 namespace nnhal {
@@ -32,6 +34,7 @@ struct DeviceEntry {
   std::shared_ptr<Device> device;
   std::string address;  // Its daemon's, or "private".
   bool is_private = false;
+  std::shared_ptr<Connection> connection;  // The protocol itself, with no checks on this side.
 };
 
 struct CompileOptions {
@@ -58,5 +61,10 @@ class Client {
  private:
   std::vector<DeviceEntry> devices_;
 };
+
+// What Client::Compile does once it has looked up the devices.
+absl::StatusOr<CompiledModel> CompileOnBest(const ValidatedModel& model,
+                                            std::span<const DeviceEntry> devices,
+                                            const PrepareOptions& options);
 
 }  // namespace nnhal
