@@ -24,8 +24,19 @@ bool IsNumeric(OperandType type) {
   return IsFloat(type) || IsAsymmetric8(type) || type == kTensorInt32;
 }
 
+// A convolution with implicit padding, a layout and dilations has as many inputs as one with
+// explicit padding alone. The two differ only in whether the third from the end is a BOOL or an
+// INT32.
+bool SwitchesPadding(const Operation& operation, size_t position, OperandType type) {
+  const size_t count = operation.inputs.size();
+  return ((operation.type == kConv2d && count == 10) ||
+          (operation.type == kDepthwiseConv2d && count == 11)) &&
+         position == count - 3 && IsAnyOf(type, {kBool, kInt32});
+}
+
 // Whether an input can take `type` while the operation's other operands keep theirs.
 bool InputMayBe(const Operation& operation, size_t position, OperandType type) {
+  if (SwitchesPadding(operation, position, type)) return true;
   switch (operation.type) {
     case kLshProjection:
       return position == 1;
