@@ -53,8 +53,8 @@ absl::Status CheckNeededShape(const TestOperand& expected, const OutputShape& sh
 }
 
 absl::Status RunOnce(const Executor& execute, const TestCase& test, const RunStyle& style,
-                     bool too_small) {
-  NNHAL_ASSIGN_OR_RETURN(TestRequest request, TestRequest::Create(test.main, style.memory));
+                     bool too_small, RequestPools* pools) {
+  NNHAL_ASSIGN_OR_RETURN(TestRequest request, TestRequest::Create(test.main, style.memory, pools));
   if (too_small) request.Shorten(0);
   NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result,
                          execute(request.request(), {.measure_timing = style.measure_timing}),
@@ -81,7 +81,7 @@ Outcome ExpectAnswer(const Executor& execute, const TestCase& test, const RunOpt
   for (const RunStyle& style : options.styles) {
     for (const bool too_small : {false, true}) {
       if (too_small && !can_be_too_small) continue;
-      const absl::Status status = RunOnce(execute, test, style, too_small);
+      const absl::Status status = RunOnce(execute, test, style, too_small, options.shared_pools);
       if (status.ok()) continue;
       return Failed(WithContext(
           status,

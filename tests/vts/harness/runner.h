@@ -27,6 +27,7 @@ struct RunOptions {
   OutputShapes shapes = OutputShapes::kKnown;
   std::vector<RunStyle> styles = {{}};  // The first also says where pooled constants lie.
   bool check_error_words = false;
+  RequestPools* shared_pools = nullptr;  // If null, each run gets new ones.
 };
 
 enum class Verdict : uint8_t { kPassed, kUnsupported, kFailed };

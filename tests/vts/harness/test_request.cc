@@ -32,10 +32,22 @@ absl::StatusOr<std::shared_ptr<Memory>> ReadOnlyView(const Memory& memory) {
                            memory.size(), PROT_READ);
 }
 
-absl::StatusOr<TestRequest> TestRequest::Create(const TestSubgraph& graph, MemoryOptions options) {
-  TestRequest made;
-  const auto create = options.as_bytes ? Memory::CreatePrivate : Memory::CreateShared;
+absl::Status RequestPools::Reserve(int64_t input_bytes, int64_t output_bytes, bool as_bytes) {
+  const auto create = as_bytes ? Memory::CreatePrivate : Memory::CreateShared;
+  if (inputs == nullptr || inputs->size() < input_bytes) {
+    NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Memory> pool, create(input_bytes));
+    NNHAL_ASSIGN_OR_RETURN(inputs_as_sent, as_bytes ? pool : ReadOnlyView(*pool));
+    inputs = pool;
+  }
+  if (outputs == nullptr || outputs->size() < output_bytes) {
+    NNHAL_ASSIGN_OR_RETURN(outputs, create(output_bytes));
+  }
+  return absl::OkStatus();
+}
 
+absl::StatusOr<TestRequest> TestRequest::Create(const TestSubgraph& graph, MemoryOptions options,
+                                                RequestPools* shared) {
+  TestRequest made;
   int64_t end = 0;
   for (const int32_t index : graph.inputs) {
     const TestOperand& operand = graph.operands[index];
@@ -47,11 +59,6 @@ absl::StatusOr<TestRequest> TestRequest::Create(const TestSubgraph& graph, Memor
     made.input_bytes_.insert(made.input_bytes_.end(), operand.data.begin(), operand.data.end());
   }
   made.input_bytes_.resize(end + kGuardBytes, kGuard);
-  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> inputs, create(end + kGuardBytes));
-  std::ranges::copy(made.input_bytes_, inputs->data());
-  if (!options.as_bytes) {
-    NNHAL_ASSIGN_OR_RETURN(inputs, ReadOnlyView(*inputs));
-  }
 
   end = 0;
   for (const int32_t index : graph.outputs) {
@@ -60,10 +67,15 @@ absl::StatusOr<TestRequest> TestRequest::Create(const TestSubgraph& graph, Memor
     made.request_.outputs.push_back(
         {.location = Place(kOutputPool, operand.type, length, options.padded, end)});
   }
-  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Memory> outputs, create(end + kGuardBytes));
-  std::fill_n(outputs->data(), outputs->size(), kGuard);
+  made.output_bytes_ = end + kGuardBytes;
 
-  made.request_.pools = {inputs, outputs};
+  RequestPools own;
+  RequestPools& pools = shared == nullptr || options.as_bytes ? own : *shared;
+  NNHAL_RETURN_IF_ERROR(
+      pools.Reserve(std::ssize(made.input_bytes_), made.output_bytes_, options.as_bytes));
+  std::ranges::copy(made.input_bytes_, pools.inputs->data());
+  std::fill_n(pools.outputs->data(), made.output_bytes_, kGuard);
+  made.request_.pools = {pools.inputs_as_sent, pools.outputs};
   return made;
 }
 
@@ -89,7 +101,7 @@ absl::Status TestRequest::CheckForStrayWrites() const {
   int64_t guard = 0;
   for (size_t i = 0; i <= request_.outputs.size(); ++i) {
     const DataLocation next = i < request_.outputs.size() ? request_.outputs[i].location
-                                                          : DataLocation{.offset = pool.size()};
+                                                          : DataLocation{.offset = output_bytes_};
     if (!intact(guard, next.offset)) {
       return i == 0 ? GeneralFailure("the run wrote before output 0")
                     : GeneralFailure("the run wrote past output ", i - 1);

@@ -60,7 +60,17 @@ std::optional<TestCase> Float16Twin(TestCase test) {
 }
 
 std::optional<TestCase> SignedTwin(TestCase test) {
-  const bool changed = Retype(test, kTensorQuant8Asymm, kTensorQuant8AsymmSigned, -128);
+  constexpr int kShift = -128;
+  // PAD_V2 takes a stored value in an INT32.
+  for (const Operation& operation : test.main.operations) {
+    if (operation.type != OperationType::kPadV2) continue;
+    if (test.main.operands[operation.inputs[0]].type != kTensorQuant8Asymm) continue;
+    TestOperand& padding = test.main.operands[operation.inputs.back()];
+    std::vector<double> values = padding.values();
+    for (double& value : values) value += kShift;
+    padding.SetValues(values);
+  }
+  const bool changed = Retype(test, kTensorQuant8Asymm, kTensorQuant8AsymmSigned, kShift);
   return Named(std::move(test), "_signed", changed);
 }
 

@@ -1,0 +1,107 @@
+"""Shows that nnhal-vts passes a sound device, and catches each device that has a fault."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+BIN = Path(os.environ.get("NNHAL_BIN", Path(__file__).parents[2] / "build" / "bin")).resolve()
+
+# A few operations keep each run short.
+SOME_CASES = "--gtest_filter=*Shapes.ADD/*:*Shapes.WHILE/*:Coupling.ADD/*:MeantToFail.ADD/*"
+
+
+@pytest.fixture(scope="module")
+def faulty_daemon() -> Iterator[str]:
+    """The address of a daemon with the devices of tests/vts/tools/faulty_daemon.cc."""
+    # The path of a Unix socket must be short, which that of pytest's own folders may not be.
+    with tempfile.TemporaryDirectory() as folder:
+        socket = Path(folder) / "faulty.sock"
+        with subprocess.Popen([BIN.parent / "tests" / "faulty_daemon", f"unix:{socket}"]) as daemon:
+            try:
+                deadline = time.monotonic() + 30
+                while not socket.exists():
+                    assert daemon.poll() is None, "the daemon exited"
+                    assert time.monotonic() < deadline, "the daemon did not start"
+                    time.sleep(0.02)
+                yield f"unix:{socket}"
+            finally:
+                daemon.terminate()
+
+
+def run_vts(target: str, *arguments: str) -> tuple[int, str]:
+    """The exit status, and all that was printed."""
+    result = subprocess.run(
+        [BIN / "nnhal-vts", *arguments],
+        env={**os.environ, "NNHAL_TARGET": target},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    return result.returncode, result.stdout
+
+
+def test_a_sound_device_passes_and_is_reported(faulty_daemon: str) -> None:
+    status, output = run_vts(faulty_daemon, "--device=sound", "--min-passed=1", SOME_CASES)
+    assert status == 0, output
+    assert re.search(r"^ADD +(\| +[1-9]\d* +0 +0 ?){3}$", output, re.MULTILINE), output
+
+
+@pytest.mark.parametrize(
+    ("device", "complaint"),
+    [
+        ("rounds-to-half", r"element \d+ is \S+, expected"),
+        ("writes-past-outputs", "the run wrote past output 0"),
+        ("cannot-prepare", "claimed the model, but cannot prepare it"),
+        ("declines-everything", "the device passed no case"),
+        ("declines-signed", "only one of the signed and unsigned forms is supported"),
+    ],
+)
+def test_a_faulty_device_fails(faulty_daemon: str, device: str, complaint: str) -> None:
+    status, output = run_vts(faulty_daemon, f"--device={device}", SOME_CASES)
+    assert status == 1, output
+    assert re.search(complaint, output), output
+
+
+def test_a_declined_case_is_a_skip_that_counts_against_the_share(faulty_daemon: str) -> None:
+    arguments = ["--device=declines-signed", "--gtest_filter=KnownShapes.ADD/*"]
+    status, output = run_vts(faulty_daemon, *arguments)
+    assert status == 0, output
+    assert "no unit for TENSOR_QUANT8_ASYMM_SIGNED" in output
+
+    status, output = run_vts(faulty_daemon, *arguments, "--min-passed=1")
+    assert status == 1, output
+    assert "below the required share of 1" in output
+
+
+def test_the_daemon_refuses_invalid_models_for_a_device_that_runs_none(faulty_daemon: str) -> None:
+    only = "--gtest_filter=Rules.M*:Mutants.ADD/*"
+    status, output = run_vts(faulty_daemon, "--device=declines-everything", "--mutants=0.2", only)
+    assert status == 0, output
+    assert re.search(r"^mutants: [1-9]\d* sent, 0 failed", output, re.MULTILINE), output
+
+
+@pytest.mark.parametrize(
+    ("argument", "expected_status", "words"),
+    [
+        ("--device=absent", 1, "absent"),
+        ("--vectors=/nonexistent", 1, "/nonexistent"),
+        ("--gtest_filter=Absent.*", 1, "no test matches"),
+        ("--min-passed=2", 2, "--min-passed"),
+        ("--unknown", 2, "--unknown"),
+    ],
+)
+def test_a_run_that_tests_nothing_fails(
+    faulty_daemon: str, argument: str, expected_status: int, words: str
+) -> None:
+    device = [] if argument.startswith("--device") else ["--device=sound"]
+    status, output = run_vts(faulty_daemon, *device, argument)
+    assert status == expected_status, output
+    assert words in output
