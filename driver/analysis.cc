@@ -127,7 +127,9 @@ class Analyzer {
     const auto must_be_written = [&](int32_t operand) {
       return facts.subgraph().operands[operand].lifetime == OperandLifetime::kSubgraphOutput;
     };
-    if (!backend_.info().optimizations.fold_constants ||
+    const bool differs_each_run =
+        facts.subgraph().operations[index].type == OperationType::kRandomMultinomial;
+    if (!backend_.info().optimizations.fold_constants || differs_each_run ||
         std::ranges::any_of(outputs, must_be_written)) {
       return false;
     }

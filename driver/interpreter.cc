@@ -62,20 +62,32 @@ absl::Status Interpreter::RunSteps(Frame& frame, Deadline loop_deadline) {
                             OperationLabel(control_flow->operation,
                                            is_if ? OperationType::kIf : OperationType::kWhile));
     } else {
-      NNHAL_RETURN_IF_ERROR(RunSegment(frame, *std::get<std::unique_ptr<Segment>>(step.work)));
+      NNHAL_RETURN_IF_ERROR(RunSegment(frame, *std::get<std::unique_ptr<Segment>>(step.work),
+                                       &step == &main_.plan.steps.back()));
     }
     for (const int32_t operand : step.last_uses) frame.values[operand] = {};
   }
   return absl::OkStatus();
 }
 
-absl::Status Interpreter::RunSegment(Frame& frame, const Segment& segment) {
-  if (const Program* program = segment.static_program()) {
-    return RunProgram(frame, segment.outline(), *program);
+absl::Status Interpreter::RunSegment(Frame& frame, const Segment& segment, bool ends_the_run) {
+  const SegmentOutline& outline = segment.outline();
+  const Program* program = segment.static_program();
+  std::shared_ptr<const Program> cached;
+  if (program == nullptr) {
+    NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, outline));
+    NNHAL_ASSIGN_OR_RETURN(cached, segment.ProgramFor(segment_inputs_));
+    program = cached.get();
   }
-  NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, segment.outline()));
-  NNHAL_ASSIGN_OR_RETURN(const auto program, segment.ProgramFor(segment_inputs_));
-  return RunProgram(frame, segment.outline(), *program);
+  bool all_fit = true;
+  for (size_t i = 0; i < outline.outputs.size(); ++i) {
+    Value& value = frame.values[outline.outputs[i]];
+    value.dimensions = program->outputs()[i].dimensions;
+    all_fit = all_fit && program->outputs()[i].byte_size() <= value.room;
+  }
+  // Every shape is known now, and shapes are all that the client will get.
+  if (!all_fit && ends_the_run && outline.counted_outputs.empty()) return absl::OkStatus();
+  return RunProgram(frame, outline, *program);
 }
 
 // Parameters are read once, here. The client may change its own copy afterwards to no effect.
@@ -105,12 +117,13 @@ absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline
   bindings_.assign(1, {arena.get()});
   for (const auto& input : outline.inputs) bindings_.push_back(frame.values[input.operand].binding);
 
+  // The rows beyond the count hold leftovers, which do not belong in a client's buffer.
   Value row_count;
-  for (const int32_t i : outline.counted_outputs) frame.values[outline.outputs[i]].room = 0;
+  for (const int32_t i : outline.counted_outputs) frame.values[outline.outputs[i]].binding = {};
   for (size_t i = 0; i < program.outputs().size(); ++i) {
     Value& value = i < outline.outputs.size() ? frame.values[outline.outputs[i]] : row_count;
-    value.dimensions = program.outputs()[i].dimensions;
-    if (const int64_t size = program.outputs()[i].byte_size(); size > value.room) {
+    const int64_t size = program.outputs()[i].byte_size();
+    if (value.binding.buffer == nullptr || size > value.room) {
       NNHAL_ASSIGN_OR_RETURN(value.storage, buffers_.Take(size));
       value.binding = {value.storage.get()};
     }

@@ -19,9 +19,9 @@ struct Value {
   Binding binding;
   PooledBuffer storage;  // Unless the memory is a client's pool or a constant.
 
-  // For an output that is not yet written: how many bytes may go to `binding`. A larger result
-  // gets memory of its own.
-  int64_t room = 0;
+  // For one of the request's outputs: the size of the client's buffer. If the result fits, it is
+  // computed at `binding`, where that is set. Otherwise it gets memory of its own.
+  int64_t room = INT64_MAX;
 };
 
 // The state of one run. It is reused for later runs, which then allocate nothing if the model is
@@ -36,6 +36,7 @@ class Interpreter {
   Value& input(size_t index) { return main_.values[main_.plan.inputs[index]]; }
   Value& output(size_t index) { return main_.values[main_.plan.outputs[index]]; }
 
+  // If an output turns out to have too little room, the outputs may get only their shapes.
   absl::Status Run(const ExecuteOptions& options);
 
   // How long the last run spent in the backend's queue, if it was asked to measure.
@@ -55,7 +56,7 @@ class Interpreter {
 
   // `loop_deadline` is the earliest timeout of the loops around the step.
   absl::Status RunSteps(Frame& frame, Deadline loop_deadline);
-  absl::Status RunSegment(Frame& frame, const Segment& segment);
+  absl::Status RunSegment(Frame& frame, const Segment& segment, bool ends_the_run);
   absl::Status RunControlFlow(Frame& frame, const ControlFlowStep& step, Deadline loop_deadline);
   absl::StatusOr<std::vector<Value>> RunLoop(const WhileStep& loop, std::vector<Value> values,
                                              Deadline loop_deadline);

@@ -34,12 +34,8 @@ absl::StatusOr<ExecutionResult> DriverPreparedModel::Execute(const ValidatedRequ
   NNHAL_RETURN_IF_ERROR(BindOutputs(*request, *interpreter));
   NNHAL_RETURN_IF_ERROR(interpreter->Run(options));
 
-  ExecutionResult result;
-  for (size_t i = 0; i < request->outputs.size(); ++i) {
-    const Value value = std::exchange(interpreter->output(i), {});
-    NNHAL_ASSIGN_OR_RETURN(result.output_shapes.emplace_back(), DeliverOutput(*request, i, value),
-                           "output ", i);
-  }
+  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, DeliverOutputs(*request, *interpreter));
+  for (size_t i = 0; i < request->outputs.size(); ++i) interpreter->output(i) = {};
   for (size_t i = 0; i < request->inputs.size(); ++i) interpreter->input(i) = {};
   if (options.measure_timing && result.outputs_sufficient()) {
     result.timing = Timing{interpreter->time_on_device(), BootClock::now() - start};
@@ -89,31 +85,40 @@ absl::Status DriverPreparedModel::BindOutputs(const Request& request,
     const DataLocation& location = request.outputs[i].location;
     NNHAL_ASSIGN_OR_RETURN(Buffer* const pool,
                            importer_.Import(*request.pools[location.pool_index]));
-    if (pool == nullptr) continue;
     interpreter.output(i) = {.binding = {pool, location.offset}, .room = location.length};
   }
   return absl::OkStatus();
 }
 
-// Copies an output to the client's pool, unless it was computed there.
-absl::StatusOr<OutputShape> DriverPreparedModel::DeliverOutput(const Request& request, size_t index,
-                                                               const Value& value) const {
-  const auto& [omitted, location, declared] = request.outputs[index];
-  if (omitted) return OutputShape{value.dimensions};
-  if (!Satisfies(value.dimensions, declared)) {
-    return InvalidArgument("the request gives it shape ", ShapeText(declared),
-                           ", but its shape is ", ShapeText(value.dimensions));
+// Reports the shapes, and copies each output to the client's pool unless it was computed there.
+absl::StatusOr<ExecutionResult> DriverPreparedModel::DeliverOutputs(
+    const Request& request, Interpreter& interpreter) const {
+  const auto size_of = [&](size_t i) {
+    return ElementSize(interface_->outputs[i].type) *
+           ElementCount(interpreter.output(i).dimensions);
+  };
+  ExecutionResult result;
+  for (size_t i = 0; i < request.outputs.size(); ++i) {
+    const auto& [omitted, location, declared] = request.outputs[i];
+    const Dimensions& shape = interpreter.output(i).dimensions;
+    if (!Satisfies(shape, declared)) {
+      return InvalidArgument("the request gives output ", i, " the shape ", ShapeText(declared),
+                             ", but its shape is ", ShapeText(shape));
+    }
+    result.output_shapes.push_back({shape, omitted || size_of(i) <= location.length});
   }
-  const int64_t size =
-      ElementSize(interface_->outputs[index].type) * ElementCount(value.dimensions);
-  if (size > location.length) return OutputShape{value.dimensions, /*is_sufficient=*/false};
-  NNHAL_ASSIGN_OR_RETURN(const Buffer* pool, importer_.Import(*request.pools[location.pool_index]));
-  const bool in_place = value.binding.buffer == pool && value.binding.offset == location.offset;
-  if (size > 0 && !in_place) {
-    NNHAL_RETURN_IF_ERROR(
-        value.binding.buffer->Read(value.binding.offset, BytesOf(request, location).first(size)));
+  if (!result.outputs_sufficient()) return result;
+
+  for (size_t i = 0; i < request.outputs.size(); ++i) {
+    if (request.outputs[i].has_no_value || size_of(i) == 0) continue;
+    const DataLocation& location = request.outputs[i].location;
+    const auto [buffer, offset] = interpreter.output(i).binding;
+    NNHAL_ASSIGN_OR_RETURN(const Buffer* pool,
+                           importer_.Import(*request.pools[location.pool_index]));
+    if (buffer == pool && offset == location.offset) continue;
+    NNHAL_RETURN_IF_ERROR(buffer->Read(offset, BytesOf(request, location).first(size_of(i))));
   }
-  return OutputShape{value.dimensions};
+  return result;
 }
 
 }  // namespace nnhal::driver

@@ -28,8 +28,8 @@ class DriverPreparedModel final : public PreparedModel {
 
   absl::Status BindInputs(const Request& request, Interpreter& interpreter) const;
   absl::Status BindOutputs(const Request& request, Interpreter& interpreter) const;
-  absl::StatusOr<OutputShape> DeliverOutput(const Request& request, size_t index,
-                                            const Value& value) const;
+  absl::StatusOr<ExecutionResult> DeliverOutputs(const Request& request,
+                                                 Interpreter& interpreter) const;
 
   const PoolImporter importer_;  // First, since it keeps the backend alive.
   const std::shared_ptr<const ModelInterface> interface_;
