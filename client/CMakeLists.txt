@@ -1,8 +1,9 @@
-nnhal_library(nnhal_builder SOURCES model_builder.cc LINKS nnhal_hal)
+nnhal_library(nnhal_builder SOURCES draft_model.cc model_builder.cc LINKS nnhal_hal)
 
 # libnnhal.so, the SDK. It holds the only client-side copy of gRPC and of the generated messages.
 add_library(nnhal_client SHARED
-  client.cc compiled_model.cc connection.cc discovery.cc private_daemon.cc remote_device.cc)
+  client.cc compiled_model.cc connection.cc discovery.cc private_daemon.cc remote_device.cc
+  staging_area.cc)
 add_library(nnhal::client ALIAS nnhal_client)
 foreach(part nnhal_hal nnhal_builder)
   target_sources(nnhal_client PRIVATE $<TARGET_OBJECTS:${part}>)
@@ -18,3 +19,5 @@ set_target_properties(nnhal_client PROPERTIES
   OUTPUT_NAME nnhal
   SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libnnhal.map)
+
+add_subdirectory(nnapi)

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "client/staging_area.h"
 #include "hal/status.h"
 
 namespace nnhal {
@@ -14,12 +15,6 @@ constexpr int64_t kInitialRoom = 4096;
 
 // A daemon need not know every shape when the first output turns out too small.
 constexpr int kMaxAttempts = 8;
-
-// The shared memory of one run in flight, which remembers how much room the outputs needed.
-struct Workspace {
-  std::shared_ptr<Memory> pool;
-  std::vector<int64_t> output_room;
-};
 
 absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
   if (array.info.type != expected.type) {
@@ -39,89 +34,50 @@ absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
   return absl::OkStatus();
 }
 
-// Lays out the arguments in the workspace, growing it if need be, and copies the inputs there.
-absl::StatusOr<Request> BuildRequest(const std::vector<Array>& inputs, Workspace& workspace) {
-  int64_t end = 0;
-  const auto place = [&](int64_t length) {
-    const int64_t offset = std::exchange(end, RoundUp(end + length, kPreferredAlignment));
-    return DataLocation{.offset = offset, .length = length, .padding = end - offset - length};
-  };
-  Request request;
-  for (const Array& input : inputs) {
-    request.inputs.push_back(input.bytes.empty()
-                                 ? RequestArgument{.has_no_value = true}
-                                 : RequestArgument{.location = place(std::ssize(input.bytes)),
-                                                   .dimensions = input.info.dimensions});
-  }
-  for (const int64_t room : workspace.output_room) {
-    request.outputs.push_back({.location = place(room)});
-  }
-  if (workspace.pool == nullptr || workspace.pool->size() < end) {
-    NNHAL_ASSIGN_OR_RETURN(workspace.pool, Memory::CreateShared(end));
-  }
-  request.pools = {workspace.pool};
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    std::ranges::copy(inputs[i].bytes, workspace.pool->data() + request.inputs[i].location.offset);
-  }
-  return request;
-}
-
-absl::StatusOr<std::vector<Array>> RunIn(Workspace& workspace, const PreparedModel& model,
-                                         const std::vector<Array>& inputs,
-                                         const ExecuteOptions& options) {
-  const ModelInterface& interface = model.interface();
-  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    NNHAL_ASSIGN_OR_RETURN(Request unchecked, BuildRequest(inputs, workspace));
-    NNHAL_ASSIGN_OR_RETURN(const auto request, ValidateRequest(std::move(unchecked), interface));
-    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, model.Execute(request, options));
-    const bool has_values = result.outputs_sufficient();
-    std::vector<Array> outputs;
-    for (size_t i = 0; i < interface.outputs.size(); ++i) {
-      OperandInfo info = interface.outputs[i].WithShape(result.output_shapes[i].dimensions);
-      const int64_t size = info.byte_size();
-      if (has_values) {
-        const std::byte* data = workspace.pool->data() + request->outputs[i].location.offset;
-        outputs.push_back({std::move(info), {data, data + size}});
-      } else if (!result.output_shapes[i].is_sufficient) {
-        int64_t& room = workspace.output_room[i];
-        room = std::min(std::max(size, 2 * room), kMaxOperandBytes);
-      }
-    }
-    if (has_values) return outputs;
-  }
-  return MakeStatus(ErrorStatus::kOutputInsufficientSize, "the outputs grow with every attempt");
-}
-
 }  // namespace
 
 struct CompiledModel::State {
   State(std::shared_ptr<PreparedModel> model, DeviceInfo info)
-      : prepared(std::move(model)), device(std::move(info)) {}
-
-  Workspace TakeWorkspace() {
-    const std::scoped_lock lock(mutex);
-    Workspace workspace;
-    if (idle.empty()) {
-      for (const InterfaceOperand& output : prepared->interface().outputs) {
-        const bool is_known = IsFullyKnown(output.type, output.dimensions);
-        workspace.output_room.push_back(is_known ? output.byte_size() : kInitialRoom);
-      }
-    } else {
-      workspace = std::move(idle.back());
-      idle.pop_back();
+      : prepared(std::move(model)), device(std::move(info)) {
+    for (const InterfaceOperand& output : prepared->interface().outputs) {
+      const bool is_known = IsFullyKnown(output.type, output.dimensions);
+      output_room.push_back(is_known ? output.byte_size() : kInitialRoom);
     }
-    return workspace;
   }
 
-  void KeepWorkspace(Workspace workspace) {
+  StagingArea TakeStagingArea() {
     const std::scoped_lock lock(mutex);
-    idle.push_back(std::move(workspace));
+    if (idle.empty()) return {};
+    StagingArea area = std::move(idle.back());
+    idle.pop_back();
+    return area;
+  }
+
+  void KeepStagingArea(StagingArea area) {
+    const std::scoped_lock lock(mutex);
+    idle.push_back(std::move(area));
+  }
+
+  // Arrays with as much room as the outputs have needed so far.
+  std::vector<Array> AllocateOutputs() {
+    const std::scoped_lock lock(mutex);
+    std::vector<Array> arrays(output_room.size());
+    for (size_t i = 0; i < arrays.size(); ++i) arrays[i].bytes.resize(output_room[i]);
+    return arrays;
+  }
+
+  // `needed` is 0 if the daemon does not know yet.
+  void GrowOutput(size_t index, int64_t needed) {
+    const std::scoped_lock lock(mutex);
+    int64_t& room = output_room[index];
+    room = needed > 0 ? std::max(room, needed) : std::min(2 * room, kMaxOperandBytes);
   }
 
   const std::shared_ptr<PreparedModel> prepared;
   const DeviceInfo device;
   std::mutex mutex;
-  std::vector<Workspace> idle;
+  std::vector<StagingArea> idle;  // Each run in flight has one of its own.
+  std::vector<int64_t> output_room;
 };
 
 CompiledModel::CompiledModel(std::shared_ptr<PreparedModel> prepared, DeviceInfo device)
@@ -137,21 +93,44 @@ const std::vector<InterfaceOperand>& CompiledModel::outputs() const {
   return state_->prepared->interface().outputs;
 }
 
-const std::shared_ptr<PreparedModel>& CompiledModel::prepared() const { return state_->prepared; }
-
 absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& inputs,
                                                       const ExecuteOptions& options) const {
   if (inputs.size() != this->inputs().size()) {
     return InvalidArgument("the model takes ", Counted(std::ssize(this->inputs()), "input"),
                            ", got ", inputs.size());
   }
+  std::vector<InputBuffer> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
     NNHAL_RETURN_IF_ERROR(CheckInput(inputs[i], this->inputs()[i]), "input ", i);
+    sources.push_back({inputs[i].bytes, inputs[i].info.dimensions});
   }
-  Workspace workspace = state_->TakeWorkspace();
-  absl::StatusOr<std::vector<Array>> outputs = RunIn(workspace, *state_->prepared, inputs, options);
-  state_->KeepWorkspace(std::move(workspace));
-  return outputs;
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    std::vector<Array> arrays = state_->AllocateOutputs();
+    std::vector<OutputBuffer> targets;
+    targets.reserve(arrays.size());
+    for (Array& array : arrays) targets.push_back({array.bytes});
+    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, RunOn(sources, targets, options));
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const auto& [shape, is_sufficient] = result.output_shapes[i];
+      arrays[i].info = outputs()[i].WithShape(shape);
+      if (is_sufficient) {
+        arrays[i].bytes.resize(arrays[i].info.byte_size());
+      } else {
+        state_->GrowOutput(i, arrays[i].info.byte_size());
+      }
+    }
+    if (result.outputs_sufficient()) return arrays;
+  }
+  return MakeStatus(ErrorStatus::kOutputInsufficientSize, "the outputs grow with every attempt");
+}
+
+absl::StatusOr<ExecutionResult> CompiledModel::RunOn(std::span<const InputBuffer> inputs,
+                                                     std::span<const OutputBuffer> outputs,
+                                                     const ExecuteOptions& options) const {
+  StagingArea area = state_->TakeStagingArea();
+  absl::StatusOr<ExecutionResult> result = area.Run(*state_->prepared, inputs, outputs, options);
+  state_->KeepStagingArea(std::move(area));
+  return result;
 }
 
 }  // namespace nnhal

@@ -2,26 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
 
 #include "hal/elements.h"
 #include "hal/operations/resolver.h"
 #include "hal/operations/table.h"
-#include "hal/validation/rules.h"
 
 namespace nnhal {
 namespace {
-
-// NNAPI's own threshold between a copied value and one in a pool.
-constexpr int64_t kLargestCopiedConstant = 128;
-
-// Shape inference trusts its operands, so each is checked as it arrives.
-absl::Status CheckInfo(const OperandInfo& info) {
-  if (info.type == OperandType::kSubgraph) return absl::OkStatus();
-  static const auto* const no_extensions =
-      new validation::ExtensionPrefixes(*validation::ExtensionPrefixes::Check({}));
-  return validation::CheckOperand(Model(), *no_extensions, Operand{info});
-}
 
 bool CanResolve(const Argument& input) {
   return input.omitted || (IsFullyKnown(input.info->type, input.info->dimensions) &&
@@ -29,65 +16,6 @@ bool CanResolve(const Argument& input) {
 }
 
 }  // namespace
-
-// Flattens a builder and those that it references into one Model, and places their constants.
-class ModelBuilder::Assembler {
- public:
-  absl::StatusOr<Model> Assemble(const ModelBuilder& builder) && {
-    model_.main = Place(builder);
-    model_.relax_float32_to_float16 = builder.relaxed_;
-    if (pool_size_ > 0) {
-      NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> pool, Memory::CreateShared(pool_size_));
-      for (const auto& [bytes, offset] : pool_offsets_) {
-        std::copy_n(bytes.first, bytes.second, pool->data() + offset);
-      }
-      model_.pools.push_back(std::move(pool));
-    }
-    return std::move(model_);
-  }
-
- private:
-  Subgraph Place(const ModelBuilder& builder) {
-    Subgraph graph = builder.graph_;
-    for (const int32_t output : graph.outputs) {
-      graph.operands[output].lifetime = OperandLifetime::kSubgraphOutput;
-    }
-    for (size_t index = 0; index < graph.operands.size(); ++index) {
-      Operand& operand = graph.operands[index];
-      const Content& content = builder.contents_[index];
-      if (operand.lifetime == OperandLifetime::kSubgraph) {
-        model_.referenced.push_back(Place(*content.subgraph));
-        operand.location.offset = std::ssize(model_.referenced) - 1;
-      } else if (IsConstant(operand.lifetime)) {
-        operand.location.length = std::ssize(content.bytes);
-        operand.location.offset = operand.lifetime == OperandLifetime::kConstantCopy
-                                      ? Copy(content.bytes, ElementSize(operand.type))
-                                      : Reserve(content.bytes);
-      }
-    }
-    return graph;
-  }
-
-  int64_t Copy(std::span<const std::byte> bytes, int64_t alignment) {
-    std::vector<std::byte>& values = model_.operand_values;
-    const int64_t offset = RoundUp(std::ssize(values), alignment);
-    values.resize(offset);
-    values.insert(values.end(), bytes.begin(), bytes.end());
-    return offset;
-  }
-
-  // Constants that borrow the same bytes share one place.
-  int64_t Reserve(std::span<const std::byte> bytes) {
-    const auto [entry, is_new] =
-        pool_offsets_.try_emplace({bytes.data(), bytes.size()}, pool_size_);
-    if (is_new) pool_size_ += RoundUp(std::ssize(bytes), kPreferredAlignment);
-    return entry->second;
-  }
-
-  Model model_;
-  std::map<std::pair<const std::byte*, size_t>, int64_t> pool_offsets_;
-  int64_t pool_size_ = 0;
-};
 
 ModelBuilder::ModelBuilder() {
   static std::atomic<uint32_t> last_id = 0;
@@ -125,7 +53,8 @@ OperandId ModelBuilder::Omitted(OperandInfo info) {
 OperandId ModelBuilder::Reference(ModelBuilder subgraph) {
   if (!subgraph.status_.ok()) Keep(WithContext(subgraph.status_, "referenced subgraph"));
   return AddOperand({.type = OperandType::kSubgraph}, OperandLifetime::kSubgraph,
-                    {.subgraph = std::make_shared<const ModelBuilder>(std::move(subgraph))});
+                    {.subgraph = std::make_shared<const DraftSubgraph>(DraftSubgraph{
+                         std::move(subgraph.graph_), std::move(subgraph.contents_)})});
 }
 
 OperandId ModelBuilder::Apply(OperationType type, const std::vector<OperandOrScalar>& inputs,
@@ -177,7 +106,7 @@ void ModelBuilder::RollBack(const Checkpoint& checkpoint) {
 
 absl::StatusOr<ValidatedModel> ModelBuilder::Build() const {
   NNHAL_RETURN_IF_ERROR(status_);
-  NNHAL_ASSIGN_OR_RETURN(Model model, Assembler().Assemble(*this));
+  NNHAL_ASSIGN_OR_RETURN(Model model, AssembleModel({graph_, contents_}, relaxed_));
   return ValidateModel(std::move(model));
 }
 
@@ -192,8 +121,9 @@ bool ModelBuilder::Owns(OperandId operand) const {
          operand.index < std::ssize(graph_.operands);
 }
 
-OperandId ModelBuilder::AddOperand(OperandInfo info, OperandLifetime lifetime, Content content) {
-  if (!Keep(CheckInfo(info))) return {};
+OperandId ModelBuilder::AddOperand(OperandInfo info, OperandLifetime lifetime,
+                                   OperandContent content) {
+  if (!Keep(ValidateOperandInfo(info))) return {};
   if ((info.type == OperandType::kSubgraph) != (content.subgraph != nullptr)) {
     Keep(InvalidArgument("a SUBGRAPH operand must come from Reference"));
     return {};
@@ -203,8 +133,8 @@ OperandId ModelBuilder::AddOperand(OperandInfo info, OperandLifetime lifetime, C
   return {id_, static_cast<int32_t>(graph_.operands.size() - 1)};
 }
 
-OperandId ModelBuilder::AddConstant(OperandInfo info, Content content) {
-  if (!Keep(CheckInfo(info))) return {};
+OperandId ModelBuilder::AddConstant(OperandInfo info, OperandContent content) {
+  if (!Keep(ValidateOperandInfo(info))) return {};
   const int64_t size = std::ssize(content.bytes);
   if (!IsFullyKnown(info.type, info.dimensions)) {
     Keep(InvalidArgument("a constant needs a fully known shape, got ", info));
@@ -298,9 +228,9 @@ absl::StatusOr<OperandInfo> ModelBuilder::ControlFlowOutput(const Operation& ope
                                                             size_t position) const {
   const auto source = [&](size_t input) -> const OperandInfo* {
     if (input >= operation.inputs.size()) return nullptr;
-    const Content& content = contents_[operation.inputs[input]];
+    const OperandContent& content = contents_[operation.inputs[input]];
     if (content.subgraph == nullptr) return &graph_.operands[operation.inputs[input]];
-    const Subgraph& graph = content.subgraph->graph_;
+    const Subgraph& graph = content.subgraph->graph;
     return position < graph.outputs.size() ? &graph.operands[graph.outputs[position]] : nullptr;
   };
   const OperandInfo* first = source(1);

@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/draft_model.h"
 #include "hal/activation.h"
 #include "hal/model.h"
 #include "hal/validation/validated_model.h"
@@ -112,19 +113,10 @@ class ModelBuilder {
   absl::StatusOr<ValidatedModel> Build() const;
 
  private:
-  class Assembler;
-
-  // What a constant or a SUBGRAPH operand stands for, until Build gives it a location.
-  struct Content {
-    std::span<const std::byte> bytes;
-    std::shared_ptr<const void> owner;
-    std::shared_ptr<const ModelBuilder> subgraph;
-  };
-
   bool Keep(const absl::Status& status);
   bool Owns(OperandId operand) const;
-  OperandId AddOperand(OperandInfo info, OperandLifetime lifetime, Content content);
-  OperandId AddConstant(OperandInfo info, Content content);
+  OperandId AddOperand(OperandInfo info, OperandLifetime lifetime, OperandContent content);
+  OperandId AddConstant(OperandInfo info, OperandContent content);
   OperandId AddArgument(const OperandOrScalar& argument);
   void NarrowToFloat16(int32_t index, double value);
   absl::Status AddOperation(Operation& operation, const std::vector<OperandOrScalar>& inputs,
@@ -136,7 +128,7 @@ class ModelBuilder {
 
   uint32_t id_;
   Subgraph graph_;
-  std::vector<Content> contents_;  // By operand.
+  std::vector<OperandContent> contents_;  // By operand.
   bool relaxed_ = false;
   absl::Status status_;
 };

@@ -2,25 +2,23 @@
 
 #include "hal/elements.h"
 #include "hal/validation/rules.h"
+#include "hal/validation/validated_model.h"
 
-namespace nnhal::validation {
+namespace nnhal {
+namespace validation {
 namespace {
 
 bool IsPositiveAndFinite(float scale) { return scale > 0 && std::isfinite(scale); }
 
-absl::Status CheckTypeAndShape(const ExtensionPrefixes& prefixes, const Operand& operand) {
-  if (IsExtension(operand.type)) {
-    NNHAL_RETURN_IF_ERROR(prefixes.CheckListed(static_cast<int32_t>(operand.type)));
-  } else if (!IsCore(operand.type)) {
-    return InvalidArgument(operand.type, " is not an operand type");
-  } else if (!IsTensor(operand.type) && operand.rank() > 0) {
+absl::Status CheckShape(const OperandInfo& operand) {
+  if (IsCore(operand.type) && !IsTensor(operand.type) && operand.rank() > 0) {
     return InvalidArgument("a ", operand.type, " has no dimensions, got ",
                            ShapeText(operand.dimensions));
   }
   return CheckedByteSize(operand.type, operand.dimensions).status();
 }
 
-absl::Status CheckScale(const Operand& operand) {
+absl::Status CheckScale(const OperandInfo& operand) {
   const float scale = operand.scale;
   const char* rule = nullptr;
   if (operand.type == OperandType::kTensorInt32) {
@@ -35,7 +33,7 @@ absl::Status CheckScale(const Operand& operand) {
   return InvalidArgument("the scale of a ", operand.type, " must be ", rule, ", got ", scale);
 }
 
-absl::Status CheckZeroPoint(const Operand& operand) {
+absl::Status CheckZeroPoint(const OperandInfo& operand) {
   const bool is_asymmetric = operand.type == OperandType::kTensorQuant8Asymm ||
                              operand.type == OperandType::kTensorQuant8AsymmSigned ||
                              operand.type == OperandType::kTensorQuant16Asymm;
@@ -48,7 +46,7 @@ absl::Status CheckZeroPoint(const Operand& operand) {
                          operand.zero_point);
 }
 
-absl::Status CheckChannels(const Operand& operand) {
+absl::Status CheckChannels(const OperandInfo& operand) {
   const ChannelQuantization* channels = operand.channels();
   if (channels == nullptr) return InvalidArgument("a ", operand.type, " needs channel scales");
   if (channels->axis < 0 || channels->axis >= operand.rank() ||
@@ -69,7 +67,7 @@ absl::Status CheckChannels(const Operand& operand) {
   return absl::OkStatus();
 }
 
-absl::Status CheckExtraParams(const Operand& operand) {
+absl::Status CheckExtraParams(const OperandInfo& operand) {
   if (operand.type == OperandType::kTensorQuant8SymmPerChannel) return CheckChannels(operand);
   if (operand.channels() != nullptr) {
     return InvalidArgument("a ", operand.type, " takes no channel scales");
@@ -78,6 +76,13 @@ absl::Status CheckExtraParams(const Operand& operand) {
     return InvalidArgument("a ", operand.type, " takes no extension data");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckInfo(const OperandInfo& operand) {
+  NNHAL_RETURN_IF_ERROR(CheckShape(operand));
+  NNHAL_RETURN_IF_ERROR(CheckScale(operand));
+  NNHAL_RETURN_IF_ERROR(CheckZeroPoint(operand));
+  return CheckExtraParams(operand);
 }
 
 absl::Status CheckConstantSize(const Operand& operand) {
@@ -160,11 +165,20 @@ absl::Status CheckLifetime(const Model& model, const Operand& operand) {
 
 absl::Status CheckOperand(const Model& model, const ExtensionPrefixes& prefixes,
                           const Operand& operand) {
-  NNHAL_RETURN_IF_ERROR(CheckTypeAndShape(prefixes, operand));
-  NNHAL_RETURN_IF_ERROR(CheckScale(operand));
-  NNHAL_RETURN_IF_ERROR(CheckZeroPoint(operand));
-  NNHAL_RETURN_IF_ERROR(CheckExtraParams(operand));
+  if (IsExtension(operand.type)) {
+    NNHAL_RETURN_IF_ERROR(prefixes.CheckListed(static_cast<int32_t>(operand.type)));
+    NNHAL_RETURN_IF_ERROR(CheckInfo(operand));
+  } else {
+    NNHAL_RETURN_IF_ERROR(ValidateOperandInfo(operand));
+  }
   return CheckLifetime(model, operand);
 }
 
-}  // namespace nnhal::validation
+}  // namespace validation
+
+absl::Status ValidateOperandInfo(const OperandInfo& info) {
+  if (!IsCore(info.type)) return InvalidArgument(info.type, " is not an operand type");
+  return validation::CheckInfo(info);
+}
+
+}  // namespace nnhal

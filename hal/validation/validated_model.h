@@ -33,6 +33,9 @@ class ValidatedModel {
 // InvalidArgument, and names the subgraph, the operation or operand, and the rule.
 absl::StatusOr<ValidatedModel> ValidateModel(Model model);
 
+// The rules on one operand of a core type alone, for those who build a model step by step.
+absl::Status ValidateOperandInfo(const OperandInfo& info);
+
 // Matches a core operation, whose operand indexes are in range, to its entry in the table.
 absl::StatusOr<Arguments> MatchOperation(const Subgraph& subgraph, const Operation& operation);
 

@@ -1,0 +1,96 @@
+#include "client/draft_model.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "hal/status.h"
+
+namespace nnhal {
+namespace {
+
+class Assembler {
+ public:
+  absl::StatusOr<Model> Assemble(const DraftSubgraph& main) && {
+    model_.main = Place(main);
+    if (new_pool_size_ > 0) {
+      NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> pool, Memory::CreateShared(new_pool_size_));
+      for (const auto& [bytes, offset] : new_pool_offsets_) {
+        std::copy_n(bytes.first, bytes.second, pool->data() + offset);
+      }
+      model_.pools[PoolIndex(nullptr)] = std::move(pool);
+    }
+    return std::move(model_);
+  }
+
+ private:
+  Subgraph Place(const DraftSubgraph& draft) {
+    Subgraph graph = draft.graph;
+    for (const int32_t output : graph.outputs) {
+      graph.operands[output].lifetime = OperandLifetime::kSubgraphOutput;
+    }
+    for (size_t index = 0; index < graph.operands.size(); ++index) {
+      Operand& operand = graph.operands[index];
+      const OperandContent& content = draft.contents[index];
+      if (operand.lifetime == OperandLifetime::kSubgraph) {
+        operand.location.offset = Reference(*content.subgraph);
+      } else if (operand.lifetime == OperandLifetime::kConstantCopy) {
+        operand.location = Copy(content.bytes, ElementSize(operand.type));
+      } else if (operand.lifetime == OperandLifetime::kConstantPool) {
+        const int64_t offset = content.memory != nullptr
+                                   ? content.bytes.data() - content.memory->data()
+                                   : Reserve(content.bytes);
+        operand.location = {PoolIndex(content.memory), offset, std::ssize(content.bytes)};
+      }
+    }
+    return graph;
+  }
+
+  // A subgraph that is used twice appears once.
+  int64_t Reference(const DraftSubgraph& draft) {
+    if (!subgraph_indexes_.contains(&draft)) {
+      model_.referenced.push_back(Place(draft));
+      subgraph_indexes_[&draft] = std::ssize(model_.referenced) - 1;
+    }
+    return subgraph_indexes_[&draft];
+  }
+
+  DataLocation Copy(std::span<const std::byte> bytes, int64_t alignment) {
+    std::vector<std::byte>& values = model_.operand_values;
+    const int64_t offset = RoundUp(std::ssize(values), alignment);
+    values.resize(offset);
+    values.insert(values.end(), bytes.begin(), bytes.end());
+    return {.offset = offset, .length = std::ssize(bytes)};
+  }
+
+  // Constants that borrow the same bytes share one place.
+  int64_t Reserve(std::span<const std::byte> bytes) {
+    const auto [entry, is_new] =
+        new_pool_offsets_.try_emplace({bytes.data(), bytes.size()}, new_pool_size_);
+    if (is_new) new_pool_size_ += RoundUp(std::ssize(bytes), kPreferredAlignment);
+    return entry->second;
+  }
+
+  // Null stands for the new pool until its size is known.
+  int32_t PoolIndex(const std::shared_ptr<const Memory>& pool) {
+    const auto [entry, is_new] = pool_indexes_.try_emplace(pool.get(), model_.pools.size());
+    if (is_new) model_.pools.push_back(pool);
+    return entry->second;
+  }
+
+  Model model_;
+  std::map<const DraftSubgraph*, int64_t> subgraph_indexes_;
+  std::map<const Memory*, int32_t> pool_indexes_;
+  std::map<std::pair<const std::byte*, size_t>, int64_t> new_pool_offsets_;
+  int64_t new_pool_size_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Model> AssembleModel(const DraftSubgraph& main, bool relax_float32_to_float16) {
+  NNHAL_ASSIGN_OR_RETURN(Model model, Assembler().Assemble(main));
+  model.relax_float32_to_float16 = relax_float32_to_float16;
+  return model;
+}
+
+}  // namespace nnhal

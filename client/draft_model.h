@@ -1,0 +1,37 @@
+// A model under construction, whose constants and subgraphs have no locations yet.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hal/model.h"
+
+namespace nnhal {
+
+// NNAPI's own threshold between a copied value and one in a pool.
+inline constexpr int64_t kLargestCopiedConstant = 128;
+
+struct DraftSubgraph;
+
+// What a constant or a SUBGRAPH operand stands for.
+struct OperandContent {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;     // Of `bytes`, unless they are borrowed.
+  std::shared_ptr<const Memory> memory;  // If `bytes` lie in shared memory that can serve as it is.
+  std::shared_ptr<const DraftSubgraph> subgraph;
+};
+
+struct DraftSubgraph {
+  Subgraph graph;                        // Its outputs may still be marked as temporaries.
+  std::vector<OperandContent> contents;  // By operand.
+};
+
+// Flattens `main` and the subgraphs that it references into one Model. CONSTANT_POOL operands that
+// have no memory yet are copied into one new pool.
+absl::StatusOr<Model> AssembleModel(const DraftSubgraph& main, bool relax_float32_to_float16);
+
+}  // namespace nnhal
