@@ -1,0 +1,169 @@
+/* The NNAPI C API, served by nnhal. Link with -lneuralnetworks.
+ *
+ * Functions return a ResultCode: UNEXPECTED_NULL for a missing pointer, BAD_DATA for a bad value,
+ * and BAD_STATE for a call that comes too early or too late. With NNHAL_LOG=1 in the environment,
+ * each failure is explained on standard error.
+ *
+ * One thread at a time may change an object, and any number may use a finished one. Every free
+ * function accepts NULL, and an object keeps alive those that it was made from. */
+#ifndef NNHAL_NEURAL_NETWORKS_H
+#define NNHAL_NEURAL_NETWORKS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "NeuralNetworksTypes.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Devices. The first call finds the daemons, or starts a private one. Devices and their strings
+ * last as long as the process. */
+
+int ANeuralNetworks_getDeviceCount(uint32_t* count);
+int ANeuralNetworks_getDevice(uint32_t index, ANeuralNetworksDevice** device);
+int ANeuralNetworksDevice_getName(const ANeuralNetworksDevice* device, const char** name);
+int ANeuralNetworksDevice_getType(const ANeuralNetworksDevice* device, int32_t* type);
+int ANeuralNetworksDevice_getVersion(const ANeuralNetworksDevice* device, const char** version);
+
+/* The level of the operations that the device understands. */
+int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice* device, int64_t* level);
+
+/* In nanoseconds. */
+uint64_t ANeuralNetworks_getDefaultLoopTimeout(void);
+uint64_t ANeuralNetworks_getMaximumLoopTimeout(void);
+
+/* Memory. The descriptor stays the caller's. A memfd sealed with F_SEAL_SHRINK is shared with the
+ * daemon. Any other file is copied from and to at each use. */
+
+int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t offset,
+                                       ANeuralNetworksMemory** memory);
+void ANeuralNetworksMemory_free(ANeuralNetworksMemory* memory);
+
+/* Models. Operands are numbered as they are added. Operations may be added in any order. */
+
+int ANeuralNetworksModel_create(ANeuralNetworksModel** model);
+void ANeuralNetworksModel_free(ANeuralNetworksModel* model);
+int ANeuralNetworksModel_addOperand(ANeuralNetworksModel* model,
+                                    const ANeuralNetworksOperandType* type);
+int ANeuralNetworksModel_setOperandSymmPerChannelQuantParams(
+    ANeuralNetworksModel* model, int32_t index,
+    const ANeuralNetworksSymmPerChannelQuantParams* channels);
+
+/* Copies a value of up to 128 bytes. A larger one must stay valid and unchanged until the model,
+ * and any that refers to it, is finished. NULL with length 0 omits an optional operand. */
+int ANeuralNetworksModel_setOperandValue(ANeuralNetworksModel* model, int32_t index,
+                                         const void* buffer, size_t length);
+int ANeuralNetworksModel_setOperandValueFromMemory(ANeuralNetworksModel* model, int32_t index,
+                                                   const ANeuralNetworksMemory* memory,
+                                                   size_t offset, size_t length);
+
+/* `value` is a finished model: a branch, condition or body. */
+int ANeuralNetworksModel_setOperandValueFromModel(ANeuralNetworksModel* model, int32_t index,
+                                                  const ANeuralNetworksModel* value);
+int ANeuralNetworksModel_addOperation(ANeuralNetworksModel* model,
+                                      ANeuralNetworksOperationType type, uint32_t input_count,
+                                      const uint32_t* inputs, uint32_t output_count,
+                                      const uint32_t* outputs);
+int ANeuralNetworksModel_identifyInputsAndOutputs(ANeuralNetworksModel* model, uint32_t input_count,
+                                                  const uint32_t* inputs, uint32_t output_count,
+                                                  const uint32_t* outputs);
+int ANeuralNetworksModel_relaxComputationFloat32toFloat16(ANeuralNetworksModel* model, bool allow);
+
+/* Sorts the operations and validates the model. It may be called once, whatever the result. */
+int ANeuralNetworksModel_finish(ANeuralNetworksModel* model);
+
+/* For each operation, in the order in which they were added: whether any of `devices` runs it. */
+int ANeuralNetworksModel_getSupportedOperationsForDevices(
+    const ANeuralNetworksModel* model, const ANeuralNetworksDevice* const* devices,
+    uint32_t device_count, bool* supported);
+
+/* Compilations, of finished models. */
+
+int ANeuralNetworksCompilation_create(ANeuralNetworksModel* model,
+                                      ANeuralNetworksCompilation** compilation);
+int ANeuralNetworksCompilation_createForDevices(ANeuralNetworksModel* model,
+                                                const ANeuralNetworksDevice* const* devices,
+                                                uint32_t device_count,
+                                                ANeuralNetworksCompilation** compilation);
+void ANeuralNetworksCompilation_free(ANeuralNetworksCompilation* compilation);
+int ANeuralNetworksCompilation_setPreference(ANeuralNetworksCompilation* compilation,
+                                             int32_t preference);
+int ANeuralNetworksCompilation_setPriority(ANeuralNetworksCompilation* compilation, int priority);
+
+/* Timeouts are in nanoseconds, and 0 is none. They, and timing, need a compilation that was created
+ * for exactly one device. */
+int ANeuralNetworksCompilation_setTimeout(ANeuralNetworksCompilation* compilation,
+                                          uint64_t duration);
+
+/* BAD_DATA if none of its devices supports the whole model. */
+int ANeuralNetworksCompilation_finish(ANeuralNetworksCompilation* compilation);
+
+int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForInput(
+    const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* alignment);
+int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForOutput(
+    const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* alignment);
+int ANeuralNetworksCompilation_getPreferredMemoryPaddingForInput(
+    const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* padding);
+int ANeuralNetworksCompilation_getPreferredMemoryPaddingForOutput(
+    const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* padding);
+
+/* Executions. Each argument is set once, and all before the first run. `type` may be NULL, or may
+ * complete the shape that the model declares. NULL with length 0 omits an optional argument. */
+
+int ANeuralNetworksExecution_create(ANeuralNetworksCompilation* compilation,
+                                    ANeuralNetworksExecution** execution);
+void ANeuralNetworksExecution_free(ANeuralNetworksExecution* execution);
+int ANeuralNetworksExecution_setInput(ANeuralNetworksExecution* execution, int32_t index,
+                                      const ANeuralNetworksOperandType* type, const void* buffer,
+                                      size_t length);
+int ANeuralNetworksExecution_setInputFromMemory(ANeuralNetworksExecution* execution, int32_t index,
+                                                const ANeuralNetworksOperandType* type,
+                                                const ANeuralNetworksMemory* memory, size_t offset,
+                                                size_t length);
+int ANeuralNetworksExecution_setOutput(ANeuralNetworksExecution* execution, int32_t index,
+                                       const ANeuralNetworksOperandType* type, void* buffer,
+                                       size_t length);
+int ANeuralNetworksExecution_setOutputFromMemory(ANeuralNetworksExecution* execution, int32_t index,
+                                                 const ANeuralNetworksOperandType* type,
+                                                 const ANeuralNetworksMemory* memory, size_t offset,
+                                                 size_t length);
+
+/* Lets a length exceed the argument's size. It must come before any argument is set. */
+int ANeuralNetworksExecution_enableInputAndOutputPadding(ANeuralNetworksExecution* execution,
+                                                         bool enable);
+
+/* Lets the execution run again once a run has ended, on the buffers' contents at that time. */
+int ANeuralNetworksExecution_setReusable(ANeuralNetworksExecution* execution, bool reusable);
+int ANeuralNetworksExecution_setMeasureTiming(ANeuralNetworksExecution* execution, bool measure);
+int ANeuralNetworksExecution_setTimeout(ANeuralNetworksExecution* execution, uint64_t duration);
+
+/* For each WHILE. A value above the maximum is taken as the maximum. */
+int ANeuralNetworksExecution_setLoopTimeout(ANeuralNetworksExecution* execution, uint64_t duration);
+
+int ANeuralNetworksExecution_compute(ANeuralNetworksExecution* execution);
+int ANeuralNetworksExecution_startCompute(ANeuralNetworksExecution* execution,
+                                          ANeuralNetworksEvent** event);
+
+/* Returns the result of the run. Freeing an event waits for the run too. */
+int ANeuralNetworksEvent_wait(ANeuralNetworksEvent* event);
+void ANeuralNetworksEvent_free(ANeuralNetworksEvent* event);
+
+/* After a run that succeeded or ended in OUTPUT_INSUFFICIENT_SIZE. For an output that did not fit,
+ * they give the shape that it needs and return that code. */
+int ANeuralNetworksExecution_getOutputOperandRank(ANeuralNetworksExecution* execution,
+                                                  int32_t index, uint32_t* rank);
+int ANeuralNetworksExecution_getOutputOperandDimensions(ANeuralNetworksExecution* execution,
+                                                        int32_t index, uint32_t* dimensions);
+
+/* In nanoseconds, after a successful run with timing on. UINT64_MAX if the device does not say. */
+int ANeuralNetworksExecution_getDuration(const ANeuralNetworksExecution* execution, int32_t code,
+                                         uint64_t* duration);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
