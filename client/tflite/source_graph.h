@@ -1,0 +1,109 @@
+// A TensorFlow Lite graph as plain data, whatever it was read from. Nothing has checked it: any
+// index, code or size may be wrong. Codes have the values that the file format gives them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nnhal::tflite {
+
+enum class TensorType : int32_t {
+  kFloat32 = 0,
+  kFloat16 = 1,
+  kInt32 = 2,
+  kUint8 = 3,
+  kInt64 = 4,
+  kString = 5,
+  kBool = 6,
+  kInt16 = 7,
+  kInt8 = 9,
+};
+// Also names the types that are not listed above.
+std::ostream& operator<<(std::ostream& stream, TensorType type);
+
+// No scale, one, or one for each index along `axis`.
+struct Quantization {
+  std::vector<float> scales;
+  std::vector<int64_t> zero_points;
+  int32_t axis = 0;
+};
+
+struct Tensor {
+  TensorType type = TensorType::kFloat32;
+  std::vector<int32_t> shape;  // Empty for a scalar. A dimension that may vary has its default.
+  Quantization quantization;
+  std::span<const std::byte> data;  // Of a constant. Borrowed, and not always aligned.
+  std::string name;
+  bool is_compressed = false;  // Sparse, or quantized in a way that `quantization` cannot state.
+};
+
+enum class Padding : int32_t { kSame = 0, kValid = 1 };
+
+// The options of all operators together. Each operator reads those that it has.
+struct Options {
+  int32_t activation = 0;  // Codes 0 to 3 are NNAPI's.
+
+  Padding padding = Padding::kSame;
+  int32_t stride_width = 1;
+  int32_t stride_height = 1;
+  int32_t dilation_width = 1;
+  int32_t dilation_height = 1;
+  int32_t window_width = 1;
+  int32_t window_height = 1;
+
+  bool keep_dimensions = false;
+  bool shuffled_weights = false;
+  bool align_corners = false;
+  bool half_pixel_centers = false;
+
+  float alpha = 0;
+  float beta = 0;
+  float bias = 0;
+  int32_t radius = 0;
+
+  int32_t axis = 0;
+  int32_t block_size = 0;
+  int32_t mirror_mode = 0;
+  std::vector<int32_t> new_shape;
+  std::vector<int32_t> squeezed_axes;
+
+  int32_t begin_mask = 0;
+  int32_t end_mask = 0;
+  int32_t shrink_mask = 0;
+  int32_t ellipsis_mask = 0;
+  int32_t new_axis_mask = 0;
+  bool end_is_offset = false;
+};
+
+inline constexpr int32_t kCustomOperator = 32;
+inline constexpr int32_t kNoTensor = -1;  // An optional input that is left out.
+
+struct Node {
+  int32_t builtin = 0;
+  std::vector<int32_t> inputs;  // Indexes of tensors.
+  std::vector<int32_t> outputs;
+  Options options;
+  std::string custom_name;  // If `builtin` is kCustomOperator.
+};
+
+struct SourceGraph {
+  std::vector<Tensor> tensors;
+  std::vector<Node> nodes;  // In execution order.
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+};
+
+// Such as CONV_2D. Empty for a code that is newer than this build.
+std::string_view BuiltinName(int32_t code);
+std::optional<int32_t> BuiltinCode(std::string_view name);
+
+// For messages: `CONV_2D`, `builtin 999` or `custom "MyOperator"`.
+std::string OperatorName(const Node& node);
+
+}  // namespace nnhal::tflite
