@@ -1,11 +1,12 @@
 nnhal_library(nnhal_builder SOURCES draft_model.cc model_builder.cc LINKS nnhal_hal)
+add_subdirectory(tflite)
 
 # libnnhal.so, the SDK. It holds the only client-side copy of gRPC and of the generated messages.
 add_library(nnhal_client SHARED
-  client.cc compiled_model.cc connection.cc discovery.cc private_daemon.cc remote_device.cc
-  staging_area.cc)
+  client.cc compiled_model.cc connection.cc discovery.cc files.cc model_file.cc
+  private_daemon.cc remote_device.cc staging_area.cc)
 add_library(nnhal::client ALIAS nnhal_client)
-foreach(part nnhal_hal nnhal_builder)
+foreach(part nnhal_hal nnhal_builder nnhal_tflite)
   target_sources(nnhal_client PRIVATE $<TARGET_OBJECTS:${part}>)
 endforeach()
 target_include_directories(nnhal_client PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
@@ -20,4 +21,5 @@ set_target_properties(nnhal_client PROPERTIES
   SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libnnhal.map)
 
+add_subdirectory(cli)
 add_subdirectory(nnapi)

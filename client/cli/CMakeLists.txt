@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
+find_library(STB_LIBRARY stb REQUIRED)
+
+nnhal_library(nnhal_cli SOURCES *.cc EXCLUDE main.cc
+  LINKS nnhal_client nlohmann_json::nlohmann_json ${STB_LIBRARY})
+target_include_directories(nnhal_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+
+add_executable(nnhal main.cc)
+target_link_libraries(nnhal PRIVATE nnhal_cli CLI11::CLI11)
+target_compile_definitions(nnhal PRIVATE NNHAL_VERSION="${PROJECT_VERSION}")
+# These parse flags and print JSON. Optimizing their templates would double their build time.
+set_source_files_properties(main.cc commands.cc PROPERTIES COMPILE_OPTIONS -O0)

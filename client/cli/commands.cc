@@ -1,0 +1,167 @@
+#include "client/cli/commands.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <iomanip>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/results.h"
+#include "client/client.h"
+#include "client/files.h"
+#include "client/model_file.h"
+#include "hal/status.h"
+
+namespace nnhal::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Stopwatch = std::chrono::steady_clock;
+
+std::string JsonText(const Json& value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string DeviceTable(const std::vector<DeviceEntry>& devices) {
+  constexpr size_t kColumns = 4;
+  std::vector<std::array<std::string, kColumns>> rows = {{"NAME", "TYPE", "VERSION", "ADDRESS"}};
+  for (const DeviceEntry& entry : devices) {
+    const DeviceInfo& info = entry.device->info();
+    rows.push_back({Printable(info.name), Text(info.type), Printable(info.version),
+                    entry.is_private ? "private (a daemon started for this command)"
+                                     : Printable(entry.address)});
+  }
+  std::array<size_t, kColumns> widths = {};
+  for (const auto& row : rows) {
+    for (size_t i = 0; i + 1 < kColumns; ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < kColumns; ++i) text += Text(std::left, std::setw(widths[i]), row[i]);
+    text += "\n";
+  }
+  return text;
+}
+
+absl::StatusOr<Labels> LoadLabels(const std::string& path) {
+  constexpr int64_t kLargestFile = 16 << 20;
+  NNHAL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kLargestFile));
+  return Labels::Parse(file);
+}
+
+double MicrosecondsSince(Stopwatch::time_point start) {
+  return std::chrono::duration<double, std::micro>(Stopwatch::now() - start).count();
+}
+
+// The times of `runs` whole calls, sorted, in microseconds.
+absl::StatusOr<std::vector<double>> TimeRuns(const CompiledModel& compiled,
+                                             const std::vector<Array>& inputs, int runs) {
+  // The first runs create pools, fault in pages and wake threads.
+  constexpr int kMostWarmUpRuns = 10;
+  const Stopwatch::time_point warm_up_end = Stopwatch::now() + std::chrono::seconds(1);
+  for (int run = 0; run < kMostWarmUpRuns && Stopwatch::now() < warm_up_end; ++run) {
+    NNHAL_RETURN_IF_ERROR(compiled.Run(inputs).status());
+  }
+  std::vector<double> times(runs);
+  for (double& time : times) {
+    const Stopwatch::time_point start = Stopwatch::now();
+    NNHAL_RETURN_IF_ERROR(compiled.Run(inputs).status());
+    time = MicrosecondsSince(start);
+  }
+  std::ranges::sort(times);
+  return times;
+}
+
+// Whether the device that got the model belongs to a daemon that this program started.
+bool RunsPrivately(const Client& client, const CompiledModel& compiled, const Flags& flags) {
+  const std::string& name = compiled.device().name;
+  const auto names_its_address = [&](const std::string& device) {
+    return device.starts_with(name + "@");
+  };
+  const auto exact = std::ranges::find_if(flags.devices, names_its_address);
+  const absl::StatusOr<DeviceEntry> entry =
+      client.FindDevice(exact != flags.devices.end() ? *exact : name);
+  return entry.ok() && entry->is_private;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Devices(const Flags& flags) {
+  NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
+  if (!flags.json) return DeviceTable(client.devices());
+  Json list = Json::array();
+  for (const DeviceEntry& entry : client.devices()) {
+    const DeviceInfo& info = entry.device->info();
+    list.push_back({{"name", info.name},
+                    {"type", Text(info.type)},
+                    {"version", info.version},
+                    {"address", entry.address},
+                    {"private", entry.is_private}});
+  }
+  return JsonText(list);
+}
+
+absl::StatusOr<std::string> Run(const Flags& flags) {
+  NNHAL_ASSIGN_OR_RETURN(const LoadedModel model, LoadModel(flags.model));
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> inputs,
+                         LoadInputs(model, flags.inputs, flags.pixel_range));
+  std::optional<Labels> labels;
+  if (flags.labels) {
+    NNHAL_ASSIGN_OR_RETURN(labels, LoadLabels(*flags.labels), "labels ", Quoted(*flags.labels));
+  }
+  NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
+  NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled,
+                         client.Compile(model.model, {.devices = flags.devices}));
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> outputs, compiled.Run(inputs));
+  if (flags.output_folder) {
+    NNHAL_RETURN_IF_ERROR(SaveOutputs(outputs, model.outputs, *flags.output_folder));
+  }
+  return ResultsText(outputs, model.outputs, labels, flags.top);
+}
+
+absl::StatusOr<std::string> Bench(const Flags& flags) {
+  NNHAL_ASSIGN_OR_RETURN(const LoadedModel model, LoadModel(flags.model));
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> inputs,
+                         flags.inputs.empty() ? SeededInputs(model)
+                                              : LoadInputs(model, flags.inputs, flags.pixel_range));
+  NNHAL_ASSIGN_OR_RETURN(const Client client,
+                         Client::Connect({.private_daemon_threads = flags.threads}));
+  const Stopwatch::time_point start = Stopwatch::now();
+  NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled,
+                         client.Compile(model.model, {.devices = flags.devices}));
+  const double prepare_ms = MicrosecondsSince(start) / 1000;
+  if (flags.threads > 0 && !RunsPrivately(client, compiled, flags)) {
+    std::cerr << "nnhal: --threads has no effect, since the daemon was already running\n";
+  }
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<double> times, TimeRuns(compiled, inputs, flags.runs));
+  const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+  const double p99 = times[DivideRoundingUp(99 * std::ssize(times), 100) - 1];
+  if (flags.json) {
+    return JsonText({{"device", compiled.device().name},
+                     {"runs", flags.runs},
+                     {"prepare_ms", prepare_ms},
+                     {"min_us", times.front()},
+                     {"median_us", median},
+                     {"p99_us", p99}});
+  }
+  return Text(std::fixed, std::setprecision(1), "device   ", Printable(compiled.device().name),
+              "\nruns     ", flags.runs, "\nprepare  ", prepare_ms, " ms\nmin      ", times.front(),
+              " us\nmedian   ", median, " us\np99      ", p99, " us\n");
+}
+
+absl::StatusOr<std::string> Validate(const Flags& flags) {
+  NNHAL_ASSIGN_OR_RETURN(const LoadedModel model, LoadModel(flags.model));
+  std::string text = Text("valid: ", Counted(std::ssize(model.model->main.operations), "operation"),
+                          " on ", Counted(std::ssize(model.model->main.operands), "operand"), "\n");
+  const ModelInterface& interface = *model.model.interface();
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    text += OperandHeading("input", i, interface.inputs[i], model.inputs[i]);
+  }
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    text += OperandHeading("output", i, interface.outputs[i], model.outputs[i]);
+  }
+  return text;
+}
+
+}  // namespace nnhal::cli

@@ -1,0 +1,33 @@
+// The commands of the `nnhal` program. Each returns the text for standard output, so that one that
+// fails prints nothing there.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/inputs.h"
+
+namespace nnhal::cli {
+
+// The flags of all commands. Each reads those that it has.
+struct Flags {
+  std::string model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> devices;
+  std::optional<PixelRange> pixel_range;
+  std::optional<std::string> labels;
+  std::optional<std::string> output_folder;
+  int top = 5;
+  int threads = 0;
+  int runs = 100;
+  bool json = false;
+};
+
+absl::StatusOr<std::string> Devices(const Flags& flags);
+absl::StatusOr<std::string> Run(const Flags& flags);
+absl::StatusOr<std::string> Bench(const Flags& flags);
+absl::StatusOr<std::string> Validate(const Flags& flags);
+
+}  // namespace nnhal::cli

@@ -1,0 +1,185 @@
+#include "client/cli/inputs.h"
+
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <random>
+
+#include "client/cli/picture.h"
+#include "client/cli/results.h"
+#include "client/files.h"
+#include "hal/elements.h"
+#include "hal/limits.h"
+#include "hal/status.h"
+
+namespace nnhal::cli {
+namespace {
+
+bool IsFloat(Storage storage) {
+  return storage == Storage::kFloat32 || storage == Storage::kFloat16;
+}
+
+absl::StatusOr<Array> Allocate(OperandInfo info) {
+  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(info.type, info.dimensions));
+  return Array{std::move(info), std::vector<std::byte>(size)};
+}
+
+std::optional<Dimensions> FitShape(Dimensions shape, const OperandInfo& input) {
+  if (IsScalar(input.type)) {
+    return shape.empty() || shape == Dimensions{1} ? std::optional(Dimensions()) : std::nullopt;
+  }
+  if (shape.empty() || std::ssize(shape) + 1 == input.rank()) shape.insert(shape.begin(), 1);
+  return Satisfies(shape, input.dimensions) ? std::optional(shape) : std::nullopt;
+}
+
+// `array` holds float64 or int64. Floats may lose precision, and nothing else may change.
+absl::StatusOr<Array> Narrow(const NpyArray& array, const OperandInfo& info) {
+  NNHAL_ASSIGN_OR_RETURN(Array result, Allocate(info));
+  const Storage storage = StorageOf(info.type);
+  for (int64_t i = 0; i < info.element_count(); ++i) {
+    const double value = array.type == ElementType::kFloat64
+                             ? LoadAs<double>(array.bytes.data(), i)
+                             : static_cast<double>(LoadAs<int64_t>(array.bytes.data(), i));
+    StoreElement(storage, result.bytes.data(), i, value);
+    const double stored = LoadElement(storage, result.bytes.data(), i);
+    if (IsFloat(storage) ? std::isinf(stored) != std::isinf(value) : stored != value) {
+      return InvalidArgument("element ", i, " is ", std::setprecision(12), value,
+                             ", which does not fit ", TypeName(ElementTypeOf(info.type)));
+    }
+  }
+  return result;
+}
+
+// Which axes of an input hold a picture. An axis before them is a batch of one.
+struct PictureAxes {
+  int height;
+  int width;
+  int channels;
+};
+
+std::optional<PictureAxes> FindPictureAxes(const Dimensions& shape) {
+  const int rank = static_cast<int>(shape.size());
+  const auto has_channels = [&](int axis) { return shape[axis] == 1 || shape[axis] == 3; };
+  if (rank != 3 && (rank != 4 || shape[0] > 1)) return std::nullopt;
+  if (has_channels(rank - 1)) return PictureAxes{rank - 3, rank - 2, rank - 1};
+  if (has_channels(rank - 3)) return PictureAxes{rank - 2, rank - 1, rank - 3};
+  return std::nullopt;
+}
+
+// The value that `input` stores for each intensity.
+std::array<double, 256> StoredIntensities(const OperandInfo& input,
+                                          std::optional<PixelRange> range) {
+  const Storage storage = StorageOf(input.type);
+  PixelRange stored = range.value_or(PixelRange());
+  if (range && IsQuantized(input.type)) {
+    stored = {range->black / input.scale + input.zero_point,
+              range->white / input.scale + input.zero_point};
+  } else if (!range && !IsFloat(storage)) {
+    stored = {RangeOf(storage).lowest, RangeOf(storage).highest};
+  }
+  std::array<double, 256> values = {};
+  for (int i = 0; i < 256; ++i) values[i] = std::lerp(stored.black, stored.white, i / 255.0);
+  return values;
+}
+
+absl::StatusOr<Array> LoadInput(const std::string& path, const OperandInfo& input,
+                                const SourceOperand& source, std::optional<PixelRange> range) {
+  NNHAL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxOperandBytes));
+  const FileFormat format = IdentifyFile(file);
+  if (format == FileFormat::kJpeg || format == FileFormat::kPng || format == FileFormat::kBmp) {
+    return InputFromPicture(file, input, range);
+  }
+  if (format != FileFormat::kNpy) {
+    return WrongFormat("a .npy array or a JPEG, PNG or BMP picture", format);
+  }
+  NNHAL_ASSIGN_OR_RETURN(NpyArray array, DecodeNpy(file));
+  return InputFromArray(std::move(array), input, source);
+}
+
+}  // namespace
+
+absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input,
+                                     const SourceOperand& source) {
+  const std::optional<Dimensions> shape = FitShape(array.shape, input);
+  const bool is_as_stored = array.type == ElementTypeOf(input.type);
+  const bool is_wide = array.type == ElementType::kFloat64 || array.type == ElementType::kInt64;
+  if (!shape || (!is_as_stored && !is_wide)) {
+    return InvalidArgument("wrong ", shape ? "type" : "shape", ": expected ",
+                           DeclarationText(input, source), ", got ", TypeName(array.type), " ",
+                           ShapeText(array.shape));
+  }
+  if (is_as_stored) return Array{input.WithShape(*shape), std::move(array.bytes)};
+  return Narrow(array, input.WithShape(*shape));
+}
+
+absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo& input,
+                                       std::optional<PixelRange> range) {
+  const Storage storage = StorageOf(input.type);
+  const std::optional<PictureAxes> axes = FindPictureAxes(input.dimensions);
+  if (!axes || (!IsFloat(storage) && (!IsQuantized(input.type) || input.channels() != nullptr))) {
+    return InvalidArgument(
+        "a picture needs a float or quantized input with a height, a width and "
+        "1 or 3 channels, but this one is ",
+        TypeName(ElementTypeOf(input.type)), " ", ShapeText(input.dimensions));
+  }
+  Dimensions shape = input.dimensions;
+  NNHAL_ASSIGN_OR_RETURN(Picture picture, DecodePicture(file, shape[axes->channels]));
+  if (shape.size() == 4) shape[0] = 1;
+  if (shape[axes->height] == 0) shape[axes->height] = picture.height;
+  if (shape[axes->width] == 0) shape[axes->width] = picture.width;
+  if (shape[axes->height] * shape[axes->width] > kMaxPicturePixels) {
+    return OverLimit("shape ", ShapeText(shape), " is above the limit of ", kMaxPicturePixels,
+                     " pixels");
+  }
+  NNHAL_ASSIGN_OR_RETURN(Array result, Allocate(input.WithShape(shape)));
+  picture = Resize(picture, shape[axes->height], shape[axes->width]);
+
+  const std::array<double, 256> stored = StoredIntensities(input, range);
+  const int64_t area = picture.height * picture.width;
+  const bool is_planar = axes->channels < axes->height;
+  for (int64_t i = 0; i < std::ssize(picture.pixels); ++i) {
+    const int64_t position = is_planar ? i % picture.channels * area + i / picture.channels : i;
+    StoreElement(storage, result.bytes.data(), position, stored[picture.pixels[i]]);
+  }
+  return result;
+}
+
+absl::StatusOr<std::vector<Array>> LoadInputs(const LoadedModel& model,
+                                              std::span<const std::string> paths,
+                                              std::optional<PixelRange> range) {
+  const std::vector<InterfaceOperand>& inputs = model.model.interface()->inputs;
+  if (paths.size() != inputs.size()) {
+    return InvalidArgument("the model needs ", Counted(std::ssize(inputs), "input"), ", got ",
+                           paths.size(), inputs.size() == 1 ? "; it takes " : "; the first is ",
+                           DeclarationText(inputs[0], model.inputs[0]));
+  }
+  std::vector<Array> arrays(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    NNHAL_ASSIGN_OR_RETURN(arrays[i], LoadInput(paths[i], inputs[i], model.inputs[i], range),
+                           "input ", i, " ", Quoted(paths[i]));
+  }
+  return arrays;
+}
+
+absl::StatusOr<std::vector<Array>> SeededInputs(const LoadedModel& model) {
+  std::mt19937 generator(1);
+  std::vector<Array> arrays;
+  for (const InterfaceOperand& input : model.model.interface()->inputs) {
+    if (!IsFullyKnown(input.type, input.dimensions)) {
+      return InvalidArgument("input ", arrays.size(), " has no fixed shape, so it needs a file");
+    }
+    NNHAL_ASSIGN_OR_RETURN(Array array, Allocate(input));
+    const Storage storage = StorageOf(input.type);
+    // Plain integers are often indexes, for which 0 and 1 are the safest values.
+    const ValueRange range = IsQuantized(input.type) ? RangeOf(storage) : ValueRange{0, 1};
+    std::uniform_real_distribution<double> uniform(range.lowest, range.highest);
+    for (int64_t i = 0; i < input.element_count(); ++i) {
+      const double value = uniform(generator);
+      StoreElement(storage, array.bytes.data(), i, IsFloat(storage) ? value : std::round(value));
+    }
+    arrays.push_back(std::move(array));
+  }
+  return arrays;
+}
+
+}  // namespace nnhal::cli
