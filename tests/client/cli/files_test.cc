@@ -1,0 +1,250 @@
+// The three kinds of file that the command line reads beside a model: arrays, pictures and labels.
+#include <gmock/gmock.h>
+#include <stb/stb_image_write.h>
+
+#include "client/cli/inputs.h"
+#include "client/cli/labels.h"
+#include "client/cli/npy.h"
+#include "client/cli/picture.h"
+#include "client/cli/results.h"
+#include "hal/elements.h"
+#include "hal/text.h"
+
+namespace nnhal::cli {
+namespace {
+
+using std::string_literals::operator""s;  // NOLINT(misc-unused-using-decls): it is used.
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Pixels = std::vector<uint8_t>;
+using Names = std::vector<std::string>;
+using Values = std::vector<double>;
+
+template <typename T>
+std::string MessageOf(const absl::StatusOr<T>& result) {
+  return std::string(result.status().message());
+}
+
+Values ValuesOf(const Array& array) {
+  Values values(array.info.element_count());
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    values[i] = LoadElement(StorageOf(array.info.type), array.bytes.data(), i);
+  }
+  return values;
+}
+
+std::string NpyFile(char version, const std::string& header, const std::string& data) {
+  const std::string length = {static_cast<char>(header.size()), 0, 0, 0};
+  return "\x93NUMPY"s + version + '\0' + length.substr(0, version == 1 ? 2 : 4) + header + data;
+}
+
+std::string Header(const char* type, const char* order, const char* shape) {
+  return Text("{'descr': '", type, "', 'fortran_order': ", order, ", 'shape': ", shape, ", }\n");
+}
+
+template <typename T>
+NpyArray ArrayOf(ElementType type, const Dimensions& shape, const std::vector<T>& values) {
+  return {type, shape, Array::Of<T>({}, values).bytes};
+}
+
+TEST(NpyTest, ReadsEveryFormOfOneArray) {
+  const NpyArray expected = ArrayOf<int16_t>(ElementType::kInt16, {2, 3}, {1, 2, 3, 4, 5, 6});
+  const std::string little = "\1\0\2\0\3\0\4\0\5\0\6\0"s;
+  for (const std::string& file : {
+           EncodeNpy(expected),
+           NpyFile(2, Header("<i2", "False", "(2, 3)"), little),
+           NpyFile(3, R"({"shape":(2,3),"fortran_order":False,"descr":"=i2"})", little),
+           NpyFile(1, Header("<i2", "False", "(2L, 3L)"), little),
+           NpyFile(1, Header(">i2", "True", "(2, 3)"), "\0\1\0\4\0\2\0\5\0\3\0\6"s),
+       }) {
+    const absl::StatusOr<NpyArray> array = DecodeNpy(file);
+    ASSERT_TRUE(array.ok()) << array.status();
+    EXPECT_EQ(array->type, expected.type);
+    EXPECT_EQ(array->shape, expected.shape);
+    EXPECT_EQ(array->bytes, expected.bytes);
+  }
+}
+
+TEST(NpyTest, NamesTheFault) {
+  const std::pair<std::string, const char*> cases[] = {
+      {NpyFile(4, Header("<f4", "False", "()"), "1234"), "version must be 1 to 3, got 4"},
+      {NpyFile(1, Header("<c8", "False", "()"), ""), "the NumPy type \"<c8\""},
+      {NpyFile(1, "{'descr': [('x', '<f4')]}", ""), "found records"},
+      {NpyFile(1, Header("<f4", "Maybe", "()"), ""), "no fortran_order"},
+      {NpyFile(1, Header("<f4", "False", "3"), ""), "no shape"},
+      {NpyFile(1, Header("<f4", "False", "(3, x)"), ""), "damaged shape"},
+      {NpyFile(1, Header("<f4", "False", "(-1,)"), ""), "a dimension outside"},
+      {NpyFile(1, Header("<f4", "False", "(99999, 99999)"), ""), "above the limit"},
+      {NpyFile(1, Header("<f4", "False", "(2,)"), "1234"), "float32 [2] needs 8 bytes, got 4"},
+  };
+  for (const auto& [file, message] : cases) {
+    EXPECT_THAT(MessageOf(DecodeNpy(file)), HasSubstr(message));
+  }
+  const std::string file = EncodeNpy(ArrayOf<float>(ElementType::kFloat32, {}, {1}));
+  for (size_t size = 0; size < file.size(); ++size) {
+    EXPECT_FALSE(DecodeNpy(file.substr(0, size)).ok()) << size;
+  }
+}
+
+TEST(InputsTest, NarrowsArraysWhoseValuesFit) {
+  const auto convert = [](const NpyArray& array, const OperandInfo& input) {
+    return InputFromArray(array, input, {.type = ElementTypeOf(input.type)});
+  };
+  const auto doubles = [](double value) {
+    return ArrayOf<double>(ElementType::kFloat64, {}, {value});
+  };
+  const NpyArray longs = ArrayOf<int64_t>(ElementType::kInt64, {2}, {-1, 200});
+  EXPECT_THAT(ValuesOf(*convert(doubles(0.1), Float32Tensor({1}))), ElementsAre(0.1F));
+  EXPECT_THAT(ValuesOf(*convert(doubles(7), Uint8Tensor({1}, 2, 3))), ElementsAre(7));
+  EXPECT_THAT(ValuesOf(*convert(longs, Int32Tensor({2}))), ElementsAre(-1, 200));
+  EXPECT_EQ(convert(longs, Float32Tensor({0, 2}))->info, Float32Tensor({1, 2}));
+
+  EXPECT_THAT(MessageOf(convert(doubles(1e39), Float32Tensor({1}))), HasSubstr("not fit float32"));
+  EXPECT_THAT(MessageOf(convert(doubles(0.5), Uint8Tensor({1}, 1, 0))), HasSubstr("not fit uint8"));
+  EXPECT_EQ(MessageOf(convert(longs, Int8Tensor({2}, 1, 0))),
+            "element 1 is 200, which does not fit int8");
+  EXPECT_EQ(MessageOf(convert(longs, Int32Tensor({2, 2}))),
+            "wrong shape: expected int32 [2, 2], got int64 [2]");
+  EXPECT_EQ(MessageOf(convert(ArrayOf<uint8_t>(ElementType::kUint8, {1}, {1}), Float32Tensor({1}))),
+            "wrong type: expected float32 [1], got uint8 [1]");
+}
+
+void Append(void* file, void* bytes, int size) {
+  static_cast<std::string*>(file)->append(static_cast<const char*>(bytes), size);
+}
+
+std::string Png(int width, int channels, const Pixels& pixels) {
+  std::string file;
+  const int height = static_cast<int>(pixels.size()) / width / channels;
+  stbi_write_png_to_func(Append, &file, width, height, channels, pixels.data(), 0);
+  return file;
+}
+
+TEST(PictureTest, FlattensColourAndTransparency) {
+  const std::string file = Png(3, 4, {255, 0, 0, 255, /**/ 9, 9, 9, 0, /**/ 0, 0, 255, 51});
+  EXPECT_EQ(DecodePicture(file, 3)->pixels, (Pixels{255, 0, 0, 255, 255, 255, 204, 204, 255}));
+  EXPECT_EQ(DecodePicture(file, 1)->pixels, (Pixels{76, 255, 210}));
+  EXPECT_EQ(DecodePicture(Png(1, 1, {7}), 3)->pixels, (Pixels{7, 7, 7}));
+}
+
+TEST(PictureTest, RefusesTruncatedAndHugeFiles) {
+  Pixels pixels(9 * 9 * 3);
+  for (size_t i = 0; i < pixels.size(); ++i) pixels[i] = i * 37;
+  std::string jpeg;
+  std::string bmp;
+  stbi_write_jpg_to_func(Append, &jpeg, 9, 9, 3, pixels.data(), 90);
+  stbi_write_bmp_to_func(Append, &bmp, 9, 9, 3, pixels.data());
+  const std::string png = Png(9, 3, pixels);
+  constexpr size_t kPngTrailer = 8;  // It holds no pixels.
+  for (const std::string& file : {jpeg, bmp, png}) {
+    EXPECT_EQ(DecodePicture(file, 3).value().width, 9);
+    for (size_t size = 0; size < file.size() - (file == png ? kPngTrailer : 0); ++size) {
+      ASSERT_THAT(MessageOf(DecodePicture(file.substr(0, size), 3)), HasSubstr("truncated"))
+          << size;
+    }
+  }
+  bmp[19] = bmp[23] = 0x7f;  // The second bytes of the width and height.
+  EXPECT_THAT(MessageOf(DecodePicture(bmp, 3)), HasSubstr("above the limit"));
+}
+
+TEST(PictureTest, InterpolatesToGrowAndAveragesToShrink) {
+  const Picture picture = {2, 2, 1, {0, 100, 200, 40}};
+  EXPECT_EQ(Resize(picture, 2, 2).pixels, picture.pixels);
+  EXPECT_EQ(Resize(picture, 2, 4).pixels, (Pixels{0, 25, 75, 100, 200, 160, 80, 40}));
+  EXPECT_EQ(Resize(picture, 4, 1).pixels, (Pixels{50, 68, 103, 120}));
+  Picture stripes = {1, 999, 1, Pixels(999)};
+  for (size_t i = 1; i < stripes.pixels.size(); i += 3) stripes.pixels[i] = 240;
+  EXPECT_EQ(Resize(stripes, 1, 3).pixels, (Pixels{80, 80, 80}));
+}
+
+TEST(InputsTest, MapsPixelsToTheInput) {
+  const std::string file = Png(2, 3, {0, 51, 255, /**/ 255, 102, 0});
+  const Dimensions shape = {1, 1, 2, 3};
+  const struct {
+    OperandInfo input;
+    std::optional<PixelRange> range;
+    Values expected;
+  } cases[] = {
+      {Float32Tensor(shape), {}, {0, 0.2F, 1, 1, 0.4F, 0}},
+      {Float32Tensor(shape), PixelRange{-5, 5}, {-5, -3, 5, 5, -1, -5}},
+      {Uint8Tensor(shape, 0.3, 77), {}, {0, 51, 255, 255, 102, 0}},
+      {Int8Tensor(shape, 0.3, 7), {}, {-128, -77, 127, 127, -26, -128}},
+      {Int8Tensor(shape, 0.5, 1), PixelRange{-50, 100}, {-99, -39, 127, 127, 21, -99}},
+      {Uint8Tensor({1, 3, 1, 2}, 1, 0), {}, {0, 255, 51, 102, 255, 0}},  // Channels first.
+      {Uint8Tensor({1, 1, 2}, 1, 0), {}, {59, 136}},                     // Grey.
+      {Uint8Tensor({0, 0, 0, 3}, 1, 0), {}, {0, 51, 255, 255, 102, 0}},
+  };
+  for (const auto& [input, range, expected] : cases) {
+    EXPECT_EQ(ValuesOf(InputFromPicture(file, input, range).value()), expected) << input;
+  }
+  for (const OperandInfo& input : {Float32Tensor({1, 6}), Float32Tensor({2, 1, 2, 3}),
+                                   Float32Tensor({1, 4, 4, 4}), Int32Tensor(shape)}) {
+    EXPECT_THAT(MessageOf(InputFromPicture(file, input, {})), HasSubstr("a picture needs"));
+  }
+}
+
+TEST(LabelsTest, ReadsEveryFormOfOneList) {
+  for (const std::string& file : {
+           "a\nb c\né\n"s,
+           "\xef\xbb\xbf"
+           "a\r\nb c\r\né"s,
+           "a\rb c\ré\r"s,
+           "\n a \n\nb c\t\n\né\n\n"s,
+           "\xff\xfe"
+           "a\0\n\0b\0 \0c\0\n\0\xe9\0"s,
+           "0 a\n1  b c\n2\té\n"s,
+           "2: é\n0:a\n1,b c\n"s,
+           "1. a\n2. b c\n3. é\n"s,
+       }) {
+    EXPECT_EQ(Labels::Parse(file).value().For(3), (Names{"a", "b c", "é"})) << Quoted(file);
+  }
+}
+
+TEST(LabelsTest, SettlesDoubtsByTheNumberOfClasses) {
+  const struct {
+    const char* file;
+    std::optional<Names> three_classes;
+  } cases[] = {
+      {"a\n\nc\n", Names{"a", "", "c"}},
+      {"0 a\n2 c\n", Names{"a", "", "c"}},
+      {"2\n1\n0\n", Names{"2", "1", "0"}},
+      {"1 euro\n2 euro\n5 euro\n", Names{"1 euro", "2 euro", "5 euro"}},
+      {"a\nb\n", std::nullopt},
+      {"a\nb\nc\nd\n", std::nullopt},
+      {"0 a\n4000000000 b\n", std::nullopt},
+  };
+  for (const auto& [file, names] : cases) EXPECT_EQ(Labels::Parse(file)->For(3), names) << file;
+}
+
+TEST(LabelsTest, NamesTheFault) {
+  EXPECT_THAT(MessageOf(Labels::Parse(" \r\n\n")), HasSubstr("only blank lines"));
+  EXPECT_THAT(MessageOf(Labels::Parse("a\0b"s)), HasSubstr("binary data"));
+  EXPECT_THAT(MessageOf(Labels::Parse("\xff\xfe!")), HasSubstr("not valid UTF-16"));
+  EXPECT_THAT(MessageOf(Labels::Parse("<!DOCTYPE html>")), HasSubstr("found an HTML page"));
+}
+
+TEST(ResultsTest, RanksRealScoresAndEscapesLabels) {
+  const SourceOperand source[] = {{}};
+  const Labels labels = *Labels::Parse("猫\n\x1b[2J\nfox\n");
+  const Array bytes[] = {Array::Of<uint8_t>(Uint8Tensor({1, 3}, 0.25, 1), {4, 2, 1})};
+  EXPECT_EQ(*ResultsText(bytes, source, labels, 2),
+            "  0.7500  猫 (0)\n  0.2500  \"\\x1b[2J\" (1)\n");
+  const Array floats[] = {Array::Of<float>(Float32Tensor({2, 3}), {NAN, -2, -1, 3, 2, 1})};
+  EXPECT_EQ(*ResultsText(floats, source, labels, 1),
+            "row 0:\n -1.0000  fox (2)\nrow 1:\n  3.0000  猫 (0)\n");
+}
+
+TEST(ResultsTest, SummarizesOutputsWithoutLabels) {
+  const SourceOperand sources[] = {{"y"}, {"", ElementType::kInt64, 0}, {}};
+  const std::vector<float> nine = {1, 2, 3, 4, 14, 6, 7, 8, 9};
+  const Array outputs[] = {Array::Of(Float32Tensor({1, 9}), nine),
+                           Array::Of<int32_t>(Int32Tensor({1}), {7}),
+                           Array::Of(Float32Tensor({3, 3}), nine)};
+  EXPECT_EQ(*ResultsText(outputs, sources, std::nullopt, 1),
+            "output 0 \"y\": float32 [1, 9]\n 14.0000  index 4\n"
+            "output 1: int64 scalar\n  7\n"
+            "output 2: float32 [3, 3]\n  min 1, max 14, mean 6\n");
+}
+
+}  // namespace
+}  // namespace nnhal::cli

@@ -1,0 +1,355 @@
+"""Drives the `nnhal` program as a user does."""
+
+import io
+import json
+import os
+import subprocess
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("NNHAL_BIN", ROOT / "build/bin")).resolve()
+MODEL, PICTURE, LABELS = (
+    ROOT / "client/sample" / name for name in ("digits.tflite", "digit.png", "labels.txt")
+)
+Argument = str | Path
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    monkeypatch.delenv("NNHAL_TARGET", raising=False)
+    monkeypatch.delenv("NNHAL_LOG", raising=False)
+
+
+@pytest.fixture
+def target(
+    tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[str]:
+    """Starts a daemon, and names it in NNHAL_TARGET."""
+    socket = tmp_path_factory.mktemp("daemon") / "socket"
+    with subprocess.Popen([BIN / "nnhald", "--listen", f"unix:{socket}"]) as daemon:
+        try:
+            monkeypatch.setenv("NNHAL_TARGET", f"unix:{socket}")
+            deadline = time.monotonic() + 60
+            while nnhal("devices").returncode != 0:
+                assert daemon.poll() is None and time.monotonic() < deadline
+                time.sleep(0.05)
+            yield f"unix:{socket}"
+        finally:
+            daemon.terminate()
+
+
+@pytest.fixture
+def shared_models() -> Path:
+    if "NNHAL_TEST_DATA" not in os.environ:
+        pytest.skip("NNHAL_TEST_DATA is not set")
+    folder = ROOT / os.environ["NNHAL_TEST_DATA"] / "models"
+    assert folder.is_dir(), f"{folder} is missing"
+    return folder
+
+
+def nnhal(*arguments: Argument) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([BIN / "nnhal", *arguments], capture_output=True, text=True, timeout=120)
+
+
+def output_of(*arguments: Argument) -> str:
+    done = nnhal(*arguments)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def error_of(*arguments: Argument, status: int = 1) -> str:
+    """Expects one line on standard error, and nothing on standard output."""
+    done = nnhal(*arguments)
+    assert (done.returncode, done.stdout) == (status, "")
+    [line] = done.stderr.splitlines()
+    return line
+
+
+def saved(contents: bytes, name: str = "file") -> Path:
+    Path(name).write_bytes(contents)
+    return Path(name)
+
+
+def npy(array: Any, version: tuple[int, int] | None = None) -> bytes:
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def encoded(picture: Image.Image, form: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, form, **options)
+    return file.getvalue()
+
+
+def negation(shape: list[int]) -> dict[str, Any]:
+    """An nnhal.v1.Model that negates a float32 tensor."""
+    operands = [
+        {"type": "TENSOR_FLOAT32", "dimensions": shape, "lifetime": lifetime}
+        for lifetime in ("SUBGRAPH_INPUT", "SUBGRAPH_OUTPUT")
+    ]
+    operations = [{"type": "NEG", "inputs": [0], "outputs": [1]}]
+    return {"main": {"operands": operands, "operations": operations, "inputs": [0], "outputs": [1]}}
+
+
+def as_the_model_gets_it(contents: bytes, shape: list[int], *flags: str) -> Any:
+    model = saved(json.dumps(negation(shape)).encode(), "negation.json")
+    output_of("run", model, saved(contents), "--output-dir", "out", *flags)
+    return -np.load("out/output_0.npy")
+
+
+def test_devices_of_a_private_daemon() -> None:
+    assert "private" in output_of("devices")
+    devices = {device["name"]: device for device in json.loads(output_of("devices", "--json"))}
+    assert {"cpu", "reference"} <= devices.keys()
+    assert devices["cpu"]["private"] and devices["cpu"]["version"] and devices["cpu"]["type"]
+
+
+def test_a_named_daemon(target: str) -> None:
+    assert target in output_of("devices")
+    devices = json.loads(output_of("devices", "--json"))
+    assert {(device["address"], device["private"]) for device in devices} == {(target, False)}
+    done = nnhal("bench", MODEL, "--threads", "1", "--runs", "1", "--device", f"cpu@{target}")
+    assert done.returncode == 0 and "--threads has no effect" in done.stderr
+
+
+@pytest.mark.parametrize("device", ["cpu", "reference", "reference,cpu"])
+def test_the_sample_is_a_seven(device: str) -> None:
+    lines = output_of("run", "--device", device, MODEL, PICTURE, "--labels", LABELS).splitlines()
+    score, label = lines[0].split(maxsplit=1)
+    assert (label, len(lines)) == ("seven (7)", 5) and float(score) > 0.9
+
+
+def test_run_writes_outputs_and_prints_indexes() -> None:
+    lines = output_of("run", MODEL, PICTURE, "--top", "1", "--output-dir", "a/é b").splitlines()
+    assert len(lines) == 2 and "int8 [1, 10]" in lines[0] and lines[1].endswith("index 7")
+    scores = np.load("a/é b/output_0.npy")
+    assert (scores.dtype, scores.shape, scores.argmax()) == (np.int8, (1, 10), 7)
+
+
+def test_bench() -> None:
+    report = json.loads(output_of("bench", MODEL, "--runs", "20", "--threads", "1", "--json"))
+    assert (report["device"], report["runs"]) == ("cpu", 20)
+    assert 0 < report["min_us"] <= report["median_us"] <= report["p99_us"]
+    assert report["prepare_ms"] > 0
+    text = output_of("bench", MODEL, PICTURE, "--runs", "1", "--device", "reference")
+    assert "reference" in text and "median" in text
+
+
+def test_validate_needs_no_daemon(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("NNHAL_TARGET", "unix:absent")
+    verdict, source, scores = output_of("validate", saved(MODEL.read_bytes(), "x.bin")).splitlines()
+    assert verdict.startswith("valid") and "int8 [1, 28, 28, 1]" in source and "[1, 10]" in scores
+
+
+NEGATION_TEXT = b"""main {
+  operands { type: TENSOR_FLOAT32 dimensions: 2 lifetime: SUBGRAPH_INPUT }
+  operands { type: TENSOR_FLOAT32 dimensions: 2 lifetime: SUBGRAPH_OUTPUT }
+  operations { type: NEG inputs: 0 outputs: 1 }
+  inputs: 0 outputs: 1
+}"""
+MESSAGES = {
+    "text": NEGATION_TEXT,
+    "windows text": b"\xef\xbb\xbf" + NEGATION_TEXT.replace(b"\n", b"\r\n"),
+    "windows json": json.dumps(negation([2]), indent=1).replace("\n", "\r\n").encode("utf-8-sig"),
+    "binary": bytes.fromhex("0a1c 0a06080310022801 0a06080310022802 1206084310001801 1800 2001"),
+}
+
+
+@pytest.mark.parametrize("form", MESSAGES)
+def test_model_messages(form: str) -> None:
+    values = saved(npy(np.array([1.5, -2], np.float32)), "x.npy")
+    assert output_of("run", saved(MESSAGES[form]), values).split()[-2:] == ["-1.5", "2"]
+
+
+ARRAY = np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4)
+ARRAYS = {
+    "version 1": npy(ARRAY, (1, 0)),
+    "version 2": npy(ARRAY, (2, 0)),
+    "version 3": npy(ARRAY, (3, 0)),
+    "fortran order": npy(np.asfortranarray(ARRAY)),
+    "big-endian": npy(ARRAY.astype(">f4")),
+    "float64": npy(ARRAY.astype(np.float64)),
+    "int64": npy(ARRAY.astype(np.int64)),
+    "no batch axis": npy(ARRAY[0]),
+}
+
+
+@pytest.mark.parametrize("form", ARRAYS)
+def test_array_forms(form: str) -> None:
+    assert np.array_equal(as_the_model_gets_it(ARRAYS[form], [1, 2, 3, 4]), ARRAY)
+
+
+def gradient(mode: str) -> Image.Image:
+    """A smooth picture of 24 by 16 pixels that no turn or mirror leaves the same."""
+    y, x = np.mgrid[:16, :24]
+    return Image.fromarray(np.dstack([8 * x, 12 * y, 4 * (x + y)]).astype(np.uint8)).convert(mode)
+
+
+def assert_shows(contents: bytes, expected: Image.Image, tolerance: int) -> None:
+    shape = [1, expected.height, expected.width, 3]
+    pixels = as_the_model_gets_it(contents, shape, "--pixel-range", "0,255")[0]
+    assert np.abs(pixels - np.asarray(expected.convert("RGB"))).max() <= tolerance
+
+
+@pytest.mark.parametrize(
+    ("form", "mode"),
+    [
+        *(("PNG", mode) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")),
+        *(("BMP", mode) for mode in ("RGB", "L", "P", "1")),
+        *(("JPEG", mode) for mode in ("RGB", "L", "CMYK")),
+    ],
+)
+def test_picture_modes(form: str, mode: str) -> None:
+    contents = encoded(gradient(mode), form)
+    assert_shows(contents, Image.open(io.BytesIO(contents)), 4 if form == "JPEG" else 0)
+
+
+def test_progressive_and_16_bit_pictures() -> None:
+    assert_shows(encoded(gradient("RGB"), "JPEG", progressive=True, quality=99), gradient("RGB"), 9)
+    deep = Image.fromarray(np.asarray(gradient("L")).astype(np.uint16) * 257)
+    assert_shows(encoded(deep, "PNG"), gradient("L"), 0)
+
+
+@pytest.mark.parametrize(("form", "code"), [*(("JPEG", code) for code in range(1, 9)), ("PNG", 6)])
+def test_exif_orientation(form: str, code: int) -> None:
+    exif = Image.Exif()
+    exif[0x112] = code
+    exif.endian = "<" if code % 2 else ">"
+    contents = encoded(gradient("RGB"), form, exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(contents)))
+    assert upright is not None
+    assert_shows(contents, upright, 4)
+
+
+@pytest.mark.parametrize("size", [(5, 7), (50, 9), (64, 80)])
+def test_pictures_are_resized_as_pillow_does(size: tuple[int, int]) -> None:
+    noise = Image.fromarray(np.random.default_rng(1).integers(0, 256, (40, 31, 3), np.uint8))
+    assert_shows(encoded(noise, "PNG"), noise.resize(size, Image.Resampling.BILINEAR), 1)
+
+
+def test_pixel_range() -> None:
+    ramp = encoded(Image.fromarray(np.array([[0, 255]], np.uint8)), "PNG")
+    assert as_the_model_gets_it(ramp, [1, 1, 2, 1]).ravel().tolist() == [0, 1]
+    signed = as_the_model_gets_it(ramp, [1, 1, 2, 1], "--pixel-range", "-1,1")
+    assert signed.ravel().tolist() == [-1, 1]
+
+
+def zipped() -> bytes:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.write(MODEL, MODEL.name)
+    return file.getvalue()
+
+
+def with_unsupported_operator() -> bytes:
+    """The sample, with both codes of its SOFTMAX (25) turned into those of SKIP_GRAM (30)."""
+    model = bytearray(MODEL.read_bytes())
+    operator_codes = len(model) - 200
+    model[operator_codes:] = model[operator_codes:].replace(b"\x19", b"\x1e")
+    return bytes(model)
+
+
+BAD_MODELS: dict[str, Callable[[], bytes]] = {
+    "the file is empty": bytes,
+    "truncated": lambda: MODEL.read_bytes()[:5000],
+    "unsupported operator SKIP_GRAM": with_unsupported_operator,
+    "a Git LFS pointer": lambda: b"version https://git-lfs.github.com/spec/v1\nsize 1\n",
+    "an ONNX model": lambda: b"\x08\x07\x12\x07pytorch",
+    "an HTML page": lambda: b"\n\n<!DOCTYPE html>\n<html></html>",
+    "a zip archive": zipped,
+    "a PNG picture": PICTURE.read_bytes,
+    "not a .tflite file, and not a Model message": lambda: bytes(range(256)),
+    "line 2": lambda: NEGATION_TEXT.replace(b"dimensions", b"size"),
+    "no operand 7": lambda: NEGATION_TEXT.replace(b"NEG inputs: 0", b"NEG inputs: 7"),
+}
+
+
+@pytest.mark.parametrize("command", ["run", "bench", "validate"])
+@pytest.mark.parametrize("cause", BAD_MODELS)
+def test_bad_models(command: str, cause: str) -> None:
+    line = error_of(command, saved(BAD_MODELS[cause](), "bad.tflite"))
+    assert cause in line and "bad.tflite" in line
+
+
+DIGIT = np.zeros((1, 28, 28, 1), np.int8)
+BAD_INPUTS = {
+    "wrong shape: expected int8 [1, 28, 28, 1]": npy(DIGIT[:, 1:]),
+    "wrong type: expected int8": npy(DIGIT.astype(np.float32)),
+    "element 0 is 300, which does not fit int8": npy(DIGIT.astype(np.int64) + 300),
+    "needs 784 bytes, got 783": npy(DIGIT)[:-1],
+    "a JPEG picture that is truncated": encoded(gradient("RGB"), "JPEG")[:-20],
+    "found a GIF picture": encoded(gradient("P"), "GIF"),
+    "found a file of an unknown kind": b"1,2,3",
+}
+
+
+@pytest.mark.parametrize("cause", BAD_INPUTS)
+def test_bad_inputs(cause: str) -> None:
+    line = error_of("run", MODEL, saved(BAD_INPUTS[cause], "bad.npy"))
+    assert cause in line and 'input 0 "bad.npy"' in line
+
+
+FAILURES: dict[str, list[Argument]] = {
+    'model "ab\\x0asent": cannot open it: No such file': ["run", "ab\nsent"],
+    'input 0 "absent": cannot open it': ["run", MODEL, "absent"],
+    'labels "absent": cannot open it': ["run", MODEL, PICTURE, "--labels", "absent"],
+    "found a folder": ["validate", "."],
+    "needs 1 input, got 0": ["run", MODEL],
+    "needs 1 input, got 2": ["bench", MODEL, PICTURE, PICTURE],
+    'no device "npu"': ["run", MODEL, PICTURE, "--device", "npu"],
+    "cannot create the folder": ["run", MODEL, PICTURE, "--output-dir", "two.txt/out"],
+    "the labels file has 2 labels": ["run", MODEL, PICTURE, "--labels", "two.txt"],
+}
+
+
+@pytest.mark.parametrize("cause", FAILURES)
+def test_failures(cause: str) -> None:
+    saved(b"cat\ndog\n", "two.txt")
+    assert cause in error_of(*FAILURES[cause])
+
+
+@pytest.mark.parametrize("arguments", [["devices"], ["run", MODEL, PICTURE], ["bench", MODEL]])
+def test_an_unreachable_daemon(arguments: list[Argument], monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("NNHAL_TARGET", f"unix:{Path.cwd()}/s")
+    assert os.environ["NNHAL_TARGET"] in error_of(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["classify"], "classify"),
+        (["run"], "MODEL is required"),
+        (["devices", "--verbose"], "--verbose"),
+        (["bench", MODEL, "--runs", "0"], "--runs"),
+        (["run", MODEL, PICTURE, "--pixel-range", "255"], "--pixel-range"),
+    ],
+)
+def test_wrong_usage(arguments: list[Argument], cause: str) -> None:
+    assert cause in error_of(*arguments, status=2)
+
+
+def test_help() -> None:
+    assert nnhal().returncode == 2
+    for command in [], ["devices"], ["run"], ["bench"], ["validate"]:
+        assert "Example" in output_of(*command, "--help")
+
+
+@pytest.mark.parametrize(
+    ("picture", "label"), [("parrot.jpg", "macaw"), ("cat.bmp", "Egyptian cat")]
+)
+def test_photographs(shared_models: Path, picture: str, label: str) -> None:
+    model = shared_models / "mobilenet_v2_1.0_224_quant/model.tflite"
+    pictures = shared_models / "pictures"
+    text = output_of("run", model, pictures / picture, "--labels", pictures / "imagenet_labels.txt")
+    assert label in text.splitlines()[0]
