@@ -53,7 +53,7 @@ endfunction()
 
 enable_testing()
 foreach(layer hal vendor/reference vendor/cpu driver proto service client tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
+
+add_custom_target(programs DEPENDS nnhald nnhal nnhal-vts nnhal_client neuralnetworks)

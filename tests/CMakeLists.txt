@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+add_custom_target(unit_tests)
+
 # nnhal_test(NAME SOURCES glob... [LINKS target...])
 # One GoogleTest program in build/tests, run by CTest under the label "unit".
 function(nnhal_test name)
@@ -12,14 +14,12 @@ function(nnhal_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES LABELS unit)
+  add_dependencies(unit_tests ${name})
 endfunction()
 
-set(folders vts)
+add_subdirectory(vts)
 if(NNHAL_UNIT_TESTS)
-  list(APPEND folders support hal vendor/reference vendor/cpu driver proto service client bench end_to_end)
-endif()
-foreach(folder ${folders})
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+  foreach(folder hal vendor/reference vendor/cpu driver proto service client bench)
     add_subdirectory(${folder})
-  endif()
-endforeach()
+  endforeach()
+endif()

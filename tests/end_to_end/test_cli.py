@@ -4,61 +4,23 @@ import io
 import json
 import os
 import subprocess
-import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from programs import NNHAL, ROOT, Argument, run
 
-ROOT = Path(__file__).resolve().parents[2]
-BIN = Path(os.environ.get("NNHAL_BIN", ROOT / "build/bin")).resolve()
 MODEL, PICTURE, LABELS = (
     ROOT / "client/sample" / name for name in ("digits.tflite", "digit.png", "labels.txt")
 )
-Argument = str | Path
-
-
-@pytest.fixture(autouse=True)
-def _own_folders(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
-    monkeypatch.delenv("NNHAL_TARGET", raising=False)
-    monkeypatch.delenv("NNHAL_LOG", raising=False)
-
-
-@pytest.fixture
-def target(
-    tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
-) -> Iterator[str]:
-    """Starts a daemon, and names it in NNHAL_TARGET."""
-    socket = tmp_path_factory.mktemp("daemon") / "socket"
-    with subprocess.Popen([BIN / "nnhald", "--listen", f"unix:{socket}"]) as daemon:
-        try:
-            monkeypatch.setenv("NNHAL_TARGET", f"unix:{socket}")
-            deadline = time.monotonic() + 60
-            while nnhal("devices").returncode != 0:
-                assert daemon.poll() is None and time.monotonic() < deadline
-                time.sleep(0.05)
-            yield f"unix:{socket}"
-        finally:
-            daemon.terminate()
-
-
-@pytest.fixture
-def shared_models() -> Path:
-    if "NNHAL_TEST_DATA" not in os.environ:
-        pytest.skip("NNHAL_TEST_DATA is not set")
-    folder = ROOT / os.environ["NNHAL_TEST_DATA"] / "models"
-    assert folder.is_dir(), f"{folder} is missing"
-    return folder
 
 
 def nnhal(*arguments: Argument) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([BIN / "nnhal", *arguments], capture_output=True, text=True, timeout=120)
+    return run(NNHAL, *arguments)
 
 
 def output_of(*arguments: Argument) -> str:
@@ -348,7 +310,8 @@ def test_help() -> None:
 @pytest.mark.parametrize(
     ("picture", "label"), [("parrot.jpg", "macaw"), ("cat.bmp", "Egyptian cat")]
 )
-def test_photographs(shared_models: Path, picture: str, label: str) -> None:
+def test_photographs(test_data: Path, picture: str, label: str) -> None:
+    shared_models = test_data / "models"
     model = shared_models / "mobilenet_v2_1.0_224_quant/model.tflite"
     pictures = shared_models / "pictures"
     text = output_of("run", model, pictures / picture, "--labels", pictures / "imagenet_labels.txt")

@@ -3,20 +3,17 @@
 This ties our schema's field positions, and our reading of each option, to the real format.
 """
 
-import os
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import flatbuffers
 import numpy as np
 import pytest
-
-schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
-litert = pytest.importorskip("ai_edge_litert.interpreter")
-flatbuffers = pytest.importorskip("flatbuffers")
-
-BIN = Path(os.environ.get("NNHAL_BIN", Path(__file__).parents[2] / "build/bin")).resolve()
+from ai_edge_litert import interpreter as litert
+from ai_edge_litert import schema_py_generated as schema
+from programs import NNHAL
 
 
 @dataclass(frozen=True)
@@ -220,7 +217,7 @@ def test_agrees_with_litert(case: Case, test_type: str, tmp_path: Path) -> None:
     paths = [tmp_path / f"{i}.npy" for i in range(len(inputs))]
     for path, values in zip(paths, inputs, strict=True):
         np.save(path, values)
-    command: list[str | Path] = [BIN / "nnhal", "run", "model", *paths, "--output-dir", "."]
+    command: list[str | Path] = [NNHAL, "run", "model", *paths, "--output-dir", "."]
     subprocess.run(command, cwd=tmp_path, env={"XDG_RUNTIME_DIR": str(tmp_path)}, check=True)
     actual = np.load(tmp_path / "output_0.npy")
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)

@@ -3,41 +3,27 @@
 import os
 import re
 import subprocess
-import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-
-BIN = Path(os.environ.get("NNHAL_BIN", Path(__file__).parents[2] / "build" / "bin")).resolve()
+from programs import BUILD, VTS, serving
 
 # A few operations keep each run short.
 SOME_CASES = "--gtest_filter=*Shapes.ADD/*:*Shapes.WHILE/*:Coupling.ADD/*:MeantToFail.ADD/*"
 
 
-@pytest.fixture(scope="module")
-def faulty_daemon() -> Iterator[str]:
+@pytest.fixture
+def faulty_daemon(socket_path: Path) -> Iterator[str]:
     """The address of a daemon with the devices of tests/vts/tools/faulty_daemon.cc."""
-    # The path of a Unix socket must be short, which that of pytest's own folders may not be.
-    with tempfile.TemporaryDirectory() as folder:
-        socket = Path(folder) / "faulty.sock"
-        with subprocess.Popen([BIN.parent / "tests" / "faulty_daemon", f"unix:{socket}"]) as daemon:
-            try:
-                deadline = time.monotonic() + 30
-                while not socket.exists():
-                    assert daemon.poll() is None, "the daemon exited"
-                    assert time.monotonic() < deadline, "the daemon did not start"
-                    time.sleep(0.02)
-                yield f"unix:{socket}"
-            finally:
-                daemon.terminate()
+    with serving(socket_path, BUILD / "tests/faulty_daemon", f"unix:{socket_path}"):
+        yield f"unix:{socket_path}"
 
 
 def run_vts(target: str, *arguments: str) -> tuple[int, str]:
     """The exit status, and all that was printed."""
     result = subprocess.run(
-        [BIN / "nnhal-vts", *arguments],
+        [VTS, *arguments],
         env={**os.environ, "NNHAL_TARGET": target},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -46,6 +32,12 @@ def run_vts(target: str, *arguments: str) -> tuple[int, str]:
         check=False,
     )
     return result.returncode, result.stdout
+
+
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+def test_our_devices_pass_every_built_in_case(target: str, device: str) -> None:
+    status, output = run_vts(target, f"--device={device}", "--min-passed=1", "--mutants=0.05")
+    assert status == 0, output[-8000:]
 
 
 def test_a_sound_device_passes_and_is_reported(faulty_daemon: str) -> None:

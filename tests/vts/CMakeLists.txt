@@ -37,4 +37,5 @@ if(NNHAL_UNIT_TESTS)
 
   add_test(NAME operations_page COMMAND operations_page ${PROJECT_SOURCE_DIR}/docs/operations.md)
   set_tests_properties(operations_page PROPERTIES LABELS unit)
+  add_dependencies(unit_tests operations_page)
 endif()

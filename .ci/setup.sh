@@ -1,0 +1,57 @@
+# What run.sh, test.sh and .ci/run share. They source this from the project's root.
+
+build_packages=(
+  ccache cmake flatbuffers-compiler g++ libabsl-dev libc-ares-dev libcli11-dev libfarmhash-dev
+  libflatbuffers-dev libgmock-dev libgrpc++-dev libgrpc-dev libgtest-dev libhwy-dev libprotobuf-dev
+  libre2-dev libspdlog-dev libssl-dev libstb-dev ninja-build nlohmann-json3-dev pkg-config
+  protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+)
+test_packages=(libbenchmark-dev openssl python3-venv)
+
+# Installs those of the given packages that are missing. Nothing else here asks for sudo.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so the counterparts of these must be installed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "There is no sudo. Run this as root first: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo "${as_root[@]}")
+  fi
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Makes build/venv hold what the given requirement files list, and puts it first on the PATH.
+use_python_packages() {
+  local file
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  for file in "$@"; do
+    local stamp=build/venv/${file//\//-}
+    cmp -s "$file" "$stamp" && continue
+    build/venv/bin/pip install --quiet --disable-pip-version-check --requirement "$file"
+    cp "$file" "$stamp"
+  done
+  PATH=$PWD/build/venv/bin:$PATH
+}
+
+# configure FOLDER [CMAKE OPTION]...
+configure() {
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}"
+}
+
+# build FOLDER [TARGET]...
+# Ninja's own default of two more jobs than cores only costs memory here.
+build() {
+  ninja -C "$1" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "${@:2}"
+}

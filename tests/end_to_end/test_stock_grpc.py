@@ -1,0 +1,186 @@
+"""Drives the daemon with nothing of ours but the .proto files: grpcio, and plain sockets."""
+
+import fcntl
+import importlib
+import mmap
+import os
+import socket
+import struct
+import sys
+import time
+from types import SimpleNamespace
+
+import grpc
+import pytest
+from google.protobuf import text_format
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
+from grpc_tools import protoc
+from programs import ROOT, nnhald, wait_until
+
+# output = input + [10, 20]
+MODEL = r"""
+  main {
+    operands { type: TENSOR_FLOAT32 dimensions: [2] lifetime: SUBGRAPH_INPUT }
+    operands { type: TENSOR_FLOAT32 dimensions: [2] lifetime: CONSTANT_POOL location { length: 8 } }
+    operands { type: INT32 lifetime: CONSTANT_COPY location { length: 4 } }
+    operands { type: TENSOR_FLOAT32 dimensions: [2] lifetime: SUBGRAPH_OUTPUT }
+    operations { type: ADD inputs: [0, 1, 2] outputs: [3] }
+    inputs: [0]
+    outputs: [3]
+  }
+  operand_values: "\000\000\000\000"
+  pools { data: "\000\000\040\101\000\000\240\101" }
+"""
+
+
+def floats(*values: float) -> bytes:
+    return struct.pack(f"<{len(values)}f", *values)
+
+
+@pytest.fixture(scope="module")
+def v1(tmp_path_factory):
+    """Everything that protoc generates from the .proto files."""
+    out = tmp_path_factory.mktemp("generated")
+    files = sorted((ROOT / "proto/nnhal/v1").glob("*.proto"))
+    flags = [f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--grpc_python_out={out}"]
+    assert protoc.main(["protoc", *flags, *map(str, files)]) == 0
+    sys.path.insert(0, str(out))
+    names = {}
+    for module in sorted(out.glob("nnhal/v1/*.py")):
+        names |= vars(importlib.import_module(f"nnhal.v1.{module.stem}"))
+    return SimpleNamespace(**names)
+
+
+class Session:
+    def __init__(self, v1, channel):
+        self.v1 = v1
+        self.channel = channel
+        self.stub = v1.DeviceServiceStub(channel)
+        self.lease = self.stub.OpenLease(v1.OpenLeaseRequest()).lease
+
+    def call(self, method, **fields):
+        request = getattr(self.v1, f"{method}Request")(lease=self.lease, **fields)
+        return getattr(self.stub, method)(request, timeout=60)
+
+    def prepare(self, text=MODEL):
+        model = text_format.Parse(text, self.v1.Model())
+        return self.call("PrepareModel", device="cpu", model=model).model
+
+    def execute(self, model, pool=None, output_offset=8):
+        request = self.v1.Request(
+            inputs=[{"location": {"length": 8}}],
+            outputs=[{"location": {"offset": output_offset, "length": 8}}],
+            pools=[pool or {"data": floats(1, 2, 0, 0)}],
+        )
+        return self.call("Execute", model=model, request=request)
+
+
+@pytest.fixture
+def session(v1, target):
+    with grpc.insecure_channel(target) as channel:
+        yield Session(v1, channel)
+
+
+def refusal(action) -> grpc.Call:
+    with pytest.raises(grpc.RpcError) as caught:
+        action()
+    return caught.value
+
+
+def test_prepare_and_execute(session):
+    devices = session.stub.GetCapabilities(session.v1.GetCapabilitiesRequest()).devices
+    assert [device.name for device in devices] == ["cpu", "reference"]
+    (output,) = session.execute(session.prepare()).outputs
+    assert (list(output.dimensions), output.data) == ([2], floats(11, 22))
+
+
+def test_a_wrong_lifetime_is_refused(session):
+    error = refusal(lambda: session.prepare(MODEL.replace("SUBGRAPH_INPUT", "TEMPORARY_VARIABLE")))
+    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert "operand 0" in error.details() and "TEMPORARY_VARIABLE" in error.details()
+    assert dict(error.trailing_metadata())["nnhal-error-status"] == "4"
+    assert session.execute(session.prepare()).outputs[0].data == floats(11, 22)
+
+
+def test_a_request_outside_its_pool_is_refused(session):
+    model = session.prepare()
+    error = refusal(lambda: session.execute(model, output_offset=12))
+    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert error.details() == "output 0: bytes 12 to 20 lie outside pool 0 of 16 bytes"
+    assert session.execute(model).outputs[0].data == floats(11, 22)
+
+
+def test_a_released_model_is_gone(session):
+    model = session.prepare()
+    session.call("Release", handle=model)
+    assert f"no model with handle {model}" in refusal(lambda: session.execute(model)).details()
+
+
+def test_bytes_that_are_no_message_are_refused(session):
+    call = session.channel.unary_unary("/nnhal.v1.DeviceService/PrepareModel")
+    assert refusal(lambda: call(b"\xff" * 100, timeout=60)).code() != grpc.StatusCode.UNAVAILABLE
+    assert session.prepare() > 0
+
+
+def test_health_and_reflection(session):
+    health = health_pb2_grpc.HealthStub(session.channel)
+    for service in ("", "nnhal.v1.DeviceService"):
+        answer = health.Check(health_pb2.HealthCheckRequest(service=service))
+        assert answer.status == health_pb2.HealthCheckResponse.SERVING
+    question = reflection_pb2.ServerReflectionRequest(list_services="")
+    reflection = reflection_pb2_grpc.ServerReflectionStub(session.channel)
+    (answer,) = reflection.ServerReflectionInfo(iter([question]))
+    assert "nnhal.v1.DeviceService" in [each.name for each in answer.list_services_response.service]
+
+
+def test_an_idle_lease_ends(v1, socket_path):
+    with (
+        nnhald(socket_path, "--lease-idle-seconds=1"),
+        grpc.insecure_channel(f"unix:{socket_path}") as channel,
+    ):
+        session = Session(v1, channel)
+        companion = Companion(v1, socket_path)
+        held = Session(v1, channel)
+        companion.ask(hold_lease=held.lease)
+        model = session.prepare()
+        time.sleep(3)  # Any call would keep the lease alive, so there is nothing to poll.
+        assert refusal(lambda: session.execute(model)).code() == grpc.StatusCode.NOT_FOUND
+        assert held.prepare() > 0
+
+
+class Companion:
+    def __init__(self, v1, path):
+        self.v1 = v1
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.connect(str(path))
+        self.socket.sendall(b"NNHALFD1")
+
+    def ask(self, *descriptors, **step):
+        body = self.v1.HandoverRequest(**step).SerializeToString()
+        socket.send_fds(self.socket, [struct.pack("<I", len(body)) + body], descriptors)
+        (length,) = struct.unpack("<I", self.socket.recv(4, socket.MSG_WAITALL))
+        reply = self.socket.recv(length, socket.MSG_WAITALL) if length else b""
+        return self.v1.HandoverReply.FromString(reply)
+
+
+def test_shared_memory_is_handed_over_and_the_lease_ends_with_the_companion(session, socket_path):
+    companion = Companion(session.v1, socket_path)
+    assert companion.ask(hold_lease=session.lease).error_status == 0
+    fd = os.memfd_create("pool", os.MFD_ALLOW_SEALING)
+    os.write(fd, floats(3, 4, 0, 0))
+    pool = {"size": 16, "protection": mmap.PROT_READ | mmap.PROT_WRITE}
+    assert "F_SEAL_SHRINK" in companion.ask(fd, add_pool=pool).error_message
+
+    fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+    handle = companion.ask(fd, add_pool=pool).handle
+    model = session.prepare()
+    assert session.execute(model, {"handle": handle}).outputs[0].data == b""
+    assert os.pread(fd, 8, 8) == floats(13, 24)
+
+    companion.socket.close()
+
+    def has_ended():
+        return refusal(lambda: session.call("Release", handle=0)).code().name == "NOT_FOUND"
+
+    wait_until(has_ended, "the lease ends")

@@ -1,0 +1,1 @@
+nnhal_test(proto_test SOURCES *.cc LINKS nnhal_proto)
