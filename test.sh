@@ -17,4 +17,4 @@ configure build -DNNHAL_UNIT_TESTS=ON -DNNHAL_WERROR="${NNHAL_WERROR:-OFF}"
 build build
 
 ctest --test-dir build --output-on-failure --no-tests=error --timeout 900 -j "$(nproc)"
-pytest tests/end_to_end
+pytest tests/end_to_end --numprocesses "$(nproc)" --dist worksteal

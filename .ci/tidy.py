@@ -10,8 +10,11 @@ import functools
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import sys
+import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +22,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "nnhal", "clang-tidy")
 CLANG_TIDY = os.environ.get("CLANG_TIDY", "clang-tidy-22")
+CLANG = CLANG_TIDY.replace("clang-tidy", "clang++")
+QUIET = ["-Wno-unknown-warning-option", "-Wno-error"]
 
 
 @dataclass(frozen=True)
 class Unit:
     source: Path
-    command: str
+    flags: list[str]
+    header_set: str | None  # The header that the build precompiles for it.
     includes: list[Path]
 
 
@@ -42,8 +48,39 @@ def includes_by_object(build: Path) -> dict[str, list[Path]]:
     for record in output_of("ninja", "-C", build, "-t", "deps").split("\n\n"):
         title, *files = record.splitlines() or [""]
         if title.endswith("(VALID)"):
-            includes[title.split(": #deps")[0]] = [build / file.strip() for file in files]
+            includes[title.split(": #deps")[0]] = [
+                build / file.strip() for file in files if not file.endswith(".gch")
+            ]
     return includes
+
+
+def split_command(command: str) -> tuple[list[str], str, str | None]:
+    """The flags, the object file and the precompiled header of a command that CMake wrote."""
+    _compiler, *flags, _o, built, _c, _source = shlex.split(command)
+    if "-Winvalid-pch" not in flags:
+        return flags, built, None
+    return flags[: flags.index("-Winvalid-pch")], built, flags[flags.index("-include") + 1]
+
+
+class HeaderSets:
+    """Clang cannot read GCC's precompiled headers, so it gets its own, each on first use."""
+
+    def __init__(self, build: Path, folder: Path) -> None:
+        entries = json.loads((build / "compile_commands.json").read_text())
+        self._commands = {entry["file"]: entry["command"] for entry in entries}
+        self._folder = folder
+        self._lock = threading.Lock()
+
+    def flags_for(self, header: str | None) -> list[str]:
+        if header is None:
+            return []
+        compiled = self._folder / f"{Path(header).parent.name}.pch"
+        with self._lock:
+            if not compiled.exists():
+                flags = split_command(self._commands[header + ".cxx"])[0]
+                kind = ["-fpch-instantiate-templates", "-x", "c++-header"]
+                output_of(CLANG, *flags, *QUIET, *kind, header, "-o", compiled)
+        return ["-include-pch", str(compiled)]
 
 
 def find_units(build: Path, wanted: list[Path]) -> list[Unit]:
@@ -53,24 +90,24 @@ def find_units(build: Path, wanted: list[Path]) -> list[Unit]:
         source = Path(entry["file"])
         if source.is_relative_to(build) or not any(map(source.is_relative_to, wanted)):
             continue
-        built = entry["command"].split(" -o ")[1].split(" -c ")[0]
+        flags, built, header_set = split_command(entry["command"])
         if built not in includes:
             sys.exit(f"{source} has not been built")
-        units[source] = Unit(source, entry["command"], includes[built])
+        units[source] = Unit(source, flags, header_set, includes[built])
     return list(units.values())
 
 
-def passes(unit: Unit, build: Path, version: str) -> bool:
-    key = hashlib.sha256((version + unit.command.replace(str(ROOT), "")).encode())
+def passes(unit: Unit, header_sets: HeaderSets, version: str) -> bool:
+    key = hashlib.sha256((version + " ".join(unit.flags).replace(str(ROOT), "")).encode())
     configurations = [folder / ".clang-tidy" for folder in unit.source.parents]
     for path in [*filter(Path.exists, configurations), *unit.includes]:
         key.update(digest(path))
     stamp = CACHE / key.hexdigest()
     if stamp.exists():
         return True
-    extra = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
+    flags = [*unit.flags, *QUIET, *header_sets.flags_for(unit.header_set)]
     done = subprocess.run(
-        [CLANG_TIDY, "-p", build, "--quiet", *extra, unit.source], capture_output=True, text=True
+        [CLANG_TIDY, "--quiet", unit.source, "--", *flags], capture_output=True, text=True
     )
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
@@ -89,8 +126,9 @@ def main() -> int:
     units = find_units(build, [path.resolve() for path in args.paths])
     CACHE.mkdir(parents=True, exist_ok=True)
     version = output_of(CLANG_TIDY, "--version")
-    with ThreadPoolExecutor(args.jobs) as pool:
-        results = list(pool.map(lambda unit: passes(unit, build, version), units))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
+        header_sets = HeaderSets(build, Path(folder))
+        results = list(pool.map(lambda unit: passes(unit, header_sets, version), units))
     print(f"clang-tidy: {results.count(False)} of {len(units)} files have findings")
     return 0 if units and all(results) else 1
 

@@ -1,19 +1,21 @@
-nnhal_library(nnhal_builder SOURCES draft_model.cc model_builder.cc LINKS nnhal_hal)
+set(builder_sources draft_model.cc extensions.cc model_builder.cc)
+nnhal_library(nnhal_builder SOURCES ${builder_sources} LINKS nnhal_hal)
 add_subdirectory(tflite)
 
 # libnnhal.so, the SDK. It holds the only client-side copy of gRPC and of the generated messages.
-add_library(nnhal_client SHARED
-  client.cc compiled_model.cc connection.cc discovery.cc files.cc model_file.cc
-  private_daemon.cc remote_device.cc staging_area.cc)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc remote/*.cc wire/*.cc)
+list(REMOVE_ITEM sources ${builder_sources})
+add_library(nnhal_client SHARED ${sources})
+nnhal_use_headers(nnhal_client wire)
 add_library(nnhal::client ALIAS nnhal_client)
 foreach(part nnhal_hal nnhal_builder nnhal_tflite)
-  target_sources(nnhal_client PRIVATE $<TARGET_OBJECTS:${part}>)
+  target_sources(nnhal_client PRIVATE $<FILTER:$<TARGET_OBJECTS:${part}>,INCLUDE,\\.o$>)
 endforeach()
 target_include_directories(nnhal_client PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_features(nnhal_client PUBLIC cxx_std_20)
 target_link_libraries(nnhal_client
   PUBLIC absl::status absl::statusor absl::inlined_vector Threads::Threads
-  PRIVATE nnhal_proto absl::strings ${CMAKE_DL_LIBS})
+  PRIVATE nnhal_stubs absl::strings ${CMAKE_DL_LIBS})
 target_link_options(nnhal_client PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libnnhal.map)
 set_target_properties(nnhal_client PROPERTIES

@@ -32,6 +32,19 @@ double Cost(const DeviceEntry& entry, const Model& model, Preference preference)
   return cost;
 }
 
+absl::StatusOr<std::shared_ptr<PreparedModel>> PrepareWithCache(
+    const Device& device, const ValidatedModel& model, PrepareOptions options,
+    const std::optional<CacheFolder>& folder) {
+  if (!folder) return device.Prepare(model, options);
+  const absl::StatusOr<OpenCache> cache = OpenCacheFiles(*folder, device.info(), options);
+  if (cache.ok()) {
+    options.cache = cache->files;
+  } else {
+    LogIfAsked(device.info().name, ": not cached: ", cache.status().message());
+  }
+  return device.Prepare(model, options);
+}
+
 }  // namespace
 
 absl::StatusOr<Client> Client::Connect(const ClientOptions& options) {
@@ -56,12 +69,13 @@ absl::StatusOr<CompiledModel> Client::Compile(const ValidatedModel& model,
   for (const std::string& name : options.devices) {
     NNHAL_ASSIGN_OR_RETURN(allowed.emplace_back(), FindDevice(name));
   }
-  return CompileOnBest(model, allowed, options.prepare);
+  return CompileOnBest(model, allowed, options.prepare, options.cache);
 }
 
 absl::StatusOr<CompiledModel> CompileOnBest(const ValidatedModel& model,
                                             std::span<const DeviceEntry> devices,
-                                            const PrepareOptions& options) {
+                                            const PrepareOptions& options,
+                                            const std::optional<CacheFolder>& cache) {
   std::vector<std::pair<double, size_t>> ranking;
   for (size_t i = 0; i < devices.size(); ++i) {
     ranking.emplace_back(Cost(devices[i], *model, options.preference), i);
@@ -71,8 +85,9 @@ absl::StatusOr<CompiledModel> CompileOnBest(const ValidatedModel& model,
   std::string reasons;
   for (const auto& [cost, index] : ranking) {
     const Device& device = *devices[index].device;
-    absl::StatusOr<std::shared_ptr<PreparedModel>> prepared = device.Prepare(model, options);
-    if (prepared.ok()) return CompiledModel(*std::move(prepared), device.info());
+    absl::StatusOr<std::shared_ptr<PreparedModel>> prepared =
+        PrepareWithCache(device, model, options, cache);
+    if (prepared.ok()) return CompiledModel(*std::move(prepared), devices[index].device);
     if (!absl::IsUnimplemented(prepared.status())) return prepared.status();
     const std::string reason = Text(device.info().name, ": ", prepared.status().message());
     LogIfAsked("declined by ", reason);

@@ -9,41 +9,55 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cache_folder.h"
 #include "client/compiled_model.h"
-#include "client/connection.h"
+#include "client/daemon_link.h"
+#include "client/execution.h"
 #include "hal/device.h"
 
 namespace nnhal {
 
 struct ClientOptions {
-  // The daemons to use, each as unix:PATH. If empty, those that NNHAL_TARGET lists; failing that,
-  // the sockets in $XDG_RUNTIME_DIR/nnhal/ and /run/nnhal/, and a private daemon if none of them
-  // has a `cpu` device. A named daemon that cannot be reached is an error.
+  // The daemons to use, each as unix:PATH or HOST:PORT. If empty, those that NNHAL_TARGET lists;
+  // failing that, the sockets in $XDG_RUNTIME_DIR/nnhal/ and /run/nnhal/, and a private daemon if
+  // none of them has a `cpu` device. A named daemon that cannot be reached is an error.
   std::vector<std::string> targets;
 
   // How many threads a private daemon computes on. 0 is one for each CPU.
   int private_daemon_threads = 0;
+
+  // If not set, it comes from NNHAL_TLS_CERT, NNHAL_TLS_KEY, NNHAL_TLS_CA and
+  // NNHAL_ALLOW_PLAIN_TCP.
+  std::optional<TcpSecurity> tcp;
+
+  Transport transport = Transport::kBurst;
 };
 
 struct DeviceEntry {
   std::shared_ptr<Device> device;
   std::string address;  // Its daemon's, or "private".
   bool is_private = false;
-  std::shared_ptr<Connection> connection;  // The protocol itself, with no checks on this side.
+  std::shared_ptr<DaemonLink> link;  // Leads to the protocol itself, with no checks on this side.
 };
 
 struct CompileOptions {
   // The devices that may be used, each as NAME or NAME@ADDRESS. If empty, all.
   std::vector<std::string> devices;
   PrepareOptions prepare;
+
+  // A cache that is missing, damaged, stale or out of reach only means compiling anew.
+  std::optional<CacheFolder> cache;
 };
 
-// Connections to daemons. Safe to use from many threads at once.
+// Connections to daemons. When one dies, calls in flight fail with ErrorStatus::kDeadObject, and
+// the first call after it is back reconnects and prepares again. Safe to use from many threads at
+// once.
 class Client {
  public:
   static absl::StatusOr<Client> Connect(const ClientOptions& options = {});
@@ -65,6 +79,7 @@ class Client {
 // What Client::Compile does once it has looked up the devices.
 absl::StatusOr<CompiledModel> CompileOnBest(const ValidatedModel& model,
                                             std::span<const DeviceEntry> devices,
-                                            const PrepareOptions& options);
+                                            const PrepareOptions& options,
+                                            const std::optional<CacheFolder>& cache);
 
 }  // namespace nnhal

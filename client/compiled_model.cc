@@ -4,6 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include "client/fork_guard.h"
+#include "client/remote/remote_run.h"
 #include "client/staging_area.h"
 #include "hal/status.h"
 
@@ -16,11 +18,14 @@ constexpr int64_t kInitialRoom = 4096;
 // A daemon need not know every shape when the first output turns out too small.
 constexpr int kMaxAttempts = 8;
 
+// After a peak of concurrent runs, the staging areas and bursts beyond this many are freed.
+constexpr size_t kMostIdle = 16;
+
 absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
   if (array.info.type != expected.type) {
     return InvalidArgument("must be ", expected.type, ", got ", array.info.type);
   }
-  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(expected.type, array.info.dimensions));
+  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(expected, array.info.dimensions));
   if (size == 0)
     return expected.omissible ? absl::OkStatus() : InvalidArgument("is required, but is empty");
   if (!Satisfies(array.info.dimensions, expected.dimensions)) {
@@ -37,25 +42,28 @@ absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
 }  // namespace
 
 struct CompiledModel::State {
-  State(std::shared_ptr<PreparedModel> model, DeviceInfo info)
-      : prepared(std::move(model)), device(std::move(info)) {
+  State(std::shared_ptr<PreparedModel> model, std::shared_ptr<Device> its_device)
+      : prepared(std::move(model)), device(std::move(its_device)) {
     for (const InterfaceOperand& output : prepared->interface().outputs) {
-      const bool is_known = IsFullyKnown(output.type, output.dimensions);
+      const bool is_known = IsFullyKnown(output, output.dimensions);
       output_room.push_back(is_known ? output.byte_size() : kInitialRoom);
     }
   }
 
-  StagingArea TakeStagingArea() {
+  // Null if there is none. The one used last comes first, since it is set up for the same run.
+  template <typename T>
+  std::unique_ptr<T> Take(std::vector<std::unique_ptr<T>>& idle) {
     const std::scoped_lock lock(mutex);
-    if (idle.empty()) return {};
-    StagingArea area = std::move(idle.back());
+    if (idle.empty()) return nullptr;
+    std::unique_ptr<T> taken = std::move(idle.back());
     idle.pop_back();
-    return area;
+    return taken;
   }
 
-  void KeepStagingArea(StagingArea area) {
+  template <typename T>
+  void Keep(std::vector<std::unique_ptr<T>>& idle, std::unique_ptr<T> used) {
     const std::scoped_lock lock(mutex);
-    idle.push_back(std::move(area));
+    if (idle.size() < kMostIdle) idle.push_back(std::move(used));
   }
 
   // Arrays with as much room as the outputs have needed so far.
@@ -74,16 +82,20 @@ struct CompiledModel::State {
   }
 
   const std::shared_ptr<PreparedModel> prepared;
-  const DeviceInfo device;
+  const std::shared_ptr<Device> device;
   std::mutex mutex;
-  std::vector<StagingArea> idle;  // Each run in flight has one of its own.
+  std::vector<std::unique_ptr<StagingArea>> idle_areas;  // Each run in flight has one of each.
+  std::vector<std::unique_ptr<Burst>> idle_bursts;
   std::vector<int64_t> output_room;
 };
 
-CompiledModel::CompiledModel(std::shared_ptr<PreparedModel> prepared, DeviceInfo device)
+CompiledModel::CompiledModel(std::shared_ptr<PreparedModel> prepared,
+                             std::shared_ptr<Device> device)
     : state_(std::make_shared<State>(std::move(prepared), std::move(device))) {}
 
-const DeviceInfo& CompiledModel::device() const { return state_->device; }
+const DeviceInfo& CompiledModel::device() const { return state_->device->info(); }
+
+const std::shared_ptr<PreparedModel>& CompiledModel::prepared() const { return state_->prepared; }
 
 const std::vector<InterfaceOperand>& CompiledModel::inputs() const {
   return state_->prepared->interface().inputs;
@@ -95,6 +107,7 @@ const std::vector<InterfaceOperand>& CompiledModel::outputs() const {
 
 absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& inputs,
                                                       const ExecuteOptions& options) const {
+  NNHAL_RETURN_IF_ERROR(CheckNotForked());
   if (inputs.size() != this->inputs().size()) {
     return InvalidArgument("the model takes ", Counted(std::ssize(this->inputs()), "input"),
                            ", got ", inputs.size());
@@ -127,10 +140,71 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& 
 absl::StatusOr<ExecutionResult> CompiledModel::RunOn(std::span<const InputBuffer> inputs,
                                                      std::span<const OutputBuffer> outputs,
                                                      const ExecuteOptions& options) const {
-  StagingArea area = state_->TakeStagingArea();
-  absl::StatusOr<ExecutionResult> result = area.Run(*state_->prepared, inputs, outputs, options);
-  state_->KeepStagingArea(std::move(area));
+  NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  std::unique_ptr<StagingArea> area = state_->Take(state_->idle_areas);
+  if (area == nullptr) area = std::make_unique<StagingArea>();
+  absl::StatusOr<ExecutionResult> result = RunThrough(*area, inputs, outputs, options);
+  area->ForgetCallersPools();
+  state_->Keep(state_->idle_areas, std::move(area));
   return result;
+}
+
+absl::StatusOr<ExecutionResult> CompiledModel::RunThrough(StagingArea& area,
+                                                          std::span<const InputBuffer> inputs,
+                                                          std::span<const OutputBuffer> outputs,
+                                                          const ExecuteOptions& options) const {
+  NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  const ModelInterface& interface = prepared()->interface();
+  NNHAL_RETURN_IF_ERROR(area.Bind(interface, inputs, outputs));
+  std::unique_ptr<Burst> burst = state_->Take(state_->idle_bursts);
+  if (burst == nullptr) burst = prepared()->CreateBurst();
+  absl::StatusOr<ExecutionResult> result = area.Run(*burst, interface, inputs, outputs, options);
+  state_->Keep(state_->idle_bursts, std::move(burst));
+  return result;
+}
+
+std::future<absl::StatusOr<std::vector<Array>>> CompiledModel::RunAsync(
+    std::vector<Array> inputs, ExecuteOptions options) const {
+  // If there is no thread to be had, it runs when it is waited for.
+  return std::async(std::launch::async | std::launch::deferred, &CompiledModel::Run, *this,
+                    std::move(inputs), std::move(options));
+}
+
+absl::StatusOr<std::shared_ptr<FencedRun>> CompiledModel::Start(
+    std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs, FenceOptions fences,
+    const ExecuteOptions& options) const {
+  NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  StagingArea area;
+  NNHAL_RETURN_IF_ERROR(area.Bind(prepared()->interface(), inputs, outputs));
+  if (std::ranges::none_of(inputs, &InputBuffer::is_copied) &&
+      std::ranges::none_of(outputs, &OutputBuffer::is_copied)) {
+    return prepared()->ExecuteFenced(area.request(), options, std::move(fences));
+  }
+  // Inputs may be copied only after the wait, and outputs must be before the signal.
+  NNHAL_RETURN_IF_ERROR(ValidateForFencedRun(area.request(), prepared()->interface()));
+  const auto run = [model = *this, inputs = std::vector(inputs.begin(), inputs.end()),
+                    outputs = std::vector(outputs.begin(), outputs.end())](const auto& now) {
+    return model.RunOn(inputs, outputs, now);
+  };
+  return StartFencedRun(remote::WorkOfThisProcess(*area.request(), run), options,
+                        std::move(fences));
+}
+
+absl::StatusOr<ValidatedAllocation> DescribeBuffer(std::span<const BufferUse> uses,
+                                                   Dimensions shape) {
+  Allocation allocation = {std::move(shape)};
+  for (const auto& [model, direction, index, probability] : uses) {
+    (direction == Direction::kInput ? allocation.input_roles : allocation.output_roles)
+        .push_back({static_cast<int32_t>(allocation.models.size()), index, probability});
+    allocation.models.push_back(model.prepared());
+  }
+  return ValidateAllocation(std::move(allocation));
+}
+
+absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateBuffer(std::span<const BufferUse> uses,
+                                                             Dimensions shape) {
+  NNHAL_ASSIGN_OR_RETURN(const auto allocation, DescribeBuffer(uses, std::move(shape)));
+  return uses[0].model.state_->device->Allocate(allocation);
 }
 
 }  // namespace nnhal

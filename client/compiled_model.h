@@ -1,34 +1,28 @@
 #pragma once
 
-#include <cstddef>
+#include <future>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/argument_buffer.h"
 #include "client/array.h"
 #include "hal/device.h"
 
 namespace nnhal {
 
-// One argument of a run, in the caller's own memory.
-template <typename Byte>
-struct ArgumentBuffer {
-  std::span<Byte> bytes;  // Empty if the argument is omitted.
-  Dimensions dimensions;  // Completes the model's shape. Empty if there is nothing to add.
+struct BufferUse;
+class StagingArea;
 
-  // The shared memory that `bytes` lie in, if any. The daemon then uses them in place.
-  std::shared_ptr<const Memory> memory;
-};
-using InputBuffer = ArgumentBuffer<const std::byte>;
-using OutputBuffer = ArgumentBuffer<std::byte>;
-
-// A model that is ready to run. Copies share it. Safe to use from many threads at once.
+// A model that is ready to run. Copies share it. Repeated runs go through a burst. Safe to use from
+// many threads at once.
 class CompiledModel {
  public:
-  CompiledModel(std::shared_ptr<PreparedModel> prepared, DeviceInfo device);
+  CompiledModel(std::shared_ptr<PreparedModel> prepared, std::shared_ptr<Device> device);
 
   const DeviceInfo& device() const;
+  const std::shared_ptr<PreparedModel>& prepared() const;
   const std::vector<InterfaceOperand>& inputs() const;
   const std::vector<InterfaceOperand>& outputs() const;
 
@@ -37,15 +31,51 @@ class CompiledModel {
   absl::StatusOr<std::vector<Array>> Run(const std::vector<Array>& inputs,
                                          const ExecuteOptions& options = {}) const;
 
+  // The same on a thread of its own. The future's destructor waits for it.
+  std::future<absl::StatusOr<std::vector<Array>>> RunAsync(std::vector<Array> inputs,
+                                                           ExecuteOptions options = {}) const;
+
   // The same on the caller's buffers. Those that are not shared memory are copied through a pool
   // that is kept for the next run. If an output does not fit, the result says what it needs.
   absl::StatusOr<ExecutionResult> RunOn(std::span<const InputBuffer> inputs,
                                         std::span<const OutputBuffer> outputs,
                                         const ExecuteOptions& options = {}) const;
 
+  // Returns at once, and runs when the wait fences have signalled. Every output's shape must be
+  // known, and the buffers must last until the result signals. If all are shared memory or driver
+  // buffers, the daemon does the waiting, and a chain of runs needs nothing more of this process.
+  absl::StatusOr<std::shared_ptr<FencedRun>> Start(std::span<const InputBuffer> inputs,
+                                                   std::span<const OutputBuffer> outputs,
+                                                   FenceOptions fences = {},
+                                                   const ExecuteOptions& options = {}) const;
+
  private:
+  friend class Execution;
+  friend absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateBuffer(
+      std::span<const BufferUse> uses, Dimensions shape);
+
+  absl::StatusOr<ExecutionResult> RunThrough(StagingArea& area, std::span<const InputBuffer> inputs,
+                                             std::span<const OutputBuffer> outputs,
+                                             const ExecuteOptions& options) const;
+
   struct State;
   std::shared_ptr<State> state_;
 };
+
+// An input or output that a driver buffer may stand for.
+struct BufferUse {
+  CompiledModel model;
+  Direction direction = Direction::kInput;
+  int32_t index = 0;
+  float probability = 1;
+};
+
+// The allocation that `uses` describe. `shape` adds to what their operands say.
+absl::StatusOr<ValidatedAllocation> DescribeBuffer(std::span<const BufferUse> uses,
+                                                   Dimensions shape = {});
+
+// Memory on the device that all the models of `uses` were compiled for.
+absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateBuffer(std::span<const BufferUse> uses,
+                                                             Dimensions shape = {});
 
 }  // namespace nnhal

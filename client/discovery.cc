@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "client/connection.h"
 #include "client/log.h"
-#include "client/remote_device.h"
+#include "client/remote/remote_device.h"
 #include "hal/status.h"
 #include "proto/unix_socket.h"
 
@@ -18,12 +18,31 @@ namespace {
 
 constexpr char kPrivateAddress[] = "private";
 
+std::string Setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 std::vector<std::string> TargetsFromEnvironment() {
-  const char* list = std::getenv("NNHAL_TARGET");
-  std::vector<std::string> targets =
-      absl::StrSplit(list != nullptr ? list : "", ',', absl::SkipWhitespace());
-  for (std::string& target : targets) absl::StripAsciiWhitespace(&target);
+  const std::string list = Setting("NNHAL_TARGET");
+  std::vector<std::string> targets;
+  for (const absl::string_view part : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+    const std::string item(absl::StripAsciiWhitespace(part));
+    // gRPC's own lists of addresses have commas too.
+    const bool continues_a_list = !targets.empty() && targets.back().starts_with("ipv") &&
+                                  (absl::ascii_isdigit(item[0]) || item[0] == '[');
+    if (continues_a_list) {
+      targets.back() += "," + item;
+    } else {
+      targets.push_back(item);
+    }
+  }
   return targets;
+}
+
+TcpSecurity TcpFromEnvironment() {
+  return {Setting("NNHAL_TLS_CERT"), Setting("NNHAL_TLS_KEY"), Setting("NNHAL_TLS_CA"),
+          Setting("NNHAL_ALLOW_PLAIN_TCP") == "1"};
 }
 
 std::vector<std::string> SocketsIn(const std::filesystem::path& folder) {
@@ -39,23 +58,28 @@ std::vector<std::string> SocketsIn(const std::filesystem::path& folder) {
   return addresses;
 }
 
-void AddDevices(const std::shared_ptr<Connection>& connection, const std::string& address,
-                std::vector<DeviceEntry>& devices) {
+absl::Status AddDevices(DaemonLink::Opener open, const std::string& address,
+                        const ClientOptions& options, std::vector<DeviceEntry>& devices) {
+  NNHAL_ASSIGN_OR_RETURN(const auto link, DaemonLink::Open(std::move(open), options.transport));
+  NNHAL_ASSIGN_OR_RETURN(const auto connection, link->Current());
   for (const DeviceInfo& info : connection->devices()) {
-    devices.push_back({.device = CreateRemoteDevice(connection, info),
-                       .address = address,
-                       .is_private = address == kPrivateAddress,
-                       .connection = connection});
+    devices.push_back(
+        {remote::CreateDevice(link, info), address, address == kPrivateAddress, link});
   }
+  return absl::OkStatus();
 }
 
-void AddDevicesIn(const std::filesystem::path& folder, std::vector<DeviceEntry>& devices) {
+absl::Status AddDevicesAt(const std::string& address, const ClientOptions& options,
+                          std::vector<DeviceEntry>& devices) {
+  const TcpSecurity tcp = options.tcp.value_or(TcpFromEnvironment());
+  return AddDevices([=] { return Connection::Open(address, tcp); }, address, options, devices);
+}
+
+void AddDevicesIn(const std::filesystem::path& folder, const ClientOptions& options,
+                  std::vector<DeviceEntry>& devices) {
   for (const std::string& address : SocketsIn(folder)) {
-    if (const auto connection = Connection::Open(address); connection.ok()) {
-      AddDevices(*connection, address, devices);
-    } else {
-      LogIfAsked(connection.status().message());  // Stale, or another user's.
-    }
+    const absl::Status added = AddDevicesAt(address, options, devices);
+    if (!added.ok()) LogIfAsked(added.message());  // Stale, or another user's.
   }
 }
 
@@ -65,20 +89,20 @@ absl::StatusOr<std::vector<DeviceEntry>> DiscoverDevices(const ClientOptions& op
   std::vector<DeviceEntry> devices;
   const auto targets = options.targets.empty() ? TargetsFromEnvironment() : options.targets;
   for (const std::string& address : targets) {
-    NNHAL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(address));
-    AddDevices(connection, address, devices);
+    NNHAL_RETURN_IF_ERROR(AddDevicesAt(address, options, devices));
   }
   if (!targets.empty()) return devices;
 
   std::vector<std::filesystem::path> folders = proto::SocketFolders();
   folders.erase(std::ranges::unique(folders).begin(), folders.end());
-  for (const std::filesystem::path& folder : folders) AddDevicesIn(folder, devices);
+  for (const std::filesystem::path& folder : folders) AddDevicesIn(folder, options, devices);
   const auto is_cpu = [](const DeviceEntry& entry) { return entry.device->info().name == "cpu"; };
   if (std::ranges::none_of(devices, is_cpu)) {
     LogIfAsked("no daemon with a cpu device is running, so a private one is started");
-    NNHAL_ASSIGN_OR_RETURN(const auto connection,
-                           Connection::OpenPrivate(options.private_daemon_threads));
-    AddDevices(connection, kPrivateAddress, devices);
+    const auto open = [threads = options.private_daemon_threads] {
+      return Connection::OpenPrivate(threads);
+    };
+    NNHAL_RETURN_IF_ERROR(AddDevices(open, kPrivateAddress, options, devices));
   }
   return devices;
 }

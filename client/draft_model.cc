@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "client/extensions.h"
 #include "hal/status.h"
 
 namespace nnhal {
@@ -35,7 +36,7 @@ class Assembler {
       if (operand.lifetime == OperandLifetime::kSubgraph) {
         operand.location.offset = Reference(*content.subgraph);
       } else if (operand.lifetime == OperandLifetime::kConstantCopy) {
-        operand.location = Copy(content.bytes, ElementSize(operand.type));
+        operand.location = Copy(content.bytes, std::max<int64_t>(ElementSize(operand.type), 1));
       } else if (operand.lifetime == OperandLifetime::kConstantPool) {
         const int64_t offset = content.memory != nullptr
                                    ? content.bytes.data() - content.memory->data()
@@ -87,10 +88,12 @@ class Assembler {
 
 }  // namespace
 
-absl::StatusOr<Model> AssembleModel(const DraftSubgraph& main, bool relax_float32_to_float16) {
+absl::StatusOr<ValidatedModel> AssembleModel(const DraftSubgraph& main,
+                                             bool relax_float32_to_float16) {
   NNHAL_ASSIGN_OR_RETURN(Model model, Assembler().Assemble(main));
   model.relax_float32_to_float16 = relax_float32_to_float16;
-  return model;
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<Extension> extensions, ListExtensions(model));
+  return ValidateModel(std::move(model), extensions);
 }
 
 }  // namespace nnhal

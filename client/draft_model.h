@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "hal/model.h"
+#include "hal/validation/validated_model.h"
 
 namespace nnhal {
 
@@ -30,8 +30,9 @@ struct DraftSubgraph {
   std::vector<OperandContent> contents;  // By operand.
 };
 
-// Flattens `main` and the subgraphs that it references into one Model. CONSTANT_POOL operands that
-// have no memory yet are copied into one new pool.
-absl::StatusOr<Model> AssembleModel(const DraftSubgraph& main, bool relax_float32_to_float16);
+// Flattens `main` and the subgraphs that it references into one model, and validates it.
+// CONSTANT_POOL operands that have no memory yet are copied into one new pool.
+absl::StatusOr<ValidatedModel> AssembleModel(const DraftSubgraph& main,
+                                             bool relax_float32_to_float16);
 
 }  // namespace nnhal

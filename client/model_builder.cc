@@ -106,8 +106,7 @@ void ModelBuilder::RollBack(const Checkpoint& checkpoint) {
 
 absl::StatusOr<ValidatedModel> ModelBuilder::Build() const {
   NNHAL_RETURN_IF_ERROR(status_);
-  NNHAL_ASSIGN_OR_RETURN(Model model, AssembleModel({graph_, contents_}, relaxed_));
-  return ValidateModel(std::move(model));
+  return AssembleModel({graph_, contents_}, relaxed_);
 }
 
 // Keeps `status` if it is the first error, and says whether all is still well.
@@ -136,7 +135,7 @@ OperandId ModelBuilder::AddOperand(OperandInfo info, OperandLifetime lifetime,
 OperandId ModelBuilder::AddConstant(OperandInfo info, OperandContent content) {
   if (!Keep(ValidateOperandInfo(info))) return {};
   const int64_t size = std::ssize(content.bytes);
-  if (!IsFullyKnown(info.type, info.dimensions)) {
+  if (!IsFullyKnown(info, info.dimensions)) {
     Keep(InvalidArgument("a constant needs a fully known shape, got ", info));
   } else if (size != info.byte_size()) {
     Keep(InvalidArgument("a constant ", info, " needs ", info.byte_size(), " bytes, got ", size));
@@ -171,8 +170,9 @@ void ModelBuilder::NarrowToFloat16(int32_t index, double value) {
 absl::Status ModelBuilder::AddOperation(Operation& operation,
                                         const std::vector<OperandOrScalar>& inputs,
                                         std::vector<std::optional<OperandInfo>> outputs) {
-  const OperationSpec* spec = FindOperation(operation.type);
-  if (spec == nullptr) return InvalidArgument("there is no such operation");
+  const bool is_extension = IsExtension(operation.type);
+  if (!is_extension && FindOperation(operation.type) == nullptr)
+    return InvalidArgument("there is no such operation");
   bool has_float16 = !outputs.empty() && outputs[0] && outputs[0]->type == spec::kF16;
   for (const OperandOrScalar& input : inputs) {
     const OperandId operand = AddArgument(input);
@@ -189,13 +189,14 @@ absl::Status ModelBuilder::AddOperation(Operation& operation,
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i]) {
+      if (is_extension) return InvalidArgument("the type of output ", i, " must be given");
       NNHAL_ASSIGN_OR_RETURN(outputs[i], DefaultOutput(operation, i));
     }
     operation.outputs.push_back(
         AddOperand(*std::move(outputs[i]), OperandLifetime::kTemporaryVariable, {}).index);
     NNHAL_RETURN_IF_ERROR(status_, "output ", i);
   }
-  return InferShapes(operation);
+  return is_extension ? absl::OkStatus() : InferShapes(operation);
 }
 
 ArgumentList ModelBuilder::ArgumentsOf(std::span<const int32_t> indexes) const {

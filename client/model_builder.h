@@ -82,7 +82,8 @@ class ModelBuilder {
 
   // Appends an operation and returns its result. By default that has the type that the table gives,
   // and the quantization of the first input of that type; pass `output` to say otherwise. Either
-  // way, unknown dimensions are filled in if the inputs decide them.
+  // way, unknown dimensions are filled in if the inputs decide them. An extension's operation, with
+  // a code from client/extensions.h, always needs `output`.
   OperandId Apply(OperationType type, const std::vector<OperandOrScalar>& inputs,
                   std::optional<OperandInfo> output = std::nullopt);
 

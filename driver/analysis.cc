@@ -23,7 +23,7 @@ std::vector<OperandFacts> DeclaredFacts(const ValidatedModel& model, int64_t ind
     } else if (operand.lifetime == OperandLifetime::kConstantCopy) {
       tensor.constant = {model.shared(), data};
     }
-    operands.push_back({std::move(tensor), IsFullyKnown(operand.type, operand.dimensions)});
+    operands.push_back({std::move(tensor), IsFullyKnown(operand, operand.dimensions)});
   }
   for (size_t i = 0; index == kMainSubgraph && i < subgraph.inputs.size(); ++i) {
     if (model.interface()->inputs[i].omissible) operands[subgraph.inputs[i]].resolved = false;
@@ -49,40 +49,80 @@ void FreezeParameters(SubgraphFacts& facts, const Operation& operation,
   }
 }
 
-// The inputs to lower `operation` with on its own, or nothing if it must wait for a run.
+// The inputs to lower `operation` with on its own, or nothing if it must wait for a run. An
+// extension's operation has no `arguments`, and no parameters.
 std::optional<std::vector<LoweringInput>> StaticInputs(const SubgraphFacts& facts,
                                                        const Operation& operation,
-                                                       const Arguments& arguments) {
+                                                       const std::optional<Arguments>& arguments) {
   std::vector<LoweringInput> inputs;
   for (size_t i = 0; i < operation.inputs.size(); ++i) {
-    const auto& [tensor, resolved] = facts.operands[operation.inputs[i]];
-    if (arguments.inputs()[i].omitted || tensor.constant != nullptr) continue;
-    if (!resolved || arguments.inputs()[i].port->is_parameter) return std::nullopt;
-    inputs.push_back({.operand = operation.inputs[i], .dimensions = tensor.dimensions});
+    const int32_t operand = operation.inputs[i];
+    const auto& [tensor, resolved] = facts.operands[operand];
+    if (facts.subgraph().operands[operand].lifetime == OperandLifetime::kNoValue ||
+        tensor.constant != nullptr) {
+      continue;
+    }
+    if (!resolved || (arguments && arguments->inputs()[i].port->is_parameter)) return std::nullopt;
+    inputs.push_back({.operand = operand, .dimensions = tensor.dimensions});
   }
   return inputs;
 }
 
+absl::Status CheckExtensions(const SubgraphFacts& facts, const Operation& operation) {
+  const ExtensionCodes& codes = facts.context->codes;
+  const auto is_unknown = [&](int32_t index) {
+    const Operand& operand = facts.subgraph().operands[index];
+    return IsExtension(operand.type) && !codes.Translate(operand);
+  };
+  if (!codes.Translate(static_cast<int32_t>(operation.type)) ||
+      std::ranges::any_of(operation.inputs, is_unknown) ||
+      std::ranges::any_of(operation.outputs, is_unknown)) {
+    return Unsupported("it uses an extension that this device does not have");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSupportsUnresolved(const SubgraphFacts& facts, const Operation& operation) {
+  const ModelContext& context = *facts.context;
+  std::vector<OperandInfo> declared;
+  std::vector<const OperandInfo*> inputs;
+  declared.reserve(operation.inputs.size());
+  inputs.reserve(operation.inputs.size());
+  for (const int32_t operand : operation.inputs) {
+    inputs.push_back(
+        &declared.emplace_back(*context.codes.Translate(facts.subgraph().operands[operand])));
+  }
+  return context.backend.SupportsUnresolved(
+      OperationType{*context.codes.Translate(static_cast<int32_t>(operation.type))}, inputs);
+}
+
 class Analyzer {
  public:
-  Analyzer(const ValidatedModel& model, const Backend& backend, Backend& folder, Deadline deadline)
-      : model_(model), backend_(backend), folder_(folder), deadline_(deadline) {
+  Analyzer(const ValidatedModel& model, const Backend& backend, Backend& folder,
+           const PrepareOptions& options)
+      : model_(model),
+        backend_(backend),
+        options_(options),
+        folder_(folder, options.tenant.memory),
+        context_(new ModelContext{backend,
+                                  {model->extensions, backend.info().extensions},
+                                  TranslateHints(options.hints, backend.info().extensions)}) {
     result_.referenced.resize(model->referenced.size());
     refusals_.resize(model->referenced.size());
   }
 
   absl::StatusOr<ModelFacts> Run() && {
     result_.main = Analyze(kMainSubgraph);
-    if (HasPassed(deadline_)) return absl::DeadlineExceededError("the deadline has passed");
+    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
     return std::move(result_);
   }
 
  private:
   // Recurses no deeper than the validator lets subgraphs nest.
   std::shared_ptr<const SubgraphFacts> Analyze(int64_t index) {
-    SubgraphFacts facts = {model_, index, DeclaredFacts(model_, index)};
+    SubgraphFacts facts = {model_, index, DeclaredFacts(model_, index), {}, context_};
     facts.operations.resize(facts.subgraph().operations.size());
-    for (int32_t i = 0; i < std::ssize(facts.operations) && !HasPassed(deadline_); ++i) {
+    for (int32_t i = 0; i < std::ssize(facts.operations) && CheckStillWanted(options_).ok(); ++i) {
       facts.operations[i].support = AnalyzeOperation(facts, i);
     }
     return std::make_shared<const SubgraphFacts>(std::move(facts));
@@ -91,29 +131,32 @@ class Analyzer {
   absl::Status AnalyzeOperation(SubgraphFacts& facts, int32_t index) {
     const Operation& operation = facts.subgraph().operations[index];
     const auto label = [&] { return OperationLabel(index, operation.type); };
-    NNHAL_RETURN_IF_ERROR(CheckNoExtensions(facts.subgraph(), operation), label());
+    NNHAL_RETURN_IF_ERROR(CheckExtensions(facts, operation), label());
     if (IsControlFlow(operation.type)) {
       facts.operations[index].state = OperationState::kControlFlow;
       NNHAL_RETURN_IF_ERROR(AnalyzeSubgraphsOf(facts.subgraph(), operation), label());
       return absl::OkStatus();
     }
-    NNHAL_ASSIGN_OR_RETURN(const Arguments arguments, MatchOperation(facts.subgraph(), operation));
-    FreezeParameters(facts, operation, arguments);
+    std::optional<Arguments> arguments;
+    if (!IsExtension(operation.type)) {
+      NNHAL_ASSIGN_OR_RETURN(arguments, MatchOperation(facts.subgraph(), operation));
+      FreezeParameters(facts, operation, *arguments);
+    }
     const auto inputs = StaticInputs(facts, operation, arguments);
     if (!inputs) {
-      std::vector<const OperandInfo*> declared;
-      for (const Argument& input : arguments.inputs()) declared.push_back(input.info);
-      NNHAL_RETURN_IF_ERROR(backend_.SupportsUnresolved(operation.type, declared), label());
+      NNHAL_RETURN_IF_ERROR(CheckSupportsUnresolved(facts, operation), label());
       return absl::OkStatus();
     }
 
     NNHAL_ASSIGN_OR_RETURN(const Graph graph,
                            Lower(facts, std::span(&index, 1), *inputs, operation.outputs));
     facts.operations[index].state = OperationState::kResolved;
-    if (!arguments.spec().counts_rows) {
-      if (inputs->empty() && TryToFold(facts, index, graph)) return absl::OkStatus();
+    if (!arguments || !arguments->spec().counts_rows) {
+      if (arguments && inputs->empty() && TryToFold(facts, index, graph)) return absl::OkStatus();
       for (size_t i = 0; i < operation.outputs.size(); ++i) {
-        facts.operands[operation.outputs[i]] = {graph.tensors[graph.outputs[i]], true};
+        OperandFacts& output = facts.operands[operation.outputs[i]];
+        output.tensor.dimensions = graph.tensors[graph.outputs[i]].dimensions;
+        output.resolved = true;
       }
     }
     for (const Node& node : graph.nodes) {
@@ -133,7 +176,8 @@ class Analyzer {
         std::ranges::any_of(outputs, must_be_written)) {
       return false;
     }
-    std::optional<std::vector<Tensor>> values = folder_.Fold(graph);
+    std::optional<std::vector<Tensor>> values =
+        folder_.Fold(graph, SavedFor(options_, "folded", facts.index, index));
     if (!values) return false;
     for (size_t i = 0; i < outputs.size(); ++i) {
       facts.operands[outputs[i]] = {std::move((*values)[i]), true};
@@ -155,21 +199,11 @@ class Analyzer {
     return absl::OkStatus();
   }
 
-  static absl::Status CheckNoExtensions(const Subgraph& subgraph, const Operation& operation) {
-    const auto has_extension_type = [&](int32_t operand) {
-      return IsExtension(subgraph.operands[operand].type);
-    };
-    if (IsExtension(operation.type) || std::ranges::any_of(operation.inputs, has_extension_type) ||
-        std::ranges::any_of(operation.outputs, has_extension_type)) {
-      return Unsupported("it uses an extension that this device does not have");
-    }
-    return absl::OkStatus();
-  }
-
   const ValidatedModel& model_;
   const Backend& backend_;
+  const PrepareOptions& options_;
   ConstantFolder folder_;
-  const Deadline deadline_;
+  const std::shared_ptr<const ModelContext> context_;
   ModelFacts result_;
   std::vector<absl::Status> refusals_;  // By referenced subgraph.
 };
@@ -177,8 +211,14 @@ class Analyzer {
 }  // namespace
 
 absl::StatusOr<ModelFacts> AnalyzeModel(const ValidatedModel& model, const Backend& backend,
-                                        Backend& folder, Deadline deadline) {
-  return Analyzer(model, backend, folder, deadline).Run();
+                                        Backend& folder, const PrepareOptions& options) {
+  return Analyzer(model, backend, folder, options).Run();
+}
+
+std::vector<std::byte>* SavedFor(const PrepareOptions& options, std::string_view kind,
+                                 int64_t subgraph, int32_t operation) {
+  if (options.saved_work == nullptr) return nullptr;
+  return &(*options.saved_work)[Text(kind, "/", subgraph, "/", operation)];
 }
 
 absl::Status FirstRefusal(const SubgraphFacts& facts) {

@@ -3,12 +3,13 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "driver/subgraph_facts.h"
 #include "hal/backend.h"
-#include "hal/deadline.h"
+#include "hal/options.h"
 
 namespace nnhal::driver {
 
@@ -18,9 +19,13 @@ struct ModelFacts {
 };
 
 // An operation with an illegal constant parameter, or an output declared with the wrong shape, is
-// unsupported and not an error. Fails only if `deadline` passes.
+// unsupported and not an error. Fails only if it is cancelled, or the deadline passes.
 absl::StatusOr<ModelFacts> AnalyzeModel(const ValidatedModel& model, const Backend& backend,
-                                        Backend& folder, Deadline deadline);
+                                        Backend& folder, const PrepareOptions& options);
+
+// The place in the saved work for one `kind` of result of an operation. Null if none is kept.
+std::vector<std::byte>* SavedFor(const PrepareOptions& options, std::string_view kind,
+                                 int64_t subgraph, int32_t operation);
 
 // The reason for the first operation that is unsupported, or Ok.
 absl::Status FirstRefusal(const SubgraphFacts& facts);

@@ -26,8 +26,13 @@ absl::StatusOr<PooledBuffer> BufferPool::Take(int64_t size) {
     if (total_bytes_ + size > kMaxArenaBytes) {
       return OverLimit("the run needs more than the limit of ", kMaxArenaBytes, " bytes");
     }
+    absl::StatusOr<Charge> charge = memory_.Take(size);
+    if (!charge.ok()) {
+      DropFreeBuffers();
+      NNHAL_ASSIGN_OR_RETURN(charge, memory_.Take(size));
+    }
     NNHAL_ASSIGN_OR_RETURN(std::unique_ptr<Buffer> buffer, backend_.Allocate(size));
-    home.free.push_back({std::move(buffer), &home});
+    home.free.push_back({*std::move(charge), std::move(buffer), &home});
     total_bytes_ += size;
   }
   home.in_use.splice(home.in_use.begin(), home.free, home.free.begin());

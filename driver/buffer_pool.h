@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "hal/backend.h"
+#include "hal/quota.h"
 
 namespace nnhal::driver {
 
@@ -18,11 +19,12 @@ class PooledBuffer;
 // so what is left in a recycled buffer never reaches another client.
 class BufferPool {
  public:
-  explicit BufferPool(Backend& backend) : backend_(backend) {}
+  BufferPool(Backend& backend, Quota memory) : backend_(backend), memory_(std::move(memory)) {}
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
 
-  // At least `size` bytes, or no buffer if that is 0. The pool holds at most kMaxArenaBytes.
+  // At least `size` bytes, or no buffer if that is 0. The pool holds at most kMaxArenaBytes,
+  // all charged to the quota.
   absl::StatusOr<PooledBuffer> Take(int64_t size);
 
  private:
@@ -34,6 +36,7 @@ class BufferPool {
     std::list<Entry> in_use;
   };
   struct Entry {
+    Charge charge;
     std::unique_ptr<Buffer> buffer;
     SizeClass* size_class = nullptr;
     int references = 0;
@@ -42,6 +45,7 @@ class BufferPool {
   void DropFreeBuffers();
 
   Backend& backend_;
+  const Quota memory_;
   std::map<int64_t, SizeClass> classes_;  // By size.
   int64_t total_bytes_ = 0;
 };

@@ -5,30 +5,31 @@
 #include "driver/analysis.h"
 #include "driver/build_version.h"
 #include "driver/model_plan.h"
-#include "driver/pool_importer.h"
 #include "driver/prepared_model.h"
+#include "driver/stored_buffer.h"
+#include "hal/cpu_access.h"
 #include "hal/status.h"
 
 namespace nnhal::driver {
 namespace {
 
 DeviceInfo Describe(const BackendInfo& backend) {
-  return {backend.name, BuildVersion(), backend.type, backend.capabilities};
+  return {backend.name, BuildVersion(), backend.type, backend.capabilities, backend.extensions};
 }
 
 class DriverDevice final : public Device {
  public:
   DriverDevice(std::shared_ptr<Backend> backend, std::shared_ptr<Backend> folder)
       : info_(Describe(backend->info())),
-        importer_(std::move(backend)),
+        core_(std::make_shared<DeviceCore>(std::move(backend))),
         folder_(std::move(folder)) {}
 
   const DeviceInfo& info() const override { return info_; }
 
   absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
-      const ValidatedModel& model) const override {
-    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
-                           AnalyzeModel(model, importer_.backend(), *folder_, kNoDeadline));
+      const ValidatedModel& model, const PrepareOptions& options) const override {
+    CpuAccess access;
+    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts, Analyze(model, options, access));
     std::vector<OperationSupport> verdicts;
     verdicts.reserve(facts.main->operations.size());
     for (const OperationFacts& operation : facts.main->operations) {
@@ -39,17 +40,38 @@ class DriverDevice final : public Device {
 
   absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(
       const ValidatedModel& model, const PrepareOptions& options) const override {
-    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
-    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
-                           AnalyzeModel(model, importer_.backend(), *folder_, options.deadline));
+    CpuAccess access;
+    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts, Analyze(model, options, access));
     NNHAL_RETURN_IF_ERROR(FirstRefusal(*facts.main));
-    NNHAL_ASSIGN_OR_RETURN(auto plan, PlanModel(facts, importer_.backend()));
-    return std::make_shared<DriverPreparedModel>(importer_, model.interface(), std::move(plan));
+    NNHAL_ASSIGN_OR_RETURN(Charge charge, options.tenant.memory.Take(EstimatePlanBytes(facts)));
+    NNHAL_ASSIGN_OR_RETURN(auto plan, PlanModel(facts, *core_->backend, options));
+    return std::make_shared<DriverPreparedModel>(core_, *model.interface(), std::move(plan),
+                                                 std::move(charge), options);
+  }
+
+  absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(
+      const ValidatedAllocation& allocation) const override {
+    Quota memory;
+    for (size_t i = 0; i < allocation->models.size(); ++i) {
+      const auto* model = dynamic_cast<const DriverPreparedModel*>(allocation->models[i].get());
+      if (model == nullptr || &model->device() != core_.get()) {
+        return InvalidArgument("model ", i, " was not prepared by ", info_.name);
+      }
+      memory = model->memory();
+    }
+    return StoredBuffer::Create(allocation, core_->backend, std::move(memory));
   }
 
  private:
+  absl::StatusOr<ModelFacts> Analyze(const ValidatedModel& model, const PrepareOptions& options,
+                                     CpuAccess& access) const {
+    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    for (const auto& pool : model->pools) NNHAL_RETURN_IF_ERROR(access.Add(*pool));
+    return AnalyzeModel(model, *core_->backend, *folder_, options);
+  }
+
   const DeviceInfo info_;
-  const PoolImporter importer_;
+  const std::shared_ptr<DeviceCore> core_;
   const std::shared_ptr<Backend> folder_;
 };
 

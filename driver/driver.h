@@ -8,8 +8,8 @@
 namespace nnhal::driver {
 
 // The one implementation of Device: it lowers and optimizes validated models, plans their memory,
-// has `backend` compile them, and runs them on its queue. The driver has no kernels of its own, so
-// constants are folded on `folder`.
+// has `backend` compile them, and schedules them on its queue. The driver has no kernels of its
+// own, so constants are folded on `folder`.
 std::shared_ptr<Device> CreateDevice(std::shared_ptr<Backend> backend,
                                      std::shared_ptr<Backend> folder);
 

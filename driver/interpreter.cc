@@ -42,14 +42,16 @@ absl::Status Interpreter::Frame::Assign(int32_t operand, Value value) {
   return absl::OkStatus();
 }
 
-Interpreter::Interpreter(const ModelPlan& plan, Backend& backend)
-    : buffers_(backend), main_(plan.main) {
+Interpreter::Interpreter(const ModelPlan& plan, Backend& backend, const Ticket& ticket,
+                         Quota memory)
+    : backend_(backend), ticket_(ticket), buffers_(backend, std::move(memory)), main_(plan.main) {
   referenced_.reserve(plan.referenced.size());
   for (const SubgraphPlan& subgraph : plan.referenced) referenced_.emplace_back(subgraph);
 }
 
 absl::Status Interpreter::Run(const ExecuteOptions& options) {
   options_ = &options;
+  hints_ = TranslateHints(options.hints, backend_.info().extensions);
   time_on_device_ = {};
   return RunSteps(main_, kNoDeadline);
 }
@@ -83,7 +85,7 @@ absl::Status Interpreter::RunSegment(Frame& frame, const Segment& segment, bool 
   for (size_t i = 0; i < outline.outputs.size(); ++i) {
     Value& value = frame.values[outline.outputs[i]];
     value.dimensions = program->outputs()[i].dimensions;
-    all_fit = all_fit && program->outputs()[i].byte_size() <= value.room;
+    all_fit = all_fit && (value.can_grow || program->outputs()[i].byte_size() <= value.room);
   }
   // Every shape is known now, and shapes are all that the client will get.
   if (!all_fit && ends_the_run && outline.counted_outputs.empty()) return absl::OkStatus();
@@ -101,8 +103,7 @@ absl::Status Interpreter::DescribeInputs(const Frame& frame, const SegmentOutlin
     input.omitted = value.omitted;
     input.dimensions = value.omitted ? Dimensions{0} : value.dimensions;
     input.value.clear();
-    const int64_t size =
-        ElementSize(frame.plan.operands[operand].type) * ElementCount(input.dimensions);
+    const int64_t size = frame.plan.operands[operand].element_size * ElementCount(input.dimensions);
     // Lowering refuses one that is too large, and can name its operation.
     if (!is_parameter || size == 0 || size > kMaxParameterBytes) continue;
     input.value.resize(size);
@@ -130,10 +131,7 @@ absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline
     bindings_.push_back(value.binding);
   }
 
-  const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
-  NNHAL_RETURN_IF_ERROR(program.Run(bindings_, *options_));
-  if (options_->measure_timing) time_on_device_ += BootClock::now() - start;
-
+  NNHAL_RETURN_IF_ERROR(Submit(program));
   if (outline.counted_outputs.empty()) return absl::OkStatus();
   int32_t rows = 0;  // With a bound of 0 there was no node to count them.
   if (row_count.binding.buffer != nullptr) {
@@ -147,6 +145,20 @@ absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline
     value.dimensions[0] = rows;
     NNHAL_RETURN_IF_ERROR(frame.Assign(outline.outputs[i], std::move(value)));
   }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Submit(const Program& program) {
+  if (program.slice_count() == 0) return absl::OkStatus();
+  const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
+  size_t slice = 0;
+  const auto run_slice = [&]() -> absl::StatusOr<bool> {
+    NNHAL_RETURN_IF_ERROR(program.RunSlice(slice, bindings_, hints_));
+    return ++slice < program.slice_count();
+  };
+  NNHAL_RETURN_IF_ERROR(
+      ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, run_slice));
+  if (options_->measure_timing) time_on_device_ += BootClock::now() - start;
   return absl::OkStatus();
 }
 

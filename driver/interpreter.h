@@ -8,7 +8,8 @@
 
 #include "driver/buffer_pool.h"
 #include "driver/model_plan.h"
-#include "hal/device.h"
+#include "driver/scheduler.h"
+#include "hal/options.h"
 
 namespace nnhal::driver {
 
@@ -22,13 +23,14 @@ struct Value {
   // For one of the request's outputs: the size of the client's buffer. If the result fits, it is
   // computed at `binding`, where that is set. Otherwise it gets memory of its own.
   int64_t room = INT64_MAX;
+  bool can_grow = false;  // If not, a result that does not fit is of no use.
 };
 
 // The state of one run. It is reused for later runs, which then allocate nothing if the model is
-// static. After a failure it must be dropped. The plan and the backend outlive it.
+// static. After a failure it must be dropped. The plan, backend and ticket outlive it.
 class Interpreter {
  public:
-  Interpreter(const ModelPlan& plan, Backend& backend);
+  Interpreter(const ModelPlan& plan, Backend& backend, const Ticket& ticket, Quota memory);
 
   BufferPool& buffers() { return buffers_; }
 
@@ -65,11 +67,15 @@ class Interpreter {
 
   absl::Status DescribeInputs(const Frame& frame, const SegmentOutline& outline);
   absl::Status RunProgram(Frame& frame, const SegmentOutline& outline, const Program& program);
+  absl::Status Submit(const Program& program);
 
+  const Backend& backend_;
+  const Ticket& ticket_;
   BufferPool buffers_;
   Frame main_;
   std::vector<Frame> referenced_;
   const ExecuteOptions* options_ = nullptr;
+  std::vector<Hint> hints_;
   std::chrono::nanoseconds time_on_device_{0};
 
   // Kept for their capacity.

@@ -11,10 +11,28 @@
 namespace nnhal::driver {
 namespace {
 
+absl::Status CheckShapes(std::span<const Dimensions> resolved,
+                         std::span<const OperandInfo> declared) {
+  if (resolved.size() != declared.size()) {
+    return InvalidArgument("needs ", Counted(std::ssize(resolved), "output"), ", got ",
+                           declared.size());
+  }
+  for (size_t i = 0; i < resolved.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(CheckedByteSize(declared[i], resolved[i]).status(), "output ", i);
+    if (!Satisfies(resolved[i], declared[i].dimensions) ||
+        resolved[i].empty() == declared[i].is_tensor()) {
+      return InvalidArgument("output ", i, " is declared as ", declared[i], ", but its shape is ",
+                             ShapeText(resolved[i]));
+    }
+  }
+  return absl::OkStatus();
+}
+
 class GraphBuilder {
  public:
   GraphBuilder(const SubgraphFacts& facts, std::span<const LoweringInput> inputs) : facts_(facts) {
     graph_.relax_float32_to_float16 = facts.model->relax_float32_to_float16;
+    graph_.hints = facts.context->hints;
     for (const LoweringInput& input : inputs) {
       const TensorId id = AddTensor({Declared(input.operand).WithShape(input.dimensions)});
       sources_[input.operand] = {id, input.omitted, input.value.data()};
@@ -24,6 +42,7 @@ class GraphBuilder {
 
   absl::Status AddOperation(int32_t index) {
     const Operation& operation = facts_.subgraph().operations[index];
+    if (IsExtension(operation.type)) return AddExtensionOperation(index);
     NNHAL_ASSIGN_OR_RETURN(const Arguments arguments, Match(operation));
     NNHAL_ASSIGN_OR_RETURN(Resolution resolution, Resolve(arguments));
 
@@ -37,13 +56,7 @@ class GraphBuilder {
       if (input.port->is_parameter) continue;
       node.inputs.push_back(input.omitted ? kNoTensor : TensorOf(operation.inputs[i]));
     }
-    for (size_t i = 0; i < operation.outputs.size(); ++i) {
-      const int32_t operand = operation.outputs[i];
-      node.outputs.push_back(AddTensor({Declared(operand).WithShape(resolution.output_shapes[i])}));
-      sources_[operand] = {node.outputs.back()};
-    }
-    const auto is_empty = [](const Dimensions& shape) { return ElementCount(shape) == 0; };
-    if (std::ranges::all_of(resolution.output_shapes, is_empty)) return absl::OkStatus();
+    if (!AddOutputs(operation, resolution.output_shapes, node)) return absl::OkStatus();
     if (arguments.spec().counts_rows) {
       row_count_ = AddTensor({Int32Tensor({1})});
       node.outputs.push_back(row_count_);
@@ -67,7 +80,49 @@ class GraphBuilder {
 
   const Operand& Declared(int32_t operand) const { return facts_.subgraph().operands[operand]; }
 
+  // Returns whether any has elements.
+  bool AddOutputs(const Operation& operation, std::span<const Dimensions> shapes, Node& node) {
+    for (size_t i = 0; i < operation.outputs.size(); ++i) {
+      const int32_t operand = operation.outputs[i];
+      node.outputs.push_back(AddTensor({Declared(operand).WithShape(shapes[i])}));
+      sources_[operand] = {node.outputs.back()};
+    }
+    return std::ranges::any_of(shapes, [](const auto& shape) { return ElementCount(shape) > 0; });
+  }
+
+  // The analysis has seen to it that every code translates.
+  absl::Status AddExtensionOperation(int32_t index) {
+    const Operation& operation = facts_.subgraph().operations[index];
+    const ModelContext& context = *facts_.context;
+    Node node = {
+        .type = OperationType{*context.codes.Translate(static_cast<int32_t>(operation.type))},
+        .source_operations = {index}};
+    for (const int32_t operand : operation.inputs) {
+      const bool omitted = Declared(operand).lifetime == OperandLifetime::kNoValue;
+      node.inputs.push_back(omitted ? kNoTensor : TensorOf(operand));
+    }
+    std::vector<const Tensor*> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const TensorId id : node.inputs) {
+      inputs.push_back(id == kNoTensor ? nullptr : &graph_.tensors[id]);
+    }
+    std::vector<OperandInfo> outputs;
+    outputs.reserve(operation.outputs.size());
+    for (const int32_t operand : operation.outputs) {
+      outputs.push_back(*context.codes.Translate(Declared(operand)));
+    }
+    NNHAL_ASSIGN_OR_RETURN(const ExtensionResolution resolution,
+                           context.backend.ResolveExtension(node.type, inputs, outputs));
+    NNHAL_RETURN_IF_ERROR(CheckShapes(resolution.output_shapes, outputs));
+    node.work = resolution.work;
+    if (AddOutputs(operation, resolution.output_shapes, node)) {
+      graph_.nodes.push_back(std::move(node));
+    }
+    return absl::OkStatus();
+  }
+
   TensorId AddTensor(Tensor tensor) {
+    if (IsExtension(tensor.type)) tensor.type = facts_.context->codes.Translate(tensor)->type;
     graph_.tensors.push_back(std::move(tensor));
     return static_cast<TensorId>(graph_.tensors.size() - 1);
   }

@@ -12,33 +12,40 @@ namespace nnhal::driver {
 namespace {
 
 constexpr int32_t kNoStep = -1;
+constexpr std::string_view kCompiled = "compiled";
 
-bool CountsRows(const Operation& operation) { return FindOperation(operation.type)->counts_rows; }
+bool CountsRows(const Operation& operation) {
+  return !IsExtension(operation.type) && FindOperation(operation.type)->counts_rows;
+}
 
 class SubgraphPlanner {
  public:
   SubgraphPlanner(std::shared_ptr<const SubgraphFacts> facts, Backend& backend,
-                  WeightCache& weights)
+                  WeightCache& weights, const PrepareOptions& options)
       : facts_(std::move(facts)),
         subgraph_(facts_->subgraph()),
         backend_(backend),
         weights_(weights),
+        options_(options),
         writer_(subgraph_.operands.size(), kNoStep),
         last_user_(subgraph_.operands.size(), kNoStep) {}
 
   absl::StatusOr<SubgraphPlan> Plan() && {
     plan_ = {.inputs = subgraph_.inputs, .outputs = subgraph_.outputs};
     for (const Operand& operand : subgraph_.operands) {
-      plan_.operands.push_back({operand.type, operand.dimensions});
+      plan_.operands.push_back({operand.element_size(), operand.dimensions});
     }
     SplitIntoSteps();
     plan_.steps.resize(groups_.size());
     for (int32_t step = 0; step < std::ssize(groups_); ++step) {
+      NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
       if (const int32_t first = groups_[step][0]; IsControlFlow(subgraph_.operations[first].type)) {
         NNHAL_ASSIGN_OR_RETURN(plan_.steps[step].work, PlanControlFlow(first));
       } else {
-        NNHAL_ASSIGN_OR_RETURN(plan_.steps[step].work,
-                               Segment::Create(Outline(step), facts_, backend_, weights_));
+        NNHAL_ASSIGN_OR_RETURN(
+            plan_.steps[step].work,
+            Segment::Create(Outline(step), facts_, backend_, weights_,
+                            SavedFor(options_, kCompiled, facts_->index, first)));
       }
     }
     for (int32_t operand = 0; operand < std::ssize(subgraph_.operands); ++operand) {
@@ -62,7 +69,10 @@ class SubgraphPlanner {
   std::vector<bool> FindRunTimeParameters(int32_t index) const {
     const Operation& operation = subgraph_.operations[index];
     std::vector<bool> is_parameter(operation.inputs.size());
-    if (facts_->operations[index].state != OperationState::kUnresolved) return is_parameter;
+    if (facts_->operations[index].state != OperationState::kUnresolved ||
+        IsExtension(operation.type)) {
+      return is_parameter;
+    }
     const absl::StatusOr<Arguments> arguments = MatchOperation(subgraph_, operation);
     for (size_t i = 0; i < is_parameter.size(); ++i) {
       is_parameter[i] = arguments->inputs()[i].port->is_parameter;
@@ -156,6 +166,7 @@ class SubgraphPlanner {
   const Subgraph& subgraph_;
   Backend& backend_;
   WeightCache& weights_;
+  const PrepareOptions& options_;
   std::vector<std::vector<int32_t>> groups_;  // The operations of each step.
   std::vector<int32_t> writer_;               // Steps, by operand.
   std::vector<int32_t> last_user_;
@@ -163,15 +174,54 @@ class SubgraphPlanner {
   SubgraphPlan plan_;
 };
 
+// What a backend saved holds only for the graph that it was made from. That changes if other
+// operations are folded, as when memory was short the last time.
+void DropStaleCompilations(const ModelFacts& facts, SavedWork& saved) {
+  std::vector<std::byte> states;
+  const auto append = [&](const SubgraphFacts& subgraph) {
+    for (const OperationFacts& operation : subgraph.operations) {
+      states.push_back(static_cast<std::byte>(operation.state));
+    }
+  };
+  append(*facts.main);
+  for (const auto& subgraph : facts.referenced) append(*subgraph);
+  if (std::exchange(saved["states"], states) == states) return;
+  std::erase_if(saved, [](const auto& entry) { return entry.first.starts_with(kCompiled); });
+}
+
+int64_t EstimateBytes(const SubgraphFacts& facts) {
+  constexpr int64_t kBytesPerOperand = 512;
+  constexpr int64_t kBytesPerOperation = 1024;
+  int64_t bytes = kBytesPerOperand * std::ssize(facts.operands);
+  for (size_t i = 0; i < facts.operations.size(); ++i) {
+    if (facts.operations[i].state == OperationState::kFolded) continue;
+    bytes += kBytesPerOperation;
+    for (const int32_t operand : facts.subgraph().operations[i].inputs) {
+      const Tensor& tensor = facts.operands[operand].tensor;
+      bytes += sizeof(tensor) + (tensor.constant != nullptr ? tensor.byte_size() : 0);
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
 
+int64_t EstimatePlanBytes(const ModelFacts& facts) {
+  int64_t bytes = EstimateBytes(*facts.main) + std::ssize(facts.main->model->operand_values);
+  for (const auto& subgraph : facts.referenced) bytes += EstimateBytes(*subgraph);
+  return bytes;
+}
+
 absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
-                                                           Backend& backend) {
+                                                           Backend& backend,
+                                                           const PrepareOptions& options) {
+  if (options.saved_work != nullptr) DropStaleCompilations(facts, *options.saved_work);
   auto plan = std::make_unique<ModelPlan>();
-  NNHAL_ASSIGN_OR_RETURN(plan->main, SubgraphPlanner(facts.main, backend, plan->weights).Plan());
+  NNHAL_ASSIGN_OR_RETURN(plan->main,
+                         SubgraphPlanner(facts.main, backend, plan->weights, options).Plan());
   for (const auto& subgraph : facts.referenced) {
     NNHAL_ASSIGN_OR_RETURN(plan->referenced.emplace_back(),
-                           SubgraphPlanner(subgraph, backend, plan->weights).Plan(),
+                           SubgraphPlanner(subgraph, backend, plan->weights, options).Plan(),
                            SubgraphLabel(subgraph->index));
   }
   return plan;

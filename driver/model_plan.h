@@ -38,7 +38,7 @@ struct Step {
 };
 
 struct PlannedOperand {
-  OperandType type = OperandType::kFloat32;
+  int64_t element_size = 0;
   Dimensions dimensions;  // As declared, or resolved if it is a constant.
 
   // Segments keep their own constants. One that IF or WHILE passes on must lie in a buffer.
@@ -62,6 +62,11 @@ struct ModelPlan {
 
 // Compiles all that can be compiled before a run. Every operation must be supported.
 absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
-                                                           Backend& backend);
+                                                           Backend& backend,
+                                                           const PrepareOptions& options);
+
+// About how much memory that plan will hold: a copy of a constant for each operation that reads it,
+// and an allowance for each operand and operation.
+int64_t EstimatePlanBytes(const ModelFacts& facts);
 
 }  // namespace nnhal::driver

@@ -13,8 +13,6 @@ class PoolImporter {
  public:
   explicit PoolImporter(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
 
-  Backend& backend() const { return *backend_; }
-
   // Null if the backend cannot use the pool in place. Thread-safe.
   absl::StatusOr<Buffer*> Import(const Memory& pool) const {
     NNHAL_ASSIGN_OR_RETURN(
@@ -33,7 +31,7 @@ class PoolImporter {
   };
 
   std::shared_ptr<Backend> backend_;
-  uint64_t key_ = Memory::NewAttachmentKey();
+  uint64_t key_ = UniqueId();
 };
 
 }  // namespace nnhal::driver

@@ -1,40 +1,60 @@
 #include "driver/prepared_model.h"
 
-#include <span>
 #include <utility>
 
+#include "driver/request_binding.h"
+#include "hal/fenced_run.h"
 #include "hal/status.h"
 
 namespace nnhal::driver {
 namespace {
 
-// After a burst of concurrent runs, the arenas beyond this many are freed.
+// After a peak of concurrent runs, the arenas beyond this many are freed.
 constexpr size_t kMaxIdleInterpreters = 4;
-
-std::span<std::byte> BytesOf(const Request& request, const DataLocation& location) {
-  return std::span(request.pools[location.pool_index]->data() + location.offset, location.length);
-}
 
 }  // namespace
 
-DriverPreparedModel::DriverPreparedModel(PoolImporter importer,
-                                         std::shared_ptr<const ModelInterface> interface,
-                                         std::unique_ptr<const ModelPlan> plan)
-    : importer_(std::move(importer)), interface_(std::move(interface)), plan_(std::move(plan)) {}
+DriverPreparedModel::DriverPreparedModel(std::shared_ptr<DeviceCore> device,
+                                         const ModelInterface& interface,
+                                         std::unique_ptr<const ModelPlan> plan, Charge charge,
+                                         const PrepareOptions& options)
+    : PreparedModel(interface),
+      device_(std::move(device)),
+      ticket_{device_->scheduler, device_->scheduler.ShareOf(options.tenant), options.priority},
+      memory_(options.tenant.memory),
+      charge_(std::move(charge)),
+      plan_(std::move(plan)) {}
 
 absl::StatusOr<ExecutionResult> DriverPreparedModel::Execute(const ValidatedRequest& request,
                                                              const ExecuteOptions& options) const {
-  const auto start = options.measure_timing ? BootClock::now() : BootClock::time_point();
   NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
-  if (!request.IsFor(*interface_)) {
-    return InvalidArgument("the request was validated for another model");
-  }
-  std::unique_ptr<Interpreter> interpreter = TakeInterpreter();
-  NNHAL_RETURN_IF_ERROR(BindInputs(*request, *interpreter));
-  NNHAL_RETURN_IF_ERROR(BindOutputs(*request, *interpreter));
-  NNHAL_RETURN_IF_ERROR(interpreter->Run(options));
+  NNHAL_RETURN_IF_ERROR(CheckIsMine(request));
+  absl::StatusOr<ExecutionResult> result = Run(request, options);
+  if (!result.ok()) InvalidateOutputs(request);
+  return result;
+}
 
-  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, DeliverOutputs(*request, *interpreter));
+absl::StatusOr<std::shared_ptr<FencedRun>> DriverPreparedModel::ExecuteFenced(
+    const ValidatedRequest& request, const ExecuteOptions& options, FenceOptions fences) const {
+  NNHAL_RETURN_IF_ERROR(CheckIsMine(request));
+  NNHAL_RETURN_IF_ERROR(ValidateForFencedRun(request, interface()));
+  const auto kept = std::make_shared<const ValidatedRequest>(request);
+  return StartFencedRun(
+      {.run = [model = shared_from_this(),
+               kept](const ExecuteOptions& now) { return model->Execute(*kept, now); },
+       .abandon = [kept] { InvalidateOutputs(*kept); }},
+      options, std::move(fences));
+}
+
+absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest& request,
+                                                         const ExecuteOptions& options) const {
+  const auto start = options.measure_timing ? BootClock::now() : BootClock::time_point();
+  std::unique_ptr<Interpreter> interpreter = TakeInterpreter();
+  RequestBinding binding(request, interface(), device_->importer, *interpreter);
+  NNHAL_RETURN_IF_ERROR(binding.Bind());
+  NNHAL_RETURN_IF_ERROR(interpreter->Run(options));
+  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, binding.Deliver());
+
   for (size_t i = 0; i < request->outputs.size(); ++i) interpreter->output(i) = {};
   for (size_t i = 0; i < request->inputs.size(); ++i) interpreter->input(i) = {};
   if (options.measure_timing && result.outputs_sufficient()) {
@@ -46,7 +66,8 @@ absl::StatusOr<ExecutionResult> DriverPreparedModel::Execute(const ValidatedRequ
 
 std::unique_ptr<Interpreter> DriverPreparedModel::TakeInterpreter() const {
   const std::scoped_lock lock(mutex_);
-  if (idle_.empty()) return std::make_unique<Interpreter>(*plan_, importer_.backend());
+  if (idle_.empty())
+    return std::make_unique<Interpreter>(*plan_, *device_->backend, ticket_, memory_);
   std::unique_ptr<Interpreter> interpreter = std::move(idle_.back());
   idle_.pop_back();
   return interpreter;
@@ -55,70 +76,6 @@ std::unique_ptr<Interpreter> DriverPreparedModel::TakeInterpreter() const {
 void DriverPreparedModel::KeepInterpreter(std::unique_ptr<Interpreter> interpreter) const {
   const std::scoped_lock lock(mutex_);
   if (idle_.size() < kMaxIdleInterpreters) idle_.push_back(std::move(interpreter));
-}
-
-absl::Status DriverPreparedModel::BindInputs(const Request& request,
-                                             Interpreter& interpreter) const {
-  for (size_t i = 0; i < request.inputs.size(); ++i) {
-    const auto& [omitted, location, dimensions] = request.inputs[i];
-    Value& value = interpreter.input(i);
-    value.omitted = omitted;
-    if (omitted) continue;
-    value.dimensions = dimensions;
-    NNHAL_ASSIGN_OR_RETURN(Buffer* const pool,
-                           importer_.Import(*request.pools[location.pool_index]));
-    if (pool != nullptr) {
-      value.binding = {pool, location.offset};
-    } else {
-      NNHAL_ASSIGN_OR_RETURN(value.storage, interpreter.buffers().Take(location.length));
-      value.binding = {value.storage.get()};
-      NNHAL_RETURN_IF_ERROR(value.binding.buffer->Write(0, BytesOf(request, location)));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status DriverPreparedModel::BindOutputs(const Request& request,
-                                              Interpreter& interpreter) const {
-  for (size_t i = 0; i < request.outputs.size(); ++i) {
-    if (request.outputs[i].has_no_value) continue;
-    const DataLocation& location = request.outputs[i].location;
-    NNHAL_ASSIGN_OR_RETURN(Buffer* const pool,
-                           importer_.Import(*request.pools[location.pool_index]));
-    interpreter.output(i) = {.binding = {pool, location.offset}, .room = location.length};
-  }
-  return absl::OkStatus();
-}
-
-// Reports the shapes, and copies each output to the client's pool unless it was computed there.
-absl::StatusOr<ExecutionResult> DriverPreparedModel::DeliverOutputs(
-    const Request& request, Interpreter& interpreter) const {
-  const auto size_of = [&](size_t i) {
-    return ElementSize(interface_->outputs[i].type) *
-           ElementCount(interpreter.output(i).dimensions);
-  };
-  ExecutionResult result;
-  for (size_t i = 0; i < request.outputs.size(); ++i) {
-    const auto& [omitted, location, declared] = request.outputs[i];
-    const Dimensions& shape = interpreter.output(i).dimensions;
-    if (!Satisfies(shape, declared)) {
-      return InvalidArgument("the request gives output ", i, " the shape ", ShapeText(declared),
-                             ", but its shape is ", ShapeText(shape));
-    }
-    result.output_shapes.push_back({shape, omitted || size_of(i) <= location.length});
-  }
-  if (!result.outputs_sufficient()) return result;
-
-  for (size_t i = 0; i < request.outputs.size(); ++i) {
-    if (request.outputs[i].has_no_value || size_of(i) == 0) continue;
-    const DataLocation& location = request.outputs[i].location;
-    const auto [buffer, offset] = interpreter.output(i).binding;
-    NNHAL_ASSIGN_OR_RETURN(const Buffer* pool,
-                           importer_.Import(*request.pools[location.pool_index]));
-    if (buffer == pool && offset == location.offset) continue;
-    NNHAL_RETURN_IF_ERROR(buffer->Read(offset, BytesOf(request, location).first(size_of(i))));
-  }
-  return result;
 }
 
 }  // namespace nnhal::driver

@@ -2,6 +2,7 @@
 
 #include "driver/memory_planner.h"
 #include "driver/passes.h"
+#include "hal/limits.h"
 #include "hal/status.h"
 
 namespace nnhal::driver {
@@ -23,16 +24,12 @@ std::vector<int32_t> FindSliceEnds(const Graph& graph, std::span<const CommandIn
 
 }  // namespace
 
-absl::Status CheckStillWanted(const ExecuteOptions& options) {
-  if (options.cancellation.stop_requested()) return absl::CancelledError("the run was cancelled");
-  if (HasPassed(options.deadline)) return absl::DeadlineExceededError("the deadline has passed");
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCache& weights) {
+absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCache& weights,
+                                         std::vector<std::byte>* saved) {
   const BackendInfo& info = backend.info();
   Optimize(graph, info.optimizations);
   NNHAL_ASSIGN_OR_RETURN(const std::unique_ptr<Compilation> compilation, backend.Compile(graph));
+  if (saved != nullptr && !saved->empty()) compilation->Restore(*saved);
   const MemoryPlan plan =
       PlanMemory(graph, compilation->commands(), info.optimizations.reuse_arena);
   if (plan.arena_bytes > kMaxArenaBytes) {
@@ -46,19 +43,16 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
     program.outputs_.push_back(static_cast<const OperandInfo&>(graph.tensors[id]));
   }
   NNHAL_ASSIGN_OR_RETURN(program.commands_, compilation->Record(plan, weights));
+  if (saved != nullptr && saved->empty()) *saved = compilation->Save();
   return program;
 }
 
-absl::Status Program::Run(std::span<const Binding> bindings, const ExecuteOptions& options) const {
-  int32_t first = 0;
-  for (const int32_t end : slice_ends_) {
-    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
-    Fence done;
-    backend_->Submit({commands_.get(), first, end - first, bindings}, done);
-    NNHAL_RETURN_IF_ERROR(done.Wait());
-    first = end;
-  }
-  return absl::OkStatus();
+absl::Status Program::RunSlice(size_t slice, std::span<const Binding> bindings,
+                               std::span<const Hint> hints) const {
+  const int32_t first = slice == 0 ? 0 : slice_ends_[slice - 1];
+  Fence done;
+  backend_->Submit({commands_.get(), first, slice_ends_[slice] - first, bindings, hints}, done);
+  return done.Wait();
 }
 
 }  // namespace nnhal::driver

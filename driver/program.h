@@ -7,23 +7,24 @@
 
 #include "absl/status/statusor.h"
 #include "hal/backend.h"
-#include "hal/device.h"
 
 namespace nnhal::driver {
-
-// Ok unless the run has been cancelled, or its deadline has passed.
-absl::Status CheckStillWanted(const ExecuteOptions& options);
 
 // One Graph, optimized, planned and recorded for one backend, which must outlive it. Immutable.
 class Program {
  public:
-  static absl::StatusOr<Program> Compile(Graph graph, Backend& backend, WeightCache& weights);
+  // `saved`, if given, holds what the backend saved of this graph. If it is empty, it is filled.
+  static absl::StatusOr<Program> Compile(Graph graph, Backend& backend, WeightCache& weights,
+                                         std::vector<std::byte>* saved = nullptr);
 
   int64_t arena_bytes() const { return arena_bytes_; }
   std::span<const OperandInfo> outputs() const { return outputs_; }
 
-  // Submits the commands a slice at a time, and waits. `bindings` are as hal/buffer.h orders them.
-  absl::Status Run(std::span<const Binding> bindings, const ExecuteOptions& options) const;
+  size_t slice_count() const { return slice_ends_.size(); }
+
+  // Submits one slice of the commands, and waits. `bindings` are as hal/buffer.h orders them.
+  absl::Status RunSlice(size_t slice, std::span<const Binding> bindings,
+                        std::span<const Hint> hints = {}) const;
 
  private:
   explicit Program(Backend& backend) : backend_(&backend) {}

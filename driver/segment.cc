@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "hal/limits.h"
 #include "hal/status.h"
 
 namespace nnhal::driver {
@@ -16,7 +17,8 @@ Segment::Segment(SegmentOutline outline, std::shared_ptr<const SubgraphFacts> fa
 
 absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
                                                          std::shared_ptr<const SubgraphFacts> facts,
-                                                         Backend& backend, WeightCache& weights) {
+                                                         Backend& backend, WeightCache& weights,
+                                                         std::vector<std::byte>* saved) {
   const bool is_static = std::ranges::all_of(outline.operations, [&](int32_t index) {
     return facts->operations[index].state == OperationState::kResolved;
   });
@@ -29,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
     const Tensor& known = segment->facts_->operands[input.operand].tensor;
     inputs.push_back({.operand = input.operand, .dimensions = known.dimensions});
   }
-  NNHAL_ASSIGN_OR_RETURN(segment->static_program_, segment->Compile(inputs));
+  NNHAL_ASSIGN_OR_RETURN(segment->static_program_, segment->Compile(inputs, saved));
   segment->facts_ = nullptr;
   return segment;
 }
@@ -51,10 +53,11 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Segment::Compile(
-    std::span<const LoweringInput> inputs) const {
+    std::span<const LoweringInput> inputs, std::vector<std::byte>* saved) const {
   NNHAL_ASSIGN_OR_RETURN(Graph graph,
                          Lower(*facts_, outline_.operations, inputs, outline_.outputs));
-  NNHAL_ASSIGN_OR_RETURN(Program program, Program::Compile(std::move(graph), backend_, weights_));
+  NNHAL_ASSIGN_OR_RETURN(Program program,
+                         Program::Compile(std::move(graph), backend_, weights_, saved));
   return std::make_shared<const Program>(std::move(program));
 }
 

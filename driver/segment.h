@@ -34,10 +34,11 @@ struct SegmentOutline {
 // input shapes and parameters seen most recently. Thread-safe.
 class Segment {
  public:
-  // `backend` and `weights` outlive the result.
+  // `backend` and `weights` outlive the result. `saved` is as for Program::Compile.
   static absl::StatusOr<std::unique_ptr<Segment>> Create(SegmentOutline outline,
                                                          std::shared_ptr<const SubgraphFacts> facts,
-                                                         Backend& backend, WeightCache& weights);
+                                                         Backend& backend, WeightCache& weights,
+                                                         std::vector<std::byte>* saved);
 
   const SegmentOutline& outline() const { return outline_; }
 
@@ -57,7 +58,7 @@ class Segment {
   Segment(SegmentOutline outline, std::shared_ptr<const SubgraphFacts> facts, Backend& backend,
           WeightCache& weights);
   absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      std::span<const LoweringInput> inputs) const;
+      std::span<const LoweringInput> inputs, std::vector<std::byte>* saved = nullptr) const;
 
   const SegmentOutline outline_;
   std::shared_ptr<const SubgraphFacts> facts_;  // Dropped, with the unpacked weights, if static.

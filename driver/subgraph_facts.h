@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "driver/extension_codes.h"
+#include "hal/backend.h"
 #include "hal/graph.h"
 #include "hal/validation/validated_model.h"
 
@@ -28,12 +30,20 @@ struct OperationFacts {
   absl::Status support;  // Why the device cannot run it, if it cannot.
 };
 
+// What the subgraphs of one model have in common.
+struct ModelContext {
+  const Backend& backend;
+  ExtensionCodes codes;
+  std::vector<Hint> hints;  // In the backend's codes.
+};
+
 // All that is known of one subgraph before any run.
 struct SubgraphFacts {
   ValidatedModel model;
   int64_t index = kMainSubgraph;
   std::vector<OperandFacts> operands;
   std::vector<OperationFacts> operations;
+  std::shared_ptr<const ModelContext> context;
 
   const Subgraph& subgraph() const { return SubgraphAt(*model, index); }
 };

@@ -37,8 +37,19 @@ struct BackendInfo {
   Capabilities capabilities;
   Optimizations optimizations;
 
-  // How much Node::work to put in one submission. Deadlines are noticed only between submissions.
+  // How much Node::work to put in one submission. Only between submissions are deadlines
+  // noticed, and other clients served.
   double work_per_slice = 5e7;
+
+  int host_threads = 1;  // How many of the host's CPUs a submission keeps busy.
+
+  // In all that the backend is shown, the prefix of an extension code is 1 + its index here.
+  std::vector<Extension> extensions;
+};
+
+struct ExtensionResolution {
+  std::vector<Dimensions> output_shapes;
+  double work = 0;
 };
 
 // States that `view` holds the same bytes as `base` does from `offset` on. The driver places them
@@ -82,6 +93,12 @@ class Compilation {
   // In execution order.
   virtual std::span<const CommandInfo> commands() const = 0;
 
+  // For a backend whose compiling is slow. Save, after Record, returns what the compilation cache
+  // should keep. When this build of the driver next compiles the same graph, Restore gets those
+  // very bytes before commands() is called.
+  virtual std::vector<std::byte> Save() const { return {}; }
+  virtual void Restore(std::span<const std::byte> /*saved*/) {}
+
   // Called once. The result must not refer to the graph, and should keep a constant's bytes only
   // if it has made no copy of them.
   virtual absl::StatusOr<std::unique_ptr<CommandBuffer>> Record(const MemoryPlan& plan,
@@ -94,6 +111,7 @@ struct Submission {
   int32_t first_command = 0;
   int32_t command_count = 0;
   std::span<const Binding> bindings;  // By slot.
+  std::span<const Hint> hints;        // Of the run, for this backend's extensions.
 };
 
 // Safe to call from many threads at once. It outlives every buffer and command buffer it made.
@@ -110,6 +128,14 @@ class Backend {
   // must hold for all that they may turn out to be. `inputs` are as declared.
   virtual absl::Status SupportsUnresolved(OperationType type,
                                           std::span<const OperandInfo* const> inputs) const = 0;
+
+  // Checks an operation of one of this backend's extensions, which no one else can, and gives the
+  // shapes of its outputs. An omitted input is null, and `outputs` are as declared.
+  virtual absl::StatusOr<ExtensionResolution> ResolveExtension(
+      OperationType /*type*/, std::span<const Tensor* const> /*inputs*/,
+      std::span<const OperandInfo> /*outputs*/) const {
+    return Unsupported("the extension has no such operation");
+  }
 
   // `graph` outlives the result.
   virtual absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) = 0;

@@ -18,6 +18,10 @@ class Buffer {
   virtual int64_t size() const = 0;
   virtual absl::Status Write(int64_t offset, std::span<const std::byte> bytes) = 0;
   virtual absl::Status Read(int64_t offset, std::span<std::byte> bytes) const = 0;
+
+  // Fills this buffer's start from another of the same backend. By default it goes through the
+  // host.
+  virtual absl::Status Copy(const Buffer& source, int64_t source_offset, int64_t size);
 };
 
 // What one slot stands for during one submission. The offset is a multiple of the element size of

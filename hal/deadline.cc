@@ -1,6 +1,6 @@
 #include "hal/deadline.h"
 
-#include <ctime>
+#include <algorithm>
 
 namespace nnhal {
 
@@ -13,6 +13,15 @@ BootClock::time_point BootClock::now() {
 Deadline DeadlineAfter(std::chrono::nanoseconds timeout) {
   const Deadline now = BootClock::now();
   return timeout >= kNoDeadline - now ? kNoDeadline : now + timeout;
+}
+
+std::chrono::nanoseconds TimeUntil(Deadline deadline) {
+  const Deadline now = BootClock::now();
+  return std::clamp<Deadline>(deadline, now, now + std::chrono::days(1)) - now;
+}
+
+timespec ToTimespec(std::chrono::nanoseconds duration) {
+  return {duration / std::chrono::seconds(1), (duration % std::chrono::seconds(1)).count()};
 }
 
 }  // namespace nnhal

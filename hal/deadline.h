@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 
 namespace nnhal {
 
@@ -21,6 +22,11 @@ inline constexpr Deadline kNoDeadline = Deadline::max();
 
 // `timeout` from now. One too long to represent gives kNoDeadline.
 Deadline DeadlineAfter(std::chrono::nanoseconds timeout);
+
+// What is left of it: at least 0, and at most a day, so that no wait's own arithmetic overflows.
+std::chrono::nanoseconds TimeUntil(Deadline deadline);
+
+timespec ToTimespec(std::chrono::nanoseconds duration);
 
 inline bool HasPassed(Deadline deadline) {
   return deadline != kNoDeadline && BootClock::now() >= deadline;

@@ -1,42 +1,44 @@
 #include "hal/device.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hal/status.h"
+#include "hal/unique_id.h"
 
 namespace nnhal {
 namespace {
 
-absl::Status ValidateDeadline(Deadline deadline) {
-  if (deadline >= Deadline()) return absl::OkStatus();
-  return InvalidArgument("the deadline is negative: ", deadline.time_since_epoch().count(), " ns");
-}
+class ForwardingBurst final : public Burst {
+ public:
+  explicit ForwardingBurst(std::shared_ptr<const PreparedModel> model) : model_(std::move(model)) {}
+
+  absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
+                                          const ExecuteOptions& options) override {
+    return model_->Execute(request, options);
+  }
+
+ private:
+  const std::shared_ptr<const PreparedModel> model_;
+};
 
 }  // namespace
 
-absl::Status ValidateOptions(const PrepareOptions& options) {
-  if (options.preference < Preference::kLowPower ||
-      options.preference > Preference::kSustainedSpeed) {
-    return InvalidArgument("the preference must be 0 to 2, got ",
-                           static_cast<int32_t>(options.preference));
-  }
-  if (options.priority < Priority::kLow || options.priority > Priority::kHigh) {
-    return InvalidArgument("the priority must be 0 to 2, got ",
-                           static_cast<int32_t>(options.priority));
-  }
-  return ValidateDeadline(options.deadline);
-}
-
-absl::Status ValidateOptions(const ExecuteOptions& options) {
-  if (options.loop_timeout.count() < 0 || options.loop_timeout > kMaxLoopTimeout) {
-    return InvalidArgument("the loop timeout must be 0 to ", kMaxLoopTimeout.count(), " ns, got ",
-                           options.loop_timeout.count());
-  }
-  return ValidateDeadline(options.deadline);
-}
-
 bool ExecutionResult::outputs_sufficient() const {
   return std::ranges::all_of(output_shapes, &OutputShape::is_sufficient);
+}
+
+PreparedModel::PreparedModel(ModelInterface interface) : interface_(std::move(interface)) {
+  interface_.id = UniqueId();
+}
+
+std::unique_ptr<Burst> PreparedModel::CreateBurst() const {
+  return std::make_unique<ForwardingBurst>(shared_from_this());
+}
+
+absl::Status PreparedModel::CheckIsMine(const ValidatedRequest& request) const {
+  if (request.IsFor(interface_)) return absl::OkStatus();
+  return InvalidArgument("the request was validated for another model");
 }
 
 }  // namespace nnhal

@@ -6,38 +6,19 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
-#include "hal/deadline.h"
 #include "hal/device_info.h"
-#include "hal/limits.h"
+#include "hal/driver_buffer.h"
+#include "hal/fence.h"
+#include "hal/options.h"
 #include "hal/validation/validated_model.h"
 #include "hal/validation/validated_request.h"
 
 namespace nnhal {
-
-enum class Preference : int32_t { kLowPower = 0, kFastSingleAnswer = 1, kSustainedSpeed = 2 };
-enum class Priority : int32_t { kLow = 0, kMedium = 1, kHigh = 2 };
-
-struct PrepareOptions {
-  Preference preference = Preference::kFastSingleAnswer;
-  Priority priority = Priority::kMedium;  // Relative to the same client's other models.
-  Deadline deadline = kNoDeadline;
-};
-
-struct ExecuteOptions {
-  bool measure_timing = false;
-  Deadline deadline = kNoDeadline;
-  std::chrono::nanoseconds loop_timeout = kDefaultLoopTimeout;  // For each WHILE.
-  std::stop_token cancellation;  // Ends the run early. It does not cross a connection.
-};
-
-absl::Status ValidateOptions(const PrepareOptions& options);
-absl::Status ValidateOptions(const ExecuteOptions& options);
 
 struct OperationSupport {
   bool supported = false;
@@ -62,19 +43,61 @@ struct ExecutionResult {
   bool outputs_sufficient() const;
 };
 
-// A model compiled for one device. Safe to call from many threads at once.
-class PreparedModel {
+// Both end at the signal.
+struct FencedTiming {
+  Timing launched;  // From the call.
+  Timing fenced;    // From when the last wait fence signalled.
+};
+
+// A run in the background, and its fence. No memory of the request is written after that signals.
+// Dropping this does not stop the run.
+class FencedRun : public SyncFence {
  public:
+  // The run's error, or its timing if that was asked for. Before the end it is a general failure.
+  virtual absl::StatusOr<std::optional<FencedTiming>> GetInfo() const = 0;
+};
+
+// The fastest way to run one model many times, one run at a time. Repeating a ValidatedRequest is
+// faster still. Each run reads the pools' contents anew.
+class Burst {
+ public:
+  virtual ~Burst() = default;
+  virtual absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
+                                                  const ExecuteOptions& options) = 0;
+};
+
+// A model compiled for one device, owned by a shared_ptr. Safe to call from many threads at once.
+class PreparedModel : public std::enable_shared_from_this<PreparedModel> {
+ public:
+  explicit PreparedModel(ModelInterface interface);
   virtual ~PreparedModel() = default;
 
   // What requests are validated against.
-  virtual const ModelInterface& interface() const = 0;
+  const ModelInterface& interface() const { return interface_; }
 
   // Runs the model once and blocks until it ends. `request` must have been validated against
   // interface(). Returns DeadlineExceeded once the deadline or a loop's timeout passes, and
   // InvalidArgument for illegal values such as an index out of range; outputs are then undefined.
   virtual absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
                                                   const ExecuteOptions& options) const = 0;
+
+  // Returns at once, and runs the model when all the wait fences have signalled. Every output's
+  // shape must be known. The run goes into error if a wait fence does.
+  virtual absl::StatusOr<std::shared_ptr<FencedRun>> ExecuteFenced(const ValidatedRequest& request,
+                                                                   const ExecuteOptions& options,
+                                                                   FenceOptions fences) const = 0;
+
+  // The result keeps this model alive. By default it only calls Execute.
+  virtual std::unique_ptr<Burst> CreateBurst() const;
+
+  // How many of this process's CPUs a run keeps busy.
+  virtual int host_threads() const { return 0; }
+
+ protected:
+  absl::Status CheckIsMine(const ValidatedRequest& request) const;
+
+ private:
+  ModelInterface interface_;
 };
 
 // Safe to call from many threads at once.
@@ -86,12 +109,16 @@ class Device {
 
   // One verdict for each operation of the main subgraph. A yes is a promise that Prepare works.
   virtual absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
-      const ValidatedModel& model) const = 0;
+      const ValidatedModel& model, const PrepareOptions& options = {}) const = 0;
 
   // Compiles `model`, or returns Unimplemented with the first operation that it cannot run. The
   // result may outlive both `model` and this device.
   virtual absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(
       const ValidatedModel& model, const PrepareOptions& options) const = 0;
+
+  // A buffer that serves every role, all of which must be of this device's models.
+  virtual absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(
+      const ValidatedAllocation& allocation) const = 0;
 };
 
 }  // namespace nnhal

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "hal/extension.h"
 #include "hal/operand_type.h"
 
 namespace nnhal {
@@ -43,6 +44,11 @@ struct DeviceInfo {
   std::string version;  // Differs between builds of the driver.
   DeviceType type = DeviceType::kOther;
   Capabilities capabilities;
+  std::vector<Extension> extensions;
+
+  // How many files the compilation cache takes. Both are 0 if there is none.
+  int model_cache_files = 0;
+  int data_cache_files = 0;
 };
 
 }  // namespace nnhal

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "hal/activation.h"
+#include "hal/extension.h"
 #include "hal/operand_info.h"
 #include "hal/operation_type.h"
 
@@ -28,7 +29,7 @@ struct Node {
   OperationType type = OperationType::kAdd;
 
   // The data inputs of its entry in the operation table, in that order. An omitted one is
-  // kNoTensor. Parameters are not among them.
+  // kNoTensor. Parameters are not among them. An extension's operation has all its inputs here.
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
 
@@ -55,6 +56,7 @@ struct Graph {
   std::vector<TensorId> inputs;   // Supplied at each run.
   std::vector<TensorId> outputs;  // Wanted after the run. Each is written by a node, or is empty.
   bool relax_float32_to_float16 = false;
+  std::vector<Hint> hints;  // Of the prepare call, for the backend's extensions.
 };
 
 // How many times each tensor is read, counting a place among the graph's outputs as one.

@@ -15,10 +15,11 @@ namespace {
 constexpr int64_t kHugePageBytes = 2 << 20;
 
 absl::Status RunCommands(const Submission& submission) {
-  const auto& recorded = static_cast<const HostCommandBuffer&>(*submission.commands).commands;
+  const auto& recorded = static_cast<const HostCommandBuffer&>(*submission.commands);
+  const std::scoped_lock lock(recorded.running);
   try {
     for (const auto& command :
-         std::span(recorded).subspan(submission.first_command, submission.command_count)) {
+         std::span(recorded.commands).subspan(submission.first_command, submission.command_count)) {
       if (command != nullptr) NNHAL_RETURN_IF_ERROR(command->Run(submission.bindings));
     }
   } catch (const std::bad_alloc&) {
@@ -56,6 +57,10 @@ absl::Status HostBuffer::Read(int64_t offset, std::span<std::byte> bytes) const 
   return absl::OkStatus();
 }
 
+absl::Status HostBuffer::Copy(const Buffer& source, int64_t source_offset, int64_t size) {
+  return source.Read(source_offset, bytes_.first(size));
+}
+
 absl::StatusOr<std::unique_ptr<Buffer>> HostBackend::Allocate(int64_t size) {
   return HostBuffer::Allocate(size);
 }
@@ -65,7 +70,6 @@ absl::StatusOr<std::unique_ptr<Buffer>> HostBackend::Import(const Memory& pool) 
 }
 
 void HostBackend::Submit(const Submission& submission, Fence& done) {
-  const std::scoped_lock lock(queue_mutex_);
   done.Signal(RunCommands(submission));
 }
 

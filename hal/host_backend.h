@@ -25,6 +25,7 @@ class HostBuffer final : public Buffer {
   int64_t size() const override { return std::ssize(bytes_); }
   absl::Status Write(int64_t offset, std::span<const std::byte> bytes) override;
   absl::Status Read(int64_t offset, std::span<std::byte> bytes) const override;
+  absl::Status Copy(const Buffer& source, int64_t source_offset, int64_t size) override;
 
  private:
   std::span<std::byte> bytes_;
@@ -48,17 +49,15 @@ class HostCommand {
 // A command for each CommandInfo. A null one has nothing to do, as when its alias was granted.
 struct HostCommandBuffer final : CommandBuffer {
   std::vector<std::unique_ptr<const HostCommand>> commands;
+  mutable std::mutex running;
 };
 
-// Uses pools in place, and runs HostCommandBuffers on the submitting thread, one at a time.
+// Uses pools in place, and runs HostCommandBuffers on the submitting thread.
 class HostBackend : public Backend {
  public:
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t size) override;
   absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) override;
   void Submit(const Submission& submission, Fence& done) override;
-
- private:
-  std::mutex queue_mutex_;
 };
 
 }  // namespace nnhal

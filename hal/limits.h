@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 namespace nnhal {
@@ -29,11 +30,14 @@ inline constexpr double kMaxFoldedWork = 4e9;                 // Likewise, in ar
 inline constexpr int kMaxCachedShapes = 16;  // Compilations kept for each part of a dynamic model.
 inline constexpr int64_t kMaxParameterBytes = 4096;  // Of one operand that steers a shape.
 
-// The daemon.
+// Calls.
 inline constexpr int kMaxMessageBytes = 64 << 20;
-inline constexpr int kMaxConcurrentCalls = 1024;
-inline constexpr int kMaxLeasesPerUser = 4096;
-inline constexpr int kMaxHandlesPerLease = 16'384;
+inline constexpr int64_t kMaxHintBytes = 64 << 10;
+inline constexpr size_t kMaxWaitFences = 1024;
+inline constexpr size_t kMaxBufferRoles = 4096;
+
+// The daemon. What one client may hold is limited by the quotas of service/policy.h.
+inline constexpr int kMaxConcurrentCalls = 16'384;
 inline constexpr std::chrono::seconds kLeaseIdleTimeout{300};
 
 // Loops.

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include <atomic>
 #include <cstring>
 
 #include "hal/limits.h"
@@ -26,15 +25,18 @@ absl::Status CheckPoolSize(int64_t size) {
   return absl::OkStatus();
 }
 
+bool IsOnFileSystem(int fd, int64_t magic) {
+  struct statfs file_system = {};
+  return fstatfs(fd, &file_system) == 0 && file_system.f_type == magic;
+}
+
 absl::Status CheckSealedMemfd(int fd) {
-  // Seals come first: unlike fstatfs, this call cannot be stalled by a user-space file system.
   const int seals = fcntl(fd, F_GET_SEALS);
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) {
-    return InvalidArgument("a pool must be a memfd sealed with F_SEAL_SHRINK");
+    return InvalidArgument("a pool must be a memfd sealed with F_SEAL_SHRINK, or a dma-buf");
   }
   // A hole punched in a file of huge pages may be impossible to refill, which raises SIGBUS.
-  struct statfs file_system = {};
-  if (fstatfs(fd, &file_system) != 0 || file_system.f_type != TMPFS_MAGIC) {
+  if (!IsOnFileSystem(fd, TMPFS_MAGIC)) {
     return InvalidArgument("a pool must be a memfd of ordinary pages, not huge pages");
   }
   return absl::OkStatus();
@@ -63,21 +65,26 @@ absl::StatusOr<std::shared_ptr<Memory>> Memory::CopyOf(std::span<const std::byte
   return memory;
 }
 
-absl::StatusOr<std::shared_ptr<Memory>> Memory::MapSealed(UniqueFd fd, int64_t offset, int64_t size,
+absl::StatusOr<std::shared_ptr<Memory>> Memory::MapShared(UniqueFd fd, int64_t offset, int64_t size,
                                                           int protection) {
   if (!fd.valid()) return InvalidArgument("a pool needs a descriptor");
   NNHAL_RETURN_IF_ERROR(CheckPoolSize(size));
   if ((protection & ~kReadWrite) != 0) {
     return InvalidArgument("a pool's protection may hold only read and write, got ", protection);
   }
-  NNHAL_RETURN_IF_ERROR(CheckSealedMemfd(fd.get()));
+  const bool is_dma_buf = IsOnFileSystem(fd.get(), DMA_BUF_MAGIC);
+  if (!is_dma_buf) NNHAL_RETURN_IF_ERROR(CheckSealedMemfd(fd.get()));
   struct stat file = {};
   if (fstat(fd.get(), &file) != 0) return SystemError("cannot inspect a pool");
+  if (is_dma_buf) file.st_size = lseek(fd.get(), 0, SEEK_END);  // Its documented way to tell.
   if (offset < 0 || offset > file.st_size || size > file.st_size - offset) {
     return InvalidArgument("a pool of ", size, " bytes at offset ", offset,
                            " lies outside its file of ", file.st_size, " bytes");
   }
-  return Map(std::move(fd), offset, size, protection);
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> memory,
+                         Map(std::move(fd), offset, size, protection));
+  memory->is_dma_buf_ = is_dma_buf;
+  return memory;
 }
 
 absl::StatusOr<std::shared_ptr<Memory>> Memory::Map(UniqueFd fd, int64_t offset, int64_t size,
@@ -99,7 +106,7 @@ absl::StatusOr<std::shared_ptr<Memory>> Memory::Map(UniqueFd fd, int64_t offset,
   memory->protection_ = protection;
   memory->file_offset_ = offset;
   // No file system has device number 0, so private memories can count within it.
-  memory->file_id_ = fd.valid() ? FileId(file.st_dev, file.st_ino) : FileId(0, NewAttachmentKey());
+  memory->file_id_ = fd.valid() ? FileId(file.st_dev, file.st_ino) : FileId(0, UniqueId());
   memory->fd_ = std::move(fd);
   return memory;
 }
@@ -112,10 +119,5 @@ Memory::~Memory() {
 
 bool Memory::readable() const { return (protection_ & PROT_READ) != 0; }
 bool Memory::writable() const { return (protection_ & PROT_WRITE) != 0; }
-
-uint64_t Memory::NewAttachmentKey() {
-  static std::atomic<uint64_t> last = 0;
-  return ++last;
-}
 
 }  // namespace nnhal

@@ -11,6 +11,7 @@
 
 #include "hal/status.h"
 #include "hal/unique_fd.h"
+#include "hal/unique_id.h"
 
 namespace nnhal {
 
@@ -30,9 +31,9 @@ class Memory {
   static absl::StatusOr<std::shared_ptr<Memory>> CopyOf(std::span<const std::byte> bytes);
 
   // Maps part of another process's file. `protection` holds PROT_READ and PROT_WRITE. Only a memfd
-  // sealed against shrinking is accepted: any other file could be cut short under the mapping, and
-  // the next access would raise SIGBUS.
-  static absl::StatusOr<std::shared_ptr<Memory>> MapSealed(UniqueFd fd, int64_t offset,
+  // sealed against shrinking, or a dma-buf, is accepted: any other file could be cut short under
+  // the mapping, and the next access would raise SIGBUS.
+  static absl::StatusOr<std::shared_ptr<Memory>> MapShared(UniqueFd fd, int64_t offset,
                                                            int64_t size, int protection);
 
   Memory(const Memory&) = delete;
@@ -44,6 +45,7 @@ class Memory {
   int protection() const { return protection_; }
   bool readable() const;
   bool writable() const;
+  bool is_dma_buf() const { return is_dma_buf_; }  // If so, see hal/cpu_access.h.
 
   // The descriptor (-1 if private), and where in its file this memory starts.
   int fd() const { return fd_.get(); }
@@ -53,12 +55,9 @@ class Memory {
   using FileId = std::pair<uint64_t, uint64_t>;
   FileId file_id() const { return file_id_; }
 
-  // A key for Attach that no other caller has.
-  static uint64_t NewAttachmentKey();
-
-  // Returns the object attached under `key`, made by `make` on first use and destroyed with this
-  // memory. It is how a backend imports a pool once, and a client hands it over once. `make`
-  // returns a StatusOr of a smart pointer to T, which must not own this memory.
+  // Returns the object attached under `key`, a UniqueId. It is made by `make` on first use, and
+  // destroyed with this memory. It is how a backend imports a pool once, and a client hands it over
+  // once. `make` returns a StatusOr of a smart pointer to T, which must not own this memory.
   template <typename T, typename Make>
   absl::StatusOr<T*> Attach(uint64_t key, const Make& make) const {
     const std::scoped_lock lock(attachments_mutex_);
@@ -78,6 +77,7 @@ class Memory {
   std::byte* data_ = nullptr;
   int64_t size_ = 0;
   int protection_ = 0;
+  bool is_dma_buf_ = false;
   UniqueFd fd_;
   int64_t file_offset_ = 0;
   FileId file_id_;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "hal/extension.h"
 #include "hal/memory.h"
 #include "hal/operand_info.h"
 #include "hal/operation_type.h"
@@ -59,12 +60,6 @@ struct Subgraph {
   std::vector<Operation> operations;  // In execution order.
   std::vector<int32_t> inputs;        // Indexes of operands.
   std::vector<int32_t> outputs;
-};
-
-// Says which extension the codes with `prefix` belong to, within one model.
-struct ExtensionNameAndPrefix {
-  std::string name;
-  int32_t prefix = 0;
 };
 
 struct Model {

@@ -2,7 +2,19 @@
 
 #include <ostream>
 
+#include "hal/limits.h"
+#include "hal/status.h"
+
 namespace nnhal {
+
+absl::StatusOr<int64_t> CheckedByteSize(const OperandInfo& kind, std::span<const int64_t> shape) {
+  NNHAL_ASSIGN_OR_RETURN(const int64_t core_size, CheckedByteSize(kind.type, shape));
+  if (!IsExtension(kind.type)) return core_size;
+  const int64_t size = kind.element_size() * ElementCount(shape);
+  if (size <= kMaxOperandBytes) return size;
+  return InvalidArgument(kind.WithShape({shape.begin(), shape.end()}), " is above the limit of ",
+                         kMaxOperandBytes, " bytes");
+}
 
 std::ostream& operator<<(std::ostream& stream, const OperandInfo& info) {
   stream << info.type;

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "hal/extension.h"
 #include "hal/operand_type.h"
 #include "hal/shape.h"
 
@@ -32,9 +33,17 @@ struct OperandInfo {
   int32_t zero_point = 0;
   ExtraParams extra_params;
 
+  // For an extension's type. The validator fills it in if it knows the extension.
+  ExtensionOperandType extension;
+
+  // 0 for a type that is not known.
+  int64_t element_size() const {
+    return IsExtension(type) ? extension.byte_size : ElementSize(type);
+  }
+  bool is_tensor() const { return IsExtension(type) ? extension.is_tensor : IsTensor(type); }
   int rank() const { return static_cast<int>(dimensions.size()); }
   int64_t element_count() const { return ElementCount(dimensions); }
-  int64_t byte_size() const { return ElementSize(type) * element_count(); }
+  int64_t byte_size() const { return element_size() * element_count(); }
 
   // Null unless quantized per channel.
   const ChannelQuantization* channels() const {
@@ -43,16 +52,22 @@ struct OperandInfo {
 
   // The same kind of value in another shape.
   OperandInfo WithShape(Dimensions shape) const {
-    return {type, std::move(shape), scale, zero_point, extra_params};
+    return {type, std::move(shape), scale, zero_point, extra_params, extension};
   }
 
   bool operator==(const OperandInfo&) const = default;
 };
 
+// As in hal/shape.h, and right for the types of extensions too.
+absl::StatusOr<int64_t> CheckedByteSize(const OperandInfo& kind, std::span<const int64_t> shape);
+inline bool IsFullyKnown(const OperandInfo& kind, std::span<const int64_t> declared) {
+  return declared.empty() ? !kind.is_tensor() : IsFullyKnown(kind.type, declared);
+}
+
 // Whether two operands store values alike, whatever their shapes.
 inline bool SameEncoding(const OperandInfo& a, const OperandInfo& b) {
   return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point &&
-         a.extra_params == b.extra_params;
+         a.extra_params == b.extra_params && a.extension == b.extension;
 }
 
 // "TENSOR_QUANT8_ASYMM [1, 4] (scale 0.5, zero point 128)".

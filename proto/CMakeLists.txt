@@ -2,6 +2,7 @@ find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
   find_package(Protobuf REQUIRED)
 endif()
+find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GRPC REQUIRED grpc++)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
@@ -29,22 +30,33 @@ foreach(name grpc++_reflection ${GRPC_LIBRARIES})
 endforeach()
 target_link_libraries(nnhal_grpc INTERFACE protobuf::libprotobuf)
 
+nnhal_header_set(wire LINKS protobuf::libprotobuf HEADERS
+  <google/protobuf/message.h> <google/protobuf/generated_enum_reflection.h>
+  <google/protobuf/io/coded_stream.h> <google/protobuf/unknown_field_set.h>)
+
 set(out ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(protos nnhal/v1/model.proto nnhal/v1/device_service.proto nnhal/v1/handover.proto)
-set(generated model.pb device_service.pb device_service.grpc.pb handover.pb)
-list(TRANSFORM generated PREPEND ${out}/nnhal/v1/)
-list(TRANSFORM generated APPEND .cc OUTPUT_VARIABLE generated_sources)
-list(TRANSFORM generated APPEND .h OUTPUT_VARIABLE generated_headers)
+set(protos burst cache device_service handover model)
+list(TRANSFORM protos PREPEND nnhal/v1/)
+list(TRANSFORM protos PREPEND ${out}/ OUTPUT_VARIABLE stems)
+list(TRANSFORM protos APPEND .proto)
+list(TRANSFORM stems APPEND .pb.cc OUTPUT_VARIABLE messages)
+list(TRANSFORM stems APPEND .pb.h OUTPUT_VARIABLE headers)
+set(stubs ${out}/nnhal/v1/device_service.grpc.pb)
 file(MAKE_DIRECTORY ${out})
 add_custom_command(
-  OUTPUT ${generated_sources} ${generated_headers}
+  OUTPUT ${messages} ${headers} ${stubs}.cc ${stubs}.h
   COMMAND protobuf::protoc --cpp_out=${out} --grpc_out=${out}
           --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${protos}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS ${protos})
-set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
+set_source_files_properties(${messages} ${stubs}.cc PROPERTIES COMPILE_OPTIONS -w)
 
 # Two copies of the generated messages abort a process, so only nnhald and libnnhal.so link this.
-nnhal_library(nnhal_proto SOURCES *.cc LINKS nnhal_hal nnhal_grpc)
-target_sources(nnhal_proto PRIVATE ${generated_sources})
+nnhal_library(nnhal_proto SOURCES *.cc HEADER_SET wire
+  LINKS nnhal_hal absl::strings protobuf::libprotobuf OpenSSL::Crypto)
+target_sources(nnhal_proto PRIVATE ${messages})
 target_include_directories(nnhal_proto SYSTEM PUBLIC ${out})
+
+add_library(nnhal_stubs STATIC ${stubs}.cc)
+target_link_libraries(nnhal_stubs PUBLIC nnhal_proto nnhal_grpc)
+add_dependencies(nnhal_stubs nnhal_proto)

@@ -12,9 +12,6 @@ namespace {
 using WirePerformance = v1::Capabilities::Performance;
 using WireArguments = google::protobuf::RepeatedPtrField<v1::Request::Argument>;
 
-// The HAL's "no deadline" and "default timeout".
-constexpr int64_t kUnset = -1;
-
 void EncodePerformance(const Performance& performance, WirePerformance* message) {
   message->set_exec_time(performance.exec_time);
   message->set_power_usage(performance.power_usage);
@@ -25,14 +22,22 @@ Performance DecodePerformance(const WirePerformance& message) {
 }
 
 template <typename Message>
-void EncodeDeadline(Deadline deadline, Message& message) {
-  if (deadline != kNoDeadline) message.set_deadline_ns(deadline.time_since_epoch().count());
+void EncodeHints(const Hints& hints, Message& message) {
+  if (hints.values.empty() && hints.extensions.empty()) return;
+  Encode(hints.extensions, *message.mutable_hints()->mutable_extensions());
+  for (const auto& [token, value] : hints.values) {
+    v1::Hints::Hint& hint = *message.mutable_hints()->add_values();
+    hint.set_token(token);
+    hint.set_value(ToString(value));
+  }
 }
 
-template <typename Message>
-Deadline DecodeDeadline(const Message& message) {
-  if (!message.has_deadline_ns() || message.deadline_ns() == kUnset) return kNoDeadline;
-  return Deadline(std::chrono::nanoseconds(message.deadline_ns()));
+Hints DecodeHints(const v1::Hints& message) {
+  Hints hints = {.extensions = Decode(message.extensions())};
+  for (const auto& hint : message.values()) {
+    hints.values.push_back({hint.token(), ToBytes(hint.value())});
+  }
+  return hints;
 }
 
 absl::Status EncodeArguments(const std::vector<RequestArgument>& arguments, WireArguments& field) {
@@ -56,19 +61,6 @@ std::vector<RequestArgument> DecodeArguments(const WireArguments& field) {
   return arguments;
 }
 
-// Nothing here is trusted: the request may be unvalidated, and the daemon may be anyone's.
-absl::Status StoreOutput(const std::string& data, const Request& request,
-                         const DataLocation& location) {
-  const bool has_pool = location.pool_index >= 0 && location.pool_index < std::ssize(request.pools);
-  const Memory* pool = has_pool ? request.pools[location.pool_index].get() : nullptr;
-  if (pool == nullptr || !pool->writable() || std::ssize(data) > location.length ||
-      location.offset < 0 || location.offset > pool->size() - std::ssize(data)) {
-    return GeneralFailure("the daemon returned ", data.size(), " bytes that do not fit");
-  }
-  std::memcpy(pool->data() + location.offset, data.data(), data.size());
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 void Encode(const DeviceInfo& info, v1::DeviceInfo& message) {
@@ -86,6 +78,18 @@ void Encode(const DeviceInfo& info, v1::DeviceInfo& message) {
     entry.set_type(static_cast<v1::OperandType>(type));
     EncodePerformance(performance, entry.mutable_performance());
   }
+  for (const auto& [name, types] : info.extensions) {
+    v1::Extension& extension = *message.add_extensions();
+    extension.set_name(name);
+    for (const auto& [id, is_tensor, byte_size] : types) {
+      v1::Extension::OperandType& type = *extension.add_operand_types();
+      type.set_id(id);
+      type.set_is_tensor(is_tensor);
+      type.set_byte_size(byte_size);
+    }
+  }
+  message.set_model_cache_files(info.model_cache_files);
+  message.set_data_cache_files(info.data_cache_files);
 }
 
 DeviceInfo Decode(const v1::DeviceInfo& message) {
@@ -100,17 +104,26 @@ DeviceInfo Decode(const v1::DeviceInfo& message) {
     info.capabilities.operands.push_back(
         {static_cast<OperandType>(entry.type()), DecodePerformance(entry.performance())});
   }
+  for (const v1::Extension& extension : message.extensions()) {
+    auto& types = info.extensions.emplace_back(Extension{extension.name()}).operand_types;
+    for (const auto& type : extension.operand_types()) {
+      types.push_back({static_cast<uint16_t>(type.id()), type.is_tensor(), type.byte_size()});
+    }
+  }
+  info.model_cache_files = message.model_cache_files();
+  info.data_cache_files = message.data_cache_files();
   return info;
 }
 
 void Encode(const PrepareOptions& options, v1::PrepareModelRequest& message) {
   message.set_preference(static_cast<v1::PrepareModelRequest::Preference>(options.preference));
   message.set_priority(static_cast<v1::PrepareModelRequest::Priority>(options.priority));
-  EncodeDeadline(options.deadline, message);
+  EncodeHints(options.hints, message);
 }
 
 PrepareOptions DecodeOptions(const v1::PrepareModelRequest& message) {
-  PrepareOptions options = {.deadline = DecodeDeadline(message)};
+  PrepareOptions options = {.deadline = DecodeDeadline(message),
+                            .hints = DecodeHints(message.hints())};
   if (message.has_preference()) options.preference = static_cast<Preference>(message.preference());
   if (message.has_priority()) options.priority = static_cast<Priority>(message.priority());
   return options;
@@ -119,35 +132,36 @@ PrepareOptions DecodeOptions(const v1::PrepareModelRequest& message) {
 void Encode(const ExecuteOptions& options, v1::ExecuteRequest& message) {
   message.set_measure_timing(options.measure_timing);
   message.set_loop_timeout_ns(options.loop_timeout.count());
-  EncodeDeadline(options.deadline, message);
+  EncodeHints(options.hints, message);
 }
 
 ExecuteOptions DecodeOptions(const v1::ExecuteRequest& message) {
   ExecuteOptions options = {.measure_timing = message.measure_timing(),
-                            .deadline = DecodeDeadline(message)};
+                            .deadline = DecodeDeadline(message),
+                            .hints = DecodeHints(message.hints())};
   if (message.has_loop_timeout_ns() && message.loop_timeout_ns() != kUnset) {
     options.loop_timeout = std::chrono::nanoseconds(message.loop_timeout_ns());
   }
   return options;
 }
 
-absl::Status Encode(const Request& request, const PoolToHandle& to_handle, v1::Request& message) {
+absl::Status Encode(const Request& request, const HandleSource& handles, v1::Request& message) {
   NNHAL_RETURN_IF_ERROR(EncodeArguments(request.inputs, *message.mutable_inputs()));
   NNHAL_RETURN_IF_ERROR(EncodeArguments(request.outputs, *message.mutable_outputs()));
   for (int32_t i = 0; i < std::ssize(request.pools); ++i) {
     const bool holds_input = std::ranges::any_of(
         request.inputs, [&](const auto& input) { return input.location.pool_index == i; });
-    NNHAL_RETURN_IF_ERROR(
-        Encode(request.pools[i].get(), holds_input, to_handle, *message.add_pools()), "pool ", i);
+    NNHAL_RETURN_IF_ERROR(Encode(request.pools[i], holds_input, handles, *message.add_pools()),
+                          "pool ", i);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Request> Decode(const v1::Request& message, const HandleToPool& to_pool) {
+absl::StatusOr<Request> Decode(const v1::Request& message, const HandleLookup& handles) {
   NNHAL_RETURN_IF_ERROR(
       CheckLimits({.operands = int64_t{message.inputs_size()} + message.outputs_size()}));
   Request request = {DecodeArguments(message.inputs()), DecodeArguments(message.outputs())};
-  NNHAL_ASSIGN_OR_RETURN(request.pools, Decode(message.pools(), to_pool));
+  NNHAL_ASSIGN_OR_RETURN(request.pools, Decode(message.pools(), handles));
   return request;
 }
 
@@ -161,15 +175,13 @@ void Encode(const ExecutionResult& result, const ValidatedRequest& request,
     output.set_too_small(!is_sufficient);
     const RequestArgument& argument = request->outputs[i];
     if (!has_values || argument.has_no_value) continue;
-    if (const Memory& pool = *request->pools[argument.location.pool_index]; pool.fd() < 0) {
-      output.set_data(pool.data() + argument.location.offset,
-                      ElementSize(interface.outputs[i].type) * ElementCount(shape));
+    output.set_size(interface.outputs[i].element_size() * ElementCount(shape));
+    const Memory* pool = request->pools[argument.location.pool_index].memory.get();
+    if (pool != nullptr && pool->fd() < 0) {
+      output.set_data(pool->data() + argument.location.offset, output.size());
     }
   }
-  if (result.timing) {
-    message.mutable_timing()->set_on_device_ns(result.timing->on_device.count());
-    message.mutable_timing()->set_in_driver_ns(result.timing->in_driver.count());
-  }
+  if (result.timing) Encode(*result.timing, *message.mutable_timing());
 }
 
 absl::StatusOr<ExecutionResult> Decode(const v1::ExecuteResponse& message, const Request& request) {
@@ -183,14 +195,55 @@ absl::StatusOr<ExecutionResult> Decode(const v1::ExecuteResponse& message, const
     result.output_shapes.push_back(
         {{output.dimensions().begin(), output.dimensions().end()}, !output.too_small()});
     if (output.data().empty()) continue;
-    NNHAL_RETURN_IF_ERROR(StoreOutput(output.data(), request, request.outputs[i].location),
-                          "output ", i);
+    const auto bytes = ArgumentBytes(request, Direction::kOutput, i, std::ssize(output.data()));
+    if (!bytes) {
+      return GeneralFailure("output ", i, ": the daemon returned ", output.data().size(),
+                            " bytes that do not fit");
+    }
+    std::memcpy(bytes->data(), output.data().data(), bytes->size());
   }
-  if (message.has_timing()) {
-    result.timing = Timing{std::chrono::nanoseconds(message.timing().on_device_ns()),
-                           std::chrono::nanoseconds(message.timing().in_driver_ns())};
-  }
+  if (message.has_timing()) result.timing = Decode(message.timing());
   return result;
+}
+
+std::optional<std::span<std::byte>> ArgumentBytes(const Request& request, Direction direction,
+                                                  size_t index, int64_t size) {
+  const DataLocation& location = request.arguments(direction)[index].location;
+  if (location.pool_index < 0 || location.pool_index >= std::ssize(request.pools)) return {};
+  const Memory* pool = request.pools[location.pool_index].memory.get();
+  if (pool == nullptr || !(direction == Direction::kInput ? pool->readable() : pool->writable()) ||
+      size < 0 || size > location.length || location.offset < 0 ||
+      location.offset > pool->size() - size) {
+    return {};
+  }
+  return std::span(pool->data() + location.offset, size);
+}
+
+void Encode(const Timing& timing, v1::Timing& message) {
+  message.set_on_device_ns(timing.on_device.count());
+  message.set_in_driver_ns(timing.in_driver.count());
+}
+
+Timing Decode(const v1::Timing& message) {
+  return {std::chrono::nanoseconds(message.on_device_ns()),
+          std::chrono::nanoseconds(message.in_driver_ns())};
+}
+
+void Encode(const std::vector<BufferRole>& roles, WireRoles& field) {
+  for (const auto& [model_index, io_index, probability] : roles) {
+    v1::AllocateBufferRequest::Role& role = *field.Add();
+    role.set_model_index(model_index);
+    role.set_io_index(io_index);
+    role.set_probability(probability);
+  }
+}
+
+std::vector<BufferRole> Decode(const WireRoles& field) {
+  std::vector<BufferRole> roles;
+  for (const auto& role : field) {
+    roles.push_back({role.model_index(), role.io_index(), role.probability()});
+  }
+  return roles;
 }
 
 }  // namespace nnhal::proto

@@ -10,15 +10,6 @@
 namespace nnhal::proto {
 namespace {
 
-std::string ToString(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-std::vector<std::byte> ToBytes(const std::string& text) {
-  const std::span<const std::byte> bytes = std::as_bytes(std::span(text));
-  return {bytes.begin(), bytes.end()};
-}
-
 absl::Status EncodeOperand(const Operand& operand, v1::Operand& message) {
   message.set_type(static_cast<v1::OperandType>(operand.type));
   message.set_scale(operand.scale);
@@ -108,29 +99,41 @@ absl::Status CheckCounts(const v1::Model& message) {
   return CheckLimits(counts);
 }
 
-absl::StatusOr<std::shared_ptr<const Memory>> DecodePool(const v1::Pool& message,
-                                                         const HandleToPool& to_pool,
-                                                         int64_t& zeros_left) {
-  switch (message.memory_case()) {
-    case v1::Pool::kHandle:
-      return to_pool(message.handle());
-    case v1::Pool::kData:
-      return Memory::CopyOf(std::as_bytes(std::span(message.data())));
-    case v1::Pool::kZeros:
-      if (message.zeros() > zeros_left) {
-        return OverLimit("pools that cross as bytes may hold ", kMaxMessageBytes, " bytes in all");
-      }
-      if (message.zeros() > 0) zeros_left -= message.zeros();
-      return Memory::CreatePrivate(message.zeros());
-    case v1::Pool::MEMORY_NOT_SET:
-      break;
+absl::StatusOr<RequestPool> DecodeBytes(const v1::Pool& message, const HandleLookup& handles,
+                                        int64_t& zeros_left) {
+  if (message.zeros() > zeros_left) {
+    return OverLimit("pools that cross as bytes may hold ", kMaxMessageBytes, " bytes in all");
   }
-  return InvalidArgument("has no memory");
+  if (message.zeros() > 0) zeros_left -= message.zeros();
+  const int64_t size = message.has_data() ? std::ssize(message.data()) : message.zeros();
+  NNHAL_ASSIGN_OR_RETURN(Charge count, handles.pools.Take());
+  NNHAL_ASSIGN_OR_RETURN(Charge bytes, handles.memory.Take(size));
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> memory, Memory::CreatePrivate(size));
+  message.data().copy(reinterpret_cast<char*>(memory->data()), size);
+  return Bundle(std::move(memory), std::move(count), std::move(bytes));
+}
+
+absl::StatusOr<RequestPool> DecodePool(const v1::Pool& message, const HandleLookup& handles,
+                                       int64_t& zeros_left) {
+  if (message.has_data() || message.has_zeros()) return DecodeBytes(message, handles, zeros_left);
+  if (message.has_handle() && handles.pool) return handles.pool(message.handle());
+  if (message.has_buffer() && handles.buffer) return handles.buffer(message.buffer());
+  if (message.memory_case() == v1::Pool::MEMORY_NOT_SET) return InvalidArgument("has no memory");
+  return InvalidArgument("a pool in a file must hold its data, not a handle");
 }
 
 }  // namespace
 
-absl::Status Encode(const Model& model, const PoolToHandle& to_handle, v1::Model& message) {
+std::string ToString(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+std::vector<std::byte> ToBytes(const std::string& text) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(text));
+  return {bytes.begin(), bytes.end()};
+}
+
+absl::Status Encode(const Model& model, const HandleSource& handles, v1::Model& message) {
   message.set_format_version(kModelFormatVersion);
   NNHAL_RETURN_IF_ERROR(EncodeSubgraph(model.main, *message.mutable_main()));
   for (const Subgraph& subgraph : model.referenced) {
@@ -138,18 +141,14 @@ absl::Status Encode(const Model& model, const PoolToHandle& to_handle, v1::Model
   }
   message.set_operand_values(ToString(model.operand_values));
   for (const auto& pool : model.pools) {
-    NNHAL_RETURN_IF_ERROR(Encode(pool.get(), /*needed=*/true, to_handle, *message.add_pools()));
+    NNHAL_RETURN_IF_ERROR(Encode(pool, /*needed=*/true, handles, *message.add_pools()));
   }
   message.set_relax_float32_to_float16(model.relax_float32_to_float16);
-  for (const auto& [name, prefix] : model.extensions) {
-    v1::ExtensionNameAndPrefix& extension = *message.add_extensions();
-    extension.set_name(name);
-    extension.set_prefix(prefix);
-  }
+  Encode(model.extensions, *message.mutable_extensions());
   return absl::OkStatus();
 }
 
-absl::StatusOr<Model> Decode(const v1::Model& message, const HandleToPool& to_pool) {
+absl::StatusOr<Model> Decode(const v1::Model& message, const HandleLookup& handles) {
   if (message.format_version() > kModelFormatVersion) {
     return InvalidArgument("the model has format version ", message.format_version(),
                            ", and this release reads up to ", kModelFormatVersion);
@@ -161,10 +160,9 @@ absl::StatusOr<Model> Decode(const v1::Model& message, const HandleToPool& to_po
   for (const v1::Subgraph& subgraph : message.referenced()) {
     model.referenced.push_back(DecodeSubgraph(subgraph));
   }
-  for (const v1::ExtensionNameAndPrefix& extension : message.extensions()) {
-    model.extensions.push_back({extension.name(), extension.prefix()});
-  }
-  NNHAL_ASSIGN_OR_RETURN(model.pools, Decode(message.pools(), to_pool));
+  model.extensions = Decode(message.extensions());
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<RequestPool> pools, Decode(message.pools(), handles));
+  for (const RequestPool& pool : pools) model.pools.push_back(pool.memory);
   return model;
 }
 
@@ -189,30 +187,50 @@ absl::Status Encode(const Dimensions& shape, google::protobuf::RepeatedField<int
   return absl::OkStatus();
 }
 
-absl::Status Encode(const Memory* pool, bool needed, const PoolToHandle& to_handle,
+void Encode(const std::vector<ExtensionNameAndPrefix>& table, WireExtensions& field) {
+  for (const auto& [name, prefix] : table) {
+    v1::ExtensionNameAndPrefix& extension = *field.Add();
+    extension.set_name(name);
+    extension.set_prefix(prefix);
+  }
+}
+
+std::vector<ExtensionNameAndPrefix> Decode(const WireExtensions& field) {
+  std::vector<ExtensionNameAndPrefix> table;
+  for (const auto& extension : field) table.push_back({extension.name(), extension.prefix()});
+  return table;
+}
+
+absl::Status Encode(const RequestPool& pool, bool needed, const HandleSource& handles,
                     v1::Pool& message) {
-  if (pool == nullptr) return absl::OkStatus();
-  if (pool->fd() >= 0) {
-    NNHAL_ASSIGN_OR_RETURN(const uint64_t handle, to_handle(*pool));
+  if (pool.buffer != nullptr) {
+    NNHAL_ASSIGN_OR_RETURN(const uint64_t handle, handles.buffer(*pool.buffer));
+    message.set_buffer(handle);
+  }
+  if (pool.memory == nullptr) return absl::OkStatus();
+  const Memory& memory = *pool.memory;
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                         handles.pool ? handles.pool(memory) : absl::StatusOr<uint64_t>(0));
+  if (handle != 0) {
     message.set_handle(handle);
-  } else if (pool->size() > kMaxMessageBytes) {
-    return OverLimit("a private pool of ", pool->size(), " bytes is above the message limit of ",
-                     kMaxMessageBytes, "; use shared memory");
-  } else if (needed) {
-    message.set_data(ToString({pool->data(), static_cast<size_t>(pool->size())}));
+  } else if (memory.size() > kMaxMessageBytes) {
+    return OverLimit("a pool of ", memory.size(), " bytes is above the message limit of ",
+                     kMaxMessageBytes);
+  } else if (needed && memory.readable()) {
+    message.set_data(memory.data(), memory.size());
   } else {
-    message.set_zeros(pool->size());
+    message.set_zeros(memory.size());
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::shared_ptr<const Memory>>> Decode(
-    const google::protobuf::RepeatedPtrField<v1::Pool>& messages, const HandleToPool& to_pool) {
+absl::StatusOr<std::vector<RequestPool>> Decode(
+    const google::protobuf::RepeatedPtrField<v1::Pool>& messages, const HandleLookup& handles) {
   NNHAL_RETURN_IF_ERROR(CheckLimits({.pools = messages.size()}));
-  std::vector<std::shared_ptr<const Memory>> pools(messages.size());
+  std::vector<RequestPool> pools(messages.size());
   int64_t zeros_left = kMaxMessageBytes;
   for (int i = 0; i < messages.size(); ++i) {
-    NNHAL_ASSIGN_OR_RETURN(pools[i], DecodePool(messages[i], to_pool, zeros_left), "pool ", i);
+    NNHAL_ASSIGN_OR_RETURN(pools[i], DecodePool(messages[i], handles, zeros_left), "pool ", i);
   }
   return pools;
 }

@@ -5,22 +5,36 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "hal/model.h"
+#include "hal/quota.h"
+#include "hal/request.h"
 #include "nnhal/v1/model.pb.h"
 
 namespace nnhal::proto {
 
 inline constexpr uint32_t kModelFormatVersion = 1;
 
-// Shared memory crosses as a handle. These give a memory's handle, and a handle's memory.
-using PoolToHandle = std::function<absl::StatusOr<uint64_t>(const Memory&)>;
-using HandleToPool = std::function<absl::StatusOr<std::shared_ptr<const Memory>>(uint64_t)>;
+// The client's end. `pool` gives 0 for memory that is to cross as bytes, as all does without it.
+struct HandleSource {
+  std::function<absl::StatusOr<uint64_t>(const Memory&)> pool;
+  std::function<absl::StatusOr<uint64_t>(const DriverBuffer&)> buffer;
+};
 
-absl::Status Encode(const Model& model, const PoolToHandle& to_handle, v1::Model& message);
-absl::StatusOr<Model> Decode(const v1::Model& message, const HandleToPool& to_pool);
+// The daemon's end. Pools that come as bytes are charged to the quotas.
+struct HandleLookup {
+  std::function<absl::StatusOr<std::shared_ptr<const Memory>>(uint64_t)> pool;
+  std::function<absl::StatusOr<std::shared_ptr<DriverBuffer>>(uint64_t)> buffer;
+  Quota memory;
+  Quota pools;
+};
+
+absl::Status Encode(const Model& model, const HandleSource& handles, v1::Model& message);
+absl::StatusOr<Model> Decode(const v1::Model& message, const HandleLookup& handles);
 
 // The parts that requests have too.
 
@@ -29,10 +43,17 @@ DataLocation Decode(const v1::DataLocation& message);
 
 absl::Status Encode(const Dimensions& shape, google::protobuf::RepeatedField<int32_t>& field);
 
-// Private memory crosses as bytes, or as a bare size if its contents are not `needed`.
-absl::Status Encode(const Memory* pool, bool needed, const PoolToHandle& to_handle,
+using WireExtensions = google::protobuf::RepeatedPtrField<v1::ExtensionNameAndPrefix>;
+void Encode(const std::vector<ExtensionNameAndPrefix>& table, WireExtensions& field);
+std::vector<ExtensionNameAndPrefix> Decode(const WireExtensions& field);
+
+// Memory with no handle crosses as bytes, or as a bare size if its contents are not `needed`.
+absl::Status Encode(const RequestPool& pool, bool needed, const HandleSource& handles,
                     v1::Pool& message);
-absl::StatusOr<std::vector<std::shared_ptr<const Memory>>> Decode(
-    const google::protobuf::RepeatedPtrField<v1::Pool>& messages, const HandleToPool& to_pool);
+absl::StatusOr<std::vector<RequestPool>> Decode(
+    const google::protobuf::RepeatedPtrField<v1::Pool>& messages, const HandleLookup& handles);
+
+std::string ToString(std::span<const std::byte> bytes);
+std::vector<std::byte> ToBytes(const std::string& text);
 
 }  // namespace nnhal::proto

@@ -73,10 +73,7 @@ absl::StatusOr<Model> ParseModelMessage(std::string_view bytes) {
   v1::Model message;
   NNHAL_RETURN_IF_ERROR(Parse(bytes, message));
   if (!message.has_main()) return InvalidArgument("not a Model message: it has no main subgraph");
-  NNHAL_ASSIGN_OR_RETURN(
-      Model model, proto::Decode(message, [](uint64_t) {
-        return InvalidArgument("a pool in a file must hold its data, not a handle");
-      }));
+  NNHAL_ASSIGN_OR_RETURN(Model model, proto::Decode(message, {}));
   // Shared memory reaches a daemon whatever its size.
   for (std::shared_ptr<const Memory>& pool : model.pools) {
     NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> shared, Memory::CreateShared(pool->size()));

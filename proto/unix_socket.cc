@@ -39,8 +39,7 @@ absl::StatusOr<std::filesystem::path> SocketPathOf(std::string_view address) {
       return std::filesystem::path(address.substr(scheme.size()));
     }
   }
-  return InvalidArgument("the address ", Quoted(address),
-                         " is not of the form unix:PATH, and TCP is not supported");
+  return InvalidArgument("the address ", Quoted(address), " is not of the form unix:PATH");
 }
 
 std::vector<std::filesystem::path> SocketFolders() {

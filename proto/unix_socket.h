@@ -10,6 +10,8 @@
 
 namespace nnhal::proto {
 
+inline bool IsUnixAddress(std::string_view address) { return address.starts_with("unix:"); }
+
 // The path in "unix:PATH" or "unix:///PATH".
 absl::StatusOr<std::filesystem::path> SocketPathOf(std::string_view address);
 

@@ -1,8 +1,11 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
-nnhal_library(nnhal_service SOURCES *.cc EXCLUDE main.cc LINKS nnhal_proto)
-target_link_libraries(nnhal_service PRIVATE spdlog::spdlog)
+# All that needs no gRPC is a library of its own, which tests can drive in process.
+set(transport connection_router.cc daemon.cc rpc_server.cc)
+nnhal_library(nnhal_handlers SOURCES *.cc EXCLUDE main.cc ${transport} LINKS nnhal_proto HEADER_SET wire)
+target_link_libraries(nnhal_handlers PRIVATE spdlog::spdlog)
+nnhal_library(nnhal_service SOURCES ${transport} LINKS nnhal_handlers nnhal_stubs HEADER_SET wire)
 
 add_executable(nnhald main.cc)
 target_link_libraries(nnhald PRIVATE nnhal_service nnhal_driver nnhal_cpu nnhal_reference CLI11::CLI11)

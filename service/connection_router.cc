@@ -2,15 +2,13 @@
 
 #include <sys/socket.h>
 
-#include <system_error>
-#include <thread>
 #include <utility>
 
-#include "hal/limits.h"
 #include "hal/status.h"
+#include "hal/thread.h"
 #include "proto/handover.h"
+#include "proto/unix_socket.h"
 #include "service/companion.h"
-#include "service/log.h"
 
 namespace nnhal::service {
 
@@ -18,7 +16,7 @@ ConnectionRouter::~ConnectionRouter() {
   std::unique_lock lock(mutex_);
   adopting_ = false;
   for (const int socket : sockets_) shutdown(socket, SHUT_RDWR);
-  thread_ended_.wait(lock, [this] { return threads_by_user_.empty(); });
+  thread_ended_.wait(lock, [this] { return sockets_.empty(); });
 }
 
 void ConnectionRouter::StopAdopting() {
@@ -26,41 +24,45 @@ void ConnectionRouter::StopAdopting() {
   adopting_ = false;
 }
 
-absl::Status ConnectionRouter::Route(UniqueFd connection) {
-  ucred peer = {};
-  socklen_t size = sizeof(peer);
+absl::Status ConnectionRouter::Route(UniqueFd connection, const std::string& address) {
+  ucred credentials = {};
+  socklen_t size = sizeof(credentials);
   const int socket = connection.get();
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) {
     return SystemError("cannot identify a client");
   }
+  const Peer peer = accounts_.Identify(Text("user:", credentials.uid), address);
+  absl::StatusOr<Charge> descriptor = peer.Take(Resource::kDescriptors);
+  if (!descriptor.ok()) {
+    adopted_.ForgetClosed();
+    NNHAL_ASSIGN_OR_RETURN(descriptor, peer.Take(Resource::kDescriptors));
+  }
   const std::scoped_lock lock(mutex_);
-  if (const auto found = threads_by_user_.find(peer.uid);
-      found != threads_by_user_.end() && found->second >= kMaxLeasesPerUser) {
-    return OverLimit("user ", peer.uid, " holds the limit of ", kMaxLeasesPerUser, " connections");
-  }
-  try {
-    std::thread(&ConnectionRouter::Serve, this, std::move(connection), peer.uid).detach();
-  } catch (const std::system_error& error) {
-    return SystemError("cannot start a thread for a client", error.code().value());
-  }
+  NNHAL_ASSIGN_OR_RETURN(std::jthread thread,
+                         StartThread([this, peer, connection = std::move(connection),
+                                      descriptor = *std::move(descriptor)]() mutable {
+                           Serve(std::move(connection), peer, std::move(descriptor));
+                         }));
+  thread.detach();
   sockets_.insert(socket);
-  ++threads_by_user_[peer.uid];
   return absl::OkStatus();
 }
 
-void ConnectionRouter::Serve(UniqueFd connection, uid_t user) {
+void ConnectionRouter::Serve(UniqueFd connection, const Peer& peer, Charge descriptor) {
   char first = 0;
   const bool spoke = TEMP_FAILURE_RETRY(recv(connection.get(), &first, 1, MSG_PEEK)) == 1;
   const bool is_companion = spoke && first == proto::kHandoverGreeting[0];
-  if (is_companion) ServeCompanion(connection.get(), user, leases_);
+  if (is_companion) {
+    ServeCompanion(connection.get(), peer, leases_);
+    adopted_.ForgetClosed();  // The client's other connection has most likely gone too.
+  }
 
   const std::scoped_lock lock(mutex_);
   sockets_.erase(connection.get());
-  if (spoke && !is_companion && adopting_) {
-    const absl::Status adopted = rpc_.Adopt(std::move(connection), user);
-    if (!adopted.ok()) Log(LogLevel::kWarning, adopted.message());
+  if (spoke && !is_companion && adopting_ && proto::MakeNonBlocking(connection.get()).ok()) {
+    adopted_.Add(connection.get(), peer, std::move(descriptor));
+    rpc_.Adopt(std::move(connection));
   }
-  if (--threads_by_user_[user] == 0) threads_by_user_.erase(user);
   thread_ended_.notify_all();
 }
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <condition_variable>
 #include <mutex>
-#include <unordered_map>
+#include <string>
 #include <unordered_set>
 
 #include "hal/unique_fd.h"
@@ -18,29 +16,32 @@ namespace nnhal::service {
 // closing blocks, and neither may hold up another client.
 class ConnectionRouter {
  public:
-  ConnectionRouter(RpcServer& rpc, LeaseTable& leases) : rpc_(rpc), leases_(leases) {}
+  ConnectionRouter(RpcServer& rpc, AdoptedConnections& adopted, LeaseTable& leases,
+                   Accounts& accounts)
+      : rpc_(rpc), adopted_(adopted), leases_(leases), accounts_(accounts) {}
   ConnectionRouter(const ConnectionRouter&) = delete;
   ConnectionRouter& operator=(const ConnectionRouter&) = delete;
 
   // Closes the companions, which ends their leases, and waits for the threads.
   ~ConnectionRouter();
 
-  // Takes a connected, blocking Unix socket.
-  absl::Status Route(UniqueFd connection);
+  // Takes a connected, blocking Unix socket that came in on `address`.
+  absl::Status Route(UniqueFd connection, const std::string& address);
 
   // From now on, nothing more is passed to gRPC.
   void StopAdopting();
 
  private:
-  void Serve(UniqueFd connection, uid_t user);
+  void Serve(UniqueFd connection, const Peer& peer, Charge descriptor);
 
   RpcServer& rpc_;
+  AdoptedConnections& adopted_;
   LeaseTable& leases_;
+  Accounts& accounts_;
   std::mutex mutex_;
   std::condition_variable thread_ended_;
   bool adopting_ = true;
   std::unordered_set<int> sockets_;  // Those that threads are blocked on.
-  std::unordered_map<uid_t, int> threads_by_user_;
 };
 
 }  // namespace nnhal::service

@@ -47,6 +47,7 @@ absl::StatusOr<int> CatchStopSignals() {
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGINT, &action, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A cache file may pass the limit on file sizes.
   return stop_event;
 }
 
@@ -61,35 +62,37 @@ void RaiseDescriptorLimit() {
 class Daemon {
  public:
   Daemon(const DaemonOptions& options, std::vector<std::shared_ptr<Device>> devices)
-      : leases_(options.lease_idle_timeout), handlers_(std::move(devices), leases_) {}
+      : accounts_(options.policy),
+        leases_(options.lease_idle_timeout),
+        cache_key_(options.state_folder),
+        handlers_(std::move(devices), leases_, cache_key_, options.disabled_features) {}
 
   absl::Status Start(const DaemonOptions& options) {
     NNHAL_ASSIGN_OR_RETURN(const int stop_signal, CatchStopSignals());
     watched_.push_back({stop_signal, POLLIN});
+    NNHAL_RETURN_IF_ERROR(options.policy.CheckSockets(options.listen));
+    NNHAL_ASSIGN_OR_RETURN(servers_.emplace_back(), RpcServer::ForAdoption(handlers_, adopted_));
+    router_ = std::make_unique<ConnectionRouter>(*servers_[0], adopted_, leases_, accounts_);
+    std::vector<std::string> bound;
     for (const std::string& address : options.listen) {
-      NNHAL_ASSIGN_OR_RETURN(const auto path, proto::SocketPathOf(address));
-      NNHAL_ASSIGN_OR_RETURN(listeners_.emplace_back(), Listener::Open(path), "cannot listen on ",
+      NNHAL_ASSIGN_OR_RETURN(bound.emplace_back(), Listen(address, options), "cannot listen on ",
                              Quoted(address));
     }
-    NNHAL_ASSIGN_OR_RETURN(rpc_, RpcServer::Start(handlers_));
-    router_ = std::make_unique<ConnectionRouter>(*rpc_, leases_);
     if (!options.inherited_sockets.empty()) {
       lifeline_ = UniqueFd(fcntl(options.inherited_sockets.back(), F_DUPFD_CLOEXEC, 0));
       if (!lifeline_.valid()) return SystemError("cannot use an inherited socket");
       watched_.push_back({lifeline_.get(), POLLRDHUP});
     }
     for (const int socket : options.inherited_sockets) {
-      NNHAL_RETURN_IF_ERROR(router_->Route(UniqueFd(socket)));
+      NNHAL_RETURN_IF_ERROR(router_->Route(UniqueFd(socket), ""));
     }
-    for (const std::string& address : options.listen) {
-      Log(LogLevel::kInfo, "listening on ", Quoted(address));
-    }
+    for (const std::string& address : bound) Log(LogLevel::kInfo, "listening on ", Quoted(address));
     return absl::OkStatus();
   }
 
   void ServeUntilStopped() {
     const auto stop_count = std::ssize(watched_);
-    for (const auto& listener : listeners_) watched_.push_back({listener->fd(), POLLIN});
+    for (const auto& [address, listener] : listeners_) watched_.push_back({listener->fd(), POLLIN});
     const milliseconds sweep_interval = milliseconds(leases_.idle_timeout()) / 4;
     const auto is_ready = [](const pollfd& watched) { return watched.revents != 0; };
     while (true) {
@@ -97,8 +100,9 @@ class Daemon {
         continue;
       }
       if (std::any_of(watched_.begin(), watched_.begin() + stop_count, is_ready)) return;
-      for (const pollfd& watched : watched_) {
-        if (is_ready(watched)) Accept(watched.fd);
+      for (size_t i = 0; i < listeners_.size(); ++i) {
+        const pollfd& watched = watched_[stop_count + i];
+        if (is_ready(watched)) Accept(watched.fd, listeners_[i].first);
       }
       leases_.EndIdle(BootClock::now());
     }
@@ -109,20 +113,42 @@ class Daemon {
     listeners_.clear();
     router_->StopAdopting();
     const std::jthread watchdog([this](const std::stop_token& stopped) { HurryUp(stopped); });
-    rpc_->Shutdown(kGrace + kGrace / 2);
+    const auto end = std::chrono::system_clock::now() + kGrace + kGrace / 2;
+    for (const auto& server : servers_) server->Shutdown(end);
     router_ = nullptr;
+    leases_.EndAll();
   }
 
  private:
-  void Accept(int listener) {
+  // Returns the address with the port that it really has.
+  absl::StatusOr<std::string> Listen(const std::string& address, const DaemonOptions& options) {
+    if (proto::IsUnixAddress(address)) {
+      NNHAL_ASSIGN_OR_RETURN(const auto path, proto::SocketPathOf(address));
+      NNHAL_ASSIGN_OR_RETURN(auto listener, Listener::Open(path, options.socket_access));
+      listeners_.emplace_back(address, std::move(listener));
+      return address;
+    }
+    NNHAL_ASSIGN_OR_RETURN(auto server,
+                           RpcServer::ForTcp(handlers_, accounts_, address, options.tcp));
+    servers_.push_back(std::move(server));
+    return Text(address.substr(0, address.rfind(':') + 1), servers_.back()->port());
+  }
+
+  void Accept(int listener, const std::string& address) {
     UniqueFd connection(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
-    if (!connection.valid() && (errno == EAGAIN || errno == ECONNABORTED)) return;
-    const absl::Status routed = connection.valid() ? router_->Route(std::move(connection))
-                                                   : SystemError("cannot accept a client");
-    if (routed.ok()) return;
-    Log(LogLevel::kWarning, routed.message());
-    // Out of descriptors, the listener stays readable. The pause also keeps the log short.
-    std::this_thread::sleep_for(milliseconds(50));
+    if (connection.valid()) {
+      const absl::Status routed = router_->Route(std::move(connection), address);
+      if (!routed.ok()) WarnAtMostOnceASecond(routed);
+    } else if (errno != EAGAIN && errno != ECONNABORTED) {
+      WarnAtMostOnceASecond(SystemError("cannot accept a client"));
+      std::this_thread::sleep_for(milliseconds(50));  // The listener stays readable.
+    }
+  }
+
+  void WarnAtMostOnceASecond(const absl::Status& problem) {
+    if (!HasPassed(next_warning_)) return;
+    next_warning_ = DeadlineAfter(std::chrono::seconds(1));
+    Log(LogLevel::kWarning, problem.message());
   }
 
   void HurryUp(const std::stop_token& stopped) {
@@ -139,12 +165,17 @@ class Daemon {
     std::_Exit(EXIT_SUCCESS);
   }
 
+  Accounts accounts_;
   LeaseTable leases_;
+  CacheKey cache_key_;
   const Handlers handlers_;
-  std::unique_ptr<RpcServer> rpc_;
+  AdoptedConnections adopted_;
+  std::vector<std::unique_ptr<RpcServer>> servers_;  // The first is for Unix connections.
   std::unique_ptr<ConnectionRouter> router_;
-  std::vector<std::unique_ptr<Listener>> listeners_;
+  std::vector<std::pair<std::string, std::unique_ptr<Listener>>>
+      listeners_;  // With their addresses.
   UniqueFd lifeline_;
+  Deadline next_warning_;
   std::vector<pollfd> watched_;  // First the reasons to stop, and then the listeners.
 };
 

@@ -1,17 +1,28 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "hal/device.h"
 #include "hal/limits.h"
+#include "proto/tcp.h"
+#include "service/cache_key.h"
+#include "service/listener.h"
+#include "service/policy.h"
 
 namespace nnhal::service {
 
 struct DaemonOptions {
-  std::vector<std::string> listen;  // Each as unix:PATH.
+  std::vector<std::string> listen;  // Each as unix:PATH or HOST:PORT.
+  SocketAccess socket_access;
+  TcpSecurity tcp;
+  Policy policy;
+  std::set<std::string, std::less<>> disabled_features;  // Of proto/features.h.
+  std::filesystem::path state_folder = DefaultStateFolder();
 
   // For a private daemon: sockets that are already connected to its one client. The daemon stops
   // when the last in the list is closed.

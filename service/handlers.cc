@@ -1,24 +1,27 @@
+// The calls on the daemon as a whole, and on leases.
 #include "service/handlers.h"
 
-#include <algorithm>
-
+#include "hal/operations/table.h"
 #include "hal/status.h"
 #include "proto/call_codec.h"
-#include "proto/model_codec.h"
+#include "proto/features.h"
+#include "service/model_cache.h"
 
 namespace nnhal::service {
-namespace {
 
-proto::HandleToPool PoolsOf(const Lease& lease) {
-  return [&lease](uint64_t handle) { return lease.FindPool(handle); };
+Handlers::Handlers(std::vector<std::shared_ptr<Device>> devices, LeaseTable& leases,
+                   CacheKey& cache_key, std::set<std::string, std::less<>> disabled)
+    : devices_(std::move(devices)),
+      leases_(leases),
+      cache_key_(cache_key),
+      disabled_(std::move(disabled)) {}
+
+absl::StatusOr<std::shared_ptr<Lease>> Handlers::UseLease(const std::string& id,
+                                                          const Caller& caller,
+                                                          std::string_view feature) const {
+  if (disabled_.contains(feature)) return Unsupported("this daemon does not offer ", feature);
+  return leases_.Use(id, caller.peer);
 }
-
-absl::StatusOr<ValidatedModel> DecodeAndValidate(const v1::Model& message, const Lease& lease) {
-  NNHAL_ASSIGN_OR_RETURN(Model model, proto::Decode(message, PoolsOf(lease)));
-  return ValidateModel(std::move(model));
-}
-
-}  // namespace
 
 absl::StatusOr<const Device*> Handlers::FindDevice(const std::string& name) const {
   std::string names;
@@ -29,73 +32,47 @@ absl::StatusOr<const Device*> Handlers::FindDevice(const std::string& name) cons
   return InvalidArgument("there is no device ", Quoted(name), "; this daemon has ", names);
 }
 
-absl::Status Handlers::GetCapabilities(const Caller& /*caller*/,
+absl::Status Handlers::GetCapabilities(Caller& /*caller*/,
                                        const v1::GetCapabilitiesRequest& /*request*/,
                                        v1::GetCapabilitiesResponse& response) const {
-  for (const auto& device : devices_) proto::Encode(device->info(), *response.add_devices());
+  for (const auto& device : devices_) {
+    DeviceInfo info = device->info();
+    info.model_cache_files = info.data_cache_files =
+        disabled_.contains(features::kCache) ? 0 : ModelCache::kFilesOfEachKind;
+    proto::Encode(info, *response.add_devices());
+  }
+  response.set_protocol_version(kProtocolVersion);
+  response.set_oldest_protocol_version(kOldestProtocolVersion);
+  for (const std::string_view feature : features::kAll) {
+    if (!disabled_.contains(feature)) response.add_features(std::string(feature));
+  }
+  response.set_operation_type_count(static_cast<int32_t>(AllOperations().size()));
   return absl::OkStatus();
 }
 
-absl::Status Handlers::OpenLease(const Caller& caller, const v1::OpenLeaseRequest& /*request*/,
+absl::Status Handlers::OpenLease(Caller& caller, const v1::OpenLeaseRequest& /*request*/,
                                  v1::OpenLeaseResponse& response) const {
-  NNHAL_ASSIGN_OR_RETURN(*response.mutable_lease(), leases_.Open(caller.user));
+  NNHAL_ASSIGN_OR_RETURN(*response.mutable_lease(), leases_.Open(caller.peer));
   response.set_idle_timeout_seconds(static_cast<int32_t>(leases_.idle_timeout().count()));
   return absl::OkStatus();
 }
 
-absl::Status Handlers::CloseLease(const Caller& caller, const v1::CloseLeaseRequest& request,
+absl::Status Handlers::CloseLease(Caller& caller, const v1::CloseLeaseRequest& request,
                                   v1::CloseLeaseResponse& /*response*/) const {
-  return leases_.Close(request.lease(), caller.user);
+  return leases_.Close(request.lease(), caller.peer);
 }
 
-absl::Status Handlers::GetSupportedOperations(const Caller& caller,
-                                              const v1::GetSupportedOperationsRequest& request,
-                                              v1::GetSupportedOperationsResponse& response) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, leases_.Use(request.lease(), caller.user));
-  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
-  NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, DecodeAndValidate(request.model(), *lease));
-  NNHAL_ASSIGN_OR_RETURN(const auto verdicts, device->GetSupportedOperations(model));
-  for (const auto& [supported, reason] : verdicts) {
-    v1::GetSupportedOperationsResponse::Verdict& verdict = *response.add_operations();
-    verdict.set_supported(supported);
-    verdict.set_reason(reason);
-  }
+absl::Status Handlers::HoldLease(Caller& caller, const v1::HoldLeaseRequest& request,
+                                 const std::function<void()>& hold) const {
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  hold();
+  leases_.Close(request.lease(), caller.peer).IgnoreError();  // It may be closed already.
   return absl::OkStatus();
 }
 
-absl::Status Handlers::PrepareModel(const Caller& caller, const v1::PrepareModelRequest& request,
-                                    v1::PrepareModelResponse& response) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, leases_.Use(request.lease(), caller.user));
-  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
-  PrepareOptions options = proto::DecodeOptions(request);
-  NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
-  options.deadline = std::min(options.deadline, caller.deadline);
-  NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, DecodeAndValidate(request.model(), *lease));
-  NNHAL_ASSIGN_OR_RETURN(auto prepared, device->Prepare(model, options));
-  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle, lease->Add(std::move(prepared)));
-  response.set_model(handle);
-  return absl::OkStatus();
-}
-
-absl::Status Handlers::Execute(const Caller& caller, const v1::ExecuteRequest& request,
-                               v1::ExecuteResponse& response) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, leases_.Use(request.lease(), caller.user));
-  NNHAL_ASSIGN_OR_RETURN(const auto model, lease->FindModel(request.model()));
-  ExecuteOptions options = proto::DecodeOptions(request);
-  NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
-  options.deadline = std::min(options.deadline, caller.deadline);
-  options.cancellation = lease->ended();
-  NNHAL_ASSIGN_OR_RETURN(Request decoded, proto::Decode(request.request(), PoolsOf(*lease)));
-  NNHAL_ASSIGN_OR_RETURN(const ValidatedRequest validated,
-                         ValidateRequest(std::move(decoded), model->interface()));
-  NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, model->Execute(validated, options));
-  proto::Encode(result, validated, model->interface(), response);
-  return absl::OkStatus();
-}
-
-absl::Status Handlers::Release(const Caller& caller, const v1::ReleaseRequest& request,
+absl::Status Handlers::Release(Caller& caller, const v1::ReleaseRequest& request,
                                v1::ReleaseResponse& /*response*/) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, leases_.Use(request.lease(), caller.user));
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
   return lease->Release(request.handle());
 }
 

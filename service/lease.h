@@ -1,49 +1,106 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include <any>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <stop_token>
 #include <unordered_map>
-#include <variant>
+#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "hal/device.h"
 #include "hal/memory.h"
+#include "service/accounts.h"
 
 namespace nnhal::service {
+
+struct ReusableExecution {
+  std::shared_ptr<const PreparedModel> model;
+  ValidatedRequest request;
+  ExecuteOptions options;
+};
+
+struct CacheFile {
+  UniqueFd fd;
+};
+
+class BurstServer;
+
+// What handles can stand for, and what errors call each.
+template <typename T>
+constexpr const char* kKindName = nullptr;
+template <>
+inline constexpr const char* kKindName<const Memory> = "pool";
+template <>
+inline constexpr const char* kKindName<const PreparedModel> = "model";
+template <>
+inline constexpr const char* kKindName<DriverBuffer> = "buffer";
+template <>
+inline constexpr const char* kKindName<const SyncFence> = "fence";
+template <>
+inline constexpr const char* kKindName<const ReusableExecution> = "execution";
+template <>
+inline constexpr const char* kKindName<const CacheFile> = "file";
+template <>
+inline constexpr const char* kKindName<BurstServer> = "burst";
 
 // All that one client owns in the daemon. Thread-safe. A call holds shared pointers to what it
 // uses, so releasing a handle, or ending the lease, is safe at any time.
 class Lease {
  public:
-  using Resource = std::variant<std::shared_ptr<const Memory>, std::shared_ptr<PreparedModel>>;
+  explicit Lease(Peer owner) : owner_(std::move(owner)) {}
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() { End(); }
 
-  explicit Lease(uid_t user) : user_(user) {}
+  const Peer& owner() const { return owner_; }
+  Tenant tenant() const;
 
-  uid_t user() const { return user_; }
+  // Returns a handle that the daemon has never issued before. `charges` last as long as the object,
+  // which work in flight may keep beyond its release.
+  template <typename T, typename... Charges>
+  absl::StatusOr<uint64_t> Add(std::type_identity_t<std::shared_ptr<T>> object,
+                               Charges... charges) {
+    static_assert(kKindName<T> != nullptr);
+    return Insert(Bundle(std::move(object), std::move(charges)...));
+  }
 
-  // Returns a handle that the daemon has never issued before.
-  absl::StatusOr<uint64_t> Add(Resource resource);
+  // Charges for a pool with a descriptor, and only then has `map` make it. It is charged in full,
+  // since whoever holds it can punch holes that the daemon's own accesses would fill.
+  absl::StatusOr<uint64_t> AddPool(
+      int64_t size, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Memory>>()> map);
+
+  template <typename T>
+  absl::StatusOr<std::shared_ptr<T>> Find(uint64_t handle) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = objects_.find(handle);
+    const auto* object =
+        found != objects_.end() ? std::any_cast<std::shared_ptr<T>>(&found->second) : nullptr;
+    if (object != nullptr) return *object;
+    return InvalidArgument("this lease has no ", kKindName<T>, " with handle ", handle);
+  }
+
   absl::Status Release(uint64_t handle);
 
-  absl::StatusOr<std::shared_ptr<const Memory>> FindPool(uint64_t handle) const;
-  absl::StatusOr<std::shared_ptr<PreparedModel>> FindModel(uint64_t handle) const;
+  // While this stays the same, every handle that was valid still is.
+  uint64_t release_count() const { return release_count_; }
 
-  // Releases everything, and cancels the runs in flight.
+  // Releases everything, and cancels the work in flight.
   void End();
   std::stop_token ended() const { return ended_.get_token(); }
 
  private:
-  template <typename Pointer>
-  absl::StatusOr<Pointer> Find(uint64_t handle, const char* kind) const;
+  absl::StatusOr<uint64_t> Insert(std::any object);
 
-  const uid_t user_;
+  const Peer owner_;
+  const uint64_t id_ = UniqueId();
   std::stop_source ended_;
+  std::atomic<uint64_t> release_count_ = 0;
   mutable std::mutex mutex_;
-  std::unordered_map<uint64_t, Resource> resources_;
+  std::unordered_map<uint64_t, std::any> objects_;
 };
 
 }  // namespace nnhal::service

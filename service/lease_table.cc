@@ -1,50 +1,37 @@
 #include "service/lease_table.h"
 
-#include <sys/random.h>
+#include <malloc.h>
 
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "hal/limits.h"
 #include "hal/status.h"
+#include "service/cache_key.h"
 
 namespace nnhal::service {
-namespace {
 
-absl::StatusOr<std::string> RandomId() {
-  char bytes[16];
-  if (TEMP_FAILURE_RETRY(getrandom(bytes, sizeof(bytes), 0)) != sizeof(bytes)) {
-    return SystemError("cannot draw a lease id");
-  }
-  return absl::BytesToHexString({bytes, sizeof(bytes)});
-}
-
-}  // namespace
-
-absl::StatusOr<std::string> LeaseTable::Open(uid_t user) {
-  NNHAL_ASSIGN_OR_RETURN(std::string id, RandomId());
+absl::StatusOr<std::string> LeaseTable::Open(const Peer& peer) {
+  NNHAL_ASSIGN_OR_RETURN(Charge count, peer.Take(Resource::kLeases));
+  NNHAL_ASSIGN_OR_RETURN(const std::string secret, RandomBytes(16));
+  std::string id = absl::BytesToHexString(secret);
   const std::scoped_lock lock(mutex_);
-  if (count_by_user_[user] >= kMaxLeasesPerUser) {
-    return absl::ResourceExhaustedError(
-        Text("user ", user, " holds the limit of ", kMaxLeasesPerUser, " leases"));
-  }
-  ++count_by_user_[user];
-  entries_.emplace(id, std::make_shared<Entry>(user));
+  entries_.emplace(id, std::make_shared<Entry>(peer, std::move(count)));
   return id;
 }
 
-absl::Status LeaseTable::Close(const std::string& id, uid_t user) {
-  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Lease> lease, Use(id, user));
+absl::Status LeaseTable::Close(const std::string& id, const Peer& peer) {
+  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Lease> lease, Use(id, peer));
   lease->End();
+  malloc_trim(0);  // Otherwise the heap would stay as large as any client has ever made it.
   const std::scoped_lock lock(mutex_);
-  Forget(id);
+  entries_.erase(id);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Lease>> LeaseTable::Use(const std::string& id, uid_t user) {
+absl::StatusOr<std::shared_ptr<Lease>> LeaseTable::Use(const std::string& id, const Peer& peer) {
   std::unique_lock lock(mutex_);
   const auto found = entries_.find(id);
-  if (found == entries_.end() || found->second->lease.user() != user) {
+  if (found == entries_.end() || found->second->lease.owner() != peer) {
     return absl::NotFoundError("there is no such lease: it has ended, or was never opened");
   }
   const std::shared_ptr<Entry> entry = found->second;
@@ -72,21 +59,13 @@ void LeaseTable::EndIf(const Predicate& predicate) {
   std::vector<std::shared_ptr<Entry>> ended;
   {
     const std::scoped_lock lock(mutex_);
-    for (auto next = entries_.begin(); next != entries_.end();) {
-      const auto& [id, entry] = *next++;
-      if (predicate(*entry)) ended.push_back(Forget(id));
-    }
+    std::erase_if(entries_, [&](const auto& entry) {
+      if (!predicate(*entry.second)) return false;
+      ended.push_back(entry.second);
+      return true;
+    });
   }
   for (const std::shared_ptr<Entry>& entry : ended) entry->lease.End();
-}
-
-// The caller holds the lock.
-std::shared_ptr<LeaseTable::Entry> LeaseTable::Forget(const std::string& id) {
-  const auto node = entries_.extract(id);
-  if (!node) return nullptr;
-  const uid_t user = node.mapped()->lease.user();
-  if (--count_by_user_[user] == 0) count_by_user_.erase(user);
-  return node.mapped();
 }
 
 }  // namespace nnhal::service

@@ -1,6 +1,7 @@
 #include "service/listener.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -8,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "hal/status.h"
 #include "proto/unix_socket.h"
 #include "service/log.h"
@@ -43,9 +45,26 @@ absl::Status RemoveIfStale(const std::filesystem::path& path) {
   return absl::OkStatus();
 }
 
+// The group comes first, so that the socket is never open to the wrong one.
+absl::Status Grant(const std::filesystem::path& path, const SocketAccess& access) {
+  if (!access.group.empty()) {
+    gid_t id = 0;
+    if (!absl::SimpleAtoi(access.group, &id)) {
+      const group* named = getgrnam(access.group.c_str());
+      if (named == nullptr) return InvalidArgument("there is no group ", Quoted(access.group));
+      id = named->gr_gid;
+    }
+    if (lchown(path.c_str(), -1, id) != 0) return SystemError("cannot set its group");
+  }
+  if (fchmodat(AT_FDCWD, path.c_str(), access.mode, AT_SYMLINK_NOFOLLOW) == 0)
+    return absl::OkStatus();
+  return SystemError("cannot set its mode");
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::filesystem::path& path) {
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::filesystem::path& path,
+                                                         const SocketAccess& access) {
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
   std::error_code error;
   std::filesystem::create_directories(folder, error);
@@ -53,7 +72,9 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::filesystem::
   const UniqueFd lock = LockFolder(folder);
   NNHAL_RETURN_IF_ERROR(RemoveIfStale(path));
   NNHAL_ASSIGN_OR_RETURN(UniqueFd socket, proto::ListenAt(path));
-  return std::make_unique<Listener>(path, std::move(socket));
+  auto listener = std::make_unique<Listener>(path, std::move(socket));
+  NNHAL_RETURN_IF_ERROR(Grant(path, access));
+  return listener;
 }
 
 Listener::Listener(std::filesystem::path path, UniqueFd socket)

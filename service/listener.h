@@ -4,18 +4,26 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "hal/unique_fd.h"
 
 namespace nnhal::service {
 
+// Who may connect to a socket file.
+struct SocketAccess {
+  mode_t mode = 0600;
+  std::string group;  // A name or a number. Empty for the daemon's own.
+};
+
 // A listening Unix socket, which removes its file when destroyed.
 class Listener {
  public:
   // Creates the folder if need be. Replaces a socket that a dead daemon left behind, but never a
   // live daemon's, nor any other kind of file.
-  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::filesystem::path& path);
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::filesystem::path& path,
+                                                        const SocketAccess& access);
 
   Listener(std::filesystem::path path, UniqueFd socket);
   Listener(const Listener&) = delete;

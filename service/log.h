@@ -11,6 +11,7 @@ namespace nnhal::service {
 enum class LogLevel : uint8_t { kDebug, kInfo, kWarning, kError };
 
 void SetLogLevel(LogLevel lowest_shown);
+bool IsLogged(LogLevel level);
 void LogLine(LogLevel level, std::string_view line);
 
 template <typename... Parts>

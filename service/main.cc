@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "driver/driver.h"
+#include "proto/features.h"
 #include "proto/unix_socket.h"
 #include "service/daemon.h"
 #include "service/log.h"
@@ -26,6 +27,51 @@ std::shared_ptr<Device> CreateDevice(const std::string& name, int threads) {
       reference::CreateBackend());
 }
 
+// Adds a flag that takes WHO and one more word, and may be repeated.
+void AddRuleFlag(CLI::App& app, const std::string& name, const char* value, const char* help,
+                 Policy& policy, absl::Status (Policy::*add)(std::string_view, std::string_view)) {
+  using Rules = std::vector<std::pair<std::string, std::string>>;
+  const auto add_all = [&policy, name, add](const Rules& rules) {
+    for (const auto& [who, rule] : rules) {
+      // CLI11 takes the errors of its callbacks as exceptions, and Main catches them.
+      if (const absl::Status added = (policy.*add)(who, rule); !added.ok()) {
+        throw CLI::ValidationError(name, std::string(added.message()));
+      }
+    }
+  };
+  app.add_option_function<Rules>(name, add_all, help)->type_name(Text("WHO ", value));
+}
+
+void AddSharingFlags(CLI::App& app, DaemonOptions& options) {
+  const auto set_mode = [&options](const std::string& digits) {
+    if (digits.size() < 3 || digits.size() > 4 ||
+        digits.find_first_not_of("01234567") != std::string::npos ||
+        (options.socket_access.mode = std::stoi(digits, nullptr, 8)) > 0777) {
+      throw CLI::ValidationError("--socket-mode", "expected octal digits such as 0660");
+    }
+  };
+  app.add_option_function<std::string>("--socket-mode", set_mode, "Of the Unix sockets")
+      ->type_name("OCTAL")
+      ->default_str("0600");
+  app.add_option("--socket-group", options.socket_access.group, "Of the Unix sockets");
+  AddRuleFlag(app, "--quota", "LIMITS",
+              "Such as: user:1000 memory=2G,models=10\n"
+              "WHO is default, user:ID, certificate:NAME, address:IP or socket:ADDRESS",
+              options.policy, &Policy::AddQuota);
+  AddRuleFlag(app, "--rank", "N", "A higher rank always goes first; the default is 0",
+              options.policy, &Policy::AddRank);
+  app.add_option("--tls-cert", options.tcp.certificate_file, "This daemon's certificate, for TCP");
+  app.add_option("--tls-key", options.tcp.key_file, "Its private key");
+  app.add_option("--tls-ca", options.tcp.authority_file, "Who signs the clients' certificates");
+  app.add_flag("--allow-plain-tcp", options.tcp.allow_plain, "Serve TCP to anyone, without TLS");
+  app.add_option("--state-dir", options.state_folder, "Where the compilation cache's key is kept")
+      ->capture_default_str();
+  app.add_option("--disable", options.disabled_features, "Features to withhold from clients")
+      ->delimiter(',')
+      ->check(CLI::IsMember(
+          std::vector<std::string>(std::begin(features::kAll), std::end(features::kAll))));
+}
+
 int Main(int argc, char** argv) {
   DaemonOptions options;
   std::vector<std::string> backends = {"cpu", "reference"};
@@ -43,7 +89,7 @@ int Main(int argc, char** argv) {
   app.footer("Example: nnhald --listen unix:/tmp/nnhal.sock --backend cpu --threads 4");
   app.set_version_flag("--version", NNHAL_VERSION);
   app.add_option("--listen", options.listen, "Where to listen; may be repeated")
-      ->type_name("unix:PATH")
+      ->type_name("unix:PATH|HOST:PORT")
       ->default_str(default_address);
   app.add_option("--backend", backends, "The devices to serve, separated by commas")
       ->delimiter(',')
@@ -58,6 +104,7 @@ int Main(int argc, char** argv) {
   app.add_option("--log-level", log_level, "debug also logs each refused call")
       ->check(CLI::IsMember(log_levels))
       ->capture_default_str();
+  AddSharingFlags(app, options);
   app.add_option("--inherited-sockets", options.inherited_sockets)->delimiter(',')->group("");
   try {
     app.parse(argc, argv);

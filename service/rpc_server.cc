@@ -1,27 +1,33 @@
 #include "service/rpc_server.h"
 
+#include <grpc/grpc_security_constants.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include <functional>
 #include <mutex>
 #include <new>
-#include <string>
-#include <unordered_map>
+#include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "hal/limits.h"
 #include "hal/status.h"
 #include "nnhal/v1/device_service.grpc.pb.h"
 #include "proto/call_codec.h"
-#include "proto/unix_socket.h"
+#include "proto/channel_settings.h"
+#include "service/call_watcher.h"
 #include "service/handlers.h"
 #include "service/log.h"
 
 namespace nnhal::service {
 namespace {
+
+using Identify = std::function<absl::StatusOr<Peer>(const grpc::ServerContext&)>;
 
 Deadline DeadlineOf(const grpc::ServerContext& context) {
   const auto deadline = context.deadline();
@@ -31,19 +37,54 @@ Deadline DeadlineOf(const grpc::ServerContext& context) {
 
 grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
   if (status.ok()) return grpc::Status::OK;
-  // The message travels as metadata, which clients cap at 8 KiB after percent-encoding.
-  constexpr size_t kLongestMessage = 2048;
   context.AddTrailingMetadata(proto::kErrorStatusKey,
                               std::to_string(static_cast<int32_t>(ErrorStatusOf(status))));
   return {static_cast<grpc::StatusCode>(status.code()),
-          std::string(status.message().substr(0, kLongestMessage))};
+          std::string(status.message().substr(0, proto::kLongestErrorMessage))};
+}
+
+// A descriptor's number is used again once its connection is closed. By then that connection's
+// calls are cancelled, so one that is not has the right peer.
+absl::StatusOr<Peer> IdentifyAdopted(const AdoptedConnections& adopted,
+                                     const grpc::ServerContext& context) {
+  std::optional<Peer> peer = adopted.Find(context.peer());
+  if (!peer || context.IsCancelled()) return absl::CancelledError("the connection is closed");
+  return *std::move(peer);
+}
+
+// The common name, or failing that the first alternative name.
+absl::StatusOr<std::string> CertificateName(const grpc::ServerContext& context) {
+  const auto facts = context.auth_context();
+  auto names = facts->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
+  if (names.empty()) names = facts->GetPeerIdentity();
+  if (names.empty()) return absl::UnauthenticatedError("the certificate has no name");
+  return "certificate:" + std::string(names[0].data(), names[0].size());
+}
+
+// From "ipv4:10.0.0.1:4711" or "ipv6:%5B::1%5D:4711".
+std::string AddressName(const grpc::ServerContext& context) {
+  const std::string peer = context.peer();
+  const size_t start = peer.find(':') + 1;
+  return "address:" + absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start),
+                                          {{"%5B", ""}, {"%5D", ""}, {"[", ""}, {"]", ""}});
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const proto::TlsMaterial& tls) {
+  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls.authority;
+  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
+  return grpc::SslServerCredentials(options);
 }
 
 class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
  public:
-  explicit GrpcServer(const Handlers& handlers) : handlers_(handlers) {}
+  GrpcServer(const Handlers& handlers, Identify identify)
+      : handlers_(handlers), identify_(std::move(identify)) {}
 
-  absl::Status Build() {
+  // With an empty address, it listens nowhere.
+  absl::Status Build(const std::string& address, const proto::TlsMaterial& tls) {
     static std::once_flag plugins_added;
     std::call_once(plugins_added, [] {
       grpc::EnableDefaultHealthCheckService(true);
@@ -55,86 +96,127 @@ class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
     grpc::ServerBuilder builder;
     builder.SetResourceQuota(quota);
     builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-    // Bandwidth probes only add wake-ups on a local socket.
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
+    for (const auto& [name, value] : proto::ChannelSettings(/*is_tcp=*/!address.empty())) {
+      builder.AddChannelArgument(name, value);
+    }
+    if (!address.empty()) builder.AddListeningPort(address, CredentialsFor(tls), &port_);
     builder.RegisterService(this);
     server_ = builder.BuildAndStart();
-    if (server_ == nullptr) return GeneralFailure("cannot start the gRPC server");
+    if (server_ == nullptr) return GeneralFailure("the address is in use, or not this machine's");
     server_->GetHealthCheckService()->SetServingStatus(v1::DeviceService::service_full_name(),
                                                        true);
     return absl::OkStatus();
   }
 
-  absl::Status Adopt(UniqueFd connection, uid_t user) override {
-    NNHAL_RETURN_IF_ERROR(proto::MakeNonBlocking(connection.get()));
-    {
-      const std::scoped_lock lock(mutex_);
-      user_by_peer_[Text("fd:", connection.get())] = user;
-    }
+  int port() const override { return port_; }
+
+  void Adopt(UniqueFd connection) override {
     grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
-    return absl::OkStatus();
   }
 
-  void Shutdown(std::chrono::milliseconds grace) override {
+  void Shutdown(std::chrono::system_clock::time_point end) override {
     server_->GetHealthCheckService()->Shutdown();
-    server_->Shutdown(std::chrono::system_clock::now() + grace);
+    server_->Shutdown(end);
   }
 
  private:
-#define NNHAL_FORWARD(Method)                                                           \
-  grpc::Status Method(grpc::ServerContext* context, const v1::Method##Request* request, \
-                      v1::Method##Response* response) override {                        \
-    return Serve(#Method, &Handlers::Method, *context, *request, *response);            \
+#define NNHAL_FORWARD(Call)                                                         \
+  grpc::Status Call(grpc::ServerContext* context, const v1::Call##Request* request, \
+                    v1::Call##Response* response) override {                        \
+    return Serve(#Call, *context, [&](Caller& caller) {                             \
+      const auto has_gone = [&] { return context->IsCancelled(); };                 \
+      const CallWatcher::Watch watch(watcher_, has_gone, caller.cancellation);      \
+      return handlers_.Call(caller, *request, *response);                           \
+    });                                                                             \
   }
-  NNHAL_FORWARD(GetCapabilities)
-  NNHAL_FORWARD(OpenLease)
-  NNHAL_FORWARD(CloseLease)
-  NNHAL_FORWARD(GetSupportedOperations)
-  NNHAL_FORWARD(PrepareModel)
-  NNHAL_FORWARD(Execute)
-  NNHAL_FORWARD(Release)
+  NNHAL_UNARY_CALLS(NNHAL_FORWARD)
 #undef NNHAL_FORWARD
 
-  template <typename Handler, typename Request, typename Response>
-  grpc::Status Serve(const char* method, Handler handler, grpc::ServerContext& context,
-                     const Request& request, Response& response) {
-    const absl::StatusOr<uid_t> user = UserOf(context);
-    if (!user.ok()) return ToGrpc(user.status(), context);
+  grpc::Status HoldLease(
+      grpc::ServerContext* context,
+      grpc::ServerReaderWriter<v1::HoldLeaseResponse, v1::HoldLeaseRequest>* stream) override {
+    return ServeStream("HoldLease", *context, [&](Caller& caller) {
+      v1::HoldLeaseRequest request;
+      if (!stream->Read(&request)) return InvalidArgument("the stream names no lease");
+      return handlers_.HoldLease(caller, request, [&] {
+        v1::HoldLeaseRequest unexpected;
+        if (stream->Write({})) stream->Read(&unexpected);
+      });
+    });
+  }
+
+  grpc::Status WritePool(grpc::ServerContext* context,
+                         grpc::ServerReader<v1::WritePoolRequest>* stream,
+                         v1::WritePoolResponse* /*response*/) override {
+    return ServeStream("WritePool", *context, [&](Caller& caller) {
+      return handlers_.WritePool(caller, [&](auto& part) { return stream->Read(&part); });
+    });
+  }
+
+  grpc::Status ReadPool(grpc::ServerContext* context, const v1::ReadPoolRequest* request,
+                        grpc::ServerWriter<v1::ReadPoolResponse>* stream) override {
+    return ServeStream("ReadPool", *context, [&](Caller& caller) {
+      return handlers_.ReadPool(caller, *request, [&](auto& part) { return stream->Write(part); });
+    });
+  }
+
+  // A stream has its thread for as long as the client likes.
+  grpc::Status ServeStream(const char* call, grpc::ServerContext& context,
+                           absl::FunctionRef<absl::Status(Caller&)> handle) {
+    return Serve(call, context, [&](Caller& caller) -> absl::Status {
+      NNHAL_ASSIGN_OR_RETURN(const Charge thread, caller.peer.Take(Resource::kThreads));
+      return handle(caller);
+    });
+  }
+
+  grpc::Status Serve(const char* call, grpc::ServerContext& context,
+                     absl::FunctionRef<absl::Status(Caller&)> handle) {
+    absl::StatusOr<Peer> peer = identify_(context);
+    if (!peer.ok()) return ToGrpc(peer.status(), context);
+    Caller caller = {*std::move(peer), DeadlineOf(context)};
     absl::Status status;
     try {
-      status = (handlers_.*handler)({*user, DeadlineOf(context)}, request, response);
+      status = handle(caller);
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("the daemon is out of memory");
     }
-    if (!status.ok()) Log(LogLevel::kDebug, "user ", *user, ": ", method, ": ", status.message());
+    if (!status.ok() && IsLogged(LogLevel::kDebug)) {
+      Log(LogLevel::kDebug, Quoted(caller.peer.name), ": ", call, ": ", status.message());
+    }
     return ToGrpc(status, context);
   }
 
-  // gRPC names an adopted connection after its descriptor, whose number is used again once the
-  // connection is closed. By then its calls are cancelled, so one that is not has the right user.
-  absl::StatusOr<uid_t> UserOf(const grpc::ServerContext& context) {
-    const std::string peer = context.peer();
-    std::unique_lock lock(mutex_);
-    const auto found = user_by_peer_.find(peer);
-    if (found == user_by_peer_.end()) return absl::UnauthenticatedError("unknown connection");
-    const uid_t user = found->second;
-    lock.unlock();
-    if (context.IsCancelled()) return absl::CancelledError("the call was cancelled");
-    return user;
-  }
-
   const Handlers& handlers_;
-  std::mutex mutex_;
-  std::unordered_map<std::string, uid_t> user_by_peer_;
+  const Identify identify_;
+  CallWatcher watcher_;
+  int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Handlers& handlers) {
-  auto server = std::make_unique<GrpcServer>(handlers);
-  NNHAL_RETURN_IF_ERROR(server->Build());
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::ForAdoption(
+    const Handlers& handlers, const AdoptedConnections& adopted) {
+  auto server = std::make_unique<GrpcServer>(
+      handlers, [&adopted](const auto& context) { return IdentifyAdopted(adopted, context); });
+  NNHAL_RETURN_IF_ERROR(server->Build("", {}));
+  return server;
+}
+
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::ForTcp(const Handlers& handlers,
+                                                             Accounts& accounts,
+                                                             const std::string& address,
+                                                             const TcpSecurity& security) {
+  NNHAL_RETURN_IF_ERROR(proto::SplitAddress(address).status());
+  NNHAL_ASSIGN_OR_RETURN(const proto::TlsMaterial tls, proto::LoadTlsMaterial(security));
+  const auto identify = [&accounts, address, is_plain = tls.certificate.empty()](
+                            const grpc::ServerContext& context) -> absl::StatusOr<Peer> {
+    NNHAL_ASSIGN_OR_RETURN(const std::string name,
+                           is_plain ? AddressName(context) : CertificateName(context));
+    return accounts.Identify(name, address);
+  };
+  auto server = std::make_unique<GrpcServer>(handlers, identify);
+  NNHAL_RETURN_IF_ERROR(server->Build(address, tls));
   return server;
 }
 

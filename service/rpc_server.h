@@ -1,30 +1,43 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "hal/unique_fd.h"
+#include "proto/tcp.h"
+#include "service/accounts.h"
+#include "service/adopted_connections.h"
 
 namespace nnhal::service {
 
 class Handlers;
 
-// The gRPC server: DeviceService, health and reflection. It listens nowhere. The daemon accepts
-// connections itself and passes them in, because gRPC does not say which user is on a Unix socket.
+// A gRPC server: DeviceService, health and reflection. What it is given outlives it.
 class RpcServer {
  public:
-  // `handlers` outlives the result.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Handlers& handlers);
+  // It listens nowhere. The daemon accepts Unix connections itself and passes them in, because gRPC
+  // does not say which user is on one.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> ForAdoption(const Handlers& handlers,
+                                                                const AdoptedConnections& adopted);
+
+  // Each TCP address has a server of its own, because gRPC does not say which one a call came in
+  // on.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> ForTcp(const Handlers& handlers,
+                                                           Accounts& accounts,
+                                                           const std::string& address,
+                                                           const TcpSecurity& security);
   virtual ~RpcServer() = default;
 
-  // Serves a connection of `user`. Thread-safe, but not once Shutdown has begun.
-  virtual absl::Status Adopt(UniqueFd connection, uid_t user) = 0;
+  // The TCP port, which the system chose if the address said 0.
+  virtual int port() const = 0;
 
-  // Refuses new calls, cancels those still in flight after `grace`, and waits for their handlers.
-  virtual void Shutdown(std::chrono::milliseconds grace) = 0;
+  // Serves a non-blocking connection. Thread-safe, but not once Shutdown has begun.
+  virtual void Adopt(UniqueFd connection) = 0;
+
+  // Refuses new calls, cancels those still in flight at `end`, and waits for their handlers.
+  virtual void Shutdown(std::chrono::system_clock::time_point end) = 0;
 };
 
 }  // namespace nnhal::service

@@ -1,20 +1,43 @@
 find_package(GTest REQUIRED)
 
-add_custom_target(unit_tests)
+# Tests are long lists of data. Optimizing them costs minutes and saves milliseconds.
+nnhal_header_set(data OPTIONS -O0)
+nnhal_header_set(test OPTIONS -O0 HEADERS <gmock/gmock.h> <gtest/gtest.h> LINKS GTest::gmock)
 
-# nnhal_test(NAME SOURCES glob... [LINKS target...])
-# One GoogleTest program in build/tests, run by CTest under the label "unit".
-function(nnhal_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+# A label's target builds all that its tests need. Those of "threads" are for ThreadSanitizer, and
+# those of "daemon" start real processes.
+add_custom_target(unit_tests)
+add_custom_target(threads_tests)
+add_custom_target(daemon_tests)
+
+# nnhal_test_program(NAME SOURCES glob... [LINKS target...] [HEADER_SET name])
+# A program in build/tests.
+function(nnhal_test_program name)
+  cmake_parse_arguments(ARG "" "HEADER_SET" "SOURCES;LINKS" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
   add_executable(${name} ${sources})
-  target_link_libraries(${name} PRIVATE ${ARG_LINKS} GTest::gmock GTest::gtest_main)
-  # Tests are long lists of data. Optimizing them costs minutes and saves milliseconds.
-  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${ARG_LINKS})
+  if(NOT ARG_HEADER_SET)
+    set(ARG_HEADER_SET data)
+  endif()
+  nnhal_use_headers(${name} ${ARG_HEADER_SET})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+# nnhal_test(NAME SOURCES glob... [LINKS target...] [LABELS label...])
+# One GoogleTest program in build/tests, run by CTest. The default label is "unit".
+function(nnhal_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS;LABELS" ${ARGN})
+  nnhal_test_program(${name} SOURCES ${ARG_SOURCES} HEADER_SET test
+    LINKS ${ARG_LINKS} GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES LABELS unit)
-  add_dependencies(unit_tests ${name})
+  if(NOT ARG_LABELS)
+    set(ARG_LABELS unit)
+  endif()
+  set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABELS}")
+  foreach(label ${ARG_LABELS})
+    add_dependencies(${label}_tests ${name})
+  endforeach()
 endfunction()
 
 add_subdirectory(vts)

@@ -125,8 +125,11 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
   NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> inputs,
                          flags.inputs.empty() ? SeededInputs(model)
                                               : LoadInputs(model, flags.inputs, flags.pixel_range));
-  NNHAL_ASSIGN_OR_RETURN(const Client client,
-                         Client::Connect({.private_daemon_threads = flags.threads}));
+  NNHAL_ASSIGN_OR_RETURN(
+      const Client client,
+      Client::Connect(
+          {.private_daemon_threads = flags.threads,
+           .transport = flags.transport == "grpc" ? Transport::kGrpc : Transport::kBurst}));
   const Stopwatch::time_point start = Stopwatch::now();
   NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled,
                          client.Compile(model.model, {.devices = flags.devices}));

@@ -22,6 +22,7 @@ struct Flags {
   int top = 5;
   int threads = 0;
   int runs = 100;
+  std::string transport = "burst";
   bool json = false;
 };
 

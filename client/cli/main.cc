@@ -107,9 +107,11 @@ int Main(int argc, char** argv) {
   AddWorkload(bench, flags);
   AddCount(bench, "--threads", flags.threads, 1024, "For a private daemon. Default: one per CPU");
   AddCount(bench, "--runs", flags.runs, 10'000'000, "How many calls to time. Default: 100");
-  bench.add_option("--transport", "How calls reach the daemon")
+  bench
+      .add_option("--transport", flags.transport,
+                  "burst, through shared memory, or grpc. Default: burst")
       ->type_name("NAME")
-      ->check(CLI::IsMember({"grpc"}));
+      ->check(CLI::IsMember({"burst", "grpc"}));
   bench.add_flag("--json", flags.json, "Print JSON");
 
   AddModel(add_command("validate", Validate, "Check a model, and list its inputs and outputs",

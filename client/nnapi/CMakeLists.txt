@@ -1,6 +1,7 @@
 # libneuralnetworks.so, the NNAPI C API over the SDK.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(neuralnetworks SHARED ${sources})
+nnhal_use_headers(neuralnetworks common)
 add_library(nnhal::neuralnetworks ALIAS neuralnetworks)
 # Programs write either <NeuralNetworks.h> or, as with the NDK, <android/NeuralNetworks.h>.
 target_include_directories(neuralnetworks PUBLIC

@@ -3,6 +3,7 @@
 #include <exception>
 #include <new>
 
+#include "client/fork_guard.h"
 #include "client/log.h"
 #include "hal/limits.h"
 
@@ -53,7 +54,8 @@ int Guard(std::initializer_list<const void*> required, absl::FunctionRef<absl::S
       LogIfAsked(FunctionName(caller), ": a required pointer is null");
       return ANEURALNETWORKS_UNEXPECTED_NULL;
     }
-    const absl::Status status = body();
+    absl::Status status = CheckNotForked();
+    if (status.ok()) status = body();
     if (!status.ok()) LogIfAsked(FunctionName(caller), ": ", status.message());
     return ResultCodeOf(status);
   } catch (const std::bad_alloc&) {

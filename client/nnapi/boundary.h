@@ -27,6 +27,12 @@ absl::Status Unmappable(const absl::Status& cause);
 // For the list of required pointers: an array may be null if it has no elements.
 inline const void* UnlessEmpty(const void* array, size_t count) { return count == 0 ? "" : array; }
 
+// Likewise: whether an array and all of its elements are there.
+template <typename T>
+const void* RequireAll(const T* const* array, uint32_t count) {
+  return array != nullptr && std::count(array, array + count, nullptr) == 0 ? "" : nullptr;
+}
+
 // Checks only what it must in order to read the struct.
 absl::StatusOr<OperandInfo> ToOperandInfo(const ANeuralNetworksOperandType& type);
 

@@ -3,6 +3,10 @@
 #include "client/nnapi/boundary.h"
 #include "client/nnapi/objects.h"
 
+absl::Status ANeuralNetworksCompilation::CheckUnfinished() const {
+  return model ? absl::OkStatus() : nnhal::nnapi::BadState("the compilation is finished");
+}
+
 absl::Status ANeuralNetworksCompilation::CheckUsable() const {
   if (compiled) return absl::OkStatus();
   return nnhal::nnapi::BadState(model ? "the compilation is not finished"
@@ -11,10 +15,6 @@ absl::Status ANeuralNetworksCompilation::CheckUsable() const {
 
 namespace nnhal::nnapi {
 namespace {
-
-absl::Status CheckUnfinished(const ANeuralNetworksCompilation& compilation) {
-  return compilation.model ? absl::OkStatus() : BadState("the compilation is finished");
-}
 
 using InterfaceList = const std::vector<InterfaceOperand>& (CompiledModel::*)() const;
 
@@ -66,7 +66,7 @@ void ANeuralNetworksCompilation_free(ANeuralNetworksCompilation* compilation) {
 int ANeuralNetworksCompilation_setPreference(ANeuralNetworksCompilation* compilation,
                                              int32_t preference) {
   return Guard({compilation}, [&]() -> absl::Status {
-    NNHAL_RETURN_IF_ERROR(CheckUnfinished(*compilation));
+    NNHAL_RETURN_IF_ERROR(compilation->CheckUnfinished());
     NNHAL_RETURN_IF_ERROR(ValidateOptions(PrepareOptions{static_cast<Preference>(preference)}));
     compilation->options.preference = static_cast<Preference>(preference);
     return absl::OkStatus();
@@ -75,7 +75,7 @@ int ANeuralNetworksCompilation_setPreference(ANeuralNetworksCompilation* compila
 
 int ANeuralNetworksCompilation_setPriority(ANeuralNetworksCompilation* compilation, int priority) {
   return Guard({compilation}, [&]() -> absl::Status {
-    NNHAL_RETURN_IF_ERROR(CheckUnfinished(*compilation));
+    NNHAL_RETURN_IF_ERROR(compilation->CheckUnfinished());
     for (const auto& [code, level] : {std::pair(ANEURALNETWORKS_PRIORITY_LOW, Priority::kLow),
                                       std::pair(ANEURALNETWORKS_PRIORITY_MEDIUM, Priority::kMedium),
                                       std::pair(ANEURALNETWORKS_PRIORITY_HIGH, Priority::kHigh)}) {
@@ -90,20 +90,29 @@ int ANeuralNetworksCompilation_setPriority(ANeuralNetworksCompilation* compilati
 int ANeuralNetworksCompilation_setTimeout(ANeuralNetworksCompilation* compilation,
                                           uint64_t duration) {
   return Guard({compilation}, [&]() -> absl::Status {
-    NNHAL_RETURN_IF_ERROR(CheckUnfinished(*compilation));
+    NNHAL_RETURN_IF_ERROR(compilation->CheckUnfinished());
     NNHAL_RETURN_IF_ERROR(CheckForOneDevice(compilation->is_for_one_device));
     compilation->timeout = duration;
     return absl::OkStatus();
   });
 }
 
+int ANeuralNetworksCompilation_setCaching(ANeuralNetworksCompilation* compilation,
+                                          const char* folder, const uint8_t* token) {
+  return Guard({compilation, folder, token}, [&]() -> absl::Status {
+    NNHAL_RETURN_IF_ERROR(compilation->CheckUnfinished());
+    compilation->cache = {folder, {token, token + ANEURALNETWORKS_BYTE_SIZE_OF_CACHE_TOKEN}};
+    return absl::OkStatus();
+  });
+}
+
 int ANeuralNetworksCompilation_finish(ANeuralNetworksCompilation* compilation) {
   return Guard({compilation}, [&]() -> absl::Status {
-    NNHAL_RETURN_IF_ERROR(CheckUnfinished(*compilation));
+    NNHAL_RETURN_IF_ERROR(compilation->CheckUnfinished());
     const ValidatedModel model = *std::exchange(compilation->model, std::nullopt);
     compilation->options.deadline = DeadlineFor(compilation->timeout);
     absl::StatusOr<CompiledModel> compiled =
-        CompileOnBest(model, compilation->devices, compilation->options);
+        CompileOnBest(model, compilation->devices, compilation->options, compilation->cache);
     if (absl::IsUnimplemented(compiled.status()))
       return InvalidArgument(compiled.status().message());
     NNHAL_ASSIGN_OR_RETURN(compilation->compiled, std::move(compiled));

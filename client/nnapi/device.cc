@@ -46,10 +46,6 @@ absl::StatusOr<std::vector<DeviceEntry>> ToEntries(const ANeuralNetworksDevice* 
   return entries;
 }
 
-const void* RequireAll(const ANeuralNetworksDevice* const* devices, uint32_t count) {
-  return devices != nullptr && std::count(devices, devices + count, nullptr) == 0 ? "" : nullptr;
-}
-
 extern "C" {
 
 int ANeuralNetworks_getDeviceCount(uint32_t* count) {
@@ -89,9 +85,15 @@ int ANeuralNetworksDevice_getVersion(const ANeuralNetworksDevice* device, const 
 
 int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice* device, int64_t* level) {
   if (device == nullptr || level == nullptr) return ANEURALNETWORKS_UNEXPECTED_NULL;
-  *level = ANEURALNETWORKS_FEATURE_LEVEL_7;  // The last level that added operations.
+  *level = ANEURALNETWORKS_FEATURE_LEVEL_8;
   return ANEURALNETWORKS_NO_ERROR;
 }
+
+int ANeuralNetworksDevice_wait(const ANeuralNetworksDevice* device) {
+  return Guard({device}, [&] { return device->entry.link->WaitUntilAlive(kNoDeadline); });
+}
+
+int64_t ANeuralNetworks_getRuntimeFeatureLevel() { return ANEURALNETWORKS_FEATURE_LEVEL_8; }
 
 uint64_t ANeuralNetworks_getDefaultLoopTimeout() { return kDefaultLoopTimeout.count(); }
 uint64_t ANeuralNetworks_getMaximumLoopTimeout() { return kMaxLoopTimeout.count(); }

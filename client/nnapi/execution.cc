@@ -1,19 +1,8 @@
 #include <sys/mman.h>
 
-#include <future>
-#include <system_error>
-
 #include "client/nnapi/boundary.h"
 #include "client/nnapi/execution_state.h"
 #include "client/nnapi/objects.h"
-
-struct ANeuralNetworksExecution {
-  std::shared_ptr<nnhal::nnapi::ExecutionState> state;  // A run in flight shares it.
-};
-
-struct ANeuralNetworksEvent {
-  std::shared_future<absl::Status> outcome;  // Its destructor waits for the run.
-};
 
 namespace nnhal::nnapi {
 namespace {
@@ -21,6 +10,9 @@ namespace {
 absl::Status SetFromMemory(ExecutionState& state, Direction direction, int32_t index,
                            const ANeuralNetworksOperandType* type,
                            const ANeuralNetworksMemory& memory, size_t offset, size_t length) {
+  if (memory.whole.described != nullptr && offset == 0 && length == 0) {
+    return state.SetArgument(direction, index, type, memory.whole);
+  }
   NNHAL_ASSIGN_OR_RETURN(const OperandType element, state.TypeOf(direction, index));
   const int access = direction == Direction::kInput ? PROT_READ : PROT_WRITE;
   NNHAL_ASSIGN_OR_RETURN(auto region, memory.Slice(offset, length, element, access));
@@ -127,37 +119,6 @@ int ANeuralNetworksExecution_setLoopTimeout(ANeuralNetworksExecution* execution,
   });
 }
 
-int ANeuralNetworksExecution_compute(ANeuralNetworksExecution* execution) {
-  return Guard({execution}, [&]() -> absl::Status {
-    const std::shared_ptr<ExecutionState> state = execution->state;
-    NNHAL_RETURN_IF_ERROR(state->Begin());
-    return state->Run();
-  });
-}
-
-int ANeuralNetworksExecution_startCompute(ANeuralNetworksExecution* execution,
-                                          ANeuralNetworksEvent** event) {
-  return Guard({execution, static_cast<void*>(event)}, [&]() -> absl::Status {
-    *event = nullptr;
-    NNHAL_RETURN_IF_ERROR(execution->state->Begin());
-    try {
-      *event = new ANeuralNetworksEvent{
-          std::async(std::launch::async, &ExecutionState::Run, execution->state)};
-    } catch (const std::system_error& error) {
-      execution->state->Abandon();
-      return SystemError("cannot start a thread", error.code().value());
-    }
-    return absl::OkStatus();
-  });
-}
-
-int ANeuralNetworksEvent_wait(ANeuralNetworksEvent* event) {
-  // Several threads may wait at once, which a shared future allows only through copies.
-  return Guard({event}, [&]() -> absl::Status { return std::shared_future(event->outcome).get(); });
-}
-
-void ANeuralNetworksEvent_free(ANeuralNetworksEvent* event) { delete event; }
-
 int ANeuralNetworksExecution_getOutputOperandRank(ANeuralNetworksExecution* execution,
                                                   int32_t index, uint32_t* rank) {
   return Guard({execution, rank}, [&]() -> absl::Status {
@@ -183,11 +144,13 @@ int ANeuralNetworksExecution_getDuration(const ANeuralNetworksExecution* executi
     *duration = UINT64_MAX;
     NNHAL_RETURN_IF_ERROR(
         CheckIndex("duration code", code, ANEURALNETWORKS_FENCED_DURATION_IN_DRIVER + 1));
-    NNHAL_ASSIGN_OR_RETURN(const std::optional<Timing> timing, execution->state->timing());
-    // With no fences to wait for, the fenced forms equal the plain ones.
+    NNHAL_ASSIGN_OR_RETURN(const std::optional<FencedTiming> both, execution->state->timing());
+    if (!both) return absl::OkStatus();
+    const Timing& timing =
+        code < ANEURALNETWORKS_FENCED_DURATION_ON_HARDWARE ? both->launched : both->fenced;
     const bool on_hardware = code == ANEURALNETWORKS_DURATION_ON_HARDWARE ||
                              code == ANEURALNETWORKS_FENCED_DURATION_ON_HARDWARE;
-    if (timing) *duration = (on_hardware ? timing->on_device : timing->in_driver).count();
+    *duration = (on_hardware ? timing.on_device : timing.in_driver).count();
     return absl::OkStatus();
   });
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "client/compiled_model.h"
@@ -11,8 +12,6 @@
 #include "client/nnapi/objects.h"
 
 namespace nnhal::nnapi {
-
-enum class Direction : uint8_t { kInput, kOutput };
 
 struct ExecutionSettings {
   bool reusable = false;
@@ -27,6 +26,7 @@ class ExecutionState {
  public:
   ExecutionState(CompiledModel model, bool is_for_one_device);
 
+  const CompiledModel& model() const { return model_; }
   bool is_for_one_device() const { return is_for_one_device_; }
 
   // Lets `change` alter the settings, while preparing.
@@ -40,30 +40,44 @@ class ExecutionState {
                            const ANeuralNetworksOperandType* type,
                            ANeuralNetworksMemory::Region region);
 
-  // Each successful Begin must be followed by one Run, on any thread, or by Abandon.
+  // Each successful Begin must be followed by one Run, on any thread, or by Start, or by Abandon,
+  // which undoes it. So does a Start that fails.
   absl::Status Begin();
   absl::Status Run();
+  absl::StatusOr<std::shared_ptr<FencedRun>> Start(FenceOptions fences);
   void Abandon();
 
-  absl::StatusOr<OutputShape> ShapeOf(int32_t output) const;
-  absl::StatusOr<std::optional<Timing>> timing() const;
+  absl::StatusOr<OutputShape> ShapeOf(int32_t output);
+  absl::StatusOr<std::optional<FencedTiming>> timing();
 
  private:
   enum class Phase : uint8_t { kPreparing, kRunning, kDone };
 
   absl::Status CheckPreparing() const;
   const std::vector<InterfaceOperand>& Operands(Direction direction) const;
+  absl::StatusOr<OperandInfo> InRole(const DescribedMemory& memory, Direction direction,
+                                     int32_t index, const OperandInfo& argument) const;
+  absl::Status CheckStandInsInitialized() const;
+  void MarkStandIns(bool initialized);
+  absl::StatusOr<ExecutionResult> Compute();
+  void NoticeEndOfFencedRun();
 
   const CompiledModel model_;
   const bool is_for_one_device_;
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   Phase phase_ = Phase::kPreparing;
+  Phase phase_before_ = Phase::kPreparing;
   ExecutionSettings settings_;
   std::vector<InputBuffer> inputs_;
   std::vector<OutputBuffer> outputs_;
   std::vector<bool> is_set_;  // The inputs, and then the outputs.
   std::vector<std::shared_ptr<const void>> mappings_;
   std::optional<ExecutionResult> result_;  // Of the last run, unless that failed.
+  std::optional<Execution> reusable_;
+  std::shared_ptr<FencedRun> fenced_;  // The last run, if it was one.
+
+  // The described memories in which shared memory stands in for a driver buffer.
+  std::vector<std::pair<Direction, std::shared_ptr<DescribedMemory>>> stand_ins_;
 };
 
 }  // namespace nnhal::nnapi

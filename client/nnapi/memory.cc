@@ -9,6 +9,10 @@ absl::StatusOr<ANeuralNetworksMemory::Region> ANeuralNetworksMemory::Slice(size_
                                                                            size_t length,
                                                                            nnhal::OperandType type,
                                                                            int access) const {
+  if (whole.described != nullptr) {
+    return nnhal::InvalidArgument(
+        "a memory from a description serves only whole, and in its roles");
+  }
   if (length == 0 || offset > whole.bytes.size() || length > whole.bytes.size() - offset) {
     return nnhal::InvalidArgument(length, " bytes at offset ", offset,
                                   " are not a part of a memory of ", whole.bytes.size(), " bytes");
@@ -54,7 +58,7 @@ absl::StatusOr<Region> Map(int fd, size_t offset, size_t size, int protection) {
     return InvalidArgument("the protection may hold only PROT_READ and PROT_WRITE");
   }
   const absl::StatusOr<std::shared_ptr<Memory>> sealed =
-      Memory::MapSealed(UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)), static_cast<int64_t>(offset),
+      Memory::MapShared(UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)), static_cast<int64_t>(offset),
                         static_cast<int64_t>(size), protection);
   if (!sealed.ok()) return MapInThisProcess(fd, offset, size, protection);
   return Region{{(*sealed)->data(), size}, *sealed, *sealed};
@@ -71,6 +75,14 @@ int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t 
     NNHAL_ASSIGN_OR_RETURN(Region whole, Map(fd, offset, size, protect));
     *memory = new ANeuralNetworksMemory{std::move(whole), protect};
     return absl::OkStatus();
+  });
+}
+
+int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer* buffer,
+                                                    ANeuralNetworksMemory** memory) {
+  return Guard({buffer, static_cast<void*>(memory)}, [&] {
+    *memory = nullptr;
+    return InvalidArgument("only Android has AHardwareBuffer; give a dma-buf to createFromFd");
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "client/extensions.h"
 #include "client/nnapi/boundary.h"
 #include "client/nnapi/execution_order.h"
 #include "client/nnapi/objects.h"
@@ -43,7 +44,7 @@ absl::Status SetContent(ANeuralNetworksModel& model, int32_t index, OperandLifet
   if ((operand->type == OperandType::kSubgraph) != (lifetime == OperandLifetime::kSubgraph)) {
     return InvalidArgument("operand ", index, " is a ", operand->type, ", and takes no such value");
   }
-  if (IsConstant(lifetime) && (!IsFullyKnown(operand->type, operand->dimensions) ||
+  if (IsConstant(lifetime) && (!IsFullyKnown(*operand, operand->dimensions) ||
                                std::ssize(content.bytes) != operand->byte_size())) {
     return InvalidArgument("operand ", index, " is ", *operand, ", which is not known to hold ",
                            content.bytes.size(), " bytes");
@@ -106,6 +107,9 @@ int ANeuralNetworksModel_addOperand(ANeuralNetworksModel* model,
   return Guard({model, type}, [&]() -> absl::Status {
     NNHAL_RETURN_IF_ERROR(CheckUnfinished(*model));
     NNHAL_ASSIGN_OR_RETURN(OperandInfo info, ToOperandInfo(*type));
+    if (IsExtension(info.type)) {
+      NNHAL_ASSIGN_OR_RETURN(info.extension, FindExtensionType(info.type));
+    }
     // Channel scales come in a later call, so such an operand is checked with stand-ins for now.
     OperandInfo checked = info;
     if (info.type == OperandType::kTensorQuant8SymmPerChannel) {
@@ -131,6 +135,19 @@ int ANeuralNetworksModel_setOperandSymmPerChannelQuantParams(
                             static_cast<int32_t>(channels->channelDim)};
     NNHAL_RETURN_IF_ERROR(ValidateOperandInfo(changed), "operand ", index);
     *operand = std::move(changed);
+    return absl::OkStatus();
+  });
+}
+
+int ANeuralNetworksModel_setOperandExtensionData(ANeuralNetworksModel* model, int32_t index,
+                                                 const void* data, size_t length) {
+  return Guard({model, UnlessEmpty(data, length)}, [&]() -> absl::Status {
+    NNHAL_ASSIGN_OR_RETURN(Operand* const operand, OperandToChange(*model, index));
+    if (!IsExtension(operand->type)) {
+      return InvalidArgument("operand ", index, " is not of an extension's type");
+    }
+    const auto* bytes = static_cast<const std::byte*>(data);
+    operand->extra_params = length == 0 ? ExtraParams() : ExtensionData(bytes, bytes + length);
     return absl::OkStatus();
   });
 }
@@ -172,7 +189,8 @@ int ANeuralNetworksModel_addOperation(ANeuralNetworksModel* model,
     Operation operation = {static_cast<OperationType>(type)};
     NNHAL_ASSIGN_OR_RETURN(operation.inputs, ToIndexes(graph, inputs, input_count));
     NNHAL_ASSIGN_OR_RETURN(operation.outputs, ToIndexes(graph, outputs, output_count));
-    NNHAL_RETURN_IF_ERROR(MatchOperation(graph, operation).status(),
+    NNHAL_RETURN_IF_ERROR(IsExtension(operation.type) ? ExtensionNameOf(type).status()
+                                                      : MatchOperation(graph, operation).status(),
                           OperationLabel(graph.operations.size(), operation.type));
     graph.operations.push_back(std::move(operation));
     return absl::OkStatus();
@@ -204,8 +222,7 @@ int ANeuralNetworksModel_finish(ANeuralNetworksModel* model) {
     NNHAL_RETURN_IF_ERROR(CheckUnfinished(*model));
     model->finished = true;
     NNHAL_ASSIGN_OR_RETURN(model->added_as, SortIntoExecutionOrder(model->draft->graph));
-    NNHAL_ASSIGN_OR_RETURN(Model assembled, AssembleModel(*model->draft, model->relaxed));
-    NNHAL_ASSIGN_OR_RETURN(model->validated, ValidateModel(std::move(assembled)));
+    NNHAL_ASSIGN_OR_RETURN(model->validated, AssembleModel(*model->draft, model->relaxed));
     return absl::OkStatus();
   });
 }

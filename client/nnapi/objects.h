@@ -3,6 +3,7 @@
 
 #include <NeuralNetworks.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -19,15 +20,31 @@ struct ANeuralNetworksDevice {
   std::string name;
 };
 
+namespace nnhal::nnapi {
+
+class ExecutionState;
+
+// What is known of a memory that was made from a description.
+struct DescribedMemory {
+  OperandInfo operand;
+  RoleSet roles;
+  std::atomic<bool> initialized = false;  // Where shared memory stands in. A driver knows its own.
+};
+
+}  // namespace nnhal::nnapi
+
 struct ANeuralNetworksMemory {
   // Part of this memory, which `owner` keeps mapped.
   struct Region {
     std::span<std::byte> bytes;
     std::shared_ptr<const void> owner;
     std::shared_ptr<const nnhal::Memory> shared;  // Null if the daemon must be given a copy.
+    std::shared_ptr<nnhal::DriverBuffer> buffer;  // In place of all the above.
+    std::shared_ptr<nnhal::nnapi::DescribedMemory> described;
   };
 
-  // Fails unless the range is inside, and allows `access` (PROT_READ or PROT_WRITE).
+  // Fails unless the range is inside, and allows `access` (PROT_READ or PROT_WRITE). A described
+  // memory has no parts.
   absl::StatusOr<Region> Slice(size_t offset, size_t length, nnhal::OperandType type,
                                int access) const;
 
@@ -47,6 +64,8 @@ struct ANeuralNetworksModel {
 };
 
 struct ANeuralNetworksCompilation {
+  absl::Status CheckUnfinished() const;
+
   // Ok if the compilation is finished and succeeded.
   absl::Status CheckUsable() const;
 
@@ -54,8 +73,13 @@ struct ANeuralNetworksCompilation {
   std::vector<nnhal::DeviceEntry> devices;
   bool is_for_one_device = false;
   nnhal::PrepareOptions options;
+  std::optional<nnhal::CacheFolder> cache;
   uint64_t timeout = 0;
   std::optional<nnhal::CompiledModel> compiled;
+};
+
+struct ANeuralNetworksExecution {
+  std::shared_ptr<nnhal::nnapi::ExecutionState> state;  // A run in flight shares it.
 };
 
 namespace nnhal::nnapi {
@@ -67,7 +91,7 @@ absl::StatusOr<std::span<ANeuralNetworksDevice>> AllDevices();
 absl::StatusOr<std::vector<DeviceEntry>> ToEntries(const ANeuralNetworksDevice* const* devices,
                                                    uint32_t count);
 
-// Whether `devices` and all of its elements are there, in the form that Guard takes.
-const void* RequireAll(const ANeuralNetworksDevice* const* devices, uint32_t count);
+// How the first device that has its extension defines a type.
+absl::StatusOr<ExtensionOperandType> FindExtensionType(OperandType type);
 
 }  // namespace nnhal::nnapi

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "hal/limits.h"
@@ -47,6 +48,32 @@ absl::Status ExtensionPrefixes::CheckListed(int32_t code) const {
   if (listed_[ExtensionPrefix(code)]) return absl::OkStatus();
   return InvalidArgument("extension prefix ", ExtensionPrefix(code),
                          " is not in the model's table");
+}
+
+absl::Status DefineExtensionTypes(Model& model, std::span<const Extension> known) {
+  std::unordered_map<int32_t, const Extension*> by_prefix;
+  for (const auto& [name, prefix] : model.extensions) {
+    const auto extension = std::ranges::find(known, name, &Extension::name);
+    if (extension != known.end()) by_prefix[prefix] = &*extension;
+  }
+  for (int64_t index = kMainSubgraph; index < std::ssize(model.referenced); ++index) {
+    auto& operands = (index == kMainSubgraph ? model.main : model.referenced[index]).operands;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      operands[i].extension = {};
+      const auto code = static_cast<int32_t>(operands[i].type);
+      const auto found = by_prefix.find(ExtensionPrefix(code));
+      if (found == by_prefix.end()) continue;
+      const auto& [name, types] = *found->second;
+      const auto id = static_cast<uint16_t>(code);
+      const auto type = std::ranges::find(types, id, &ExtensionOperandType::id);
+      if (type == types.end()) {
+        return InvalidArgument(SubgraphLabel(index), ": operand ", i, ": extension ", name,
+                               " has no operand type ", id);
+      }
+      operands[i].extension = *type;
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace nnhal::validation

@@ -8,6 +8,7 @@
 
 #include "hal/memory.h"
 #include "hal/model.h"
+#include "hal/request.h"
 
 namespace nnhal {
 
@@ -34,6 +35,11 @@ struct ModelInterface {
   std::vector<InterfaceOperand> inputs;
   std::vector<InterfaceOperand> outputs;
   std::vector<FileRange> constants;  // Those in pools. Sorted and disjoint.
+  uint64_t id = UniqueId();          // Each prepared model has its own.
+
+  const std::vector<InterfaceOperand>& operands(Direction direction) const {
+    return direction == Direction::kInput ? inputs : outputs;
+  }
 };
 
 }  // namespace nnhal

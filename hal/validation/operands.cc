@@ -11,11 +11,12 @@ namespace {
 bool IsPositiveAndFinite(float scale) { return scale > 0 && std::isfinite(scale); }
 
 absl::Status CheckShape(const OperandInfo& operand) {
-  if (IsCore(operand.type) && !IsTensor(operand.type) && operand.rank() > 0) {
+  const bool is_known = IsCore(operand.type) || operand.element_size() > 0;
+  if (is_known && !operand.is_tensor() && operand.rank() > 0) {
     return InvalidArgument("a ", operand.type, " has no dimensions, got ",
                            ShapeText(operand.dimensions));
   }
-  return CheckedByteSize(operand.type, operand.dimensions).status();
+  return CheckedByteSize(operand, operand.dimensions).status();
 }
 
 absl::Status CheckScale(const OperandInfo& operand) {
@@ -86,11 +87,11 @@ absl::Status CheckInfo(const OperandInfo& operand) {
 }
 
 absl::Status CheckConstantSize(const Operand& operand) {
-  if (!IsFullyKnown(operand.type, operand.dimensions)) {
+  if (!IsFullyKnown(operand, operand.dimensions)) {
     return InvalidArgument("a constant needs a fully known shape, got ",
                            ShapeText(operand.dimensions));
   }
-  if (IsCore(operand.type) && operand.location.length != operand.byte_size()) {
+  if (operand.element_size() > 0 && operand.location.length != operand.byte_size()) {
     return InvalidArgument("a constant ", operand, " needs ", operand.byte_size(),
                            " bytes, got length ", operand.location.length);
   }
@@ -115,9 +116,10 @@ absl::Status CheckCopiedConstant(const Model& model, const Operand& operand) {
 }
 
 absl::Status CheckPoolConstant(const Model& model, const Operand& operand) {
-  NNHAL_ASSIGN_OR_RETURN(const Memory* pool,
-                         CheckLocationInPool(operand.location, operand.type, model.pools));
-  if (!pool->readable()) {
+  NNHAL_RETURN_IF_ERROR(CheckPoolIndex(operand.location, model.pools.size()));
+  const Memory& pool = *model.pools[operand.location.pool_index];
+  NNHAL_RETURN_IF_ERROR(CheckLocationInPool(operand.location, operand.type, pool));
+  if (!pool.readable()) {
     return InvalidArgument("pool ", operand.location.pool_index, " is not readable");
   }
   return CheckConstantSize(operand);
@@ -177,7 +179,8 @@ absl::Status CheckOperand(const Model& model, const ExtensionPrefixes& prefixes,
 }  // namespace validation
 
 absl::Status ValidateOperandInfo(const OperandInfo& info) {
-  if (!IsCore(info.type)) return InvalidArgument(info.type, " is not an operand type");
+  if (!IsCore(info.type) && info.element_size() == 0)
+    return InvalidArgument(info.type, " is not an operand type");
   return validation::CheckInfo(info);
 }
 

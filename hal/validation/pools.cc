@@ -29,13 +29,13 @@ absl::Status CheckLocationFields(const DataLocation& location) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<const Memory*> CheckLocationInPool(
-    const DataLocation& location, OperandType type,
-    std::span<const std::shared_ptr<const Memory>> pools) {
-  if (location.pool_index >= std::ssize(pools)) {
-    return InvalidArgument("there is no pool ", location.pool_index, " among ", pools.size());
-  }
-  const Memory& pool = *pools[location.pool_index];
+absl::Status CheckPoolIndex(const DataLocation& location, size_t pool_count) {
+  if (static_cast<size_t>(location.pool_index) < pool_count) return absl::OkStatus();
+  return InvalidArgument("there is no pool ", location.pool_index, " among ", pool_count);
+}
+
+absl::Status CheckLocationInPool(const DataLocation& location, OperandType type,
+                                 const Memory& pool) {
   if (const int64_t end = location.offset + location.length + location.padding; end > pool.size()) {
     return InvalidArgument("bytes ", location.offset, " to ", end, " lie outside pool ",
                            location.pool_index, " of ", pool.size(), " bytes");
@@ -45,7 +45,7 @@ absl::StatusOr<const Memory*> CheckLocationInPool(
     return InvalidArgument("offset ", location.offset, ", and the pool's own offset ",
                            pool.file_offset(), ", must be multiples of ", alignment, " for ", type);
   }
-  return &pool;
+  return absl::OkStatus();
 }
 
 }  // namespace nnhal::validation

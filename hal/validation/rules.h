@@ -29,10 +29,15 @@ absl::Status CheckPools(std::span<const std::shared_ptr<const Memory>> pools);
 // Each field is in 0 to 2^32-1.
 absl::Status CheckLocationFields(const DataLocation& location);
 
-// The pool exists, and `location` lies within it, aligned for `type`. Returns the pool.
-absl::StatusOr<const Memory*> CheckLocationInPool(
-    const DataLocation& location, OperandType type,
-    std::span<const std::shared_ptr<const Memory>> pools);
+absl::Status CheckPoolIndex(const DataLocation& location, size_t pool_count);
+
+// `location` lies within `pool`, aligned for `type`.
+absl::Status CheckLocationInPool(const DataLocation& location, OperandType type,
+                                 const Memory& pool);
+
+// Gives each operand whose type belongs to one of `known` that type's definition, and clears the
+// definition of all others. The extension table is valid.
+absl::Status DefineExtensionTypes(Model& model, std::span<const Extension> known);
 
 absl::Status CheckOperand(const Model& model, const ExtensionPrefixes& prefixes,
                           const Operand& operand);

@@ -58,8 +58,14 @@ std::vector<bool> FindRequiredOperands(const Subgraph& subgraph) {
            lifetime == OperandLifetime::kSubgraphOutput;
   };
   for (const Operation& operation : subgraph.operations) {
-    if (IsExtension(operation.type) || (std::ranges::none_of(operation.inputs, in_interface) &&
-                                        std::ranges::none_of(operation.outputs, in_interface))) {
+    if (IsExtension(operation.type)) {
+      // Only the model, with NO_VALUE, can leave out an argument of an extension's operation.
+      for (const int32_t index : operation.inputs) required[index] = true;
+      for (const int32_t index : operation.outputs) required[index] = true;
+      continue;
+    }
+    if (std::ranges::none_of(operation.inputs, in_interface) &&
+        std::ranges::none_of(operation.outputs, in_interface)) {
       continue;
     }
     const absl::StatusOr<Arguments> arguments = MatchOperation(subgraph, operation);
@@ -108,10 +114,11 @@ ModelInterface DescribeInterface(const Model& model) {
 
 }  // namespace
 
-absl::StatusOr<ValidatedModel> ValidateModel(Model model) {
+absl::StatusOr<ValidatedModel> ValidateModel(Model model, std::span<const Extension> known) {
   NNHAL_RETURN_IF_ERROR(CheckLimits(Count(model)));
   NNHAL_RETURN_IF_ERROR(validation::CheckPools(model.pools));
   NNHAL_ASSIGN_OR_RETURN(const auto prefixes, ExtensionPrefixes::Check(model.extensions));
+  NNHAL_RETURN_IF_ERROR(validation::DefineExtensionTypes(model, known));
   NNHAL_RETURN_IF_ERROR(ForEachSubgraph(
       model, [&](const Subgraph& subgraph) { return CheckOnItsOwn(model, prefixes, subgraph); }));
   NNHAL_RETURN_IF_ERROR(validation::CheckReferences(model));

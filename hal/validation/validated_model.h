@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -20,7 +21,8 @@ class ValidatedModel {
   const std::shared_ptr<const ModelInterface>& interface() const { return interface_; }
 
  private:
-  friend absl::StatusOr<ValidatedModel> ValidateModel(Model model);
+  friend absl::StatusOr<ValidatedModel> ValidateModel(Model model,
+                                                      std::span<const Extension> known);
   ValidatedModel(std::shared_ptr<const Model> model,
                  std::shared_ptr<const ModelInterface> interface)
       : model_(std::move(model)), interface_(std::move(interface)) {}
@@ -30,10 +32,11 @@ class ValidatedModel {
 };
 
 // Takes time linear in the model's size, and reads no constant's value. An error is
-// InvalidArgument, and names the subgraph, the operation or operand, and the rule.
-absl::StatusOr<ValidatedModel> ValidateModel(Model model);
+// InvalidArgument, and names the subgraph, the operation or operand, and the rule. Operands of an
+// extension's type get their size, and can be run, only if that extension is among `known`.
+absl::StatusOr<ValidatedModel> ValidateModel(Model model, std::span<const Extension> known = {});
 
-// The rules on one operand of a core type alone, for those who build a model step by step.
+// The rules on one operand of a known type alone, for those who build a model step by step.
 absl::Status ValidateOperandInfo(const OperandInfo& info);
 
 // Matches a core operation, whose operand indexes are in range, to its entry in the table.

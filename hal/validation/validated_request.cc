@@ -5,16 +5,14 @@
 #include <string>
 
 #include "absl/container/inlined_vector.h"
+#include "hal/driver_buffer.h"
+#include "hal/validation/counts.h"
 #include "hal/validation/rules.h"
 
 namespace nnhal {
 namespace {
 
-enum class Direction : uint8_t { kInput, kOutput };
-
-std::string Label(Direction direction, size_t index) {
-  return Text(direction == Direction::kInput ? "input " : "output ", index);
-}
+std::string Label(Direction direction, size_t index) { return Text(direction, " ", index); }
 
 absl::Status CheckOmitted(const RequestArgument& argument, const InterfaceOperand& operand) {
   if (argument.location != DataLocation{} || !argument.dimensions.empty()) {
@@ -24,57 +22,96 @@ absl::Status CheckOmitted(const RequestArgument& argument, const InterfaceOperan
   return absl::OkStatus();
 }
 
-// Leaves all that is known of the shape in `argument`.
-absl::Status CheckAndCompleteShape(RequestArgument& argument, const InterfaceOperand& operand,
-                                   Direction direction) {
+// Leaves all that is known of the shape in `argument`. Returns the size, or 0 if that is unknown.
+absl::StatusOr<int64_t> CheckAndCompleteShape(RequestArgument& argument,
+                                              const InterfaceOperand& operand,
+                                              Direction direction) {
   Dimensions& shape = argument.dimensions;
   if (shape.empty()) shape = operand.dimensions;
-  if (IsScalar(operand.type) && !shape.empty()) {
+  if (operand.element_size() > 0 && !operand.is_tensor() && !shape.empty()) {
     return InvalidArgument("a ", operand.type, " has no dimensions, got ", ShapeText(shape));
   }
-  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(operand.type, shape));
+  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(operand, shape));
   if (!Satisfies(shape, operand.dimensions)) {
     return InvalidArgument("shape ", ShapeText(shape), " does not repeat the model's ",
                            ShapeText(operand.dimensions));
   }
-  if (!IsFullyKnown(operand.type, shape)) {
-    if (direction == Direction::kOutput) return absl::OkStatus();
-    return InvalidArgument("needs a fully known shape, got ", ShapeText(shape));
-  }
-  if (IsCore(operand.type) && argument.location.length != size) {
-    return InvalidArgument("a ", operand.type, " of shape ", ShapeText(shape), " needs ", size,
-                           " bytes, got length ", argument.location.length);
-  }
-  return absl::OkStatus();
+  if (IsFullyKnown(operand, shape)) return size;
+  if (direction == Direction::kOutput) return 0;
+  return InvalidArgument("needs a fully known shape, got ", ShapeText(shape));
 }
 
-absl::Status CheckArgument(const Request& request, RequestArgument& argument,
+absl::Status CheckInMemory(const Memory& pool, RequestArgument& argument,
                            const InterfaceOperand& operand, Direction direction) {
-  if (argument.has_no_value) return CheckOmitted(argument, operand);
   const DataLocation& location = argument.location;
-  NNHAL_RETURN_IF_ERROR(validation::CheckLocationFields(location));
-  NNHAL_ASSIGN_OR_RETURN(const Memory* pool,
-                         validation::CheckLocationInPool(location, operand.type, request.pools));
+  NNHAL_RETURN_IF_ERROR(validation::CheckLocationInPool(location, operand.type, pool));
   if (location.length == 0) return InvalidArgument("the length must be above 0");
-  if (direction == Direction::kInput ? !pool->readable() : !pool->writable()) {
+  if (direction == Direction::kInput ? !pool.readable() : !pool.writable()) {
     return InvalidArgument("pool ", location.pool_index, " is not ",
                            direction == Direction::kInput ? "readable" : "writable");
   }
-  return CheckAndCompleteShape(argument, operand, direction);
+  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckAndCompleteShape(argument, operand, direction));
+  if (size == 0 || location.length == size) return absl::OkStatus();
+  return InvalidArgument("a ", operand.type, " of shape ", ShapeText(argument.dimensions),
+                         " needs ", size, " bytes, got length ", location.length);
 }
 
-absl::Status CheckArguments(const Request& request, std::span<RequestArgument> arguments,
-                            std::span<const InterfaceOperand> operands, Direction direction) {
-  if (arguments.size() != operands.size()) {
-    const char* noun = direction == Direction::kInput ? "input" : "output";
-    return InvalidArgument("the model has ", Counted(std::ssize(operands), noun),
+absl::Status CheckInBuffer(const DriverBuffer& buffer, RequestArgument& argument,
+                           const ModelInterface& interface, Direction direction, int32_t index) {
+  if (argument.location != DataLocation{argument.location.pool_index}) {
+    return InvalidArgument("in a driver buffer, the offset, length and padding must be 0");
+  }
+  if (!buffer.Serves(interface, direction, index)) {
+    return InvalidArgument("its driver buffer was not allocated for this role");
+  }
+  const InterfaceOperand& operand = interface.operands(direction)[index];
+  NNHAL_RETURN_IF_ERROR(CheckAndCompleteShape(argument, operand, direction).status());
+  const auto merged = MergeShapes(argument.dimensions, buffer.operand().dimensions);
+  if (merged) return CheckedByteSize(operand, *merged).status();
+  return InvalidArgument("shape ", ShapeText(argument.dimensions),
+                         " contradicts its driver buffer, ", buffer.operand());
+}
+
+absl::Status CheckArgument(std::span<const RequestPool> pools, RequestArgument& argument,
+                           const ModelInterface& interface, Direction direction, int32_t index) {
+  const InterfaceOperand& operand = interface.operands(direction)[index];
+  if (argument.has_no_value) return CheckOmitted(argument, operand);
+  NNHAL_RETURN_IF_ERROR(validation::CheckLocationFields(argument.location));
+  NNHAL_RETURN_IF_ERROR(validation::CheckPoolIndex(argument.location, pools.size()));
+  const RequestPool& pool = pools[argument.location.pool_index];
+  return pool.memory != nullptr
+             ? CheckInMemory(*pool.memory, argument, operand, direction)
+             : CheckInBuffer(*pool.buffer, argument, interface, direction, index);
+}
+
+absl::Status CheckArguments(std::span<const RequestPool> pools,
+                            std::span<RequestArgument> arguments, const ModelInterface& interface,
+                            Direction direction) {
+  if (const auto& operands = interface.operands(direction); arguments.size() != operands.size()) {
+    return InvalidArgument("the model has ", Counted(std::ssize(operands), Text(direction)),
                            ", but the request has ", arguments.size());
   }
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(CheckArgument(request, arguments[i], operands[i], direction),
+  for (int32_t i = 0; i < std::ssize(arguments); ++i) {
+    NNHAL_RETURN_IF_ERROR(CheckArgument(pools, arguments[i], interface, direction, i),
                           Label(direction, i));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckPools(std::span<const RequestPool> pools) {
+  NNHAL_RETURN_IF_ERROR(CheckLimits({.pools = std::ssize(pools)}));
+  for (size_t i = 0; i < pools.size(); ++i) {
+    if ((pools[i].memory == nullptr) == (pools[i].buffer == nullptr)) {
+      return InvalidArgument("pool ", i, " must be either memory or a driver buffer");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A driver buffer is used whole, so it counts as a file of one byte.
+FileRange RangeOf(const RequestPool& pool, const DataLocation& location) {
+  if (pool.memory != nullptr) return FileRange::Of(*pool.memory, location);
+  return {{UINT64_MAX, reinterpret_cast<uintptr_t>(pool.buffer.get())}, 0, 1};
 }
 
 struct Use {
@@ -101,7 +138,7 @@ absl::Status CheckOverlap(const Request& request, const ModelInterface& interfac
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].has_no_value) continue;
       const DataLocation& location = arguments[i].location;
-      uses.push_back({FileRange::Of(*request.pools[location.pool_index], location), direction, i});
+      uses.push_back({RangeOf(request.pools[location.pool_index], location), direction, i});
     }
   };
   collect(request.inputs, Direction::kInput);
@@ -128,13 +165,29 @@ absl::Status CheckOverlap(const Request& request, const ModelInterface& interfac
 }  // namespace
 
 absl::StatusOr<ValidatedRequest> ValidateRequest(Request request, const ModelInterface& interface) {
-  NNHAL_RETURN_IF_ERROR(validation::CheckPools(request.pools));
+  NNHAL_RETURN_IF_ERROR(CheckPools(request.pools));
   NNHAL_RETURN_IF_ERROR(
-      CheckArguments(request, request.inputs, interface.inputs, Direction::kInput));
+      CheckArguments(request.pools, request.inputs, interface, Direction::kInput));
   NNHAL_RETURN_IF_ERROR(
-      CheckArguments(request, request.outputs, interface.outputs, Direction::kOutput));
+      CheckArguments(request.pools, request.outputs, interface, Direction::kOutput));
   NNHAL_RETURN_IF_ERROR(CheckOverlap(request, interface));
   return ValidatedRequest(std::move(request), interface);
+}
+
+absl::Status ValidateForFencedRun(const ValidatedRequest& request,
+                                  const ModelInterface& interface) {
+  for (size_t i = 0; i < request->outputs.size(); ++i) {
+    const auto& [omitted, location, declared] = request->outputs[i];
+    if (omitted) continue;
+    const DriverBuffer* buffer = request->pools[location.pool_index].buffer.get();
+    const Dimensions shape =
+        buffer != nullptr ? *MergeShapes(declared, buffer->operand().dimensions) : declared;
+    if (!IsFullyKnown(interface.outputs[i], shape)) {
+      return InvalidArgument("output ", i, ": a fenced run needs a fully known shape, got ",
+                             ShapeText(shape));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace nnhal

@@ -1,6 +1,8 @@
 find_package(benchmark REQUIRED)
 
-add_executable(validation_benchmark validation_benchmark.cc)
-target_link_libraries(validation_benchmark PRIVATE nnhal_driver nnhal_cpu benchmark::benchmark_main)
-set_target_properties(validation_benchmark PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+nnhal_test_program(validation_benchmark SOURCES validation_benchmark.cc HEADER_SET common
+  LINKS nnhal_driver nnhal_cpu benchmark::benchmark_main)
+
+# For sharing.py.
+nnhal_test_program(load_client SOURCES load_client.cc LINKS nnhal_client HEADER_SET common)
+nnhal_test_program(empty_grpc_call SOURCES empty_grpc_call.cc LINKS nnhal_stubs HEADER_SET wire)

@@ -4,3 +4,17 @@ nnhal_test(tflite_test SOURCES tflite/*.cc LINKS nnhal_tflite ${in_process})
 nnhal_test(cli_test SOURCES cli/*.cc LINKS nnhal_cli)
 target_compile_definitions(tflite_test PRIVATE
   SAMPLE_MODEL="${PROJECT_SOURCE_DIR}/client/sample/digits.tflite")
+
+nnhal_library(nnhal_test_process SOURCES daemon/process.cc HEADER_SET test
+  LINKS nnhal_vts_protocol GTest::gmock)
+target_compile_definitions(nnhal_test_process PRIVATE NNHAL_BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+nnhal_test_program(busy_client SOURCES daemon/busy_client.cc LINKS nnhal_vts_protocol)
+nnhal_test(sdk_test SOURCES daemon/*_test.cc LINKS nnhal_client nnhal_test_process LABELS daemon)
+nnhal_test(nnapi_test SOURCES nnapi/*.cc LINKS neuralnetworks nnhal_client nnhal_test_process
+  LABELS daemon)
+add_dependencies(daemon_tests nnhald discrete_daemon busy_client)
+
+add_executable(c_program nnapi/c_program.c)
+target_link_libraries(c_program PRIVATE neuralnetworks)
+set_target_properties(c_program PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

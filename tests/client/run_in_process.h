@@ -22,7 +22,7 @@ inline absl::StatusOr<std::vector<Values>> RunInProcess(const ValidatedModel& mo
     for (int64_t i = 0; i < std::min(info.element_count(), std::ssize(values)); ++i) {
       StoreElement(StorageOf(info.type), pool->data(), i, values[i]);
     }
-    request.pools.push_back(pool);
+    request.pools.emplace_back(pool);
     return RequestArgument{
         .location = {static_cast<int32_t>(request.pools.size() - 1), 0, pool->size()}};
   };
@@ -36,7 +36,7 @@ inline absl::StatusOr<std::vector<Values>> RunInProcess(const ValidatedModel& mo
 
   std::vector<Values> outputs;
   for (const OperandInfo& info : interface.outputs) {
-    const std::byte* data = request.pools[interface.inputs.size() + outputs.size()]->data();
+    const std::byte* data = request.pools[interface.inputs.size() + outputs.size()].memory->data();
     Values& values = outputs.emplace_back();
     for (int64_t i = 0; i < info.element_count(); ++i) {
       values.push_back(LoadElement(StorageOf(info.type), data, i));

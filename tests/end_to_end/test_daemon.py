@@ -70,6 +70,27 @@ def test_the_socket_is_closed_to_other_users(socket_path):
         assert stat.S_IMODE(socket_path.stat().st_mode) == 0o600
 
 
+def test_the_socket_can_be_opened_to_a_group(socket_path):
+    group = 4242 if os.geteuid() == 0 else os.getegid()
+    with nnhald(socket_path, "--socket-mode=660", f"--socket-group={group}"):
+        wait_until(lambda: stat.S_IMODE(socket_path.stat().st_mode) == 0o660, "it has its mode")
+        assert socket_path.stat().st_gid == group
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--socket-group=no such"], 'there is no group "no such"'),
+        (["--rank", "socket:unix:/elsewhere", "1"], "names no address that the daemon listens on"),
+        (["--listen=/run/nnhal.sock"], "is neither unix:PATH nor HOST:PORT"),
+    ],
+)
+def test_a_setting_that_cannot_work_stops_it(socket_path, flags, words):
+    done = run(NNHALD, "--listen", f"unix:{socket_path}", *flags, timeout=60)
+    assert done.returncode == 1 and words in done.stderr
+    assert not socket_path.exists()
+
+
 def test_it_serves_the_backends_that_are_named(socket_path, monkeypatch):
     with nnhald(socket_path, "--backend", "reference"):
         listing = devices_at(socket_path, monkeypatch)
@@ -100,7 +121,18 @@ def test_a_private_daemon_dies_with_its_client_and_leaves_no_file():
     assert os.listdir() == []
 
 
-@pytest.mark.parametrize("flag", ["--backend=npu", "--threads=-1", "--frobnicate"])
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--backend=npu",
+        "--threads=-1",
+        "--frobnicate",
+        "--socket-mode=rw",
+        "--disable=all",
+        "--quota=default ram=1",
+        "--rank=user:0",
+    ],
+)
 def test_wrong_usage(flag):
-    done = run(NNHALD, flag, timeout=60)
+    done = run(NNHALD, *flag.split(), timeout=60)
     assert done.returncode == 2 and flag.split("=")[0] in done.stderr

@@ -54,6 +54,7 @@ def test_vectors_with_unknown_outputs(test_data, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_suite_with_vectors(test_data, device):
-    flags = ["--vectors", test_data / "conformance", "--min-passed=1", "--mutants=0.05"]
+    flags = ["--vectors", test_data / "conformance", "--min-passed=1", "--gtest_filter=*.vector/*"]
+    flags += ["--mutants=0.05", "--matrix=0.03"]
     report = output_of(VTS, "--device", device, *flags)
     assert re.search(r"^mutants: [1-9]\d* sent, 0 failed", report, re.MULTILINE), report

@@ -8,6 +8,8 @@ import socket
 import struct
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import grpc
@@ -16,7 +18,7 @@ from google.protobuf import text_format
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from grpc_tools import protoc
-from programs import ROOT, nnhald, wait_until
+from programs import NNHAL, ROOT, nnhald, run, wait_until
 
 # output = input + [10, 20]
 MODEL = r"""
@@ -31,6 +33,26 @@ MODEL = r"""
   }
   operand_values: "\000\000\000\000"
   pools { data: "\000\000\040\101\000\000\240\101" }
+"""
+
+# while (x) x = x and x
+AND_ITSELF = """{
+    operands { type: TENSOR_BOOL8 dimensions: [1] lifetime: SUBGRAPH_INPUT }
+    operands { type: TENSOR_BOOL8 dimensions: [1] lifetime: SUBGRAPH_OUTPUT }
+    operations { type: LOGICAL_AND inputs: [0, 0] outputs: [1] }
+    inputs: [0]
+    outputs: [1]
+}"""
+ENDLESS_LOOP = f"""
+  main {{
+    operands {{ type: TENSOR_BOOL8 dimensions: [1] lifetime: SUBGRAPH_INPUT }}
+    operands {{ type: TENSOR_BOOL8 dimensions: [1] lifetime: SUBGRAPH_OUTPUT }}
+    operands {{ type: SUBGRAPH lifetime: SUBGRAPH }}
+    operations {{ type: WHILE inputs: [2, 2, 0] outputs: [1] }}
+    inputs: [0]
+    outputs: [1]
+  }}
+  referenced {AND_ITSELF}
 """
 
 
@@ -184,3 +206,116 @@ def test_shared_memory_is_handed_over_and_the_lease_ends_with_the_companion(sess
         return refusal(lambda: session.call("Release", handle=0)).code().name == "NOT_FOUND"
 
     wait_until(has_ended, "the lease ends")
+
+
+def test_a_pool_streams_in_and_out_in_parts(session):
+    size = 5 << 20
+    pool = session.call("CreatePool", size=size).pool
+    where = {"lease": session.lease, "pool": pool}
+    parts = [session.v1.WritePoolRequest(offset=4 * i, data=floats(i + 1), **where) for i in (0, 1)]
+    session.stub.WritePool(iter(parts))
+    session.execute(session.prepare(), {"handle": pool}, output_offset=size - 8)
+    contents = b"".join(part.data for part in session.call("ReadPool", pool=pool, length=size))
+    assert contents == floats(1, 2) + bytes(size - 16) + floats(11, 22)
+
+    past_the_end = session.v1.WritePoolRequest(offset=size - 1, data=b"ab", **where)
+    assert "outside" in refusal(lambda: session.stub.WritePool(iter([past_the_end]))).details()
+    reading = session.call("ReadPool", pool=pool, offset=1, length=size)
+    assert "outside" in refusal(lambda: list(reading)).details()
+
+
+def test_a_run_ends_when_its_caller_goes_away(v1, socket_path):
+    with (
+        nnhald(socket_path, "--quota", "default", "queued-work=1"),
+        grpc.insecure_channel(f"unix:{socket_path}") as channel,
+    ):
+        session = Session(v1, channel)
+        quick = session.prepare()
+        request = {
+            "inputs": [{"location": {"length": 1}}],
+            "outputs": [{"location": {"offset": 1, "length": 1}}],
+            "pools": [{"data": b"\1\0"}],
+        }
+        endless = v1.ExecuteRequest(
+            lease=session.lease,
+            model=session.prepare(ENDLESS_LOOP),
+            request=request,
+            loop_timeout_ns=15 * 10**9,
+        )
+
+        def has_room():
+            # With the quota taken, not even a missing model is looked at.
+            return refusal(lambda: session.execute(0)).code().name != "RESOURCE_EXHAUSTED"
+
+        started = time.monotonic()
+        call = session.stub.Execute.future(endless)
+        time.sleep(0.5)
+        assert not has_room() and call.cancel()
+        wait_until(has_room, "the run has ended")
+        assert time.monotonic() - started < 15, "it ran until its loop timed out"
+        assert session.execute(quick).outputs[0].data == floats(11, 22)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can connect as another user")
+def test_another_user_is_shut_out_by_default_and_never_gets_a_lease_of_ones_own(v1, socket_path):
+    def as_nobody(action):
+        os.seteuid(65534)
+        try:
+            return action()
+        finally:
+            os.seteuid(0)
+
+    socket_path.parent.chmod(0o755)
+    with nnhald(socket_path), pytest.raises(PermissionError):
+        as_nobody(lambda: Companion(v1, socket_path))
+    with (
+        nnhald(socket_path, "--socket-mode=0666"),
+        grpc.insecure_channel(f"unix:{socket_path}") as channel,
+    ):
+        session = Session(v1, channel)
+        stranger = as_nobody(lambda: Companion(v1, socket_path))
+        assert "no such lease" in stranger.ask(hold_lease=session.lease).error_message
+        assert session.prepare() > 0
+
+
+@contextmanager
+def daemon_of_another_release(v1, **facts):
+    """It knows only how to describe itself and to hold a lease."""
+
+    class Service(v1.DeviceServiceServicer):
+        def GetCapabilities(self, _request, _context):  # noqa: N802
+            return v1.GetCapabilitiesResponse(devices=[{"name": "cpu", "type": 99}], **facts)
+
+        def OpenLease(self, _request, _context):  # noqa: N802
+            return v1.OpenLeaseResponse(lease="1")
+
+        def HoldLease(self, requests, _context):  # noqa: N802
+            for _ in requests:
+                yield v1.HoldLeaseResponse()
+
+    server = grpc.server(ThreadPoolExecutor(4))
+    v1.add_DeviceServiceServicer_to_server(Service(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}"
+    finally:
+        server.stop(0)
+
+
+@pytest.mark.parametrize(
+    ("oldest", "newest", "words"),
+    [
+        (2, 3, "it speaks protocol versions 2 to 3, and this client 1 to 1"),
+        (1, 3, "its daemon is too old for a model with CONV_2D"),
+    ],
+)
+def test_a_client_uses_only_what_both_ends_know(v1, monkeypatch, oldest, newest, words):
+    facts = {"oldest_protocol_version": oldest, "protocol_version": newest}
+    with daemon_of_another_release(
+        v1, features=["teleport"], operation_type_count=3, **facts
+    ) as at:
+        monkeypatch.setenv("NNHAL_TARGET", at)
+        monkeypatch.setenv("NNHAL_ALLOW_PLAIN_TCP", "1")
+        done = run(NNHAL, "bench", ROOT / "client/sample/digits.tflite")
+    assert done.returncode == 1 and words in done.stderr, done.stderr

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from programs import BUILD, VTS, serving
+from programs import BUILD, ROOT, VTS, serving
+
+SAMPLES = ["--mutants=0.05", "--matrix=0.05"]
 
 # A few operations keep each run short.
 SOME_CASES = "--gtest_filter=*Shapes.ADD/*:*Shapes.WHILE/*:Coupling.ADD/*:MeantToFail.ADD/*"
@@ -36,8 +38,33 @@ def run_vts(target: str, *arguments: str) -> tuple[int, str]:
 
 @pytest.mark.parametrize("device", ["cpu", "reference"])
 def test_our_devices_pass_every_built_in_case(target: str, device: str) -> None:
-    status, output = run_vts(target, f"--device={device}", "--min-passed=1", "--mutants=0.05")
+    status, output = run_vts(target, f"--device={device}", "--min-passed=1", *SAMPLES)
     assert status == 0, output[-8000:]
+    assert re.search(r"^rules: \d+ passed, 0 failed, 0 unsupported", output, re.MULTILINE)
+    # The one that is left needs an extension.
+    assert re.search(r"^protocol: \d+ passed, 0 failed, 1 unsupported", output, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("device", "tests"),
+    [("discrete", "Buffers.*:Fences.*:Bursts.*:*.WHILE/*"), ("extended", "Service.*extension*")],
+)
+def test_the_test_backends_pass_what_they_are_for(
+    socket_path: Path, device: str, tests: str
+) -> None:
+    with serving(socket_path, BUILD / "tests/discrete_daemon", f"unix:{socket_path}"):
+        arguments = [f"--device={device}", f"--gtest_filter={tests}", "--mutants=0"]
+        status, output = run_vts(f"unix:{socket_path}", *arguments)
+    assert status == 0, output[-8000:]
+    assert re.search(r"^protocol: [1-9]\d* passed, 0 failed, 0 unsupported", output, re.MULTILINE)
+
+
+def test_each_rule_of_the_manual_names_a_test(target: str) -> None:
+    manual = (ROOT / "docs/validation.md").read_text()
+    rules = set(re.findall(r"^\| ([MRBCH]\d+) \|", manual, re.MULTILINE))
+    _, listing = run_vts(target, "--gtest_list_tests")
+    assert len(rules) == 33 + 16 + 9 + 7 + 13
+    assert rules <= set(re.findall(r"^  (\w+)/", listing, re.MULTILINE))
 
 
 def test_a_sound_device_passes_and_is_reported(faulty_daemon: str) -> None:

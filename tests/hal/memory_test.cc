@@ -22,7 +22,7 @@ UniqueFd Memfd(int64_t size, int seals) {
 TEST(MemoryTest, TwoMappingsOfOneFileShareBytesAndIdentity) {
   ASSERT_OK_AND_ASSIGN(const auto whole, Memory::CreateShared(10'000));
   ASSERT_OK_AND_ASSIGN(const auto part,
-                       Memory::MapSealed(UniqueFd(dup(whole->fd())), 5000, 100, PROT_READ));
+                       Memory::MapShared(UniqueFd(dup(whole->fd())), 5000, 100, PROT_READ));
   whole->data()[5001] = std::byte{7};
   EXPECT_EQ(part->data()[1], std::byte{7});
   EXPECT_EQ(part->file_id(), whole->file_id());
@@ -33,7 +33,7 @@ TEST(MemoryTest, TwoMappingsOfOneFileShareBytesAndIdentity) {
 
 TEST(MemoryTest, RefusesWhatCouldRaiseASignal) {
   const auto map = [](int seals, int64_t offset, int64_t size, int protection) {
-    return Memory::MapSealed(Memfd(100, seals), offset, size, protection);
+    return Memory::MapShared(Memfd(100, seals), offset, size, protection);
   };
   EXPECT_TRUE(IsRefused(map(F_SEAL_GROW, 0, 100, PROT_READ), "F_SEAL_SHRINK"));
   EXPECT_TRUE(IsRefused(map(F_SEAL_SHRINK, 1, 100, PROT_READ), "outside its file of 100"));
@@ -42,13 +42,13 @@ TEST(MemoryTest, RefusesWhatCouldRaiseASignal) {
   EXPECT_TRUE(IsRefused(map(F_SEAL_SHRINK, 0, 0, PROT_READ), "above 0"));
   EXPECT_TRUE(IsRefused(map(F_SEAL_SHRINK, 0, 100, PROT_READ | PROT_EXEC), "protection"));
   EXPECT_TRUE(IsRefused(map(F_SEAL_SHRINK | F_SEAL_WRITE, 0, 100, PROT_WRITE), "does not allow"));
-  EXPECT_TRUE(IsRefused(Memory::MapSealed(UniqueFd(open("/dev/zero", O_RDONLY)), 0, 1, PROT_READ),
+  EXPECT_TRUE(IsRefused(Memory::MapShared(UniqueFd(open("/dev/zero", O_RDONLY)), 0, 1, PROT_READ),
                         "must be a memfd"));
 }
 
 TEST(MemoryTest, AnAttachmentIsMadeOnceAndGoesWithTheMemory) {
   ASSERT_OK_AND_ASSIGN(auto memory, Memory::CreatePrivate(1));
-  const uint64_t key = Memory::NewAttachmentKey();
+  const uint64_t key = UniqueId();
   const auto attached = std::make_shared<int>(5);
   const auto make = [&] { return absl::StatusOr<std::shared_ptr<int>>(attached); };
   const auto fail = [] { return absl::StatusOr<std::shared_ptr<int>>(GeneralFailure("no")); };

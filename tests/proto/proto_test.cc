@@ -2,9 +2,11 @@
 
 #include "hal/elements.h"
 #include "hal/operations/table.h"
+#include "proto/burst_ring.h"
 #include "proto/call_codec.h"
 #include "proto/model_codec.h"
 #include "proto/model_text.h"
+#include "proto/tcp.h"
 #include "proto/unix_socket.h"
 #include "tests/support/status_matchers.h"
 
@@ -28,10 +30,6 @@ constexpr char kTextModel[] = R"(
   operand_values: "\001\000\000\000"
   pools { data: "\000\000\000@" }
 )";
-
-absl::StatusOr<std::shared_ptr<const Memory>> NoPools(uint64_t /*handle*/) {
-  return InvalidArgument("no handles here");
-}
 
 void ExpectTheTextModel(const absl::StatusOr<Model>& model) {
   ASSERT_OK(model);
@@ -59,7 +57,7 @@ TEST(ModelTextTest, ReadsAllThreeForms) {
   Model model = *ParseModelMessage(kTextModel);
   model.pools[0] = *Memory::CopyOf({model.pools[0]->data(), 4});
   v1::Model message;
-  ASSERT_OK(Encode(model, nullptr, message));
+  ASSERT_OK(Encode(model, {}, message));
   ExpectTheTextModel(ParseModelMessage(message.SerializeAsString()));
   std::string json;
   ASSERT_TRUE(google::protobuf::util::MessageToJsonString(message, &json).ok());
@@ -81,8 +79,8 @@ TEST(CodecTest, EveryFieldOfAnOperandSurvives) {
       {PerChannelTensor({2, -1}, {0.5, 2}, 1), OperandLifetime::kNoValue, {-1, 2, 3, 4}},
       {{static_cast<OperandType>(0x70001), {}, 0.25, -3, ExtensionData{std::byte{9}}}}};
   v1::Model message;
-  ASSERT_OK(Encode(model, nullptr, message));
-  ASSERT_OK_AND_ASSIGN(const Model decoded, Decode(message, NoPools));
+  ASSERT_OK(Encode(model, {}, message));
+  ASSERT_OK_AND_ASSIGN(const Model decoded, Decode(message, {}));
   for (size_t i = 0; i < 2; ++i) {
     const Operand& sent = model.referenced[0].operands[i];
     const Operand& received = decoded.referenced.at(0).operands.at(i);
@@ -108,9 +106,9 @@ TEST(CodecTest, AbsentOptionsTakeTheirDefaults) {
 TEST(CodecTest, ZerosAreLimitedOverAllPools) {
   v1::Request request;
   request.add_pools()->set_zeros(kMaxMessageBytes);
-  ASSERT_OK(Decode(request, NoPools));
+  ASSERT_OK(Decode(request, {}));
   request.add_pools()->set_zeros(1);
-  EXPECT_TRUE(Fails(Decode(request, NoPools), absl::StatusCode::kResourceExhausted, "pool 1"));
+  EXPECT_TRUE(Fails(Decode(request, {}), absl::StatusCode::kResourceExhausted, "pool 1"));
 }
 
 TEST(CodecTest, ADaemonCannotWriteOutsideAnOutput) {
@@ -121,8 +119,40 @@ TEST(CodecTest, ADaemonCannotWriteOutsideAnOutput) {
   EXPECT_TRUE(Fails(Decode(response, request), absl::StatusCode::kInternal, "do not fit"));
   response.mutable_outputs(0)->set_data("ab");
   ASSERT_OK(Decode(response, request));
-  const auto* pool = reinterpret_cast<const char*>(request.pools[0]->data());
+  const auto* pool = reinterpret_cast<const char*>(request.pools[0].memory->data());
   EXPECT_THAT(std::vector(pool, pool + 5), ElementsAre(0, 0, 'a', 'b', 0));
+}
+
+TEST(CodecTest, ADeadlineReachesAnotherMachineAsATimeout) {
+  v1::ExecuteRequest message;
+  EncodeDeadline(DeadlineAfter(std::chrono::hours(1)), /*same_clock=*/false, message);
+  EXPECT_FALSE(message.has_deadline_ns());
+  EXPECT_NEAR(message.timeout_ns() / 1e9, 3600, 60);
+  EXPECT_NEAR(TimeUntil(DecodeDeadline(message)).count() / 1e9, 3600, 120);
+  message.set_timeout_ns(INT64_MAX);
+  EXPECT_EQ(DecodeDeadline(message), kNoDeadline);
+  message.set_timeout_ns(-2);
+  EXPECT_TRUE(IsRefused(ValidateOptions(DecodeOptions(message)), "negative"));
+}
+
+TEST(BurstRingTest, TrustsNeitherItsSizeNorAMessagesSize) {
+  EXPECT_TRUE(IsRefused(BurstRing::In(**Memory::CreateShared(64)), "a ring must be 8192 to"));
+  const auto memory = *Memory::CreateShared(BurstRing::kLeastBytes);
+  ASSERT_OK_AND_ASSIGN(BurstRing ring, BurstRing::In(*memory));
+  ring.requests.Post({.sequence = 1}, "hello");
+  std::string body;
+  ASSERT_OK(ring.requests.ReadBody(body));
+  EXPECT_EQ(body, "hello");
+  StoreAs<uint32_t>(memory->data(), 1, ring.requests.capacity() + 1);
+  EXPECT_TRUE(IsRefused(ring.requests.ReadBody(body), "does not fit"));
+}
+
+TEST(AddressTest, SplitsHostAndPort) {
+  EXPECT_EQ(SplitAddress("[::1]:80")->host, "::1");
+  EXPECT_EQ(SplitAddress("example.org:080")->port, "80");
+  for (const char* wrong : {"example.org", "/run/a.sock", ":80", "::1", "a:65536", "http://a:80"}) {
+    EXPECT_TRUE(IsRefused(SplitAddress(wrong), "neither unix:PATH nor HOST:PORT")) << wrong;
+  }
 }
 
 TEST(AddressTest, TakesBothFormsThatGrpcDoes) {

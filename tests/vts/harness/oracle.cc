@@ -15,7 +15,7 @@ absl::Status FillInOutputs(TestCase& test, const Target& oracle) {
   for (size_t attempt = 0; attempt <= test.main.outputs.size(); ++attempt) {
     NNHAL_ASSIGN_OR_RETURN(const TestRequest request,
                            TestRequest::Create(test.main, {.as_bytes = true}));
-    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, execute(request.request(), {}));
+    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, execute(request.request(), {}, {}));
     for (size_t i = 0; i < test.main.outputs.size(); ++i) {
       TestOperand& output = test.main.operands[test.main.outputs[i]];
       output.dimensions = result.output_shapes[i].dimensions;

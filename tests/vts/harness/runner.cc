@@ -52,13 +52,29 @@ absl::Status CheckNeededShape(const TestOperand& expected, const OutputShape& sh
   return absl::OkStatus();
 }
 
-absl::Status RunOnce(const Executor& execute, const TestCase& test, const RunStyle& style,
-                     bool too_small, RequestPools* pools) {
+ExecuteOptions OptionsFor(const RunStyle& style) {
+  return {.measure_timing = style.measure_timing,
+          .hints = style.with_hints ? UnknownHints() : Hints()};
+}
+
+bool HasOutputOfUnknownShape(const Model& model) {
+  return std::ranges::any_of(model.main.outputs, [&](int32_t index) {
+    const Operand& output = model.main.operands[index];
+    return !IsFullyKnown(output, output.dimensions);
+  });
+}
+
+absl::Status RunOnce(const Executor& execute, const Model& model, const TestCase& test,
+                     const RunStyle& style, bool too_small, RequestPools* pools) {
   NNHAL_ASSIGN_OR_RETURN(TestRequest request, TestRequest::Create(test.main, style.memory, pools));
   if (too_small) request.Shorten(0);
-  NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result,
-                         execute(request.request(), {.measure_timing = style.measure_timing}),
-                         "the run failed");
+  absl::StatusOr<ExecutionResult> answer =
+      execute(request.request(), OptionsFor(style), style.call);
+  if (style.call.is_fenced() && HasOutputOfUnknownShape(model)) {
+    if (absl::IsInvalidArgument(answer.status())) return absl::OkStatus();
+    return GeneralFailure("an output of unknown shape must be refused, got ", answer.status());
+  }
+  NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, std::move(answer), "the run failed");
   NNHAL_RETURN_IF_ERROR(request.CheckForStrayWrites());
   if (result.output_shapes.size() != test.main.outputs.size()) {
     return GeneralFailure("got ", result.output_shapes.size(), " shapes for ",
@@ -74,20 +90,24 @@ absl::Status RunOnce(const Executor& execute, const TestCase& test, const RunSty
   return CheckTiming(result, style.measure_timing);
 }
 
-Outcome ExpectAnswer(const Executor& execute, const TestCase& test, const RunOptions& options) {
+Outcome ExpectAnswer(const Executor& execute, const Model& model, const TestCase& test,
+                     const RunOptions& options) {
   const TestOperand& first = test.main.operands[test.main.outputs[0]];
   const bool can_be_too_small =
       options.shapes == OutputShapes::kUnknown && IsTensor(first.type) && first.byte_size() > 1;
   for (const RunStyle& style : options.styles) {
     for (const bool too_small : {false, true}) {
-      if (too_small && !can_be_too_small) continue;
-      const absl::Status status = RunOnce(execute, test, style, too_small, options.shared_pools);
+      if (too_small && (!can_be_too_small || style.call.in_driver_buffers)) continue;
+      const absl::Status status =
+          RunOnce(execute, model, test, style, too_small, options.shared_pools);
       if (status.ok()) continue;
       return Failed(WithContext(
           status,
           Text(options.shapes == OutputShapes::kKnown ? "known" : "unknown", " shapes",
                too_small ? ", too small" : "", style.memory.as_bytes ? ", bytes" : "",
-               style.memory.padded ? ", padded" : "", style.measure_timing ? ", timed" : "")));
+               style.memory.padded ? ", padded" : "", style.measure_timing ? ", timed" : "",
+               style.with_hints ? ", with hints" : "",
+               style.call.in_driver_buffers ? ", in driver buffers" : "", ", ", style.call.call)));
     }
   }
   return {};
@@ -97,13 +117,14 @@ Outcome ExpectTimeout(const Executor& execute, const TestCase& test, const RunOp
   for (const RunStyle& style : options.styles) {
     const absl::StatusOr<TestRequest> request = TestRequest::Create(test.main, style.memory);
     if (!request.ok()) return Failed(request.status());
-    const absl::Status status = execute(request->request(), {.measure_timing = style.measure_timing,
-                                                             .loop_timeout = kEndlessLoopTimeout})
-                                    .status();
+    ExecuteOptions run_options = OptionsFor(style);
+    run_options.loop_timeout = kEndlessLoopTimeout;
+    const absl::Status status = execute(request->request(), run_options, style.call).status();
     const ErrorStatus error = ErrorStatusOf(status);
     if (error != ErrorStatus::kMissedDeadlineTransient &&
         error != ErrorStatus::kMissedDeadlinePersistent) {
-      return {Verdict::kFailed, Text("expected a missed deadline, got ", status)};
+      return {Verdict::kFailed,
+              Text(style.call.call, ": expected a missed deadline, got ", status)};
     }
   }
   return {};
@@ -117,7 +138,7 @@ Outcome ExpectFailure(const Target& target, const Model& model, const TestCase& 
   const absl::Status error = [&]() -> absl::Status {
     NNHAL_RETURN_IF_ERROR(AskForSupport(target, model));
     NNHAL_ASSIGN_OR_RETURN(const Executor execute, target.Prepare(model, {}));
-    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, execute(request->request(), {}));
+    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, execute(request->request(), {}, {}));
     return result.outputs_sufficient() ? absl::OkStatus()
                                        : GeneralFailure("an output is too small");
   }();
@@ -155,7 +176,12 @@ absl::Status AskForSupport(const Target& target, const Model& model) {
   return absl::OkStatus();
 }
 
-Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& options) {
+Hints UnknownHints() {
+  return {{{ExtensionCode(9, 1), {std::byte{1}, std::byte{2}}}}, {{"org.nnhal.vts.unknown", 9}}};
+}
+
+Outcome RunCase(const Target& target, const TestCase& test, RunOptions options) {
+  std::erase_if(options.styles, [&](const RunStyle& style) { return !target.Offers(style.call); });
   absl::StatusOr<Model> model = ToModel(test, options.styles.front().memory.as_bytes);
   if (!model.ok()) return Failed(model.status());
   if (test.expectation == Expectation::kFailure) {
@@ -169,12 +195,13 @@ Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& op
   if (const absl::Status support = AskForSupport(target, *model); !support.ok()) {
     return OutcomeOf(support);
   }
-  const absl::StatusOr<Executor> execute = target.Prepare(*model, {});
+  const absl::StatusOr<Executor> execute =
+      target.Prepare(*model, {.hints = OptionsFor(options.styles.front()).hints});
   if (!execute.ok()) {
     return Failed(WithContext(execute.status(), "claimed the model, but cannot prepare it"));
   }
   return test.expectation == Expectation::kTimeout ? ExpectTimeout(*execute, test, options)
-                                                   : ExpectAnswer(*execute, test, options);
+                                                   : ExpectAnswer(*execute, *model, test, options);
 }
 
 }  // namespace nnhal::vts

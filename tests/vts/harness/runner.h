@@ -21,11 +21,14 @@ enum class OutputShapes : uint8_t {
 struct RunStyle {
   MemoryOptions memory;
   bool measure_timing = false;
+  CallStyle call;
+  bool with_hints = false;
 };
 
 struct RunOptions {
   OutputShapes shapes = OutputShapes::kKnown;
-  std::vector<RunStyle> styles = {{}};  // The first also says where pooled constants lie.
+  // The first also says where pooled constants lie, and whether prepare has hints.
+  std::vector<RunStyle> styles = {{}};
   bool check_error_words = false;
   RequestPools* shared_pools = nullptr;  // If null, each run gets new ones.
 };
@@ -43,7 +46,10 @@ Outcome OutcomeOf(const absl::Status& status);
 // Unimplemented, with the device's reason, if it declines an operation of `model`.
 absl::Status AskForSupport(const Target& target, const Model& model);
 
-// Asks for support, prepares once, and runs in each style.
-Outcome RunCase(const Target& target, const TestCase& test, const RunOptions& options);
+// Hints of an extension that no device has.
+Hints UnknownHints();
+
+// Asks for support, prepares once, and runs in each style that the target offers.
+Outcome RunCase(const Target& target, const TestCase& test, RunOptions options);
 
 }  // namespace nnhal::vts

@@ -12,6 +12,10 @@ class InProcessTarget final : public Target {
   explicit InProcessTarget(std::shared_ptr<Device> device) : device_(std::move(device)) {}
 
   const DeviceInfo& info() const override { return device_->info(); }
+  bool Offers(CallStyle style) const override {
+    return style.call == Call::kPlain && !style.in_driver_buffers;
+  }
+  bool SharesMemory() const override { return true; }
 
   absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
       const Model& model) const override {
@@ -25,8 +29,8 @@ class InProcessTarget final : public Target {
     NNHAL_ASSIGN_OR_RETURN(const ValidatedModel validated, ValidateModel(model));
     NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<PreparedModel> prepared,
                            device_->Prepare(validated, options));
-    return [prepared](const Request& request,
-                      const ExecuteOptions& run_options) -> absl::StatusOr<ExecutionResult> {
+    return [prepared](const Request& request, const ExecuteOptions& run_options,
+                      CallStyle) -> absl::StatusOr<ExecutionResult> {
       NNHAL_RETURN_IF_ERROR(ValidateOptions(run_options));
       NNHAL_ASSIGN_OR_RETURN(const ValidatedRequest checked,
                              ValidateRequest(request, prepared->interface()));
@@ -35,7 +39,7 @@ class InProcessTarget final : public Target {
   }
 
   absl::Status HandOver(int fd, int64_t offset, int64_t size, int protection) const override {
-    return Memory::MapSealed(UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)), offset, size, protection)
+    return Memory::MapShared(UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)), offset, size, protection)
         .status();
   }
 
@@ -44,6 +48,11 @@ class InProcessTarget final : public Target {
 };
 
 }  // namespace
+
+std::ostream& operator<<(std::ostream& stream, Call call) {
+  constexpr const char* kNames[] = {"plain", "burst", "fenced", "reusable", "reusable_fenced"};
+  return stream << kNames[static_cast<int>(call)];
+}
 
 std::unique_ptr<Target> InProcess(std::shared_ptr<Device> device) {
   return std::make_unique<InProcessTarget>(std::move(device));

@@ -28,7 +28,7 @@ DataLocation Place(int32_t pool, OperandType type, int64_t length, bool padded, 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Memory>> ReadOnlyView(const Memory& memory) {
-  return Memory::MapSealed(UniqueFd(fcntl(memory.fd(), F_DUPFD_CLOEXEC, 0)), memory.file_offset(),
+  return Memory::MapShared(UniqueFd(fcntl(memory.fd(), F_DUPFD_CLOEXEC, 0)), memory.file_offset(),
                            memory.size(), PROT_READ);
 }
 
@@ -81,7 +81,7 @@ absl::StatusOr<TestRequest> TestRequest::Create(const TestSubgraph& graph, Memor
 
 std::span<const std::byte> TestRequest::output(size_t index) const {
   const DataLocation& location = request_.outputs[index].location;
-  return {request_.pools[kOutputPool]->data() + location.offset,
+  return {request_.pools[kOutputPool].memory->data() + location.offset,
           static_cast<size_t>(location.length)};
 }
 
@@ -91,10 +91,11 @@ void TestRequest::Shorten(size_t output) {
 }
 
 absl::Status TestRequest::CheckForStrayWrites() const {
-  if (!std::equal(input_bytes_.begin(), input_bytes_.end(), request_.pools[kInputPool]->data())) {
+  if (!std::equal(input_bytes_.begin(), input_bytes_.end(),
+                  request_.pools[kInputPool].memory->data())) {
     return GeneralFailure("the run changed its inputs");
   }
-  const Memory& pool = *request_.pools[kOutputPool];
+  const Memory& pool = *request_.pools[kOutputPool].memory;
   const auto intact = [&](int64_t begin, int64_t end) {
     return std::count(pool.data() + begin, pool.data() + end, kGuard) == end - begin;
   };

@@ -21,9 +21,10 @@ struct Flags {
   SuiteOptions suite;
 };
 
-absl::Status AddTests(const Flags& flags, Suite& suite) {
+absl::Status AddTests(const Flags& flags, const ServedDevice& device, Suite& suite) {
   suite.AddDeviceTests();
   suite.AddRuleTests();
+  suite.AddProtocolTests(device);
   const CaseList built_in = AllBuiltInCases();
   for (TestCase& test : built_in.WithVariants()) suite.AddCase(std::move(test));
   for (const CaseGenerator& generator : built_in.generators()) suite.AddRandomCases(generator);
@@ -41,13 +42,13 @@ absl::Status AddTests(const Flags& flags, Suite& suite) {
 }
 
 absl::Status Run(const Flags& flags) {
-  NNHAL_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, ConnectTo(flags.device));
-  const std::string title = Text(target->info().name, " (version ", target->info().version, ")");
+  NNHAL_ASSIGN_OR_RETURN(const ServedDevice device, ConnectTo(flags.device));
+  const std::string title = Text(device.info.name, " (version ", device.info.version, ")");
   Suite suite(
-      std::move(target),
+      AsTarget(device),
       InProcess(driver::CreateDevice(reference::CreateBackend(), reference::CreateBackend())),
       flags.suite);
-  NNHAL_RETURN_IF_ERROR(AddTests(flags, suite));
+  NNHAL_RETURN_IF_ERROR(AddTests(flags, device, suite));
   const int status = RUN_ALL_TESTS();
   if (GTEST_FLAG_GET(list_tests)) return absl::OkStatus();
 
@@ -74,7 +75,10 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(0.0, 1.0));
   app.add_option("--mutants", flags.suite.mutant_share, "The share of mutants to send")
       ->check(CLI::Range(0.0, 1.0));
-  app.add_option("--seed", flags.suite.seed, "Seeds the random cases and the sample of mutants");
+  app.add_option("--matrix", flags.suite.matrix_share,
+                 "The share of cases that get every kind of call, and not only plain ones")
+      ->check(CLI::Range(0.0, 1.0));
+  app.add_option("--seed", flags.suite.seed, "Seeds the random cases and the samples");
 
   // There are tens of thousands of tests, so by default only failures and skips are printed.
   GTEST_FLAG_SET(brief, true);

@@ -3,58 +3,52 @@
 #include <utility>
 
 #include "client/client.h"
-#include "client/connection.h"
 
 namespace nnhal::vts {
 namespace {
 
-// Releases a prepared model when the last copy of its Executor goes.
-struct RemoteModel {
-  ~RemoteModel() { connection->Release(handle).IgnoreError(); }
-
-  std::shared_ptr<Connection> connection;
-  Connection::Handle handle = 0;
-};
-
 class RemoteTarget final : public Target {
  public:
-  explicit RemoteTarget(const DeviceEntry& entry)
-      : info_(entry.device->info()), connection_(entry.connection) {}
+  explicit RemoteTarget(ServedDevice device) : device_(std::move(device)) {}
 
-  const DeviceInfo& info() const override { return info_; }
+  const DeviceInfo& info() const override { return device_.info; }
+  bool Offers(CallStyle style) const override { return device_.Offers(style); }
+  bool SharesMemory() const override { return device_.connection->IsLocal(); }
 
   absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
       const Model& model) const override {
-    return connection_->GetSupportedOperations(info_.name, model);
+    return device_.connection->GetSupportedOperations(info().name, model);
   }
 
   absl::StatusOr<Executor> Prepare(const Model& model,
                                    const PrepareOptions& options) const override {
-    NNHAL_ASSIGN_OR_RETURN(const Connection::Handle handle,
-                           connection_->PrepareModel(info_.name, model, options));
-    const std::shared_ptr<RemoteModel> remote(new RemoteModel{connection_, handle});
-    return [remote](const Request& request, const ExecuteOptions& run_options) {
-      return remote->connection->Execute(remote->handle, request, run_options);
+    NNHAL_ASSIGN_OR_RETURN(const auto served, ServedModel::Prepare(device_, model, options));
+    return [served](const Request& request, const ExecuteOptions& run_options, CallStyle style) {
+      return served->Run(request, run_options, style);
     };
   }
 
   absl::Status HandOver(int fd, int64_t offset, int64_t size, int protection) const override {
-    NNHAL_ASSIGN_OR_RETURN(const Connection::Handle handle,
-                           connection_->HandOver(fd, offset, size, protection));
-    return connection_->Release(handle);
+    NNHAL_ASSIGN_OR_RETURN(const Handle handle,
+                           device_.connection->HandOver(fd, offset, size, protection));
+    return device_.connection->Release(handle);
   }
 
  private:
-  DeviceInfo info_;
-  std::shared_ptr<Connection> connection_;
+  const ServedDevice device_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Target>> ConnectTo(const std::string& device) {
+absl::StatusOr<ServedDevice> ConnectTo(const std::string& device) {
   NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
   NNHAL_ASSIGN_OR_RETURN(const DeviceEntry entry, client.FindDevice(device));
-  return std::make_unique<RemoteTarget>(entry);
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, entry.link->Current());
+  return ServedDevice{std::move(connection), entry.device->info()};
+}
+
+std::unique_ptr<Target> AsTarget(ServedDevice device) {
+  return std::make_unique<RemoteTarget>(std::move(device));
 }
 
 }  // namespace nnhal::vts

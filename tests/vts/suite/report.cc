@@ -55,8 +55,11 @@ void Report::Print(std::ostream& stream) const {
     for (const auto& [name, row] : operations_) PrintRow(stream, name, row);
     PrintRow(stream, "all cases", all_);
   }
-  stream << (operations_.empty() ? "" : "\n") << "rules: " << rules_.passed << " passed, "
-         << rules_.failed << " failed, " << rules_.unsupported << " unsupported\n";
+  stream << (operations_.empty() ? "" : "\n");
+  for (const auto& [name, tally] : {std::pair("rules", rules_), {"protocol", protocol_}}) {
+    stream << name << ": " << tally.passed << " passed, " << tally.failed << " failed, "
+           << tally.unsupported << " unsupported\n";
+  }
   int64_t total = 0;
   std::string by_family;
   for (const auto& [family, count] : mutants_) {

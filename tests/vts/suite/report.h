@@ -14,6 +14,7 @@ class Report {
  public:
   void AddCase(const TestCase& test, OutputShapes shapes, Verdict verdict);
   void AddRule(Verdict verdict) { rules_.Add(verdict); }
+  void AddProtocolTest(Verdict verdict) { protocol_.Add(verdict); }
   void AddMutants(std::span<const int> families, int64_t failures);
 
   void Print(std::ostream& stream) const;
@@ -42,6 +43,7 @@ class Report {
   Row all_;
   bool computed_something_ = false;  // The driver gives an empty result without any backend.
   Tally rules_;
+  Tally protocol_;
   std::map<int, int64_t> mutants_;  // By family.
   int64_t failed_mutants_ = 0;
 };

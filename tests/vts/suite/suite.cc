@@ -5,6 +5,7 @@
 #include "tests/vts/add_test.h"
 #include "tests/vts/harness/oracle.h"
 #include "tests/vts/harness/variants.h"
+#include "tests/vts/protocol/protocol_tests.h"
 #include "tests/vts/validation/mutants.h"
 #include "tests/vts/validation/rules.h"
 
@@ -27,6 +28,19 @@ RunOptions MatrixFor(OutputShapes shapes, RequestPools& pools) {
   return options;
 }
 
+// Each other kind of call with timing and hints off and on, and then with driver buffers.
+void AddEveryCall(RunOptions& options) {
+  for (const Call call : kAllCalls) {
+    for (const bool timed : {false, true}) {
+      for (const bool with_hints : {false, true}) {
+        if (call == Call::kPlain && !with_hints) continue;
+        options.styles.push_back({{.padded = timed != with_hints}, timed, {call}, with_hints});
+      }
+    }
+    options.styles.push_back({.call = {call, /*in_driver_buffers=*/true}});
+  }
+}
+
 void Conclude(const Outcome& outcome) {
   if (outcome.verdict == Verdict::kUnsupported) GTEST_SKIP() << "unsupported: " << outcome.reason;
   if (outcome.verdict == Verdict::kFailed) ADD_FAILURE() << outcome.reason;
@@ -41,9 +55,14 @@ bool HasSignedTwin(const TestCase& test) {
          std::ranges::count(kUnsignedOnly, test.main.operations[0].type) == 0;
 }
 
-Outcome RunCoupled(const Target& target, const TestCase& test) {
-  Outcome of_unsigned = RunCase(target, test, {});
-  Outcome of_signed = RunCase(target, *SignedTwin(test), {});
+Outcome RunCoupled(const Target& target, const TestCase& test, bool every_call) {
+  RunOptions options;
+  for (const Call call : {Call::kPlain, Call::kBurst, Call::kFenced}) {
+    if (every_call) options.styles.push_back({.call = {call}});
+    if (every_call) options.styles.push_back({.measure_timing = true, .call = {call}});
+  }
+  Outcome of_unsigned = RunCase(target, test, options);
+  Outcome of_signed = RunCase(target, *SignedTwin(test), options);
   if (of_unsigned.verdict == Verdict::kFailed) return of_unsigned;
   if (of_signed.verdict == Verdict::kFailed || of_signed.verdict == of_unsigned.verdict) {
     return of_signed;
@@ -93,6 +112,22 @@ void Suite::AddRuleTests() {
   }
 }
 
+void Suite::AddProtocolTests(const ServedDevice& device) {
+  for (const auto& [group, list] : {std::pair("Buffers", &BufferTests),
+                                    {"Bursts", &BurstTests},
+                                    {"Cache", &CacheTests},
+                                    {"Fences", &FenceTests},
+                                    {"Service", &ServiceTests}}) {
+    for (const ProtocolTest& test : list()) {
+      AddTest(group, test.name, [this, device, test] {
+        const Outcome outcome = OutcomeOf(test.run(device));
+        report_.AddProtocolTest(outcome.verdict);
+        Conclude(outcome);
+      });
+    }
+  }
+}
+
 void Suite::AddCase(TestCase test) {
   const auto shared = std::make_shared<const TestCase>(std::move(test));
   if (shared->expectation != Expectation::kAnswer) {
@@ -103,7 +138,8 @@ void Suite::AddCase(TestCase test) {
     AddTest(group, shared->name, [this, shared, shapes = shapes] { Run(*shared, shapes); });
   }
   if (HasSignedTwin(*shared)) {
-    AddTest("Coupling", shared->name, [this, shared] { Conclude(RunCoupled(*target_, *shared)); });
+    AddTest("Coupling", shared->name,
+            [this, shared] { Conclude(RunCoupled(*target_, *shared, GetsEveryCall(*shared))); });
   }
   if (options_.mutant_share > 0 && mutated_structures_.insert(StructureOf(*shared)).second) {
     AddTest("Mutants", shared->name, [this, shared] { RunMutants(*shared); });
@@ -123,8 +159,19 @@ void Suite::AddRandomCases(const CaseGenerator& generator) {
   }
 }
 
+bool Suite::GetsEveryCall(const TestCase& test) const {
+  return test.expectation == Expectation::kTimeout ||
+         Random(options_.seed, test.name).Chance(options_.matrix_share);
+}
+
 void Suite::Run(const TestCase& test, OutputShapes shapes) {
-  const Outcome outcome = RunCase(*target_, test, MatrixFor(shapes, pools_));
+  RunOptions matrix = MatrixFor(shapes, pools_);
+  Outcome outcome = RunCase(*target_, test, matrix);
+  if (outcome.verdict == Verdict::kPassed && GetsEveryCall(test)) {
+    matrix.styles = {{.with_hints = true}};
+    AddEveryCall(matrix);
+    outcome = RunCase(*target_, test, matrix);
+  }
   report_.AddCase(test, shapes, outcome.verdict);
   Conclude(outcome);
 }

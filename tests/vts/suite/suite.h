@@ -10,13 +10,16 @@
 
 #include "tests/vts/harness/case_list.h"
 #include "tests/vts/harness/target.h"
+#include "tests/vts/protocol/served_model.h"
 #include "tests/vts/suite/report.h"
 
 namespace nnhal::vts {
 
 struct SuiteOptions {
-  uint64_t seed = 0;  // Of the random cases, and of the sample of mutants.
+  uint64_t seed = 0;  // Of the random cases, and of the samples.
   double mutant_share = 1;
+  double matrix_share =
+      1;  // Of the cases, which then get every kind of call and not only plain ones.
 };
 
 // Registers tests with GoogleTest, and must outlive their run.
@@ -27,12 +30,14 @@ class Suite {
 
   void AddDeviceTests();
   void AddRuleTests();
+  void AddProtocolTests(const ServedDevice& device);
   void AddCase(TestCase test);
   void AddRandomCases(const CaseGenerator& generator);
 
   const Report& report() const { return report_; }
 
  private:
+  bool GetsEveryCall(const TestCase& test) const;
   void Run(const TestCase& test, OutputShapes shapes);
   void RunMutants(const TestCase& test);
 

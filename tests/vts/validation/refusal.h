@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "hal/status.h"
-#include "tests/vts/harness/target.h"
+#include "tests/vts/harness/runner.h"
 
 namespace nnhal::vts {
 
@@ -19,12 +19,26 @@ inline absl::Status ExpectInvalid(const absl::Status& answer, std::string_view c
   return GeneralFailure(call, " must say \"", words, "\", got: ", answer.message());
 }
 
-// Both calls must refuse it, whatever the device supports.
+// All three calls must refuse it, whatever the device supports.
 inline absl::Status ExpectInvalidModel(const Target& target, const Model& model,
                                        const char* words = "") {
   NNHAL_RETURN_IF_ERROR(
       ExpectInvalid(target.GetSupportedOperations(model).status(), "the support query", words));
-  return ExpectInvalid(target.Prepare(model, {}).status(), "prepare", words);
+  NNHAL_RETURN_IF_ERROR(ExpectInvalid(target.Prepare(model, {}).status(), "prepare", words));
+  return ExpectInvalid(target.Prepare(model, {.hints = UnknownHints()}).status(),
+                       "prepare with hints", words);
+}
+
+// Every kind of call must refuse it.
+inline absl::Status ExpectInvalidRun(const Target& target, const Executor& execute,
+                                     const Request& request, const ExecuteOptions& options = {},
+                                     const char* words = "") {
+  for (const Call call : kAllCalls) {
+    if (!target.Offers({call})) continue;
+    NNHAL_RETURN_IF_ERROR(
+        ExpectInvalid(execute(request, options, {call}).status(), Text("a ", call, " run"), words));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace nnhal::vts

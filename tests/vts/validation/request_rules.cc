@@ -60,7 +60,7 @@ std::vector<RuleRow> PoolRows() {
 
 // Moves an argument so that its last byte is `past` bytes beyond the last of its pool.
 void MoveToTheEnd(Attempt& a, DataLocation& location, int64_t past) {
-  location.offset = a.request.pools[location.pool_index]->size() - location.length + past;
+  location.offset = a.request.pools[location.pool_index].memory->size() - location.length + past;
 }
 
 std::vector<RuleRow> LocationRows() {
@@ -106,21 +106,17 @@ std::vector<RuleRow> LocationRows() {
        "must be multiples of 4"},
       {"H3", "misaligned_output", [](Attempt& a) { a.output(0).offset += 1; },
        "must be multiples of 4"},
-      {"H5", "read_only_outputs",
-       [](Attempt& a) { a.request.pools[1] = ReadOnlyView(*a.request.pools[1]).value(); },
-       "output 0: pool 1 is not writable"},
   };
 }
 
 // Lists `pool` as pool 2, and puts `location` at `offset` in it.
-void MoveToNewEntry(Attempt& a, DataLocation& location, std::shared_ptr<const Memory> pool,
-                    int64_t offset) {
+void MoveToNewEntry(Attempt& a, DataLocation& location, RequestPool pool, int64_t offset) {
   a.request.pools.push_back(std::move(pool));
   location.pool_index = 2;
   location.offset = offset;
 }
 
-std::vector<RuleRow> OverlapRows() {
+std::vector<RuleRow> SharingRows() {
   return {
       {"R10", "outputs_overlap", [](Attempt& a) { a.output(1).offset = a.output(0).offset + 4; },
        "output 1 overlaps output 0"},
@@ -131,15 +127,18 @@ std::vector<RuleRow> OverlapRows() {
       {"R10", "outputs_touch", [](Attempt& a) { a.output(1).offset = a.output(0).offset + 8; },
        kAllowed},
       {"R10", "inputs_overlap", [](Attempt& a) { a.input(1) = a.input(0); }, kAllowed},
+      {"H5", "read_only_outputs",
+       [](Attempt& a) { a.request.pools[1] = ReadOnlyView(*a.request.pools[1].memory).value(); },
+       "output 0: pool 1 is not writable"},
       {"H4", "pool_listed_twice",
        [](Attempt& a) { MoveToNewEntry(a, a.output(1), a.request.pools[1], a.output(0).offset); },
        "overlaps output"},
       {"H4", "file_under_two_descriptors",
        [](Attempt& a) {
-         const Memory& pool = *a.request.pools[1];
+         const Memory& pool = *a.request.pools[1].memory;
          UniqueFd fd(fcntl(pool.fd(), F_DUPFD_CLOEXEC, 0));
          MoveToNewEntry(a, a.input(0),
-                        Memory::MapSealed(std::move(fd), a.output(0).offset, 8, PROT_READ).value(),
+                        Memory::MapShared(std::move(fd), a.output(0).offset, 8, PROT_READ).value(),
                         0);
        },
        "overlaps"},
@@ -291,9 +290,9 @@ std::vector<RuleTable> RequestRules() {
                               {F32({1}, {3})})};
   const TestCase pooled_permutation = Transpose(Ints({1, 0}).InPool());
   return {
-      {Step::kHandOver, ThreeAdds(), PoolRows()},
+      {Step::kHandOver, ThreeAdds(), PoolRows(), /*needs_shared_memory=*/true},
       {Step::kRun, ThreeAdds(), LocationRows()},
-      {Step::kRun, ThreeAdds(), OverlapRows()},
+      {Step::kRun, ThreeAdds(), SharingRows(), /*needs_shared_memory=*/true},
       {Step::kRun, ThreeAdds(), ShapeRows()},
       {Step::kPrepare, ThreeAdds(), PrepareRows()},
       {Step::kRun, ThreeAdds(), RunOptionRows()},

@@ -16,7 +16,8 @@ absl::Status CheckAnswer(const Attempt& attempt, const absl::StatusOr<ExecutionR
   const TestSubgraph& main = attempt.test.main;
   for (size_t i = 0; i < main.outputs.size(); ++i) {
     const DataLocation& location = attempt.request.outputs[i].location;
-    const std::byte* data = attempt.request.pools[location.pool_index]->data() + location.offset;
+    const std::byte* data =
+        attempt.request.pools[location.pool_index].memory->data() + location.offset;
     NNHAL_RETURN_IF_ERROR(CompareOutput(attempt.test, main.operands[main.outputs[i]],
                                         {data, static_cast<size_t>(location.length)}),
                           "output ", i);
@@ -51,8 +52,8 @@ absl::Status Judge(const Target& target, Step step, Attempt& attempt, const char
   if (step == Step::kModel || step == Step::kPrepare) return absl::OkStatus();
 
   if (attempt.after_prepare != nullptr) attempt.after_prepare(attempt);
-  const absl::StatusOr<ExecutionResult> result = (*execute)(attempt.request, attempt.execute);
-  if (!allowed) return ExpectInvalid(result.status(), "the run", words);
+  if (!allowed) return ExpectInvalidRun(target, *execute, attempt.request, attempt.execute, words);
+  const absl::StatusOr<ExecutionResult> result = (*execute)(attempt.request, attempt.execute, {});
   if (absl::IsDeadlineExceeded(result.status()) && HasPassed(attempt.execute.deadline)) {
     return absl::OkStatus();
   }
@@ -94,6 +95,9 @@ std::vector<RuleTable> AllRules() {
 
 Outcome TryRule(const Target& target, const RuleTable& table, const RuleRow& row,
                 bool check_words) {
+  if (table.needs_shared_memory && !target.SharesMemory()) {
+    return {Verdict::kUnsupported, "it needs shared memory"};
+  }
   // If the original were refused too, refusing the row would show nothing.
   Attempt attempt(table.original);
   if (const auto support = target.GetSupportedOperations(attempt.model); !support.ok()) {

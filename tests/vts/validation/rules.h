@@ -60,6 +60,7 @@ struct RuleTable {
   Step step;
   TestCase original;
   std::vector<RuleRow> rows;
+  bool needs_shared_memory = false;
 };
 
 std::vector<RuleTable> OperandRules();

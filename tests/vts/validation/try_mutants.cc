@@ -68,7 +68,8 @@ class Trial {
         Request request = original.request();
         (request.*list).erase((request.*list).begin() + i);
         Note(family, Text("argument ", i, " dropped"),
-             ExpectInvalid((*execute)(request, {}).status(), "the run"));
+             ExpectInvalidRun(target_, *execute, request,
+                              {.hints = i % 2 == 0 ? Hints() : UnknownHints()}));
       }
     }
     return absl::OkStatus();

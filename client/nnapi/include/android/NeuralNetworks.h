@@ -28,19 +28,51 @@ int ANeuralNetworksDevice_getName(const ANeuralNetworksDevice* device, const cha
 int ANeuralNetworksDevice_getType(const ANeuralNetworksDevice* device, int32_t* type);
 int ANeuralNetworksDevice_getVersion(const ANeuralNetworksDevice* device, const char** version);
 
-/* The level of the operations that the device understands. */
+/* FeatureLevelCodes. */
+int64_t ANeuralNetworks_getRuntimeFeatureLevel(void);
 int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice* device, int64_t* level);
+
+/* After DEAD_OBJECT: blocks until the device's daemon is back. Compilations then work again. */
+int ANeuralNetworksDevice_wait(const ANeuralNetworksDevice* device);
 
 /* In nanoseconds. */
 uint64_t ANeuralNetworks_getDefaultLoopTimeout(void);
 uint64_t ANeuralNetworks_getMaximumLoopTimeout(void);
 
-/* Memory. The descriptor stays the caller's. A memfd sealed with F_SEAL_SHRINK is shared with the
- * daemon. Any other file is copied from and to at each use. */
+/* Memory. The descriptor stays the caller's. A memfd sealed with F_SEAL_SHRINK, or a dma-buf, is
+ * shared with the daemon. Any other file is copied from and to at each use. */
 
 int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t offset,
                                        ANeuralNetworksMemory** memory);
 void ANeuralNetworksMemory_free(ANeuralNetworksMemory* memory);
+
+/* Always BAD_DATA, since only Android has such buffers. */
+int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer* buffer,
+                                                    ANeuralNetworksMemory** memory);
+
+/* Memory on a device, for the inputs and outputs that its roles name. `frequency` is in (0, 1]. */
+
+int ANeuralNetworksMemoryDesc_create(ANeuralNetworksMemoryDesc** description);
+void ANeuralNetworksMemoryDesc_free(ANeuralNetworksMemoryDesc* description);
+int ANeuralNetworksMemoryDesc_addInputRole(ANeuralNetworksMemoryDesc* description,
+                                           const ANeuralNetworksCompilation* compilation,
+                                           uint32_t index, float frequency);
+int ANeuralNetworksMemoryDesc_addOutputRole(ANeuralNetworksMemoryDesc* description,
+                                            const ANeuralNetworksCompilation* compilation,
+                                            uint32_t index, float frequency);
+int ANeuralNetworksMemoryDesc_setDimensions(ANeuralNetworksMemoryDesc* description, uint32_t rank,
+                                            const uint32_t* dimensions);
+int ANeuralNetworksMemoryDesc_finish(ANeuralNetworksMemoryDesc* description);
+
+/* The memory is used with offset and length 0. It is uninitialized until a copy or a run has filled
+ * it, and again after one has failed to. If the roles are on several devices, shared memory stands
+ * in, and the shape must be fully known. */
+int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc* description,
+                                         ANeuralNetworksMemory** memory);
+
+/* Copies all of `source`, which must have the size and type of `target`. */
+int ANeuralNetworksMemory_copy(const ANeuralNetworksMemory* source,
+                               const ANeuralNetworksMemory* target);
 
 /* Models. Operands are numbered as they are added. Operations may be added in any order. */
 
@@ -98,6 +130,11 @@ int ANeuralNetworksCompilation_setPriority(ANeuralNetworksCompilation* compilati
 int ANeuralNetworksCompilation_setTimeout(ANeuralNetworksCompilation* compilation,
                                           uint64_t duration);
 
+/* `token` has ANEURALNETWORKS_BYTE_SIZE_OF_CACHE_TOKEN bytes that differ between models. A cache
+ * that cannot be used only means compiling anew. */
+int ANeuralNetworksCompilation_setCaching(ANeuralNetworksCompilation* compilation,
+                                          const char* folder, const uint8_t* token);
+
 /* BAD_DATA if none of its devices supports the whole model. */
 int ANeuralNetworksCompilation_finish(ANeuralNetworksCompilation* compilation);
 
@@ -147,7 +184,25 @@ int ANeuralNetworksExecution_compute(ANeuralNetworksExecution* execution);
 int ANeuralNetworksExecution_startCompute(ANeuralNetworksExecution* execution,
                                           ANeuralNetworksEvent** event);
 
-/* Returns the result of the run. Freeing an event waits for the run too. */
+/* A burst runs one execution of its compilation at a time. Repeated runs are as fast without. */
+int ANeuralNetworksBurst_create(ANeuralNetworksCompilation* compilation,
+                                ANeuralNetworksBurst** burst);
+void ANeuralNetworksBurst_free(ANeuralNetworksBurst* burst);
+int ANeuralNetworksExecution_burstCompute(ANeuralNetworksExecution* execution,
+                                          ANeuralNetworksBurst* burst);
+
+/* Runs when all `dependencies` have signalled, and fails if one does. `duration` is a timeout from
+ * then on. Every output's shape must be known. */
+int ANeuralNetworksExecution_startComputeWithDependencies(
+    ANeuralNetworksExecution* execution, const ANeuralNetworksEvent* const* dependencies,
+    uint32_t dependency_count, uint64_t duration, ANeuralNetworksEvent** event);
+
+/* A fence is a kernel sync file, or the read end of a pipe that is polled and never read: a byte
+ * means success, and a bare hang-up an error. In both calls the caller owns `fd`. */
+int ANeuralNetworksEvent_createFromSyncFenceFd(int fd, ANeuralNetworksEvent** event);
+int ANeuralNetworksEvent_getSyncFenceFd(const ANeuralNetworksEvent* event, int* fd);
+
+/* Returns the result of the run. Freeing a run's event waits for it too. */
 int ANeuralNetworksEvent_wait(ANeuralNetworksEvent* event);
 void ANeuralNetworksEvent_free(ANeuralNetworksEvent* event);
 
@@ -161,6 +216,25 @@ int ANeuralNetworksExecution_getOutputOperandDimensions(ANeuralNetworksExecution
 /* In nanoseconds, after a successful run with timing on. UINT64_MAX if the device does not say. */
 int ANeuralNetworksExecution_getDuration(const ANeuralNetworksExecution* execution, int32_t code,
                                          uint64_t* duration);
+
+/* Extensions, by a name such as "com.example.fft" and an id within it. An attribute is a hint,
+ * which a device may ignore, and may be added once. */
+
+int ANeuralNetworksDevice_getExtensionSupport(const ANeuralNetworksDevice* device,
+                                              const char* extension, bool* supported);
+int ANeuralNetworksModel_getExtensionOperandType(ANeuralNetworksModel* model, const char* extension,
+                                                 uint16_t id, int32_t* type);
+int ANeuralNetworksModel_getExtensionOperationType(ANeuralNetworksModel* model,
+                                                   const char* extension, uint16_t id,
+                                                   ANeuralNetworksOperationType* type);
+int ANeuralNetworksModel_setOperandExtensionData(ANeuralNetworksModel* model, int32_t index,
+                                                 const void* data, size_t length);
+int ANeuralNetworksCompilation_addExtensionAttribute(ANeuralNetworksCompilation* compilation,
+                                                     const char* extension, uint16_t id,
+                                                     const void* data, size_t length);
+int ANeuralNetworksExecution_addExtensionAttribute(ANeuralNetworksExecution* execution,
+                                                   const char* extension, uint16_t id,
+                                                   const void* data, size_t length);
 
 #ifdef __cplusplus
 }

@@ -205,6 +205,7 @@ typedef enum {
 } ResultCode;
 
 enum { ANEURALNETWORKS_MAX_SIZE_OF_IMMEDIATELY_COPIED_VALUES = 128 };
+enum { ANEURALNETWORKS_BYTE_SIZE_OF_CACHE_TOKEN = 32 };
 
 typedef struct ANeuralNetworksDevice ANeuralNetworksDevice;
 typedef struct ANeuralNetworksMemory ANeuralNetworksMemory;
@@ -212,6 +213,9 @@ typedef struct ANeuralNetworksModel ANeuralNetworksModel;
 typedef struct ANeuralNetworksCompilation ANeuralNetworksCompilation;
 typedef struct ANeuralNetworksExecution ANeuralNetworksExecution;
 typedef struct ANeuralNetworksEvent ANeuralNetworksEvent;
+typedef struct ANeuralNetworksBurst ANeuralNetworksBurst;
+typedef struct ANeuralNetworksMemoryDesc ANeuralNetworksMemoryDesc;
+typedef struct AHardwareBuffer AHardwareBuffer;
 
 typedef int32_t ANeuralNetworksOperationType;
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "hal/driver_buffer.h"
+#include "hal/memory.h"
+#include "hal/shape.h"
+
+namespace nnhal {
+
+// One argument of a run, in the caller's own memory or in a driver buffer.
+template <typename Byte>
+struct ArgumentBuffer {
+  // All of `shared`, which the daemon uses in place.
+  static ArgumentBuffer In(std::shared_ptr<const Memory> shared, Dimensions shape = {}) {
+    return {std::span(shared->data(), shared->size()), std::move(shape), std::move(shared)};
+  }
+  static ArgumentBuffer In(std::shared_ptr<DriverBuffer> buffer, Dimensions shape = {}) {
+    return {.dimensions = std::move(shape), .driver_buffer = std::move(buffer)};
+  }
+
+  std::span<Byte> bytes;  // Empty if the argument is omitted, or in a driver buffer.
+  Dimensions dimensions;  // Completes the model's shape. Empty if there is nothing to add.
+
+  // The shared memory that `bytes` lie in, if any. Other bytes are copied at each run.
+  std::shared_ptr<const Memory> memory;
+  std::shared_ptr<DriverBuffer> driver_buffer;
+
+  bool is_copied() const { return !bytes.empty() && memory == nullptr; }
+};
+using InputBuffer = ArgumentBuffer<const std::byte>;
+using OutputBuffer = ArgumentBuffer<std::byte>;
+
+}  // namespace nnhal

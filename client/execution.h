@@ -1,0 +1,67 @@
+// A run that is set up once and repeated, on buffers that the caller fills in place.
+//
+//   NNHAL_ASSIGN_OR_RETURN(Execution execution, Execution::Create(compiled));
+//   while (ReadFrame(execution.input<uint8_t>(0))) {
+//     NNHAL_RETURN_IF_ERROR(execution.Run().status());
+//     Show(execution.output<float>(0));
+//   }
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/compiled_model.h"
+#include "client/staging_area.h"
+
+namespace nnhal {
+
+// One thread at a time may use it, for one run at a time.
+class Execution {
+ public:
+  // Puts every argument in new shared memory, so that nothing is copied. Where the model leaves a
+  // shape open, the lists must complete it. They may be empty, or have an entry for each argument.
+  static absl::StatusOr<Execution> Create(CompiledModel model,
+                                          const std::vector<Dimensions>& input_shapes = {},
+                                          const std::vector<Dimensions>& output_shapes = {});
+
+  // On the caller's own buffers, whose bytes must outlive the result.
+  static absl::StatusOr<Execution> CreateOn(CompiledModel model, std::vector<InputBuffer> inputs,
+                                            std::vector<OutputBuffer> outputs);
+
+  // T is the element type as it is stored. Only an input in writable memory may be written.
+  template <typename T>
+  std::span<T> input(size_t index) {
+    return As<T>(inputs_[index].bytes);
+  }
+  template <typename T>
+  std::span<const T> output(size_t index) const {
+    return As<const T>(outputs_[index].bytes);
+  }
+
+  // For making one execution's output the input of another.
+  const std::vector<OutputBuffer>& outputs() const { return outputs_; }
+
+  absl::StatusOr<ExecutionResult> Run(const ExecuteOptions& options = {});
+
+  // As CompiledModel::Start.
+  absl::StatusOr<std::shared_ptr<FencedRun>> Start(FenceOptions fences = {},
+                                                   const ExecuteOptions& options = {}) const;
+
+ private:
+  Execution(CompiledModel model, std::vector<InputBuffer> inputs, std::vector<OutputBuffer> outputs)
+      : model_(std::move(model)), inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
+
+  template <typename T>
+  static std::span<T> As(std::span<const std::byte> bytes) {
+    return {reinterpret_cast<T*>(const_cast<std::byte*>(bytes.data())), bytes.size() / sizeof(T)};
+  }
+
+  CompiledModel model_;
+  std::vector<InputBuffer> inputs_;
+  std::vector<OutputBuffer> outputs_;
+  StagingArea area_;
+};
+
+}  // namespace nnhal

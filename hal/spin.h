@@ -1,0 +1,26 @@
+#pragma once
+
+#include <thread>
+
+namespace nnhal {
+
+// Polls for a microsecond or two. If `is_done` still fails, it offers the core to other threads:
+// the one that is being waited for may need it, and so may those that carry requests and replies.
+template <typename Condition>
+bool PollThenYield(const Condition& is_done) {
+  for (int i = 0; i < 64; ++i) {
+    if (is_done()) return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    asm volatile("isb");
+#endif
+  }
+  std::this_thread::yield();
+  return false;
+}
+
+// How many CPUs the calling thread may run on.
+int AvailableCpus();
+
+}  // namespace nnhal

@@ -1,0 +1,105 @@
+#include "proto/burst_ring.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "hal/deadline.h"
+#include "hal/spin.h"
+#include "hal/status.h"
+
+namespace nnhal::proto {
+namespace {
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+constexpr int64_t kCacheLineBytes = 64;
+
+// Not the private form: the word is shared between processes.
+void Futex(std::atomic<uint32_t>& word, int operation, uint32_t value, const timespec* timeout) {
+  syscall(SYS_futex, &word, operation, value, timeout, nullptr, 0);
+}
+
+}  // namespace
+
+// A short body shares the header's cache line.
+struct Slot::Header {
+  std::atomic<uint32_t> sequence;
+  std::atomic<uint32_t> size;
+  std::atomic<int64_t> argument;
+  std::atomic<uint8_t> repeats;
+  std::atomic<uint8_t> reader_sleeps;
+  std::atomic<uint8_t> closed;
+};
+
+Slot::Slot(std::span<std::byte> bytes)
+    : header_(*reinterpret_cast<Header*>(bytes.data())), body_(bytes.subspan(sizeof(Header))) {
+  static_assert(sizeof(Header) == 24 && std::atomic<int64_t>::is_always_lock_free);
+}
+
+void Slot::Post(const Envelope& envelope, std::string_view body) {
+  if (!envelope.repeats) {
+    std::memcpy(body_.data(), body.data(), body.size());
+    header_.size.store(body.size(), kRelaxed);
+  }
+  header_.repeats.store(envelope.repeats ? 1 : 0, kRelaxed);
+  header_.argument.store(envelope.argument, kRelaxed);
+  // The reader raises its flag and then looks at the sequence, so one of us sees the other's write.
+  header_.sequence = envelope.sequence;
+  if (header_.reader_sleeps != 0) Futex(header_.sequence, FUTEX_WAKE, INT32_MAX, nullptr);
+}
+
+void Slot::Close() {
+  header_.closed = 1;
+  header_.sequence += 1U << 31;  // A reader on its way to sleep must find the word changed.
+  Futex(header_.sequence, FUTEX_WAKE, INT32_MAX, nullptr);
+}
+
+bool Slot::closed() const { return header_.closed != 0; }
+
+bool Slot::Spin(uint32_t seen, std::chrono::nanoseconds longest,
+                absl::FunctionRef<bool()> is_worthwhile) const {
+  if (longest.count() <= 0) return false;
+  const Deadline end = DeadlineAfter(longest);
+  while (is_worthwhile() && !HasPassed(end)) {
+    if (PollThenYield([&] { return header_.sequence != seen; })) return true;
+  }
+  return false;
+}
+
+bool Slot::Sleep(uint32_t seen, std::chrono::nanoseconds longest) {
+  const timespec timeout = ToTimespec(longest);
+  header_.reader_sleeps = 1;
+  if (header_.sequence == seen && !closed()) Futex(header_.sequence, FUTEX_WAIT, seen, &timeout);
+  header_.reader_sleeps.store(0, kRelaxed);
+  return header_.sequence != seen || closed();
+}
+
+Slot::Envelope Slot::ReadEnvelope() const {
+  return {header_.sequence, header_.repeats.load(kRelaxed) != 0, header_.argument.load(kRelaxed)};
+}
+
+absl::Status Slot::ReadBody(std::string& body) const {
+  const uint32_t size = header_.size.load(kRelaxed);
+  if (size > capacity()) {
+    return InvalidArgument("a message of ", size, " bytes does not fit a slot of ", capacity());
+  }
+  body.assign(reinterpret_cast<const char*>(body_.data()), size);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<BurstRing> BurstRing::In(const Memory& memory) {
+  if (memory.fd() < 0 || memory.is_dma_buf() || !memory.readable() || !memory.writable()) {
+    return InvalidArgument("a ring must be a readable and writable memfd");
+  }
+  if (memory.size() < kLeastBytes || memory.size() > kMostBytes ||
+      memory.size() % (2 * kCacheLineBytes) != 0 || memory.file_offset() % kCacheLineBytes != 0) {
+    return InvalidArgument("a ring must be ", kLeastBytes, " to ", kMostBytes,
+                           " bytes, in two halves aligned to ", kCacheLineBytes);
+  }
+  const std::span<std::byte> bytes(memory.data(), memory.size());
+  return BurstRing{Slot(bytes.first(bytes.size() / 2)), Slot(bytes.last(bytes.size() / 2))};
+}
+
+}  // namespace nnhal::proto

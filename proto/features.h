@@ -1,0 +1,25 @@
+// How a client and a daemon of different releases agree.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace nnhal {
+
+// Raised only by a change that older peers cannot ignore. Each end states the range that it speaks.
+inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kOldestProtocolVersion = 1;
+
+// Groups of calls that a daemon may lack. A client uses those that both know.
+namespace features {
+inline constexpr std::string_view kBuffers = "buffers";
+inline constexpr std::string_view kBursts = "bursts";
+inline constexpr std::string_view kCache = "cache";
+inline constexpr std::string_view kFences = "fences";
+inline constexpr std::string_view kPoolStreams = "pool-streams";
+inline constexpr std::string_view kReusable = "reusable";
+inline constexpr std::string_view kAll[] = {kBuffers, kBursts,      kCache,
+                                            kFences,  kPoolStreams, kReusable};
+}  // namespace features
+
+}  // namespace nnhal

@@ -1,0 +1,91 @@
+// The support query, and the two ways to prepare.
+#include <algorithm>
+
+#include "proto/call_codec.h"
+#include "proto/features.h"
+#include "service/handlers.h"
+#include "service/lease_handles.h"
+#include "service/model_cache.h"
+
+namespace nnhal::service {
+namespace {
+
+absl::StatusOr<ValidatedModel> DecodeAndValidate(const v1::Model& message, const Lease& lease,
+                                                 const Device& device) {
+  NNHAL_ASSIGN_OR_RETURN(Model model, proto::Decode(message, HandlesOf(lease)));
+  return ValidateModel(std::move(model), device.info().extensions);
+}
+
+// Adds what only the daemon can say.
+absl::StatusOr<PrepareOptions> Complete(PrepareOptions options, const Caller& caller,
+                                        const Lease& lease) {
+  NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+  options.deadline = std::min(options.deadline, caller.deadline);
+  options.cancellation = caller.cancellation.get_token();
+  options.tenant = lease.tenant();
+  return options;
+}
+
+}  // namespace
+
+absl::Status Handlers::GetSupportedOperations(Caller& caller,
+                                              const v1::GetSupportedOperationsRequest& request,
+                                              v1::GetSupportedOperationsResponse& response) const {
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
+  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
+  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options, Complete({}, caller, *lease));
+  NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
+  const auto link = CancelWith(*lease, caller);
+  NNHAL_ASSIGN_OR_RETURN(const auto verdicts, device->GetSupportedOperations(model, options));
+  for (const auto& [supported, reason] : verdicts) {
+    v1::GetSupportedOperationsResponse::Verdict& verdict = *response.add_operations();
+    verdict.set_supported(supported);
+    verdict.set_reason(reason);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Handlers::PrepareModel(Caller& caller, const v1::PrepareModelRequest& request,
+                                    v1::PrepareModelResponse& response) const {
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
+  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
+  NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
+  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options,
+                         Complete(proto::DecodeOptions(request), caller, *lease));
+  NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
+  const auto link = CancelWith(*lease, caller);
+
+  // Files that cannot be used are no error.
+  const absl::StatusOr<ModelCache> cache =
+      ModelCache::Open(request.cache(), *lease, cache_key_, *device);
+  NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.ok() && !disabled_.contains(features::kCache)
+                                            ? cache->PrepareAndSave(model, options)
+                                            : device->Prepare(model, options));
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                         lease->Add<const PreparedModel>(std::move(prepared), std::move(count)));
+  response.set_model(handle);
+  return absl::OkStatus();
+}
+
+absl::Status Handlers::PrepareModelFromCache(Caller& caller,
+                                             const v1::PrepareModelFromCacheRequest& request,
+                                             v1::PrepareModelFromCacheResponse& response) const {
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kCache));
+  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
+  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
+  NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
+  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options,
+                         Complete({.deadline = proto::DecodeDeadline(request)}, caller, *lease));
+  NNHAL_ASSIGN_OR_RETURN(const ModelCache cache,
+                         ModelCache::Open(request.cache(), *lease, cache_key_, *device));
+  const auto link = CancelWith(*lease, caller);
+  NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.Load(options));
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                         lease->Add<const PreparedModel>(std::move(prepared), std::move(count)));
+  response.set_model(handle);
+  return absl::OkStatus();
+}
+
+}  // namespace nnhal::service

@@ -1,0 +1,158 @@
+#include "driver/scheduler.h"
+
+#include <atomic>
+#include <future>
+#include <string>
+
+#include "hal/fence.h"
+#include "tests/support/status_matchers.h"
+
+namespace nnhal::driver {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Work queues up behind a slice that the test holds, so the order is the scheduler's alone.
+class SchedulerTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    blocker_ = Submit({.rank = -100}, Priority::kLow, {}, [this] { return !gate_.Wait().ok(); });
+  }
+  void TearDown() override { Open(); }
+
+  std::future<absl::Status> Submit(const Tenant& tenant, Priority priority, ExecuteOptions options,
+                                   std::function<absl::StatusOr<bool>()> slice) {
+    const int64_t load = scheduler.load();
+    auto outcome = std::async(std::launch::async, [=, this, share = scheduler.ShareOf(tenant)] {
+      return scheduler.Run(*share, priority, options, slice);
+    });
+    while (scheduler.load() == load) std::this_thread::yield();
+    return outcome;
+  }
+
+  // Each slice adds `name` to the log.
+  void Add(char name, const Tenant& tenant, int slices = 1, Priority priority = Priority::kMedium,
+           milliseconds each = {}) {
+    jobs_.push_back(Submit(tenant, priority, {}, [=, this, left = slices]() mutable {
+      std::this_thread::sleep_for(each);
+      log += name;
+      return --left > 0;
+    }));
+  }
+
+  // Each slice adds its time to `used`, until all such jobs have had `slices_left` between them.
+  void AddEndless(const Tenant& tenant, std::chrono::nanoseconds& used, int& slices_left) {
+    jobs_.push_back(Submit(tenant, Priority::kMedium, {}, [&] {
+      const auto start = BootClock::now();
+      std::this_thread::sleep_for(milliseconds(1));
+      used += BootClock::now() - start;
+      return --slices_left > 0;
+    }));
+  }
+
+  void Open() {
+    gate_.Signal(absl::OkStatus());
+    for (auto& job : std::exchange(jobs_, {})) EXPECT_EQ(job.get(), absl::OkStatus());
+    if (blocker_.valid()) blocker_.get().IgnoreError();
+  }
+
+  Scheduler scheduler;
+  std::string log;  // Unguarded, since slices never overlap.
+
+ private:
+  Fence gate_;
+  std::future<absl::Status> blocker_;
+  std::vector<std::future<absl::Status>> jobs_;
+};
+
+TEST_F(SchedulerTest, PrioritiesOrderOneClientsWorkAndThenAge) {
+  Add('l', {}, 2, Priority::kLow);
+  Add('m', {}, 2);
+  Add('n', {}, 2);
+  Add('h', {}, 2, Priority::kHigh);
+  Open();
+  EXPECT_EQ(log, "hhmmnnll");
+}
+
+TEST_F(SchedulerTest, PriorityCountsForNothingBetweenClientsAndRankForAll) {
+  Add('a', {.client = 1}, 1, Priority::kLow);
+  Add('b', {.client = 2}, 1, Priority::kHigh);
+  Add('r', {.rank = 1, .client = 3}, 5, Priority::kLow, milliseconds(3));
+  Open();
+  EXPECT_EQ(log, "rrrrrab");
+}
+
+TEST_F(SchedulerTest, LongWorkYieldsToShortWorkBetweenSlices) {
+  Add('L', {.client = 1}, 4, Priority::kHigh, milliseconds(5));
+  Add('s', {.client = 2});
+  Open();
+  EXPECT_EQ(log, "LsLLL");
+}
+
+TEST_F(SchedulerTest, AnAccountGainsNothingByHavingMoreClientsOrJobs) {
+  std::chrono::nanoseconds used[3] = {};
+  int slices_left = 600;
+  AddEndless({.account = 1, .client = 1}, used[0], slices_left);
+  AddEndless({.account = 2, .client = 2}, used[1], slices_left);
+  for (int i = 0; i < 3; ++i) AddEndless({.account = 2, .client = 3}, used[2], slices_left);
+  Open();
+  const auto total = static_cast<double>((used[0] + used[1] + used[2]).count());
+  EXPECT_NEAR(used[0].count() / total, 0.5, 0.1);
+  EXPECT_NEAR(used[1].count() / total, 0.25, 0.1);
+}
+
+TEST_F(SchedulerTest, WorkThatIsNoLongerWantedLeavesTheQueueAtOnce) {
+  const auto never = [] { return GeneralFailure("it ran"); };
+  std::stop_source stop;
+  auto cancelled = Submit({}, Priority::kHigh, {.cancellation = stop.get_token()}, never);
+  stop.request_stop();
+  EXPECT_TRUE(Fails(cancelled.get(), absl::StatusCode::kCancelled, "cancelled"));
+  const auto late = scheduler.Run(*scheduler.ShareOf({}), Priority::kHigh,
+                                  {.deadline = DeadlineAfter(milliseconds(2))}, never);
+  EXPECT_TRUE(Fails(late, absl::StatusCode::kDeadlineExceeded, "deadline"));
+  EXPECT_EQ(scheduler.load(), 1);
+}
+
+TEST_F(SchedulerTest, AFailedSliceEndsItsOwnJobOnly) {
+  auto failing = Submit({}, Priority::kHigh, {}, [] { return GeneralFailure("broken"); });
+  Add('a', {}, 2);
+  Open();
+  EXPECT_TRUE(Fails(failing.get(), absl::StatusCode::kInternal, "broken"));
+  EXPECT_EQ(log, "aa");
+}
+
+TEST_F(SchedulerTest, AnIdleDeviceRunsOnTheCallersThread) {
+  Open();
+  std::thread::id ran_on;
+  ASSERT_OK(scheduler.Run(*scheduler.ShareOf({}), Priority::kLow, {}, [&] {
+    ran_on = std::this_thread::get_id();
+    return false;
+  }));
+  EXPECT_EQ(ran_on, std::this_thread::get_id());
+}
+
+TEST_F(SchedulerTest, SlicesNeverOverlapOrOutliveTheirCall) {
+  Open();
+  int64_t total = 0;
+  std::atomic<int64_t> counted = 0;
+  std::vector<std::jthread> threads;
+  for (uint64_t id = 0; id < 8; ++id) {
+    threads.emplace_back([&, id] {
+      for (int run = 0; run < 300; ++run) {
+        int done = 0;
+        const ExecuteOptions options = {
+            .deadline = run % 3 == 0 ? DeadlineAfter(std::chrono::microseconds(run)) : kNoDeadline};
+        const absl::Status status =
+            scheduler.Run(*scheduler.ShareOf({static_cast<int>(id % 2), id % 3, id}),
+                          Priority::kMedium, options, [&] { return ++total, ++done < 5; });
+        ASSERT_EQ(status.ok(), done == 5);
+        counted += done;
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(total, counted);
+}
+
+}  // namespace
+}  // namespace nnhal::driver
