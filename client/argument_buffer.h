@@ -19,7 +19,10 @@ struct ArgumentBuffer {
     return {std::span(shared->data(), shared->size()), std::move(shape), std::move(shared)};
   }
   static ArgumentBuffer In(std::shared_ptr<DriverBuffer> buffer, Dimensions shape = {}) {
-    return {.dimensions = std::move(shape), .driver_buffer = std::move(buffer)};
+    ArgumentBuffer argument;
+    argument.dimensions = std::move(shape);
+    argument.driver_buffer = std::move(buffer);
+    return argument;
   }
 
   std::span<Byte> bytes;  // Empty if the argument is omitted, or in a driver buffer.

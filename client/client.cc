@@ -77,6 +77,7 @@ absl::StatusOr<CompiledModel> CompileOnBest(const ValidatedModel& model,
                                             const PrepareOptions& options,
                                             const std::optional<CacheFolder>& cache) {
   std::vector<std::pair<double, size_t>> ranking;
+  ranking.reserve(devices.size());
   for (size_t i = 0; i < devices.size(); ++i) {
     ranking.emplace_back(Cost(devices[i], *model, options.preference), i);
   }

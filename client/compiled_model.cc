@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "client/fork_guard.h"
 #include "client/remote/remote_run.h"
 #include "client/staging_area.h"
 #include "hal/status.h"
+#include "hal/thread.h"
 
 namespace nnhal {
 namespace {
@@ -163,11 +165,20 @@ absl::StatusOr<ExecutionResult> CompiledModel::RunThrough(StagingArea& area,
   return result;
 }
 
-std::future<absl::StatusOr<std::vector<Array>>> CompiledModel::RunAsync(
-    std::vector<Array> inputs, ExecuteOptions options) const {
-  // If there is no thread to be had, it runs when it is waited for.
-  return std::async(std::launch::async | std::launch::deferred, &CompiledModel::Run, *this,
-                    std::move(inputs), std::move(options));
+PendingRun CompiledModel::RunAsync(std::vector<Array> inputs, ExecuteOptions options) const {
+  PendingRun pending;
+  auto thread = StartThread([state = pending.state_, model = std::optional(*this),
+                             inputs = std::move(inputs), options = std::move(options)]() mutable {
+    absl::StatusOr<std::vector<Array>> outputs = std::exchange(model, {})->Run(inputs, options);
+    if (outputs.ok()) state->outputs.swap(*outputs);
+    state->done.Signal(outputs.status());
+  });
+  if (thread.ok()) {
+    thread->detach();
+  } else {
+    pending.state_->done.Signal(thread.status());
+  }
+  return pending;
 }
 
 absl::StatusOr<std::shared_ptr<FencedRun>> CompiledModel::Start(

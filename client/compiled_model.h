@@ -1,6 +1,5 @@
 #pragma once
 
-#include <future>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,6 +13,27 @@ namespace nnhal {
 
 struct BufferUse;
 class StagingArea;
+
+// A run that goes on in the background, even if this is dropped.
+class PendingRun {
+ public:
+  // Signals when the run has ended.
+  std::shared_ptr<const SyncFence> fence() const { return {state_, &state_->done}; }
+
+  absl::StatusOr<std::vector<Array>> Wait() const {
+    NNHAL_RETURN_IF_ERROR(state_->done.Wait());
+    return state_->outputs;
+  }
+
+ private:
+  friend class CompiledModel;
+  struct State {
+    Fence done;
+    std::vector<Array> outputs;
+  };
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
 
 // A model that is ready to run. Copies share it. Repeated runs go through a burst. Safe to use from
 // many threads at once.
@@ -31,9 +51,8 @@ class CompiledModel {
   absl::StatusOr<std::vector<Array>> Run(const std::vector<Array>& inputs,
                                          const ExecuteOptions& options = {}) const;
 
-  // The same on a thread of its own. The future's destructor waits for it.
-  std::future<absl::StatusOr<std::vector<Array>>> RunAsync(std::vector<Array> inputs,
-                                                           ExecuteOptions options = {}) const;
+  // The same in the background.
+  PendingRun RunAsync(std::vector<Array> inputs, ExecuteOptions options = {}) const;
 
   // The same on the caller's buffers. Those that are not shared memory are copied through a pool
   // that is kept for the next run. If an output does not fit, the result says what it needs.

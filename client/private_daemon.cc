@@ -33,7 +33,7 @@ absl::StatusOr<std::string> FindDaemon() {
         std::filesystem::canonical(file != nullptr ? file : "", error).parent_path();
     if (error) continue;
     for (const char* relative : {"nnhald", "../bin/nnhald"}) {
-      const std::string candidate = (folder / relative).lexically_normal();
+      std::string candidate = (folder / relative).lexically_normal();
       if (access(candidate.c_str(), X_OK) == 0) return candidate;
     }
   }

@@ -76,7 +76,7 @@ absl::StatusOr<std::shared_ptr<FencedRun>> StartFencedRun(FencedWork work, Execu
       NNHAL_ASSIGN_OR_RETURN(launch->pending.emplace_back(), fence.Export());
     }
   }
-  const auto run = std::make_shared<ThreadedRun>();
+  auto run = std::make_shared<ThreadedRun>();
   NNHAL_ASSIGN_OR_RETURN(std::jthread thread,
                          StartThread([run, launch = std::move(launch)]() mutable {
                            absl::StatusOr<std::optional<FencedTiming>> outcome;

@@ -4,11 +4,12 @@
 
 namespace nnhal {
 
-// Polls for a microsecond or two. If `is_done` still fails, it offers the core to other threads:
-// the one that is being waited for may need it, and so may those that carry requests and replies.
+// Polls, by default for a microsecond or two. If `is_done` still fails, it offers the core to other
+// threads: the one that is being waited for may need it, and so may those that carry requests and
+// replies.
 template <typename Condition>
-bool PollThenYield(const Condition& is_done) {
-  for (int i = 0; i < 64; ++i) {
+bool PollThenYield(const Condition& is_done, int polls = 64) {
+  for (int i = 0; i < polls; ++i) {
     if (is_done()) return true;
 #if defined(__x86_64__)
     __builtin_ia32_pause();

@@ -5,6 +5,7 @@ endif()
 find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GRPC REQUIRED grpc++)
+find_program(PROTOC_PROGRAM protoc REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # A shared gRPC crashes a process that holds another one, such as TensorFlow's or grpcio's. So its
@@ -34,22 +35,32 @@ nnhal_header_set(wire LINKS protobuf::libprotobuf HEADERS
   <google/protobuf/message.h> <google/protobuf/generated_enum_reflection.h>
   <google/protobuf/io/coded_stream.h> <google/protobuf/unknown_field_set.h>)
 
+# Generates C++ in `out`. `result` lists the sources: the messages, and for a file with a service, the
+# stubs last.
+function(nnhal_protoc result out proto)
+  string(REGEX REPLACE "proto$" "" stem ${out}/${proto})
+  set(sources ${stem}pb.cc)
+  file(STRINGS ${proto} services REGEX "^service ")
+  if(services)
+    list(APPEND sources ${stem}grpc.pb.cc)
+    set(stubs --grpc_out=${out} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
+  endif()
+  list(TRANSFORM sources REPLACE "cc$" h OUTPUT_VARIABLE headers)
+  file(MAKE_DIRECTORY ${out})
+  add_custom_command(OUTPUT ${sources} ${headers}
+    COMMAND ${PROTOC_PROGRAM} --cpp_out=${out} ${stubs} ${proto}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    DEPENDS ${proto})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
 set(out ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(protos burst cache device_service handover model)
-list(TRANSFORM protos PREPEND nnhal/v1/)
-list(TRANSFORM protos PREPEND ${out}/ OUTPUT_VARIABLE stems)
-list(TRANSFORM protos APPEND .proto)
-list(TRANSFORM stems APPEND .pb.cc OUTPUT_VARIABLE messages)
-list(TRANSFORM stems APPEND .pb.h OUTPUT_VARIABLE headers)
-set(stubs ${out}/nnhal/v1/device_service.grpc.pb)
-file(MAKE_DIRECTORY ${out})
-add_custom_command(
-  OUTPUT ${messages} ${headers} ${stubs}.cc ${stubs}.h
-  COMMAND protobuf::protoc --cpp_out=${out} --grpc_out=${out}
-          --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${protos}
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-  DEPENDS ${protos})
-set_source_files_properties(${messages} ${stubs}.cc PROPERTIES COMPILE_OPTIONS -w)
+foreach(name burst cache handover model device_service)
+  nnhal_protoc(generated ${out} nnhal/v1/${name}.proto)
+  list(APPEND messages ${generated})
+endforeach()
+list(POP_BACK messages stubs)
 
 # Two copies of the generated messages abort a process, so only nnhald and libnnhal.so link this.
 nnhal_library(nnhal_proto SOURCES *.cc HEADER_SET wire
@@ -57,6 +68,6 @@ nnhal_library(nnhal_proto SOURCES *.cc HEADER_SET wire
 target_sources(nnhal_proto PRIVATE ${messages})
 target_include_directories(nnhal_proto SYSTEM PUBLIC ${out})
 
-add_library(nnhal_stubs STATIC ${stubs}.cc)
+add_library(nnhal_stubs STATIC ${stubs})
 target_link_libraries(nnhal_stubs PUBLIC nnhal_proto nnhal_grpc)
 add_dependencies(nnhal_stubs nnhal_proto)

@@ -61,9 +61,15 @@ bool Slot::closed() const { return header_.closed != 0; }
 bool Slot::Spin(uint32_t seen, std::chrono::nanoseconds longest,
                 absl::FunctionRef<bool()> is_worthwhile) const {
   if (longest.count() <= 0) return false;
+  // Yielding takes longer than a small run, so the first stretch outlasts one, if the other end can
+  // have a core of its own.
+  static const int first_polls = AvailableCpus() > 1 ? 512 : 1;
+  const auto has_arrived = [&] { return header_.sequence != seen; };
+  if (!is_worthwhile()) return false;
+  if (PollThenYield(has_arrived, first_polls)) return true;
   const Deadline end = DeadlineAfter(longest);
   while (is_worthwhile() && !HasPassed(end)) {
-    if (PollThenYield([&] { return header_.sequence != seen; })) return true;
+    if (PollThenYield(has_arrived)) return true;
   }
   return false;
 }

@@ -2,10 +2,13 @@ find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
 # All that needs no gRPC is a library of its own, which tests can drive in process.
-set(transport connection_router.cc daemon.cc rpc_server.cc)
+set(transport connection_router.cc daemon.cc health_service.cc rpc_server.cc)
 nnhal_library(nnhal_handlers SOURCES *.cc EXCLUDE main.cc ${transport} LINKS nnhal_proto HEADER_SET wire)
 target_link_libraries(nnhal_handlers PRIVATE spdlog::spdlog)
 nnhal_library(nnhal_service SOURCES ${transport} LINKS nnhal_handlers nnhal_stubs HEADER_SET wire)
+nnhal_protoc(generated ${CMAKE_CURRENT_BINARY_DIR} health.proto)
+target_sources(nnhal_service PRIVATE ${generated})
+target_include_directories(nnhal_service SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(nnhald main.cc)
 target_link_libraries(nnhald PRIVATE nnhal_service nnhal_driver nnhal_cpu nnhal_reference CLI11::CLI11)

@@ -13,6 +13,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/synchronization/mutex.h"
 #include "hal/status.h"
 #include "proto/unix_socket.h"
 #include "service/connection_router.h"
@@ -183,6 +184,8 @@ class Daemon {
 
 int RunDaemon(const DaemonOptions& options, std::vector<std::shared_ptr<Device>> devices) {
   RaiseDescriptorLimit();
+  // Debian builds Abseil with this check on, and gRPC pays for it at every lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Daemon daemon(options, std::move(devices));
   if (const absl::Status started = daemon.Start(options); !started.ok()) {
     Log(LogLevel::kError, started.message());

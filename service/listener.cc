@@ -37,7 +37,7 @@ absl::Status RemoveIfStale(const std::filesystem::path& path) {
   struct stat file = {};
   if (lstat(path.c_str(), &file) != 0) return absl::OkStatus();
   if (!S_ISSOCK(file.st_mode)) return absl::AlreadyExistsError("it exists, and is not a socket");
-  const absl::Status probe = proto::ConnectTo(path).status();
+  absl::Status probe = proto::ConnectTo(path).status();
   if (probe.ok()) return absl::AlreadyExistsError("another daemon is listening there");
   if (!absl::IsUnavailable(probe)) return probe;
   if (unlink(path.c_str()) != 0) return SystemError("cannot remove the stale socket");

@@ -44,11 +44,11 @@ void AddRuleFlag(CLI::App& app, const std::string& name, const char* value, cons
 
 void AddSharingFlags(CLI::App& app, DaemonOptions& options) {
   const auto set_mode = [&options](const std::string& digits) {
-    if (digits.size() < 3 || digits.size() > 4 ||
-        digits.find_first_not_of("01234567") != std::string::npos ||
-        (options.socket_access.mode = std::stoi(digits, nullptr, 8)) > 0777) {
+    const bool has_three = digits.size() == 3 || (digits.size() == 4 && digits[0] == '0');
+    if (!has_three || digits.find_first_not_of("01234567") != std::string::npos) {
       throw CLI::ValidationError("--socket-mode", "expected octal digits such as 0660");
     }
+    options.socket_access.mode = std::stoi(digits, nullptr, 8);
   };
   app.add_option_function<std::string>("--socket-mode", set_mode, "Of the Unix sockets")
       ->type_name("OCTAL")

@@ -154,7 +154,7 @@ absl::StatusOr<std::shared_ptr<PreparedModel>> ModelCache::Load(PrepareOptions o
   NNHAL_ASSIGN_OR_RETURN(const auto contents, ReadAll(*model_file_, options.tenant.memory));
   const std::string_view bytes = BytesOf(contents.get());
   if (bytes.size() < kHeaderBytes || !bytes.starts_with(kMagic)) return Stale();
-  NNHAL_ASSIGN_OR_RETURN(const auto data, ReadAll(*data_file_, options.tenant.memory));
+  NNHAL_ASSIGN_OR_RETURN(auto data, ReadAll(*data_file_, options.tenant.memory));
   const std::string_view body = bytes.substr(kHeaderBytes);
   NNHAL_ASSIGN_OR_RETURN(const std::string tag,
                          Tag(bytes.substr(kMagic.size(), kSaltBytes), body, BytesOf(data.get())));

@@ -2,7 +2,6 @@
 
 #include <grpc/grpc_security_constants.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -22,6 +21,7 @@
 #include "proto/channel_settings.h"
 #include "service/call_watcher.h"
 #include "service/handlers.h"
+#include "service/health_service.h"
 #include "service/log.h"
 
 namespace nnhal::service {
@@ -43,12 +43,10 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
           std::string(status.message().substr(0, proto::kLongestErrorMessage))};
 }
 
-// A descriptor's number is used again once its connection is closed. By then that connection's
-// calls are cancelled, so one that is not has the right peer.
 absl::StatusOr<Peer> IdentifyAdopted(const AdoptedConnections& adopted,
                                      const grpc::ServerContext& context) {
   std::optional<Peer> peer = adopted.Find(context.peer());
-  if (!peer || context.IsCancelled()) return absl::CancelledError("the connection is closed");
+  if (!peer) return absl::CancelledError("the connection is closed");
   return *std::move(peer);
 }
 
@@ -85,11 +83,8 @@ class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
 
   // With an empty address, it listens nowhere.
   absl::Status Build(const std::string& address, const proto::TlsMaterial& tls) {
-    static std::once_flag plugins_added;
-    std::call_once(plugins_added, [] {
-      grpc::EnableDefaultHealthCheckService(true);
-      grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    });
+    static std::once_flag plugin_added;
+    std::call_once(plugin_added, grpc::reflection::InitProtoReflectionServerBuilderPlugin);
     // Each call runs on the thread that received it. Past this many, gRPC refuses calls.
     grpc::ResourceQuota quota;
     quota.SetMaxThreads(kMaxConcurrentCalls);
@@ -100,11 +95,9 @@ class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
       builder.AddChannelArgument(name, value);
     }
     if (!address.empty()) builder.AddListeningPort(address, CredentialsFor(tls), &port_);
-    builder.RegisterService(this);
+    builder.RegisterService(this).RegisterService(&health_);
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return GeneralFailure("the address is in use, or not this machine's");
-    server_->GetHealthCheckService()->SetServingStatus(v1::DeviceService::service_full_name(),
-                                                       true);
     return absl::OkStatus();
   }
 
@@ -115,7 +108,7 @@ class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
   }
 
   void Shutdown(std::chrono::system_clock::time_point end) override {
-    server_->GetHealthCheckService()->Shutdown();
+    health_.StopServing();
     server_->Shutdown(end);
   }
 
@@ -161,7 +154,7 @@ class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
   }
 
   // A stream has its thread for as long as the client likes.
-  grpc::Status ServeStream(const char* call, grpc::ServerContext& context,
+  grpc::Status ServeStream(std::string_view call, grpc::ServerContext& context,
                            absl::FunctionRef<absl::Status(Caller&)> handle) {
     return Serve(call, context, [&](Caller& caller) -> absl::Status {
       NNHAL_ASSIGN_OR_RETURN(const Charge thread, caller.peer.Take(Resource::kThreads));
@@ -169,10 +162,14 @@ class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
     });
   }
 
-  grpc::Status Serve(const char* call, grpc::ServerContext& context,
+  grpc::Status Serve(std::string_view call, grpc::ServerContext& context,
                      absl::FunctionRef<absl::Status(Caller&)> handle) {
     absl::StatusOr<Peer> peer = identify_(context);
     if (!peer.ok()) return ToGrpc(peer.status(), context);
+    // A descriptor's number is used again once its connection is closed, and so a late call could
+    // be taken for the next client's. By then it is cancelled. Asking costs a poll, and only this
+    // call needs it: the others name a lease, whose id is a secret.
+    if (call == "OpenLease" && context.IsCancelled()) return grpc::Status::CANCELLED;
     Caller caller = {*std::move(peer), DeadlineOf(context)};
     absl::Status status;
     try {
@@ -189,6 +186,11 @@ class GrpcServer final : public RpcServer, private v1::DeviceService::Service {
   const Handlers& handlers_;
   const Identify identify_;
   CallWatcher watcher_;
+  HealthService health_{v1::DeviceService::service_full_name(),
+                        [this](const grpc::ServerContext& context) -> absl::StatusOr<Charge> {
+                          NNHAL_ASSIGN_OR_RETURN(const Peer peer, identify_(context));
+                          return peer.Take(Resource::kThreads);
+                        }};
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };

@@ -41,7 +41,9 @@ absl::StatusOr<ANeuralNetworksMemory::Region> Allocate(
   NNHAL_ASSIGN_OR_RETURN(const auto wanted,
                          DescribeBuffer(description.uses, description.dimensions));
   const OperandInfo& operand = wanted.operand();
-  const std::shared_ptr<DescribedMemory> described(new DescribedMemory{operand, wanted.roles()});
+  const auto described = std::make_shared<DescribedMemory>();
+  described->operand = operand;
+  described->roles = wanted.roles();
   auto buffer = AllocateBuffer(description.uses, description.dimensions);
   if (buffer.ok()) return ANeuralNetworksMemory::Region{.buffer = *buffer, .described = described};
   if (absl::IsResourceExhausted(buffer.status()) || absl::IsUnavailable(buffer.status())) {

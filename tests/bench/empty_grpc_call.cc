@@ -11,6 +11,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "nnhal/v1/device_service.grpc.pb.h"
 #include "proto/channel_settings.h"
 
@@ -27,6 +28,7 @@ class EmptyService final : public v1::DeviceService::Service {
 };
 
 void Serve(int socket) {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   EmptyService service;
   grpc::ServerBuilder builder;
   for (const auto& [name, value] : proto::ChannelSettings(/*is_tcp=*/false)) {

@@ -20,8 +20,9 @@ class SchedulerTest : public testing::Test {
   }
   void TearDown() override { Open(); }
 
-  std::future<absl::Status> Submit(const Tenant& tenant, Priority priority, ExecuteOptions options,
-                                   std::function<absl::StatusOr<bool>()> slice) {
+  std::future<absl::Status> Submit(const Tenant& tenant, Priority priority,
+                                   const ExecuteOptions& options,
+                                   const std::function<absl::StatusOr<bool>()>& slice) {
     const int64_t load = scheduler.load();
     auto outcome = std::async(std::launch::async, [=, this, share = scheduler.ShareOf(tenant)] {
       return scheduler.Run(*share, priority, options, slice);
@@ -136,6 +137,7 @@ TEST_F(SchedulerTest, SlicesNeverOverlapOrOutliveTheirCall) {
   int64_t total = 0;
   std::atomic<int64_t> counted = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(8);
   for (uint64_t id = 0; id < 8; ++id) {
     threads.emplace_back([&, id] {
       for (int run = 0; run < 300; ++run) {

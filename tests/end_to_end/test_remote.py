@@ -16,7 +16,7 @@ CLASSIFY += [SAMPLE / "labels.txt", "--top=1"]
 
 @pytest.fixture(scope="module")
 def pki(tmp_path_factory) -> Path:
-    """An authority that has signed daemon, camera and guest, and another that has signed stranger."""
+    """One authority signs daemon, camera and guest. Another signs stranger."""
     folder = tmp_path_factory.mktemp("pki")
 
     def issue(name, *flags):

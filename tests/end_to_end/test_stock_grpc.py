@@ -150,6 +150,9 @@ def test_health_and_reflection(session):
     for service in ("", "nnhal.v1.DeviceService"):
         answer = health.Check(health_pb2.HealthCheckRequest(service=service))
         assert answer.status == health_pb2.HealthCheckResponse.SERVING
+    assert next(health.Watch(health_pb2.HealthCheckRequest())).status == answer.status
+    unknown = health_pb2.HealthCheckRequest(service="absent")
+    assert refusal(lambda: health.Check(unknown)).code() == grpc.StatusCode.NOT_FOUND
     question = reflection_pb2.ServerReflectionRequest(list_services="")
     reflection = reflection_pb2_grpc.ServerReflectionStub(session.channel)
     (answer,) = reflection.ServerReflectionInfo(iter([question]))
@@ -283,13 +286,13 @@ def daemon_of_another_release(v1, **facts):
     """It knows only how to describe itself and to hold a lease."""
 
     class Service(v1.DeviceServiceServicer):
-        def GetCapabilities(self, _request, _context):  # noqa: N802
+        def GetCapabilities(self, _request, _context):
             return v1.GetCapabilitiesResponse(devices=[{"name": "cpu", "type": 99}], **facts)
 
-        def OpenLease(self, _request, _context):  # noqa: N802
+        def OpenLease(self, _request, _context):
             return v1.OpenLeaseResponse(lease="1")
 
-        def HoldLease(self, requests, _context):  # noqa: N802
+        def HoldLease(self, requests, _context):
             for _ in requests:
                 yield v1.HoldLeaseResponse()
 

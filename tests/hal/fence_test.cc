@@ -61,9 +61,11 @@ TEST(WaitForAllTest, EndsOnAnErrorADeadlineOrCancellationWhileAnotherIsPending) 
   const UniqueFd both[] = {*pending.Export(), *other.Export()};
   EXPECT_TRUE(Fails(WaitForAll(both, DeadlineAfter(std::chrono::milliseconds(1)), {}),
                     absl::StatusCode::kDeadlineExceeded, "waiting for a fence"));
-  std::jthread([&](const std::stop_token& stop) {
+  std::jthread waiter([&](const std::stop_token& stop) {
     EXPECT_TRUE(Fails(WaitForAll(both, kNoDeadline, stop), absl::StatusCode::kCancelled, ""));
-  });  // NOLINT(bugprone-unused-raii): destroying it is what cancels.
+  });
+  waiter.request_stop();
+  waiter.join();
   other.Signal(GeneralFailure("broken"));
   EXPECT_TRUE(Fails(WaitForAll(both, kNoDeadline, {}), absl::StatusCode::kInternal, "in error"));
 }

@@ -11,9 +11,9 @@
 
 namespace nnhal {
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
@@ -21,7 +21,7 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 template <typename Result>
 testing::AssertionResult Fails(const Result& result, absl::StatusCode code,
                                std::string_view words) {
-  const absl::Status& status = StatusOf(result);
+  const absl::Status status = StatusOf(result);
   if (status.code() == code && std::string(status.message()).find(words) != std::string::npos) {
     return testing::AssertionSuccess();
   }

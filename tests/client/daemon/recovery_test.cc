@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <fstream>
+#include <future>
 #include <thread>
 
 #include "tests/client/daemon/process.h"
@@ -41,11 +42,12 @@ TEST_P(DaemonLossTest, EveryCallInFlightFailsAndAllWorksAgainAfterwards) {
   ASSERT_OK_AND_ASSIGN(const auto fenced, on_buffer.Start({{never}}));
   ASSERT_OK_AND_ASSIGN(const auto exported, ImportFence(*fenced->Export()));
   auto waiting = std::async(std::launch::async, [&] { return fenced->Wait(); });
-  ASSERT_EQ(plain.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  ASSERT_FALSE(plain.fence()->Poll());
 
   daemon->Stop(GetParam());
-  EXPECT_TRUE(IsDead(plain.get().status()));
-  EXPECT_TRUE(IsDead(burst.get().status()));
+  EXPECT_TRUE(IsDead(plain.Wait().status()));
+  EXPECT_TRUE(IsDead(burst.Wait().status()));
   EXPECT_TRUE(IsDead(waiting.get()));
   EXPECT_FALSE(exported->Wait().ok());
   EXPECT_TRUE(IsDead(doubler.Run(Floats({1, 2})).status()));

@@ -75,15 +75,16 @@ TEST_F(SdkTest, AnExecutionIsFilledInPlace) {
 TEST_F(SdkTest, ARunCanBeAsynchronousAndCancelled) {
   Start();
   const Client client = Connect();
-  EXPECT_EQ(client.Compile(Doubler())->RunAsync(Floats({1, 2})).get()->at(0).bytes,
+  EXPECT_EQ(client.Compile(Doubler())->RunAsync(Floats({1, 2})).Wait()->at(0).bytes,
             Floats({2, 4})[0].bytes);
   std::stop_source stop;
   auto endless = client.Compile(vts::EndlessLoop())
                      ->RunAsync(Floats({1}), {.loop_timeout = kMaxLoopTimeout,
                                               .cancellation = stop.get_token()});
-  EXPECT_EQ(endless.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  ASSERT_FALSE(endless.fence()->Poll());
   stop.request_stop();
-  EXPECT_TRUE(absl::IsCancelled(endless.get().status()));
+  EXPECT_TRUE(absl::IsCancelled(endless.Wait().status()));
 }
 
 // The same chain of two models through a driver buffer, whatever the daemon offers.

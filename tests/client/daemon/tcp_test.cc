@@ -2,6 +2,7 @@
 #include <csignal>
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include "client/model_builder.h"
 #include "tests/client/daemon/process.h"
@@ -80,9 +81,10 @@ TEST_F(TcpTest, DeadlinesAndRecoveryWork) {
                     "deadline has passed"));
 
   auto in_flight = endless.RunAsync(Floats({1}), {.loop_timeout = kMaxLoopTimeout});
-  ASSERT_EQ(in_flight.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  ASSERT_FALSE(in_flight.fence()->Poll());
   daemon->Stop(SIGKILL);
-  EXPECT_EQ(ErrorStatusOf(in_flight.get().status()), ErrorStatus::kDeadObject);
+  EXPECT_EQ(ErrorStatusOf(in_flight.Wait().status()), ErrorStatus::kDeadObject);
   Start({"--allow-plain-tcp"});
   EXPECT_TRUE(Doubles(doubler));
 }

@@ -64,6 +64,7 @@ TEST(ReaderTest, ReadsTheSample) {
   const Bytes file = Sample();
   const SourceGraph graph = Read(file).value().front();
   std::vector<std::string> names;
+  names.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) names.emplace_back(OperatorName(node));
   EXPECT_THAT(names, ElementsAre("CONV_2D", "CONV_2D", "MAX_POOL_2D", "CONV_2D", "RESHAPE",
                                  "FULLY_CONNECTED", "SOFTMAX"));

@@ -165,7 +165,7 @@ absl::Status AskForSupport(const Target& target, const Model& model) {
       target.GetSupportedOperations(model);
   // An error is never a way to say no.
   if (absl::IsUnimplemented(support.status())) return GeneralFailure(support.status());
-  NNHAL_RETURN_IF_ERROR(support.status(), "the support query failed");
+  if (!support.ok()) return WithContext(support.status(), "the support query failed");
   if (support->size() != model.main.operations.size()) {
     return GeneralFailure("the support query gave ", support->size(), " verdicts for ",
                           model.main.operations.size(), " operations");

@@ -118,8 +118,8 @@ absl::StatusOr<ExecutionResult> ServedModel::RunFenced(Handle execution, const R
   const absl::StatusOr<std::optional<FencedTiming>> info = connection_.GetExecutionInfo(first);
   if (!info.ok() && outcome.ok()) return GeneralFailure("the fence signalled, but ", info.status());
   NNHAL_RETURN_IF_ERROR(info.status());
-  NNHAL_RETURN_IF_ERROR(second.status(), "the run that waits for the first");
-  NNHAL_RETURN_IF_ERROR(outcome, "the run that waits for the first");
+  outcome.Update(second.status());
+  if (!outcome.ok()) return WithContext(outcome, "the run that waits for the first");
 
   ExecutionResult result;
   for (size_t i = 0; i < outputs_.size(); ++i) {
@@ -154,7 +154,7 @@ absl::StatusOr<ExecutionResult> ServedModel::RunInBuffers(const Request& request
       const absl::StatusOr<Handle> buffer =
           connection_.AllocateBuffer(device_.info.name, allocation, std::vector{handle()});
       if (ErrorStatusOf(buffer.status()) == ErrorStatus::kGeneralFailure) continue;
-      NNHAL_RETURN_IF_ERROR(buffer.status(), "allocating for ", direction, " ", i);
+      if (!buffer.ok()) return WithContext(buffer.status(), Text("allocating ", direction, " ", i));
       buffers.emplace_back(device_.connection, *buffer);
       if (is_input) {
         NNHAL_ASSIGN_OR_RETURN(const auto values,

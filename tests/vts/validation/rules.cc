@@ -11,7 +11,7 @@ namespace nnhal::vts {
 namespace {
 
 absl::Status CheckAnswer(const Attempt& attempt, const absl::StatusOr<ExecutionResult>& result) {
-  NNHAL_RETURN_IF_ERROR(result.status(), "the run failed");
+  if (!result.ok()) return WithContext(result.status(), "the run failed");
   if (!result->outputs_sufficient()) return GeneralFailure("an output was called too small");
   const TestSubgraph& main = attempt.test.main;
   for (size_t i = 0; i < main.outputs.size(); ++i) {
