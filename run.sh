@@ -10,7 +10,7 @@ root=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
   source .ci/setup.sh
   install_packages "${build_packages[@]}"
   [[ -f build/build.ninja ]] || configure build -DNNHAL_UNIT_TESTS=OFF
-  [[ $(ninja -C build -n programs) == *"no work to do"* ]] || build build programs
+  build build programs
 ) >&2
 
 if (($# == 0)); then
