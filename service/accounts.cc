@@ -3,22 +3,29 @@
 #include "hal/text.h"
 
 namespace nnhal::service {
+namespace {
+
+std::string QuotaLabel(std::string_view quota, const std::string& holder) {
+  return Text("the ", quota, " quota of ", Quoted(holder));
+}
+
+}  // namespace
+
+Account::Account(std::string holder, const Limits& limits)
+    : name(std::move(holder)),
+      limits(limits),
+      calls(QuotaLabel(kCallRateName, name), limits[kCallRate]) {
+  for (size_t i = 0; i < quotas.size(); ++i) {
+    quotas[i] = {QuotaLabel(kResourceNames[i], name), limits[i]};
+  }
+}
 
 Peer Accounts::Identify(const std::string& name, const std::string& address) {
   const std::string socket = "socket:" + address;
   const std::string& holder = policy_.HasQuota(socket) ? socket : name;
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const Account>& known = accounts_[holder];
-  if (known == nullptr) {
-    auto account = std::make_shared<Account>();
-    account->name = holder;
-    const Limits& limits = account->limits = policy_.LimitsOf(holder);
-    for (size_t i = 0; i < limits.size(); ++i) {
-      account->quotas[i] = {Text("the ", kResourceNames[i], " quota of ", Quoted(holder)),
-                            limits[i]};
-    }
-    known = std::move(account);
-  }
+  if (known == nullptr) known = std::make_shared<Account>(holder, policy_.LimitsOf(holder));
   return {name, known, policy_.RankOf(socket).value_or(policy_.RankOf(name).value_or(0))};
 }
 

@@ -14,16 +14,20 @@
 #include "hal/quota.h"
 #include "hal/unique_id.h"
 #include "service/policy.h"
+#include "service/rate_limit.h"
 
 namespace nnhal::service {
 
 struct Account {
+  Account(std::string holder, const Limits& limits);
+
   const Quota& operator[](Resource resource) const { return quotas[static_cast<size_t>(resource)]; }
 
   uint64_t id = UniqueId();
   std::string name;  // Its peer's, or its socket's.
-  Limits limits = {};
+  Limits limits;
   std::array<Quota, kResourceNames.size()> quotas;
+  mutable RateLimit calls;
 };
 
 // The other end of a connection, as the kernel or TLS vouches for it.
@@ -31,6 +35,8 @@ struct Peer {
   absl::StatusOr<Charge> Take(Resource resource, int64_t amount = 1) const {
     return (*account)[resource].Take(amount);
   }
+
+  absl::Status AdmitCall() const { return account->calls.Admit(); }
 
   // A user's processes may share a lease.
   bool operator==(const Peer& other) const {

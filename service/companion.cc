@@ -42,6 +42,7 @@ class Companion {
  private:
   absl::StatusOr<uint64_t> Answer(const v1::HandoverRequest& request, UniqueFd fd,
                                   UniqueFd& exported) {
+    NNHAL_RETURN_IF_ERROR(peer_.AdmitCall());
     if ((lease_ == nullptr) != request.has_hold_lease()) {
       return InvalidArgument("the first request, and no other, must be hold_lease");
     }

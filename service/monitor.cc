@@ -48,12 +48,16 @@ void Encode(const RunCounts& counts, v1::RunStatistics& message) {
 
 void Encode(const Account& account, Response::Account& message) {
   message.set_name(AsText(account.name));
-  for (size_t i = 0; i < kResourceNames.size(); ++i) {
+  const auto add = [&](std::string_view quota, int64_t used, int64_t limit) {
     Response::Usage& usage = *message.add_quotas();
-    usage.set_resource(std::string(kResourceNames[i]));
-    usage.set_used(account.quotas[i].used());
-    usage.set_limit(account.limits[i]);
+    usage.set_resource(std::string(quota));
+    usage.set_used(used);
+    usage.set_limit(limit);
+  };
+  for (size_t i = 0; i < kResourceNames.size(); ++i) {
+    add(kResourceNames[i], account.quotas[i].used(), account.limits[i]);
   }
+  add(kCallRateName, account.calls.Used(), account.limits[kCallRate]);
 }
 
 void Encode(const Lease& lease, Response::Client& message) {

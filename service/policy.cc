@@ -50,7 +50,8 @@ Limits BuiltInLimits() {
           /*leases=*/1024,
           /*queued work=*/1024,
           /*prepares=*/64,
-          /*threads=*/2048};
+          /*threads=*/2048,
+          /*calls=*/1'000'000};
 }
 
 // A user's name becomes its number.
@@ -69,6 +70,17 @@ absl::StatusOr<std::string> Canonical(std::string_view who) {
   }
   return InvalidArgument(Quoted(who),
                          " is not user:ID, certificate:NAME, address:IP or socket:ADDRESS");
+}
+
+// Its place in Limits.
+absl::StatusOr<size_t> FindQuota(std::string_view name) {
+  if (name == kCallRateName) return kCallRate;
+  std::string known;
+  for (size_t i = 0; i < kResourceNames.size(); ++i) {
+    if (name == kResourceNames[i]) return i;
+    known += Text(kResourceNames[i], " ");
+  }
+  return InvalidArgument(Quoted(name), " is not one of the quotas: ", known, kCallRateName);
 }
 
 // "4096", "512M".
@@ -91,14 +103,9 @@ absl::Status Policy::AddQuota(std::string_view who, std::string_view limits) {
   const std::vector<std::string> items = absl::StrSplit(std::string(limits), ',');
   for (const std::string& item : items) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(item, absl::MaxSplits('=', 1));
-    const auto* name = std::ranges::find(kResourceNames, parts.first);
-    if (name == kResourceNames.end()) {
-      std::string known;
-      for (const std::string_view each : kResourceNames) known += Text(" ", each);
-      return InvalidArgument(Quoted(parts.first), " is not one of the quotas:", known);
-    }
-    NNHAL_ASSIGN_OR_RETURN(const int64_t amount, ParseAmount(parts.second), *name);
-    quotas_[holder][name - kResourceNames.begin()] = amount;
+    NNHAL_ASSIGN_OR_RETURN(const size_t quota, FindQuota(parts.first));
+    NNHAL_ASSIGN_OR_RETURN(const int64_t amount, ParseAmount(parts.second), parts.first);
+    quotas_[holder][quota] = amount;
   }
   return absl::OkStatus();
 }

@@ -1,4 +1,5 @@
-// What the operator says of clients: how much each may hold, and who goes first.
+// What the operator says of clients: how much each may hold, how often it may call, and who goes
+// first.
 //
 // A rule is for someone of the form `user:ID`, `certificate:NAME`, `address:IP` (plain TCP) or
 // `socket:ADDRESS`. Each user, certificate and address has an account of its own, except that all
@@ -30,7 +31,11 @@ enum class Resource : uint8_t {
 inline constexpr std::array<std::string_view, 8> kResourceNames = {
     "memory", "models", "pools", "descriptors", "leases", "queued-work", "prepares", "threads"};
 
-using Limits = std::array<int64_t, kResourceNames.size()>;
+// The one quota that is a rate, and so nothing that a client holds. Its limit follows the others.
+inline constexpr std::string_view kCallRateName = "calls";
+inline constexpr size_t kCallRate = kResourceNames.size();
+
+using Limits = std::array<int64_t, kCallRate + 1>;
 
 class Policy {
  public:

@@ -58,6 +58,11 @@ absl::StatusOr<Charge> Parse(const Bytes& bytes, const Caller& caller,
                       (*caller.peer.account)[Resource::kMemory]);
 }
 
+// A client past its rate can still give things back, and see why it is refused.
+bool IsRateLimited(CallType call) {
+  return call.name() != "Release" && call.name() != "CloseLease" && call.name() != "GetStatus";
+}
+
 absl::StatusOr<Peer> IdentifyAdopted(const AdoptedConnections& adopted,
                                      const grpc::ServerContext& context) {
   const std::string name = context.peer();
@@ -255,7 +260,8 @@ class GrpcServer final : public RpcServer, private grpc::Service {
     Caller caller = {*std::move(peer), DeadlineOf(context)};
     absl::Status status;
     try {
-      status = handle(caller);
+      if (IsRateLimited(call)) status = caller.peer.AdmitCall();
+      if (status.ok()) status = handle(caller);
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("the daemon is out of memory");
     }

@@ -100,6 +100,26 @@ TEST_F(QuotaTest, WithNoThreadForABurstRunsGoByGrpc) {
   for (int run = 0; run < 5; ++run) ASSERT_TRUE(Doubles(compiled));
 }
 
+TEST_F(QuotaTest, PastItsRateAClientCanStillReleaseAndIsServedAgainLater) {
+  const std::string guests = address + "-guests";
+  Start({"--listen", guests, "--quota", "socket:" + guests, "calls=10"});
+  ASSERT_OK_AND_ASSIGN(const auto guest, Connection::Open(guests));
+  const auto pool = *Memory::CreateShared(100);
+  const auto hand_over = [&] { return guest->HandOver(pool->fd(), 0, pool->size(), 1); };
+  const auto prepare = [&] { return guest->PrepareModel("cpu", *Doubler(), {}); };
+  ASSERT_OK_AND_ASSIGN(const Handle held, hand_over());
+
+  const auto is_refused = [](const absl::StatusOr<Handle>& outcome) {
+    return ErrorStatusOf(outcome.status()) == ErrorStatus::kResourceExhaustedTransient &&
+           Fails(outcome, absl::StatusCode::kResourceExhausted, "is 10 a second");
+  };
+  WaitUntil([&] { return is_refused(prepare()); }, "a call is refused");
+  WaitUntil([&] { return is_refused(hand_over()); }, "a descriptor is refused");
+  ASSERT_OK(guest->Release(held));
+  ASSERT_OK(Connect().Compile(Doubler()));
+  WaitUntil([&] { return prepare().ok(); }, "it is served again");
+}
+
 TEST_F(QuotaTest, OneSocketsClientsCannotExhaustAnothers) {
   const std::string guests = address + "-guests";
   Start({"--listen", guests, "--quota", "socket:" + guests, "models=1"});
