@@ -15,9 +15,9 @@ struct AxisNames {
 constexpr AxisNames kY = {"height", "stride_height", "dilation_height", "pad_top", "pad_bottom"};
 constexpr AxisNames kX = {"width", "stride_width", "dilation_width", "pad_left", "pad_right"};
 
+// Each operation has already refused an empty window, in its own terms.
 absl::StatusOr<WindowAxis> ResolveAxis(const Resolver& resolver, const AxisNames& names,
                                        int64_t size, int64_t input_size) {
-  if (size < 1) return InvalidArgument("the window's ", names.axis, " must be above 0, got ", size);
   if (input_size < 1) return InvalidArgument("the input's ", names.axis, " must be above 0");
   WindowAxis axis = {.size = size};
   NNHAL_ASSIGN_OR_RETURN(axis.stride, resolver.Positive(names.stride));

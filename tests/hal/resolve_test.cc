@@ -8,6 +8,7 @@
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/resolver.h"
 #include "hal/operations/table.h"
+#include "tests/support/status_matchers.h"
 
 namespace nnhal {
 namespace {
@@ -98,6 +99,29 @@ TEST(ResolveTest, RefusesTheWrongQuantization) {
   const OperandInfo hits = {.type = OperandType::kTensorQuant8Asymm, .scale = 2};
   EXPECT_THAT(Refusal(kHashtableLookup, {I({1}), I({1}), F({1, 1})}, {F(), hits}),
               HasSubstr("hits must have scale 1"));
+}
+
+TEST(ResolveTest, RefusesAWindowThatDilationMakesTooLarge) {
+  const OperandInfo tall = F({1, 4, 1, 1});
+  const OperandInfo bias = F({1});
+  const OperandInfo output = F();
+  ArgumentList given = {{.info = &tall}, {.info = &tall}, {.info = &bias}};
+  for (const OperandInfo* info : {&kInt, &kInt, &kInt, &kInt, &kLayout, &kInt}) {
+    given.push_back({.info = info, .value = ValueFor(*info)});
+  }
+  const int32_t dilation = INT32_MAX;
+  given.push_back({.info = &kInt, .value = reinterpret_cast<const std::byte*>(&dilation)});
+  ASSERT_OK_AND_ASSIGN(const Arguments matched,
+                       Arguments::Match(*FindOperation(kConv2d), given, {{.info = &output}}));
+  EXPECT_TRUE(IsRefused(Resolve(matched), "dilated height is too large: 6442450942"));
+}
+
+TEST(ResolveTest, CannotTellTheOutputsOfALoopFromItsInputs) {
+  const OperandInfo subgraph = {.type = OperandType::kSubgraph};
+  const OperandInfo value = F({1});
+  const ArgumentList inputs = {{.info = &subgraph}, {.info = &subgraph}, {.info = &value}};
+  EXPECT_TRUE(IsRefused(Arguments::OutputTypesFor(*FindOperation(kWhile), inputs),
+                        "the types of its outputs must be given"));
 }
 
 TEST(ResolveTest, RefusesSizesPastTheirLimits) {
