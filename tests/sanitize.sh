@@ -43,16 +43,9 @@ printf 'leak:%s\n' '<unknown module>' libLLVM >"$results/leaks.txt"
 export LSAN_OPTIONS=suppressions=$results/leaks.txt:print_suppressions=0
 export LLVM_PROFILE_FILE=$results/counts/%m%c.profraw
 
-# These measure or cap a daemon's memory, most of which is then the sanitizer's.
-export GTEST_FILTER='-*EverythingIsBackAtItsBaseline*'
-chosen="not short_soak and not under_a_cap_on_memory"
-# This links with GCC, which lacks the runtime.
-chosen+=" and not examples_of_the_sdk"
-
 status=0
 ctest --test-dir "$NNHAL_BUILD" --output-on-failure --no-tests=error --timeout 1800 -j "$(nproc)" || status=1
-unset GTEST_FILTER
-$python -m pytest tests/end_to_end -k "$chosen" --numprocesses "$(nproc)" --dist worksteal || status=1
+$python -m pytest tests/end_to_end --numprocesses "$(nproc)" --dist worksteal || status=1
 if grep -r SUMMARY "$results/reports"; then status=1; fi
 tests/coverage_report.py "$NNHAL_BUILD" "$results/counts" || status=1
 

@@ -1,6 +1,7 @@
 """Where the built programs are, and how to run them."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -13,6 +14,15 @@ BUILD = Path(os.environ.get("NNHAL_BUILD", ROOT / "build")).resolve()
 NNHAL, NNHALD, VTS = (BUILD / "bin" / name for name in ("nnhal", "nnhald", "nnhal-vts"))
 
 Argument = str | Path
+
+
+def build_setting(name: str) -> str:
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    return re.search(rf"^{name}:\w+=(.*)", cache, re.MULTILINE)[1]
+
+
+def sanitizers() -> str:
+    return build_setting("NNHAL_SANITIZE")
 
 
 def run(*command: Argument, timeout: float = 900) -> subprocess.CompletedProcess[str]:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from programs import BUILD, NNHAL, NNHALD, ROOT, output_of
+from programs import BUILD, NNHAL, NNHALD, ROOT, build_setting, output_of, sanitizers
 from python_package import PACKAGE_FOLDER
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -77,7 +77,9 @@ def test_the_examples_of_the_sdk():
     Path("main.cc").write_text(CPP_SETTING.replace("FIRST", first).replace("SECOND", second))
     abseil = output_of("pkg-config", "--cflags", "--libs", "absl_statusor").split()
     library = [f"-L{BUILD}/lib", "-lnnhal", f"-Wl,-rpath,{BUILD}/lib,--allow-shlib-undefined"]
-    output_of("c++", "-std=c++20", f"-I{ROOT}", "main.cc", *library, *abseil, "-o", "main")
+    compiler = [build_setting("CMAKE_CXX_COMPILER"), "-std=c++20"]
+    compiler += [f"-fsanitize={sanitizers()}"] if sanitizers() else []
+    output_of(*compiler, f"-I{ROOT}", "main.cc", *library, *abseil, "-o", "main")
     assert output_of("./main").split() == ["2", "12", "OK"]
 
 

@@ -97,7 +97,7 @@ def test_it_tells_its_manager_when_it_is_ready(socket_path, monkeypatch, abstrac
 
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
 def test_a_container_keeps_the_device_when_the_daemon_restarts(socket_path, stop):
-    unshare = ["unshare", "--mount", "--pid", "--fork", "--net"]
+    unshare = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--net"]
     unshare += ["--map-root-user"] * (os.geteuid() != 0)
     if run(*unshare, "true").returncode != 0:
         pytest.skip("this user cannot make namespaces")

@@ -4,12 +4,13 @@ import re
 import sys
 
 import pytest
-from programs import BUILD, ROOT, run
+from programs import BUILD, ROOT, run, sanitizers
 
 
 def test_a_short_soak():
     if run("unshare", "--map-root-user", "--mount", "true").returncode != 0:
         pytest.skip("this user cannot make a mount namespace, which the full cache folder needs")
-    done = run(sys.executable, ROOT / "tests/soak/soak.py", BUILD, "--seconds=10", "--clients=14")
+    flags = ["--seconds=10", "--clients=14", *(["--any-memory"] if sanitizers() else [])]
+    done = run(sys.executable, ROOT / "tests/soak/soak.py", BUILD, *flags)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"^right answers: [1-9]", done.stdout, re.MULTILINE), done.stdout

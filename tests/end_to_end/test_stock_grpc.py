@@ -18,7 +18,7 @@ from google.protobuf import text_format
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from grpc_tools import protoc
-from programs import NNHAL, NNHALD, ROOT, nnhald, run, serving, wait_until
+from programs import NNHAL, NNHALD, ROOT, nnhald, run, sanitizers, serving, wait_until
 
 # output = input + [10, 20]
 MODEL = r"""
@@ -192,7 +192,8 @@ def past_each_limit(v1):
 
 
 def test_input_past_each_limit_is_refused_under_a_cap_on_memory(v1, socket_path):
-    capped = ["prlimit", f"--data={2 << 30}", NNHALD, f"--listen=unix:{socket_path}"]
+    cap = [] if sanitizers() else ["prlimit", f"--data={2 << 30}"]  # Shadow memory would count.
+    capped = [*cap, NNHALD, f"--listen=unix:{socket_path}"]
     with (
         serving(socket_path, *capped),
         grpc.insecure_channel(f"unix:{socket_path}") as channel,

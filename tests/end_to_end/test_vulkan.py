@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from known_answers import SAMPLE
-from programs import BUILD, NNHAL, ROOT, VTS, nnhald, run
+from programs import BUILD, NNHAL, ROOT, VTS, nnhald, run, sanitizers
 
 CLASSIFY = ["run", SAMPLE, SAMPLE.with_name("digit.png"), "--top=1"]
 CLASSIFY += ["--labels", SAMPLE.with_name("labels.txt")]
@@ -92,7 +92,7 @@ def test_with_no_driver_the_daemon_starts_and_says_why(socket_path, monkeypatch,
 def test_the_pack_is_small_and_brings_its_libraries(tmp_path, monkeypatch):
     monkeypatch.setenv("NNHAL_BUILD", str(BUILD))
     output_of(ROOT / "tests/packaging/pack.sh", "pack.tar.gz")
-    assert (tmp_path / "pack.tar.gz").stat().st_size < 40e6
+    assert sanitizers() or (tmp_path / "pack.tar.gz").stat().st_size < 40e6
     (tmp_path / "else where").mkdir()
     output_of("tar", "-xf", "pack.tar.gz", "-C", "else where")
     pack = tmp_path / "else where/nnhal"

@@ -202,7 +202,7 @@ class Soak:
         time.sleep(3)
         return Footprint.of(self.steady.popen.pid)
 
-    def run(self, seconds: float) -> None:
+    def run(self, seconds: float, *, any_memory: bool) -> None:
         try:
             for daemon in [self.steady, *self.mortals]:
                 daemon.start(self.folder)
@@ -221,7 +221,7 @@ class Soak:
             after.descriptors > baseline.descriptors
             or after.shared_mappings > 0
             or after.threads > baseline.threads + 4
-            or after.private_kib > baseline.private_kib + 8192
+            or (after.private_kib > baseline.private_kib + 8192 and not any_memory)
         ):
             raise SoakError("steady is not back at its baseline")
 
@@ -232,6 +232,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--any-memory", action="store_true", help="for a sanitizer, which holds freed memory back"
+    )
     parser.add_argument("--may-mount", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if not args.may_mount:  # A full folder takes a file system of its own.
@@ -242,7 +245,8 @@ def main() -> None:
         full.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "full", full], check=True)
         try:
-            Soak(args.build.resolve(), Path(name), args.clients, args.seed).run(args.seconds)
+            soak = Soak(args.build.resolve(), Path(name), args.clients, args.seed)
+            soak.run(args.seconds, any_memory=args.any_memory)
         except SoakError as error:
             sys.exit(f"soak: {error}")
         finally:

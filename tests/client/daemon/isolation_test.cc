@@ -1,4 +1,5 @@
 // No client can harm another, or the daemon.
+#include <absl/base/config.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
@@ -23,6 +24,13 @@ using vts::PoolOf;
 using vts::RequestOn;
 
 using IsolationTest = DaemonTest;
+
+// AddressSanitizer holds freed memory back.
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+constexpr bool kMemoryIsReused = false;
+#else
+constexpr bool kMemoryIsReused = true;
+#endif
 
 const Allocation kFirstInput = {.input_roles = {{0, 0}}};
 
@@ -212,8 +220,10 @@ TEST_F(IsolationTest, EverythingIsBackAtItsBaselineAfterManyCyclesAndKilledClien
   const Footprint baseline = settle();
   churn(10'000, 100);
   const Footprint after = settle();
-  EXPECT_LE(after.mappings, baseline.mappings + 20);
-  EXPECT_LE(after.resident_kib, baseline.resident_kib + 2048);
+  if (kMemoryIsReused) {
+    EXPECT_LE(after.mappings, baseline.mappings + 20);
+    EXPECT_LE(after.resident_kib, baseline.resident_kib + 2048);
+  }
   for (const Footprint& at : {fresh, baseline, after}) {
     std::cout << "descriptors " << at.descriptors << ", mappings " << at.mappings << ", threads "
               << at.threads << ", resident " << at.resident_kib << " KiB\n";
