@@ -25,7 +25,8 @@ build "$NNHAL_BUILD"
 
 # An interpreter with the sanitizers' runtime can load our libraries. It leaks by design.
 python=build/venv/bin/python-sanitized
-read -ra embedding < <(pkg-config --cflags --libs python3-embed)
+its_own=$(python -c 'import sysconfig; print(sysconfig.get_config_var("LIBPC"))')
+read -ra embedding < <(PKG_CONFIG_PATH=$its_own pkg-config --static --cflags --libs python3-embed)
 clang++-22 -fsanitize=address,undefined -rdynamic -x c++ - "${embedding[@]}" -o $python <<'END'
 #include <Python.h>
 extern "C" int __lsan_is_turned_off() { return 1; }
@@ -38,8 +39,9 @@ rm -rf "$results"
 mkdir -p "$results"/{counts,reports}
 export ASAN_OPTIONS=log_path=$results/reports/address:allocator_may_return_null=1
 export UBSAN_OPTIONS=log_path=$results/reports/undefined:print_stacktrace=1
-# Mesa's software driver leaks, and is unloaded before that is reported.
-printf 'leak:%s\n' '<unknown module>' libLLVM >"$results/leaks.txt"
+# Mesa's software driver leaks, and is unloaded before that is reported. At exit, OpenSSL forgets the
+# error queues of gRPC's threads.
+printf 'leak:%s\n' '<unknown module>' libLLVM CRYPTO_zalloc >"$results/leaks.txt"
 export LSAN_OPTIONS=suppressions=$results/leaks.txt:print_suppressions=0
 export LLVM_PROFILE_FILE=$results/counts/%m%c.profraw
 

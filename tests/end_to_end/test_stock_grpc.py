@@ -192,10 +192,11 @@ def past_each_limit(v1):
 
 
 def test_input_past_each_limit_is_refused_under_a_cap_on_memory(v1, socket_path):
-    cap = [] if sanitizers() else ["prlimit", f"--data={2 << 30}"]  # Shadow memory would count.
-    capped = [*cap, NNHALD, f"--listen=unix:{socket_path}"]
+    capped = ["prlimit", f"--data={2 << 30}", NNHALD]
+    if sanitizers():  # Shadow memory would count, so the quota that follows from the cap stands in.
+        capped = [NNHALD, "--quota", "default", "memory=1G"]
     with (
-        serving(socket_path, *capped),
+        serving(socket_path, *capped, f"--listen=unix:{socket_path}"),
         grpc.insecure_channel(f"unix:{socket_path}") as channel,
         grpc.insecure_channel(f"unix:{socket_path}", [("bystander", 1)]) as other_channel,
         ThreadPoolExecutor(1) as pool,
