@@ -1,16 +1,17 @@
 set(builder_sources draft_model.cc extensions.cc model_builder.cc)
 nnhal_library(nnhal_builder SOURCES ${builder_sources} LINKS nnhal_hal)
-add_subdirectory(tflite)
+add_subdirectory(import)
 find_package(OpenSSL REQUIRED)
-nnhal_library(nnhal_plan SOURCES cache_folder.cc plan/*.cc LINKS nnhal_hal absl::strings OpenSSL::Crypto)
+nnhal_library(nnhal_plan SOURCES plan/*.cc LINKS nnhal_hal absl::strings OpenSSL::Crypto)
 
 # libnnhal.so, the SDK. It holds the only client-side copy of gRPC and of the generated messages.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc remote/*.cc wire/*.cc)
-list(REMOVE_ITEM sources ${builder_sources} cache_folder.cc)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  *.cc transport/*.cc transport/*/*.cc)
+list(REMOVE_ITEM sources ${builder_sources})
 add_library(nnhal_client SHARED ${sources})
 nnhal_use_headers(nnhal_client wire)
 add_library(nnhal::client ALIAS nnhal_client)
-foreach(part nnhal_hal nnhal_builder nnhal_tflite nnhal_plan)
+foreach(part nnhal_hal nnhal_builder nnhal_import nnhal_plan)
   target_sources(nnhal_client PRIVATE $<FILTER:$<TARGET_OBJECTS:${part}>,INCLUDE,\\.o$>)
 endforeach()
 target_include_directories(nnhal_client PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
@@ -27,6 +28,6 @@ set_target_properties(nnhal_client PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libnnhal.map)
 
 add_subdirectory(cli)
-add_subdirectory(nnapi)
-add_subdirectory(delegate)
+add_subdirectory(integrations/nnapi)
+add_subdirectory(integrations/litert)
 add_subdirectory(python)

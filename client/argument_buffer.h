@@ -5,9 +5,9 @@
 #include <span>
 #include <utility>
 
-#include "hal/driver_buffer.h"
-#include "hal/memory.h"
-#include "hal/shape.h"
+#include "hal/base/memory.h"
+#include "hal/device/driver_buffer.h"
+#include "hal/model/shape.h"
 
 namespace nnhal {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "hal/operand_info.h"
+#include "hal/model/operand_info.h"
 
 namespace nnhal {
 

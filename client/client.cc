@@ -5,10 +5,10 @@
 #include <mutex>
 #include <utility>
 
-#include "client/discovery.h"
 #include "client/plan/planned_model.h"
 #include "client/plan/planner.h"
-#include "hal/status.h"
+#include "client/transport/discovery.h"
+#include "hal/base/status.h"
 
 namespace nnhal {
 namespace {

@@ -17,11 +17,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cache_folder.h"
 #include "client/compiled_model.h"
-#include "client/daemon_link.h"
 #include "client/execution.h"
 #include "client/explanation.h"
+#include "client/plan/cache_folder.h"
+#include "client/transport/daemon_link.h"
 #include "hal/device.h"
 
 namespace nnhal {

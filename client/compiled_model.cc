@@ -5,12 +5,12 @@
 #include <optional>
 #include <utility>
 
-#include "client/fork_guard.h"
 #include "client/plan/roles.h"
-#include "client/remote/remote_run.h"
-#include "client/staging_area.h"
-#include "hal/status.h"
-#include "hal/thread.h"
+#include "client/transport/fork_guard.h"
+#include "client/transport/remote/remote_run.h"
+#include "client/transport/staging_area.h"
+#include "hal/base/status.h"
+#include "hal/base/thread.h"
 
 namespace nnhal {
 namespace {

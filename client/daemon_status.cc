@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/discovery.h"
-#include "client/fork_guard.h"
-#include "client/log.h"
-#include "client/wire/channel.h"
-#include "hal/status.h"
+#include "client/transport/discovery.h"
+#include "client/transport/fork_guard.h"
+#include "client/transport/log.h"
+#include "client/transport/wire/channel.h"
+#include "hal/base/status.h"
 #include "nnhal/v1/status_service.pb.h"
 #include "proto/unix_socket.h"
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "client/extensions.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/compiled_model.h"
-#include "client/staging_area.h"
+#include "client/transport/staging_area.h"
 
 namespace nnhal {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "hal/description.h"
-#include "hal/operation_type.h"
+#include "hal/device/description.h"
+#include "hal/model/operation_type.h"
 
 namespace nnhal {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <mutex>
 
+#include "hal/base/status.h"
+#include "hal/device/options.h"
 #include "hal/operations/built_in.h"
-#include "hal/options.h"
-#include "hal/status.h"
 
 namespace nnhal {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "hal/extension.h"
 #include "hal/model.h"
+#include "hal/model/extension.h"
 
 namespace nnhal {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/resolver.h"
 #include "hal/operations/table.h"

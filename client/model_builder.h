@@ -22,8 +22,8 @@
 
 #include "absl/status/statusor.h"
 #include "client/draft_model.h"
-#include "hal/activation.h"
 #include "hal/model.h"
+#include "hal/model/activation.h"
 #include "hal/validation/validated_model.h"
 
 namespace nnhal {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <memory>
 
-#include "client/files.h"
-#include "client/tflite/lowering.h"
-#include "client/tflite/reader.h"
+#include "client/import/common/files.h"
+#include "client/import/tflite/lowering.h"
+#include "client/import/tflite/reader.h"
 #include "proto/model_text.h"
 
 namespace nnhal {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal {
 

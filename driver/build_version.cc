@@ -7,7 +7,7 @@
 #include <span>
 
 #include "absl/strings/escaping.h"
-#include "hal/shape.h"
+#include "hal/model/shape.h"
 
 namespace nnhal::driver {
 namespace {

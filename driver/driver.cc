@@ -5,15 +5,15 @@
 
 #include <utility>
 
-#include "driver/analysis.h"
+#include "driver/analysis/analysis.h"
 #include "driver/build_version.h"
-#include "driver/describe.h"
-#include "driver/model_plan.h"
-#include "driver/prepared_model.h"
-#include "driver/signed_backend.h"
-#include "driver/stored_buffer.h"
-#include "hal/cpu_access.h"
-#include "hal/status.h"
+#include "driver/compile/describe.h"
+#include "driver/compile/model_plan.h"
+#include "driver/compile/signed_backend.h"
+#include "driver/runtime/prepared_model.h"
+#include "driver/runtime/stored_buffer.h"
+#include "hal/base/cpu_access.h"
+#include "hal/base/status.h"
 
 namespace nnhal::driver {
 namespace {

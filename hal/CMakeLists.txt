@@ -1,3 +1,3 @@
 nnhal_library(nnhal_hal
-  SOURCES *.cc operations/*.cc validation/*.cc
+  SOURCES *.cc base/*.cc device/*.cc graph/*.cc model/*.cc operations/*.cc operations/*/*.cc validation/*.cc
   LINKS absl::status absl::statusor absl::inlined_vector absl::cord Threads::Threads)

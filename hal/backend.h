@@ -15,12 +15,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "hal/buffer.h"
-#include "hal/device_info.h"
-#include "hal/fence.h"
-#include "hal/graph.h"
-#include "hal/memory.h"
-#include "hal/weight_cache.h"
+#include "hal/base/fence.h"
+#include "hal/base/memory.h"
+#include "hal/device/device_info.h"
+#include "hal/graph/buffer.h"
+#include "hal/graph/graph.h"
+#include "hal/graph/weight_cache.h"
 
 namespace nnhal {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "hal/status.h"
-#include "hal/unique_id.h"
+#include "hal/base/status.h"
+#include "hal/base/unique_id.h"
 
 namespace nnhal {
 namespace {

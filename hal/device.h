@@ -11,11 +11,11 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
-#include "hal/description.h"
-#include "hal/device_info.h"
-#include "hal/driver_buffer.h"
-#include "hal/fence.h"
-#include "hal/options.h"
+#include "hal/base/fence.h"
+#include "hal/device/description.h"
+#include "hal/device/device_info.h"
+#include "hal/device/driver_buffer.h"
+#include "hal/device/options.h"
 #include "hal/validation/validated_model.h"
 #include "hal/validation/validated_request.h"
 

@@ -44,7 +44,7 @@ inline constexpr int64_t kMaxHintBytes = 64 << 10;
 inline constexpr size_t kMaxWaitFences = 1024;
 inline constexpr size_t kMaxBufferRoles = 4096;
 
-// The daemon. What one client may hold is limited by the quotas of service/policy.h.
+// The daemon. What one client may hold is limited by the quotas of service/tenancy/policy.h.
 inline constexpr int kMaxConcurrentCalls = 16'384;
 inline constexpr int kMaxThreads = 1024;
 inline constexpr std::chrono::seconds kLeaseIdleTimeout{300};

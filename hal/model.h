@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "hal/extension.h"
-#include "hal/memory.h"
-#include "hal/operand_info.h"
-#include "hal/operation_type.h"
+#include "hal/base/memory.h"
+#include "hal/model/extension.h"
+#include "hal/model/operand_info.h"
+#include "hal/model/operation_type.h"
 
 namespace nnhal {
 

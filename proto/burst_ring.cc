@@ -8,10 +8,10 @@
 #include <atomic>
 #include <cstring>
 
-#include "hal/deadline.h"
+#include "hal/base/deadline.h"
+#include "hal/base/spin.h"
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/spin.h"
-#include "hal/status.h"
 
 namespace nnhal::proto {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "hal/memory.h"
+#include "hal/base/memory.h"
 
 namespace nnhal::proto {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 #include "hal/validation/counts.h"
 #include "proto/description_codec.h"
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::proto {
 namespace {

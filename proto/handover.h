@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "hal/unique_fd.h"
+#include "hal/base/unique_fd.h"
 #include "nnhal/v1/handover.pb.h"
 
 namespace nnhal::proto {

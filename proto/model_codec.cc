@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/status.h"
 #include "hal/validation/counts.h"
 
 namespace nnhal::proto {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "hal/base/quota.h"
 #include "hal/model.h"
-#include "hal/quota.h"
-#include "hal/request.h"
+#include "hal/model/request.h"
 #include "nnhal/v1/model.pb.h"
 
 namespace nnhal::proto {

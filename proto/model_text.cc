@@ -8,7 +8,7 @@
 #include <cstring>
 #include <string>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 #include "proto/model_codec.h"
 
 namespace nnhal {

@@ -8,8 +8,8 @@
 #include <memory>
 
 #include "absl/strings/numbers.h"
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/status.h"
 
 namespace nnhal::proto {
 namespace {

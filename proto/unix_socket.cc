@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::proto {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "hal/unique_fd.h"
+#include "hal/base/unique_fd.h"
 
 namespace nnhal::proto {
 

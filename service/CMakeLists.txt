@@ -4,9 +4,9 @@ find_package(prometheus-cpp REQUIRED)
 find_package(spdlog REQUIRED)
 
 # All that needs no gRPC is a library of its own, which tests can drive in process.
-set(transport connection_router.cc daemon.cc grpc_log.cc health_service.cc metrics_server.cc
-              rpc_server.cc)
-nnhal_library(nnhal_handlers SOURCES *.cc EXCLUDE flags.cc main.cc ${transport}
+set(transport daemon.cc monitoring/metrics_server.cc rpc/connection_router.cc rpc/grpc_log.cc
+              rpc/health_service.cc rpc/rpc_server.cc)
+nnhal_library(nnhal_handlers SOURCES *.cc */*.cc EXCLUDE config/flags.cc main.cc ${transport}
   LINKS nnhal_proto HEADER_SET wire)
 target_link_libraries(nnhal_handlers PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
 nnhal_library(nnhal_service SOURCES ${transport} LINKS nnhal_handlers nnhal_stubs HEADER_SET wire)
@@ -15,7 +15,7 @@ nnhal_protoc(generated ${CMAKE_CURRENT_BINARY_DIR} health.proto)
 target_sources(nnhal_service PRIVATE ${generated})
 target_include_directories(nnhal_service SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(nnhald flags.cc main.cc)
+add_executable(nnhald config/flags.cc main.cc)
 target_link_libraries(nnhald PRIVATE nnhal_service nnhal_driver nnhal_cpu nnhal_vulkan nnhal_reference CLI11::CLI11)
 target_link_libraries(nnhald PRIVATE nnhal_plugin)
 target_compile_definitions(nnhald PRIVATE NNHAL_VERSION="${PROJECT_VERSION}")

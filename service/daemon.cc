@@ -14,18 +14,18 @@
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
 #include "proto/unix_socket.h"
-#include "service/connection_router.h"
-#include "service/grpc_log.h"
-#include "service/handlers.h"
-#include "service/listener.h"
-#include "service/log.h"
-#include "service/metrics_server.h"
-#include "service/monitor.h"
-#include "service/rpc_server.h"
+#include "service/calls/handlers.h"
+#include "service/monitoring/log.h"
+#include "service/monitoring/metrics_server.h"
+#include "service/monitoring/monitor.h"
+#include "service/rpc/connection_router.h"
+#include "service/rpc/grpc_log.h"
+#include "service/rpc/listener.h"
+#include "service/rpc/rpc_server.h"
+#include "service/rpc/tcp_listener.h"
 #include "service/service_manager.h"
-#include "service/tcp_listener.h"
 
 namespace nnhal::service {
 namespace {

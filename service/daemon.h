@@ -10,9 +10,9 @@
 #include "hal/device.h"
 #include "hal/limits.h"
 #include "proto/tcp.h"
-#include "service/cache_key.h"
-#include "service/listener.h"
-#include "service/policy.h"
+#include "service/cache/cache_key.h"
+#include "service/rpc/listener.h"
+#include "service/tenancy/policy.h"
 
 namespace nnhal::service {
 

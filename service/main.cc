@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "driver/driver.h"
+#include "service/config/flags.h"
 #include "service/daemon.h"
-#include "service/flags.h"
-#include "service/log.h"
+#include "service/monitoring/log.h"
 #include "vendor/cpu/cpu_backend.h"
 #include "vendor/plugin/loader.h"
 #include "vendor/reference/reference_backend.h"

@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <cstdlib>
 
-#include "hal/status.h"
-#include "hal/unique_fd.h"
-#include "service/log.h"
+#include "hal/base/status.h"
+#include "hal/base/unique_fd.h"
+#include "service/monitoring/log.h"
 
 namespace nnhal::service {
 namespace {

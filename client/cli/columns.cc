@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "hal/text.h"
+#include "hal/base/text.h"
 
 namespace nnhal::cli {
 namespace {

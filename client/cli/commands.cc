@@ -14,10 +14,10 @@
 #include "client/cli/status_report.h"
 #include "client/cli/trace.h"
 #include "client/client.h"
-#include "client/files.h"
+#include "client/import/common/files.h"
 #include "client/model_file.h"
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/status.h"
 
 namespace nnhal::cli {
 namespace {

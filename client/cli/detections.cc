@@ -4,8 +4,8 @@
 #include <iomanip>
 
 #include "client/cli/results.h"
-#include "hal/elements.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "client/cli/explain.h"
 #include "client/cli/results.h"
-#include "hal/text.h"
+#include "hal/base/text.h"
 
 namespace nnhal::cli {
 namespace {

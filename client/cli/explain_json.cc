@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/explain.h"
-#include "hal/text.h"
+#include "hal/base/text.h"
 
 namespace nnhal::cli {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "client/cli/picture.h"
 #include "client/cli/results.h"
-#include "client/files.h"
-#include "hal/elements.h"
+#include "client/import/common/files.h"
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/status.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::cli {
 namespace {

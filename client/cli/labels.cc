@@ -6,8 +6,8 @@
 #include <charconv>
 #include <map>
 
-#include "client/files.h"
-#include "hal/status.h"
+#include "client/import/common/files.h"
+#include "hal/base/status.h"
 
 namespace nnhal::cli {
 namespace {

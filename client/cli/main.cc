@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "client/cli/commands.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::cli {
 namespace {

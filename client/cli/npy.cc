@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::cli {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/loaded_model.h"
-#include "hal/shape.h"
+#include "hal/model/shape.h"
 
 namespace nnhal::cli {
 

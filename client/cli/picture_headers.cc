@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "client/files.h"
-#include "hal/shape.h"
+#include "client/import/common/files.h"
+#include "hal/model/shape.h"
 
 namespace nnhal::cli {
 namespace {

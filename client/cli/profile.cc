@@ -8,7 +8,7 @@
 #include "client/cli/columns.h"
 #include "client/cli/progress.h"
 #include "client/cli/results.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::cli {
 namespace {

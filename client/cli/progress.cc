@@ -11,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-#include "hal/thread.h"
+#include "hal/base/thread.h"
 
 namespace nnhal::cli {
 namespace {

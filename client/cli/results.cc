@@ -9,8 +9,8 @@
 
 #include "client/cli/detections.h"
 #include "client/cli/npy.h"
-#include "hal/elements.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::cli {
 namespace {

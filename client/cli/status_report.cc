@@ -6,7 +6,7 @@
 #include "client/cli/columns.h"
 #include "client/cli/json.h"
 #include "client/cli/results.h"
-#include "hal/text.h"
+#include "hal/base/text.h"
 
 namespace nnhal::cli {
 namespace {

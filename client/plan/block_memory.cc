@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "hal/arena_packer.h"
+#include "hal/base/status.h"
+#include "hal/graph/arena_packer.h"
 #include "hal/limits.h"
-#include "hal/status.h"
 
 namespace nnhal::plan {
 namespace {

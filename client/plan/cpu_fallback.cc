@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "hal/base/status.h"
 #include "hal/operations/built_in.h"
-#include "hal/status.h"
 
 namespace nnhal::plan {
 namespace {

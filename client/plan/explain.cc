@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "client/plan/figures.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::plan {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "client/plan/value.h"
-#include "hal/fenced_run.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
+#include "hal/device/fenced_run.h"
 
 namespace nnhal::plan {
 namespace {

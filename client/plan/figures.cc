@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "hal/operations/control_flow.h"
+#include "hal/operations/general/control_flow.h"
 
 namespace nnhal::plan {
 

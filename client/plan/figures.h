@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "hal/device_info.h"
+#include "hal/device/device_info.h"
+#include "hal/device/options.h"
 #include "hal/model.h"
-#include "hal/options.h"
 
 namespace nnhal::plan {
 

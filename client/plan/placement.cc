@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "client/plan/figures.h"
-#include "hal/operations/control_flow.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
+#include "hal/operations/general/control_flow.h"
 
 namespace nnhal::plan {
 namespace {

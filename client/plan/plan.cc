@@ -4,8 +4,8 @@
 #include <set>
 
 #include "client/plan/block_memory.h"
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/status.h"
 
 namespace nnhal::plan {
 namespace {

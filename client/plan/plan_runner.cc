@@ -4,10 +4,10 @@
 #include <thread>
 #include <utility>
 
-#include "hal/loop_stepping.h"
-#include "hal/operations/control_flow.h"
-#include "hal/status.h"
-#include "hal/thread.h"
+#include "hal/base/status.h"
+#include "hal/base/thread.h"
+#include "hal/device/loop_stepping.h"
+#include "hal/operations/general/control_flow.h"
 
 namespace nnhal::plan {
 namespace {

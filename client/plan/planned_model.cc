@@ -6,8 +6,8 @@
 
 #include "client/plan/fenced_chain.h"
 #include "client/plan/plan_runner.h"
-#include "hal/fenced_run.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
+#include "hal/device/fenced_run.h"
 
 namespace nnhal::plan {
 namespace {

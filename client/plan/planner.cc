@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "client/log.h"
 #include "client/plan/explain.h"
-#include "hal/status.h"
+#include "client/transport/log.h"
+#include "hal/base/status.h"
 
 namespace nnhal::plan {
 namespace {

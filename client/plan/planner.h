@@ -11,8 +11,8 @@
 #include <optional>
 #include <vector>
 
-#include "client/cache_folder.h"
 #include "client/explanation.h"
+#include "client/plan/cache_folder.h"
 #include "client/plan/plan.h"
 
 namespace nnhal::plan {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::plan {
 namespace {

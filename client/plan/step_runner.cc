@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/status.h"
 
 namespace nnhal::plan {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "client/plan/step_model.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::plan {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "hal/cpu_access.h"
-#include "hal/status.h"
+#include "hal/base/cpu_access.h"
+#include "hal/base/status.h"
 
 namespace nnhal::plan {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/plan/plan.h"
-#include "hal/request.h"
+#include "hal/model/request.h"
 
 namespace nnhal::plan {
 

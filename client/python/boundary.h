@@ -11,8 +11,8 @@
 #include <string_view>
 #include <utility>
 
-#include "hal/shape.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
+#include "hal/model/shape.h"
 
 namespace nnhal::python {
 

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "client/client.h"
-#include "client/model_digest.h"
 #include "client/model_file.h"
+#include "client/plan/model_digest.h"
 #include "client/python/boundary.h"
-#include "client/shared_client.h"
+#include "client/transport/shared_client.h"
 
 namespace nnhal::python {
 namespace {

@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include "driver/analysis/subgraph_part.h"
 #include "driver/loops/formulas.h"
 #include "driver/loops/pass_count.h"
 #include "driver/loops/window.h"
-#include "driver/subgraph_part.h"
-#include "hal/description.h"
+#include "hal/device/description.h"
 
 namespace nnhal::driver::loops {
 

@@ -8,7 +8,7 @@
 #include "driver/loops/rewriter.h"
 #include "driver/loops/site.h"
 #include "driver/loops/wording.h"
-#include "hal/operations/control_flow.h"
+#include "hal/operations/general/control_flow.h"
 
 namespace nnhal::driver::loops {
 namespace {

@@ -12,10 +12,10 @@
 #include <memory>
 #include <vector>
 
+#include "driver/analysis/subgraph_facts.h"
 #include "driver/loops/expression.h"
 #include "driver/loops/loop.h"
 #include "driver/loops/summary.h"
-#include "driver/subgraph_facts.h"
 
 namespace nnhal::driver::loops {
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal::driver::loops {
 namespace {

@@ -6,10 +6,10 @@
 #include <optional>
 #include <vector>
 
+#include "driver/compile/program.h"
+#include "driver/compile/segment.h"
 #include "driver/loops/loop.h"
 #include "driver/loops/unroll.h"
-#include "driver/program.h"
-#include "driver/segment.h"
 
 namespace nnhal::driver::loops {
 

@@ -4,10 +4,10 @@
 #include <array>
 #include <cstdlib>
 
-#include "driver/interpreter.h"
-#include "hal/elements.h"
-#include "hal/loop_stepping.h"
-#include "hal/status.h"
+#include "driver/runtime/interpreter.h"
+#include "hal/base/status.h"
+#include "hal/device/loop_stepping.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::driver::loops {
 namespace {

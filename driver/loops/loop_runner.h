@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "driver/loops/loop_plan.h"
-#include "driver/value.h"
+#include "driver/runtime/value.h"
 
 namespace nnhal::driver {
 class Interpreter;

@@ -6,9 +6,9 @@
 
 #include "driver/loops/indexing.h"
 #include "driver/loops/wording.h"
+#include "hal/base/text.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/table.h"
-#include "hal/text.h"
 
 namespace nnhal::driver::loops {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 
 namespace nnhal::driver::loops {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "driver/analysis/subgraph_facts.h"
 #include "driver/loops/expression.h"
-#include "driver/subgraph_facts.h"
 
 namespace nnhal::driver::loops {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "hal/graph.h"
+#include "hal/graph/graph.h"
 
 namespace nnhal::driver::loops {
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "absl/container/inlined_vector.h"
-#include "hal/shape.h"
+#include "hal/model/shape.h"
 
 namespace nnhal::driver::loops {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "driver/loops/site.h"
-#include "hal/description.h"
+#include "hal/device/description.h"
 
 namespace nnhal::driver::loops {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
-#include "hal/operand_info.h"
+#include "hal/model/operand_info.h"
 #include "hal/operations/spec.h"
 
 namespace nnhal {

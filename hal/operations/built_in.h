@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "hal/operation_type.h"
+#include "hal/model/operation_type.h"
 
 namespace nnhal {
 

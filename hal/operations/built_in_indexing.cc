@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "hal/operations/built_in_types.h"
-#include "hal/operations/indexing.h"
+#include "hal/operations/general/indexing.h"
 
 namespace nnhal {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "hal/limits.h"
 #include "hal/operations/built_in_types.h"
-#include "hal/operations/indexing.h"
+#include "hal/operations/general/indexing.h"
 
 namespace nnhal {
 namespace {

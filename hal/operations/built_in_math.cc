@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "hal/operations/built_in_types.h"
-#include "hal/operations/elementwise.h"
+#include "hal/operations/general/elementwise.h"
 
 namespace nnhal {
 namespace {

@@ -7,10 +7,10 @@
 #include <span>
 #include <vector>
 
-#include "hal/extension.h"
+#include "hal/model/extension.h"
 #include "hal/operations/built_in.h"
+#include "hal/operations/general/window.h"
 #include "hal/operations/spec.h"
-#include "hal/operations/window.h"
 
 namespace nnhal {
 namespace built_in {

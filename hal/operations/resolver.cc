@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 
 namespace nnhal {
 namespace {

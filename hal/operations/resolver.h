@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "hal/activation.h"
+#include "hal/base/status.h"
+#include "hal/model/activation.h"
 #include "hal/operations/arguments.h"
-#include "hal/operations/layout.h"
-#include "hal/status.h"
+#include "hal/operations/general/layout.h"
 
 namespace nnhal {
 

@@ -10,8 +10,8 @@
 
 #include "absl/status/status.h"
 #include "hal/limits.h"
-#include "hal/operand_type.h"
-#include "hal/operation_type.h"
+#include "hal/model/operand_type.h"
+#include "hal/model/operation_type.h"
 
 namespace nnhal {
 

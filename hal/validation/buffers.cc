@@ -1,9 +1,9 @@
 // The rules on allocating driver buffers, and on copying to and from them.
 #include <optional>
 
+#include "hal/base/status.h"
 #include "hal/device.h"
-#include "hal/driver_buffer.h"
-#include "hal/status.h"
+#include "hal/device/driver_buffer.h"
 
 namespace nnhal {
 namespace {

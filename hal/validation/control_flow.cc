@@ -1,4 +1,4 @@
-#include "hal/operations/control_flow.h"
+#include "hal/operations/general/control_flow.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "hal/validation/counts.h"
 
+#include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/status.h"
 
 namespace nnhal {
 

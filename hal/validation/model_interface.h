@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "hal/memory.h"
+#include "hal/base/memory.h"
 #include "hal/model.h"
-#include "hal/request.h"
+#include "hal/model/request.h"
 
 namespace nnhal {
 

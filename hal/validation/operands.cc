@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "hal/validation/rules.h"
 #include "hal/validation/validated_model.h"
 

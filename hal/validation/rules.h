@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "hal/base/status.h"
 #include "hal/model.h"
-#include "hal/status.h"
 
 namespace nnhal::validation {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/container/inlined_vector.h"
-#include "hal/driver_buffer.h"
+#include "hal/device/driver_buffer.h"
 #include "hal/validation/counts.h"
 #include "hal/validation/rules.h"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "hal/request.h"
+#include "hal/model/request.h"
 #include "hal/validation/model_interface.h"
 
 namespace nnhal {

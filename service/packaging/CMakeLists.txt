@@ -34,7 +34,7 @@ install(CODE "
   nnhal_stage_headers([[${PROJECT_SOURCE_DIR}]] [[${CMAKE_CURRENT_BINARY_DIR}/include]])"
   COMPONENT development)
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/include/ DESTINATION ${headers} COMPONENT development)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/nnapi/include/ DESTINATION ${headers}/nnapi
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/integrations/nnapi/include/ DESTINATION ${headers}/nnapi
   COMPONENT development)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/nnhal DESTINATION ${CMAKE_INSTALL_DATADIR}/nnhal/proto
   COMPONENT development)

@@ -2,7 +2,7 @@
 # each other as nnhal/..., so that a program's own hal/ or client/ cannot get in their way.
 function(nnhal_stage_headers source staging)
   set(pending client/client.h client/daemon_status.h client/extensions.h client/model_builder.h
-              client/model_file.h hal/elements.h)
+              client/model_file.h hal/model/elements.h)
   set(own "#include \"((client|hal|proto)/[^\"]+)\"")
   file(REMOVE_RECURSE "${staging}")
   while(pending)

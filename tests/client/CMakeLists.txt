@@ -1,6 +1,6 @@
 set(in_process nnhal_driver nnhal_reference)
 nnhal_test(builder_test SOURCES model_builder_test.cc LINKS nnhal_builder ${in_process})
-nnhal_test(tflite_test SOURCES tflite/*.cc LINKS nnhal_tflite ${in_process})
+nnhal_test(tflite_test SOURCES import/*.cc LINKS nnhal_import ${in_process})
 nnhal_library(nnhal_test_devices SOURCES plan/test_device.cc LINKS nnhal_plan ${in_process})
 nnhal_test(plan_test SOURCES plan/*_test.cc plan/fixture.cc plan/random_model.cc
   LINKS nnhal_test_devices nnhal_test_backends nnhal_builder nnhal_cpu)
@@ -17,11 +17,11 @@ nnhal_library(nnhal_test_process SOURCES daemon/process.cc HEADER_SET test
 target_compile_definitions(nnhal_test_process PRIVATE NNHAL_BUILD_FOLDER="${PROJECT_BINARY_DIR}")
 nnhal_test_program(busy_client SOURCES daemon/busy_client.cc LINKS nnhal_vts_protocol)
 nnhal_test(sdk_test SOURCES daemon/*_test.cc LINKS nnhal_client nnhal_test_process LABELS daemon)
-nnhal_test(nnapi_test SOURCES nnapi/*.cc LINKS neuralnetworks nnhal_client nnhal_test_process
+nnhal_test(nnapi_test SOURCES integrations/nnapi/*.cc LINKS neuralnetworks nnhal_client nnhal_test_process
   LABELS daemon)
 add_dependencies(daemon_tests nnhald discrete_daemon limited_daemon busy_client)
 
-add_executable(c_program nnapi/c_program.c)
+add_executable(c_program integrations/nnapi/c_program.c)
 target_link_libraries(c_program PRIVATE neuralnetworks)
 set_target_properties(c_program PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

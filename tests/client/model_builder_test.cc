@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "tests/client/run_in_process.h"
 
 namespace nnhal {

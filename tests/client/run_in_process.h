@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "driver/driver.h"
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "vendor/reference/reference_backend.h"
 
 namespace nnhal {

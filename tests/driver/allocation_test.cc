@@ -4,7 +4,7 @@
 
 #include "client/model_builder.h"
 #include "driver/driver.h"
-#include "hal/operations/window.h"
+#include "hal/operations/general/window.h"
 #include "tests/driver/float_request.h"
 #include "tests/driver/loops/terms.h"
 #include "tests/driver/loops/watched_device.h"

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "hal/host_backend.h"
+#include "hal/graph/host_backend.h"
 #include "vendor/reference/reference_backend.h"
 
 namespace nnhal {

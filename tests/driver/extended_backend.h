@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "hal/host_backend.h"
+#include "hal/graph/host_backend.h"
 
 namespace nnhal {
 

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "driver/memory_planner.h"
-#include "driver/passes.h"
+#include "driver/compile/memory_planner.h"
+#include "driver/passes/passes.h"
 
 namespace nnhal::driver {
 namespace {

@@ -1,10 +1,10 @@
-#include "driver/scheduler.h"
+#include "driver/runtime/scheduler.h"
 
 #include <atomic>
 #include <future>
 #include <string>
 
-#include "hal/fence.h"
+#include "hal/base/fence.h"
 #include "tests/support/status_matchers.h"
 
 namespace nnhal::driver {

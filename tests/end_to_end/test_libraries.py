@@ -12,7 +12,7 @@ def exports_of(library: str) -> set[str]:
 
 
 def test_the_c_api_exports_its_header_and_nothing_else():
-    header = (ROOT / "client/nnapi/include/android/NeuralNetworks.h").read_text()
+    header = (ROOT / "client/integrations/nnapi/include/android/NeuralNetworks.h").read_text()
     declared = set(re.findall(r"\b(ANeuralNetworks\w*_\w+)\(", header))
     assert exports_of("libneuralnetworks.so") == declared
     assert len(declared) == 69 + 6  # NNAPI's public functions, and its platform's.

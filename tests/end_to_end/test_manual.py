@@ -33,7 +33,7 @@ CPP_SETTING = """
 
 #include "client/client.h"
 #include "client/model_builder.h"
-#include "hal/fence.h"
+#include "hal/base/fence.h"
 
 using namespace nnhal;
 

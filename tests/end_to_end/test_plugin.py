@@ -218,7 +218,7 @@ def test_the_header_has_the_code_of_every_operation():
         found = re.findall(pattern, (ROOT / path).read_text())
         return {name.upper().replace("_", ""): first + int(code, 0) for name, code in found}
 
-    expected = codes("hal/operation_type.h", r"  k(\w+) = (\d+),")
+    expected = codes("hal/model/operation_type.h", r"  k(\w+) = (\d+),")
     expected |= codes("hal/operations/built_in_types.h", r"k(\w+) = WithId\((\d+)", 0x7FFF0000)
     del expected["IF"], expected["WHILE"]
     assert codes("vendor/plugin/include/nnhal/plugin.h", r"NNHAL_OP_(\w+) = (\w+)") == expected

@@ -8,7 +8,7 @@ set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
 # With the .npy reader's own source: its library links the SDK, which has the messages too.
 nnhal_library(nnhal_fuzz_targets SOURCES *.cc EXCLUDE fuzz_test.cc fuzzer.cc HEADER_SET data
-  LINKS nnhal_handlers nnhal_driver nnhal_cpu nnhal_test_models nnhal_tflite nnhal_vts_cases)
+  LINKS nnhal_handlers nnhal_driver nnhal_cpu nnhal_test_models nnhal_import nnhal_vts_cases)
 target_sources(nnhal_fuzz_targets PRIVATE ${generated} ${PROJECT_SOURCE_DIR}/client/cli/npy.cc)
 target_include_directories(nnhal_fuzz_targets SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(nnhal_fuzz_targets PRIVATE

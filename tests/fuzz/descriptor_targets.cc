@@ -10,7 +10,7 @@
 
 #include "proto/call_codec.h"
 #include "proto/handover.h"
-#include "service/companion.h"
+#include "service/rpc/companion.h"
 #include "tests/fuzz/model_runs.h"
 #include "tests/fuzz/mutation.h"
 #include "tests/fuzz/session.h"

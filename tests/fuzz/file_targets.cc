@@ -3,8 +3,8 @@
 #include <iterator>
 
 #include "client/cli/npy.h"
-#include "client/tflite/lowering.h"
-#include "client/tflite/reader.h"
+#include "client/import/tflite/lowering.h"
+#include "client/import/tflite/reader.h"
 #include "tests/fuzz/target.h"
 
 namespace nnhal::fuzz {

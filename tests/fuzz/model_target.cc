@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "tests/fuzz/model_runs.h"
 #include "tests/fuzz/mutation.h"
 #include "tests/fuzz/session.h"

@@ -4,7 +4,7 @@
 
 #include "driver/driver.h"
 #include "proto/model_codec.h"
-#include "service/log.h"
+#include "service/monitoring/log.h"
 #include "tests/fuzz/target.h"
 #include "tests/vts/protocol/models.h"
 #include "vendor/cpu/cpu_backend.h"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "service/handlers.h"
+#include "service/calls/handlers.h"
 
 namespace nnhal::fuzz {
 

@@ -1,4 +1,4 @@
-#include "hal/fence.h"
+#include "hal/base/fence.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "hal/fenced_run.h"
+#include "hal/device/fenced_run.h"
 #include "tests/support/status_matchers.h"
 
 namespace nnhal {

@@ -1,12 +1,12 @@
 // Pools, and the packing of arenas.
-#include "hal/memory.h"
+#include "hal/base/memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include <random>
 
-#include "hal/arena_packer.h"
+#include "hal/graph/arena_packer.h"
 #include "tests/support/status_matchers.h"
 
 namespace nnhal {

@@ -1,7 +1,7 @@
 // The validator's rules that the conformance suite cannot put to every daemon.
 #include <sys/mman.h>
 
-#include "hal/driver_buffer.h"
+#include "hal/device/driver_buffer.h"
 #include "hal/limits.h"
 #include "hal/validation/validated_model.h"
 #include "hal/validation/validated_request.h"

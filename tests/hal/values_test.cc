@@ -2,10 +2,10 @@
 #include <cmath>
 #include <limits>
 
-#include "hal/activation.h"
-#include "hal/deadline.h"
-#include "hal/elements.h"
-#include "hal/shape.h"
+#include "hal/base/deadline.h"
+#include "hal/model/activation.h"
+#include "hal/model/elements.h"
+#include "hal/model/shape.h"
 #include "tests/support/status_matchers.h"
 
 namespace nnhal {

@@ -20,7 +20,7 @@ unset NNHAL_TARGET NNHAL_DAEMON NNHAL_LOG XDG_RUNTIME_DIR LD_LIBRARY_PATH
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 cp -r "$here"/{consumer,steps.sh} "$checkout/client/sample" "$work"
-cp "$checkout/tests/client/nnapi/c_program.c" "$work/consumer"
+cp "$checkout/tests/client/integrations/nnapi/c_program.c" "$work/consumer"
 cd "$work"
 source steps.sh
 

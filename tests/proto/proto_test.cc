@@ -2,7 +2,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "hal/operations/table.h"
 #include "proto/burst_ring.h"
 #include "proto/call_codec.h"

@@ -1,4 +1,4 @@
-#include "service/config_file.h"
+#include "service/config/config_file.h"
 
 #include "tests/support/status_matchers.h"
 

@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "service/lease_table.h"
+#include "service/tenancy/lease_table.h"
 #include "tests/support/status_matchers.h"
 
 namespace nnhal::service {

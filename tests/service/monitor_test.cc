@@ -1,4 +1,4 @@
-#include "service/monitor.h"
+#include "service/monitoring/monitor.h"
 
 #include <unistd.h>
 

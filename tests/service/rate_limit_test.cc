@@ -1,4 +1,4 @@
-#include "service/rate_limit.h"
+#include "service/tenancy/rate_limit.h"
 
 #include "tests/support/status_matchers.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 
 namespace nnhal {
 

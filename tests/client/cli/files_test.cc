@@ -7,8 +7,8 @@
 #include "client/cli/npy.h"
 #include "client/cli/picture.h"
 #include "client/cli/results.h"
-#include "hal/elements.h"
-#include "hal/text.h"
+#include "hal/base/text.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <thread>
 
-#include "hal/cpu_access.h"
+#include "hal/base/cpu_access.h"
 #include "tests/client/daemon/process.h"
 #include "tests/driver/pixel_model.h"
 

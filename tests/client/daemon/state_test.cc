@@ -1,8 +1,8 @@
 // State that a model's source keeps between runs, as an SDK user carries it.
 #include <gmock/gmock.h>
 
+#include "client/import/tflite/lowering.h"
 #include "client/stateful_model.h"
-#include "client/tflite/lowering.h"
 #include "tests/client/daemon/process.h"
 
 namespace nnhal::tflite {

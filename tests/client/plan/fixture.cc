@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::plan {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "client/plan/placement.h"
 #include "driver/driver.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
 #include "vendor/reference/reference_backend.h"
 
 namespace nnhal {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "driver/driver.h"
-#include "hal/elements.h"
-#include "hal/status.h"
+#include "hal/base/status.h"
+#include "hal/model/elements.h"
 #include "vendor/reference/reference_backend.h"
 
 namespace nnhal {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hal/operations/layout.h"
+#include "hal/operations/general/layout.h"
 #include "hal/operations/table.h"
 #include "tests/vts/harness/graph_builder.h"
 

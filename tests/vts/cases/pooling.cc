@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <numbers>
 
-#include "hal/operations/layout.h"
+#include "hal/operations/general/layout.h"
 #include "tests/vts/cases/any_type.h"
 #include "tests/vts/cases/families.h"
 #include "tests/vts/cases/numeric.h"

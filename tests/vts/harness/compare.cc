@@ -4,7 +4,7 @@
 #include <cmath>
 #include <iomanip>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::vts {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::vts {
 

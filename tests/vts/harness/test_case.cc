@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "hal/operations/built_in.h"
 
 namespace nnhal::vts {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "hal/request.h"
+#include "hal/model/request.h"
 #include "tests/vts/harness/test_case.h"
 
 namespace nnhal::vts {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hal/operations/layout.h"
+#include "hal/operations/general/layout.h"
 #include "hal/operations/table.h"
 
 namespace nnhal::vts {

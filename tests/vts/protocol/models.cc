@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "client/model_builder.h"
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 
 namespace nnhal::vts {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "hal/request.h"
+#include "hal/model/request.h"
 #include "hal/validation/validated_model.h"
 
 namespace nnhal::vts {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "client/connection.h"
+#include "client/transport/connection.h"
 #include "tests/vts/harness/target.h"
 
 namespace nnhal::vts {

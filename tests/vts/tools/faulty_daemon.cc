@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "driver/driver.h"
-#include "hal/elements.h"
-#include "hal/host_backend.h"
+#include "hal/graph/host_backend.h"
+#include "hal/model/elements.h"
 #include "service/daemon.h"
 #include "vendor/reference/reference_backend.h"
 

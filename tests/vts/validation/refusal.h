@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "hal/status.h"
+#include "hal/base/status.h"
 #include "tests/vts/harness/runner.h"
 
 namespace nnhal::vts {

@@ -5,7 +5,7 @@
 
 #include <chrono>
 
-#include "hal/elements.h"
+#include "hal/model/elements.h"
 #include "tests/vts/harness/graph_builder.h"
 #include "tests/vts/validation/rules.h"
 

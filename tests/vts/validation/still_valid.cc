@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "hal/operations/built_in_types.h"
-#include "hal/operations/control_flow.h"
+#include "hal/operations/general/control_flow.h"
 
 namespace nnhal::vts {
 namespace {

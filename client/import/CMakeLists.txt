@@ -1,0 +1,16 @@
+find_program(FLATC_PROGRAM flatc REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/tflite/schema_generated.h)
+add_custom_command(OUTPUT ${generated}
+  COMMAND ${FLATC_PROGRAM} --cpp --scoped-enums -o ${CMAKE_CURRENT_BINARY_DIR}/tflite
+          ${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs
+  DEPENDS tflite/schema.fbs)
+
+nnhal_library(nnhal_import SOURCES common/*.cc tflite/*.cc tflite/operators/*.cc LINKS nnhal_builder)
+target_sources(nnhal_import PRIVATE ${generated})
+target_include_directories(nnhal_import SYSTEM PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}> $<BUILD_INTERFACE:${FLATBUFFERS_INCLUDE_DIR}>)
+# FlexBuffers would otherwise need libflatbuffers, only to read numbers out of strings.
+set_source_files_properties(tflite/operators/detection_operators.cc PROPERTIES
+  COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)

@@ -1,0 +1,152 @@
+#include "client/import/tflite/graph_lowering.h"
+
+#include "client/import/tflite/operators/operators.h"
+#include "client/import/tflite/tensors.h"
+
+namespace nnhal::tflite {
+namespace {
+
+const std::map<std::string_view, OperatorRule>& Rules() {
+  static const auto* const rules = [] {
+    auto* by_name = new std::map<std::string_view, OperatorRule>;
+    for (const auto& kind : {LayerOperators(), MathOperators(), ShapeOperators(), IndexOperators(),
+                             RecurrentOperators(), DetectionOperators(), ControlOperators()}) {
+      for (const OperatorRule& rule : kind) by_name->emplace(rule.builtin, rule);
+    }
+    return by_name;
+  }();
+  return *rules;
+}
+
+const OperatorRule* FindRule(const Node& node) {
+  const bool is_custom = node.builtin == kCustomOperator;
+  if (is_custom && BuiltinCode(node.custom_name)) return nullptr;
+  const auto found = Rules().find(is_custom ? node.custom_name : BuiltinName(node.builtin));
+  return found != Rules().end() ? &found->second : nullptr;
+}
+
+absl::Status CheckCounts(const OperatorRule& rule, const Node& node) {
+  const size_t count = node.inputs.size();
+  if (count < rule.required_inputs) {
+    return InvalidArgument("needs ", Counted(rule.required_inputs, "input"), ", got ", count);
+  }
+  if (const size_t most = rule.required_inputs + rule.optional_inputs; count > most) {
+    return InvalidArgument("takes at most ", Counted(most, "input"), ", got ", count);
+  }
+  if (rule.outputs == kAnyNumber && node.outputs.empty()) return InvalidArgument("needs an output");
+  if (rule.outputs != kAnyNumber && node.outputs.size() != rule.outputs) {
+    return InvalidArgument("needs ", Counted(rule.outputs, "output"), ", got ",
+                           node.outputs.size());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsImported(const Node& node) { return FindRule(node) != nullptr; }
+
+std::vector<std::string_view> ImportedBuiltinNames() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, rule] : Rules()) {
+    if (BuiltinCode(name)) names.push_back(name);
+  }
+  return names;
+}
+
+std::string ResourceName(const Node& handle) {
+  const Options& options = handle.options;
+  return options.container.empty() ? options.shared_name
+                                   : Text(options.container, "/", options.shared_name);
+}
+
+absl::StatusOr<GraphLowering> GraphLowering::Callee(int32_t graph, PartialModel& model) const {
+  if (graph < 0 || graph >= std::ssize(import_.graphs)) {
+    return InvalidArgument("there is no graph ", graph, " among ", import_.graphs.size());
+  }
+  if (depth_ >= kMaxSubgraphDepth) {
+    return InvalidArgument("graphs nest deeper than the limit of ", kMaxSubgraphDepth);
+  }
+  return GraphLowering(import_, import_.graphs[graph], model,
+                       &model == &model_ ? resources_ : nullptr, depth_ + 1);
+}
+
+absl::Status GraphLowering::CheckIndex(int32_t tensor) const {
+  if (tensor >= 0 && tensor < std::ssize(source_.tensors)) return absl::OkStatus();
+  return InvalidArgument("there is no tensor ", tensor, " among ", source_.tensors.size());
+}
+
+absl::Status GraphLowering::CheckWritable(int32_t tensor) const {
+  NNHAL_RETURN_IF_ERROR(CheckIndex(tensor));
+  if (Find(tensor) != nullptr) return InvalidArgument("tensor ", tensor, " already has a value");
+  return absl::OkStatus();
+}
+
+bool GraphLowering::IsAvailable(int32_t tensor) const {
+  if (!CheckIndex(tensor).ok()) return false;
+  const Tensor& source = source_.tensors[tensor];
+  return Find(tensor) != nullptr || IsConstant(source) || source.is_variable;
+}
+
+const Binding* GraphLowering::Find(int32_t tensor) const {
+  const auto found = bindings_.find(tensor);
+  return found != bindings_.end() ? &found->second : nullptr;
+}
+
+absl::StatusOr<Binding> GraphLowering::Read(int32_t tensor) {
+  NNHAL_RETURN_IF_ERROR(CheckIndex(tensor));
+  if (const Binding* binding = Find(tensor)) {
+    if (binding->resource) return Unsupported("it is the handle of a variable");
+    return *binding;
+  }
+  if (!IsAvailable(tensor)) return InvalidArgument("no node writes tensor ", tensor);
+  const auto load = [](NodeLowering& node) {
+    node.Input(0);
+    return absl::OkStatus();
+  };
+  const Node node = {.inputs = {tensor}};
+  NNHAL_RETURN_IF_ERROR(NodeLowering(*this, node, OperationType::kCast).Run(load));
+  return *Find(tensor);
+}
+
+absl::Status GraphLowering::AddNode(const Node& node) {
+  const OperatorRule* rule = FindRule(node);
+  if (rule == nullptr) return Unsupported("unsupported operator ", OperatorName(node));
+  NNHAL_RETURN_IF_ERROR(CheckCounts(*rule, node));
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == kNoTensor || IsAvailable(node.inputs[i])) continue;
+    NNHAL_RETURN_IF_ERROR(CheckIndex(node.inputs[i]), "input ", i);
+    return InvalidArgument("input ", i, ": tensor ", node.inputs[i], " has no value yet");
+  }
+  for (size_t i = 0; i < rule->required_inputs; ++i) {
+    if (node.inputs[i] == kNoTensor) return InvalidArgument("input ", i, " is required");
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(CheckWritable(node.outputs[i]), "output ", i);
+    if (!source_.tensors[node.outputs[i]].data.empty()) {
+      return InvalidArgument("output ", i, " is a constant");
+    }
+  }
+  return NodeLowering(*this, node, rule->counterpart).Run(rule->lower);
+}
+
+absl::StatusOr<std::vector<Binding>> GraphLowering::Call(std::span<const Binding> inputs) {
+  if (inputs.size() != source_.inputs.size()) {
+    return InvalidArgument("needs ", Counted(std::ssize(source_.inputs), "input"), ", got ",
+                           inputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(CheckWritable(source_.inputs[i]), "input ", i);
+    Bind(source_.inputs[i], inputs[i]);
+  }
+  for (size_t i = 0; i < source_.nodes.size(); ++i) {
+    const Node& node = source_.nodes[i];
+    NNHAL_RETURN_IF_ERROR(AddNode(node), "node ", i, " (", OperatorName(node), ")");
+  }
+  std::vector<Binding> outputs(source_.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    NNHAL_ASSIGN_OR_RETURN(outputs[i], Read(source_.outputs[i]), "output ", i);
+  }
+  return outputs;
+}
+
+}  // namespace nnhal::tflite

@@ -1,0 +1,94 @@
+// Lowers the nodes of one source graph into a model, and knows which operand holds each tensor.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "client/import/common/emitter.h"
+#include "client/import/tflite/source_graph.h"
+#include "client/loaded_model.h"
+
+namespace nnhal::tflite {
+
+// What a source tensor stands for.
+struct Binding {
+  OperandId operand;
+  bool is_scalar = false;  // The source's rank is 0, though the operand's shape is [1].
+  std::optional<std::string> resource;  // For a handle, in place of an operand: what it names.
+  DetectionRole detection = DetectionRole::kNone;
+  int64_t class_count = 0;
+};
+
+// The variables that VAR_HANDLE names.
+struct Resources {
+  std::map<std::string, Binding> values;  // As the nodes so far have left them.
+  std::set<std::string> assigned;         // By the main graph. The others are constants.
+
+  // Those that are assigned and that CALL_ONCE has given a first value.
+  std::vector<StateVariable> state;
+  bool expose_state = false;
+};
+
+// What all the graphs of one model share.
+struct Import {
+  std::span<const SourceGraph> graphs;
+  Budget budget;
+};
+
+class GraphLowering {
+ public:
+  // All arguments outlive it. Without `resources`, the nodes that use such variables are declined.
+  GraphLowering(Import& import, const SourceGraph& source, PartialModel& model,
+                Resources* resources = nullptr, int depth = 0)
+      : import_(import), source_(source), model_(model), resources_(resources), depth_(depth) {}
+
+  // For a graph that one of this graph's nodes calls. `model` is this one's, or a subgraph.
+  absl::StatusOr<GraphLowering> Callee(int32_t graph, PartialModel& model) const;
+
+  const SourceGraph& source() const { return source_; }
+  PartialModel& model() const { return model_; }
+  Budget& budget() const { return import_.budget; }
+  Resources* resources() const { return resources_; }
+  int depth() const { return depth_; }
+
+  absl::Status CheckIndex(int32_t tensor) const;
+  absl::Status CheckWritable(int32_t tensor) const;
+  bool IsAvailable(int32_t tensor) const;
+  const Binding* Find(int32_t tensor) const;
+  void Bind(int32_t tensor, Binding binding) { bindings_[tensor] = std::move(binding); }
+
+  // The value of any tensor that is available.
+  absl::StatusOr<Binding> Read(int32_t tensor);
+
+  // If it fails, the model and the bindings are as they were.
+  absl::Status AddNode(const Node& node);
+
+  // Lowers the whole graph on these inputs, and gives its outputs.
+  absl::StatusOr<std::vector<Binding>> Call(std::span<const Binding> inputs);
+
+ private:
+  Import& import_;
+  const SourceGraph& source_;
+  PartialModel& model_;
+  Resources* resources_;
+  int depth_;
+  std::unordered_map<int32_t, Binding> bindings_;  // By tensor.
+};
+
+// Whether the node's operator is imported in at least one form.
+bool IsImported(const Node& node);
+
+// The builtins that are, sorted by name.
+std::vector<std::string_view> ImportedBuiltinNames();
+
+// What a VAR_HANDLE node names.
+std::string ResourceName(const Node& handle);
+
+}  // namespace nnhal::tflite

@@ -1,0 +1,210 @@
+#include "client/import/tflite/node_lowering.h"
+
+#include <algorithm>
+
+#include "client/import/tflite/sparsity.h"
+#include "client/import/tflite/tensors.h"
+#include "hal/model/elements.h"
+
+namespace nnhal::tflite {
+namespace {
+
+// A constant may be held in a form this many times its size: int4 weights, with dilation, say.
+constexpr int64_t kEarnedPerByte = 8;
+
+bool HasScale(const Tensor& tensor) { return !tensor.quantization.scales.empty(); }
+
+}  // namespace
+
+absl::Status NodeLowering::Run(absl::Status (*lower)(NodeLowering&)) && {
+  const ModelBuilder::Checkpoint checkpoint = builder().Mark();
+  // A kept error came first, and may be the cause of the returned one.
+  if (Spend(1 + std::ssize(node_.inputs) + std::ssize(node_.outputs))) Fail(lower(*this));
+  absl::Status result = status();
+  if (result.ok()) {
+    for (auto& [tensor, binding] : new_bindings_) graph_.Bind(tensor, std::move(binding));
+  } else {
+    RollBack(checkpoint);
+  }
+  return result;
+}
+
+const Tensor& NodeLowering::InputTensor(size_t i) const {
+  static const Tensor* const blank = new Tensor;
+  return HasInput(i) ? graph_.source().tensors[node_.inputs[i]] : *blank;
+}
+
+Binding NodeLowering::InputBinding(size_t i) {
+  if (!HasInput(i)) Fail(InvalidArgument("input ", i, " is required"));
+  const Tensor& tensor = InputTensor(i);
+  // Every look at an operand copies its scales.
+  constexpr int64_t kScalesPerStep = 256;
+  if (!Spend(std::ssize(tensor.quantization.scales) / kScalesPerStep)) return {};
+  const auto pending = new_bindings_.find(node_.inputs[i]);
+  const Binding* binding =
+      pending != new_bindings_.end() ? &pending->second : graph_.Find(node_.inputs[i]);
+  if (binding == nullptr) {
+    const ModelBuilder::Checkpoint checkpoint = builder().Mark();
+    const absl::StatusOr<OperandId> constant = AddConstant(tensor);
+    if (constant.ok()) return new_bindings_[node_.inputs[i]] = {*constant, tensor.shape.empty()};
+    RollBack(checkpoint);
+    return {Fail(WithContext(constant.status(), Text("input ", i)))};
+  }
+  // Files often hold stale shapes, so even the rank is believed only when there is a need.
+  if (Info(binding->operand).rank() == 0 && std::ssize(tensor.shape) <= kMaxRank) {
+    builder().Declare(binding->operand, Dimensions(tensor.shape.size(), 0));
+  }
+  return *binding;
+}
+
+OperandId NodeLowering::Input(size_t i) {
+  const Binding binding = InputBinding(i);
+  if (binding.resource) Fail(Unsupported("input ", i, " cannot be the handle of a variable"));
+  return binding.operand;
+}
+
+absl::StatusOr<OperandId> NodeLowering::AddConstant(const Tensor& tensor) {
+  Budget& budget = graph_.budget();
+  if (budget.credited.insert(tensor.data.data()).second) {
+    budget.bytes += kEarnedPerByte * std::ssize(tensor.data);
+  }
+  NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeConstant(tensor));
+  OperandId constant;
+  if (info.element_count() == 0) {
+    constant = Empty(info);
+  } else if (tensor.is_variable) {
+    if (graph_.depth() > 0) return Unsupported("only the main graph can have variable tensors");
+    constant = Constant(info, {InitialValue(info)});
+  } else if (tensor.sparsity) {
+    if (!Charge(info.byte_size())) return status();
+    NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes,
+                           Densify(*tensor.sparsity, tensor.data, info), "sparse tensor");
+    constant = builder().Constant(std::move(info), std::move(bytes));
+  } else if (tensor.type != TensorType::kInt64 && tensor.type != TensorType::kInt4) {
+    constant = builder().BorrowedConstant(std::move(info), tensor.data);
+  } else if (Charge(info.byte_size())) {
+    NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes, Repack(tensor, info));
+    constant = builder().Constant(std::move(info), std::move(bytes));
+  }
+  NNHAL_RETURN_IF_ERROR(status());
+  return constant;
+}
+
+Emitter::Inputs NodeLowering::AllInputs() {
+  Inputs inputs;
+  for (size_t i = 0; i < input_count(); ++i) inputs.emplace_back(Input(i));
+  return inputs;
+}
+
+OperandId NodeLowering::NumberInput(size_t i) {
+  const OperandId x = Input(i);
+  return IsQuantized(Info(x).type) && !HasScale(InputTensor(i)) ? Convert(x, Int32Tensor({}))
+                                                                : Number(x);
+}
+
+OperandId NodeLowering::RealInput(size_t i, const std::vector<float>& scales) {
+  const Tensor& tensor = InputTensor(i);
+  const bool is_wide = tensor.type == TensorType::kInt64;
+  if (!is_wide && tensor.type != TensorType::kInt32) return Convert(Input(i), Float32Tensor({}));
+  const std::vector<float>& steps = scales.empty() ? tensor.quantization.scales : scales;
+  const int64_t count = std::ssize(tensor.data) / (is_wide ? 8 : 4);
+  if (count == 0 || steps.empty()) {
+    return Fail(Unsupported("input ", i, ": a quantized ", tensor.type, " must be a constant"));
+  }
+  if (!Charge(count * sizeof(float))) return {};
+  std::vector<float> values(count);
+  for (int64_t at = 0; at < count; ++at) {
+    const std::byte* data = tensor.data.data();
+    const int64_t stored = is_wide ? LoadAs<int64_t>(data, at) : LoadAs<int32_t>(data, at);
+    values[at] = static_cast<float>(stored) * steps[at % std::ssize(steps)];
+  }
+  return builder().Constant(Float32Tensor({count}), std::move(values));
+}
+
+absl::StatusOr<Dimensions> NodeLowering::FixedShape(size_t i, size_t rank) {
+  const OperandInfo info = Info(Input(i));
+  if (info.dimensions.size() != rank) {
+    return InvalidArgument("input ", i, " must have rank ", rank, ", got shape ",
+                           ShapeText(info.dimensions));
+  }
+  if (IsFullyKnown(info, info.dimensions)) return info.dimensions;
+  return Unsupported("the shape of input ", i, " is known only at run time");
+}
+
+absl::StatusOr<Dimensions> NodeLowering::Ints(size_t i) {
+  const Sizes sizes = Elements(Input(i));
+  NNHAL_RETURN_IF_ERROR(status());
+  Dimensions values;
+  for (const Size& size : sizes) {
+    if (!size.value) return Unsupported("input ", i, ": must be a constant");
+    values.push_back(*size.value);
+  }
+  return values;
+}
+
+absl::StatusOr<int32_t> NodeLowering::Int(size_t i) {
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions values, Ints(i));
+  if (values.size() == 1) return static_cast<int32_t>(values[0]);
+  return InvalidArgument("input ", i, " needs 1 value, got ", values.size());
+}
+
+OperandInfo NodeLowering::OutputInfo(size_t i) {
+  absl::StatusOr<OperandInfo> info = DescribeEncoding(OutputTensor(i));
+  if (info.ok()) return *std::move(info);
+  Fail(WithContext(info.status(), Text("output ", i)));
+  return {};
+}
+
+Activation NodeLowering::FusedActivation() {
+  const auto activation = static_cast<Activation>(options().activation);
+  if (activation < Activation::kNone || activation > Activation::kRelu6) {
+    Fail(Unsupported("fused activation ", options().activation, " is not supported"));
+  }
+  return activation;
+}
+
+absl::Status NodeLowering::Yield(OperandId x, size_t i) {
+  const Tensor& tensor = OutputTensor(i);
+  const OperandInfo wanted = OutputInfo(i);
+  NNHAL_RETURN_IF_ERROR(status());
+  if (!SameEncoding(Info(x), wanted)) {
+    // Bytes without a scale stand for no real number, so they cannot be given another.
+    const bool lacks_scale =
+        !HasScale(tensor) ||
+        (Info(x).scale == 1 && !HasScale(InputTensor(0)) && InputTensor(0).type == tensor.type);
+    if (Info(x).type != wanted.type || lacks_scale) {
+      return InvalidArgument("output ", i, " must be ", Encoding(x), ", got ", wanted);
+    }
+    x = Convert(x, wanted);
+  }
+  if (tensor.shape.empty() && tensor.has_rank) builder().Declare(x, {1});
+  builder().Declare(x, SignatureOf(tensor));
+  YieldBinding({x, tensor.shape.empty() && Info(x).dimensions == Dimensions{1}}, i);
+  return status();
+}
+
+void NodeLowering::MarkDetection(size_t i, DetectionRole role, int64_t class_count) {
+  Binding& binding = new_bindings_[node_.outputs[i]];
+  binding.is_scalar = false;  // Converters leave these shapes out.
+  binding.detection = role;
+  binding.class_count = class_count;
+}
+
+absl::Status NodeLowering::Emit(OperationType type, const Inputs& inputs) {
+  std::vector<OperandInfo> outputs;
+  outputs.reserve(output_count());
+  for (size_t i = 0; i < output_count(); ++i) outputs.push_back(OutputInfo(i));
+  const std::vector<OperandId> results = ApplyMany(type, inputs, outputs);
+  for (size_t i = 0; i < results.size(); ++i) NNHAL_RETURN_IF_ERROR(Yield(results[i], i));
+  return absl::OkStatus();
+}
+
+void NodeLowering::Update(size_t i, OperandId x) {
+  if (!InputTensor(i).is_variable) return;
+  const OperandInfo before = Info(Input(i));
+  const OperandId after = Convert(x, before);
+  builder().Declare(after, before.dimensions);
+  new_bindings_[node_.inputs[i]] = {after};
+}
+
+}  // namespace nnhal::tflite

@@ -1,0 +1,93 @@
+// What the lowering of one operator works with.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "client/import/common/emitter.h"
+#include "client/import/tflite/graph_lowering.h"
+
+namespace nnhal::tflite {
+
+// Inputs and outputs are numbered as the source node lists them. A function that gives no status
+// keeps its error, and the node is then declined with the first one.
+class NodeLowering : public Emitter {
+ public:
+  // `node` has valid indexes. Each of its inputs is available or left out.
+  NodeLowering(GraphLowering& graph, const Node& node, OperationType counterpart)
+      : Emitter(graph.model(), graph.budget()),
+        graph_(graph),
+        node_(node),
+        counterpart_(counterpart) {}
+
+  GraphLowering& graph() const { return graph_; }
+  const Node& source() const { return node_; }
+  const Options& options() const { return node_.options; }
+
+  // The operation that the operator's table entry names.
+  OperationType counterpart() const { return counterpart_; }
+
+  size_t input_count() const { return node_.inputs.size(); }
+  size_t output_count() const { return node_.outputs.size(); }
+  bool HasInput(size_t i) const { return i < input_count() && node_.inputs[i] != kNoTensor; }
+  const Tensor& InputTensor(size_t i) const;  // A blank one if it is left out.
+  const Tensor& OutputTensor(size_t i = 0) const {
+    return graph_.source().tensors[node_.outputs[i]];
+  }
+
+  Binding InputBinding(size_t i);
+  OperandId Input(size_t i);
+  Inputs AllInputs();
+
+  // As Emitter::Number, but integers without a scale become int32.
+  OperandId NumberInput(size_t i);
+  // As float32. A constant int32 or int64 counts steps of `scales`, or else of its own.
+  OperandId RealInput(size_t i, const std::vector<float>& scales = {});
+
+  // As the source sees them, so 0 and empty for a scalar.
+  int InputRank(size_t i) { return InputBinding(i).is_scalar ? 0 : Rank(Input(i)); }
+  Sizes InputShape(size_t i) { return InputBinding(i).is_scalar ? Sizes() : Shape(Input(i)); }
+
+  // The shape that inference has found. Fails unless it has this rank and is all known.
+  absl::StatusOr<Dimensions> FixedShape(size_t i, size_t rank);
+
+  // The values of a small constant.
+  absl::StatusOr<Dimensions> Ints(size_t i);
+  absl::StatusOr<int32_t> Int(size_t i);
+
+  // The output's type and quantization, with no shape.
+  OperandInfo OutputInfo(size_t i = 0);
+  Activation FusedActivation();
+
+  // Makes `x` an output of the node. It has the output's type, and is requantized if need be.
+  absl::Status Yield(OperandId x, size_t i = 0);
+  // The same for a result that was computed in another type.
+  absl::Status YieldNumber(OperandId x, size_t i = 0) {
+    return Yield(Convert(x, OutputInfo(i)), i);
+  }
+  void YieldBinding(Binding binding, size_t i) {
+    new_bindings_[node_.outputs[i]] = std::move(binding);
+  }
+  void MarkDetection(size_t i, DetectionRole role, int64_t class_count);
+
+  // Appends the operation that computes all the node's outputs.
+  absl::Status Emit(OperationType type, const Inputs& inputs);
+  absl::Status Emit(const Inputs& inputs) { return Emit(counterpart_, inputs); }
+
+  // Leaves `x` in the input, if that is a variable.
+  void Update(size_t i, OperandId x);
+
+  // Runs `lower`. If that fails, the model is as it was before.
+  absl::Status Run(absl::Status (*lower)(NodeLowering&)) &&;
+
+ private:
+  absl::StatusOr<OperandId> AddConstant(const Tensor& tensor);
+
+  GraphLowering& graph_;
+  const Node& node_;
+  OperationType counterpart_;
+  std::map<int32_t, Binding> new_bindings_;  // They reach the graph only if the node is taken.
+};
+
+}  // namespace nnhal::tflite

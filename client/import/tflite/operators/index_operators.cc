@@ -1,0 +1,283 @@
+#include <algorithm>
+#include <limits>
+
+#include "client/import/tflite/operators/operators.h"
+#include "client/import/tflite/operators/strided_slice.h"
+#include "hal/operations/built_in_types.h"
+#include "hal/operations/resolver.h"
+
+namespace nnhal::tflite {
+namespace {
+
+using enum OperationType;
+
+// `shape`, with its axes [first, end) replaced by `middle`.
+Sizes Splice(Sizes shape, size_t first, size_t end, const Sizes& middle) {
+  shape.insert(shape.erase(shape.begin() + first, shape.begin() + end), middle.begin(),
+               middle.end());
+  return shape;
+}
+
+absl::Status Slice(NodeLowering& node) {
+  const OperandId x = node.Input(0);
+  if (node.InputBinding(0).is_scalar) return node.Yield(x);
+  const Sizes begins = node.Elements(node.Input(1));
+  const Sizes sizes = node.Elements(node.Input(2));
+  const Dimensions input = node.Info(x).dimensions;
+  Dimensions shape = Declared(sizes);
+  for (size_t axis = 0; axis < std::min({input.size(), begins.size(), sizes.size()}); ++axis) {
+    if (sizes[axis].Is(-1) && begins[axis].Is(0)) shape[axis] = input[axis];
+  }
+  const OperandId part = node.Apply(kSlice, node.AllInputs(), node.Info(x).WithShape(shape));
+  node.EditNote(part).sliced_from = OperandsIn(node.AllInputs());
+  return node.Yield(part);
+}
+
+// From `x` as [batches, outer, size, inner], each batch picks by its own row of `indices`.
+OperandId GatherInBatches(Emitter& to, OperandId x, const Sizes& shape, int batch_axes, int axis,
+                          OperandId indices) {
+  const Size batches = to.Product(shape, 0, batch_axes);
+  const Size outer = to.Product(shape, batch_axes, axis);
+  const Size inner = to.Product(shape, axis + 1, shape.size());
+  const auto swap_middle = [&](OperandId y) {
+    return outer.Is(1) ? y : to.Transpose(y, {0, 2, 1, 3});
+  };
+  const OperandId rows =
+      to.Reshape(swap_middle(to.Reshape(x, {batches, outer, shape[axis], inner})),
+                 {to.Combine(kMul, batches, shape[axis]), outer, inner});
+  // An index outside its batch must stay outside, and not reach into the next one.
+  const OperandId own = to.Reshape(indices, {batches, -1});
+  const OperandId size = to.Vector({shape[axis]});
+  const OperandId is_inside = to.Binary(kEqual, to.Binary(kDiv, own, size), to.Vector({0}));
+  const OperandId starts = to.Reshape(to.Binary(kMul, to.Iota(batches), size), {batches, 1});
+  const OperandId overall = to.Binary(kAdd, own, starts);
+  return swap_middle(to.Gather(rows, 0, to.Select(is_inside, overall, to.Vector({-1}))));
+}
+
+absl::Status Gather(NodeLowering& node) {
+  const Sizes shape = node.InputShape(0);
+  const Sizes picked = node.InputShape(1);
+  NNHAL_ASSIGN_OR_RETURN(const int axis,
+                         NormalizeAxis("axis", node.options().axis, std::ssize(shape)));
+  int64_t batch_axes = node.options().batch_dimensions;
+  if (batch_axes < 0) batch_axes += std::ssize(picked);
+  if (batch_axes < 0 || batch_axes > std::min<int64_t>(axis, std::ssize(picked))) {
+    return InvalidArgument("there cannot be ", node.options().batch_dimensions, " batch axes");
+  }
+  const OperandId x = node.Input(0);
+  const OperandId indices = node.NumberInput(1);
+  const OperandId result =
+      batch_axes == 0
+          ? node.Gather(x, axis, indices)
+          : GatherInBatches(node, x, shape, static_cast<int>(batch_axes), axis, indices);
+  if (batch_axes == 0 && !picked.empty()) return node.Yield(result);
+  return node.Yield(node.Reshape(
+      result, Splice(shape, axis, axis + 1, {picked.begin() + batch_axes, picked.end()})));
+}
+
+absl::Status GatherNd(NodeLowering& node) {
+  const OperandId x = node.Input(0);
+  return node.Emit({x, node.NumberInput(1)});
+}
+
+absl::Status UpdateSlice(NodeLowering& node) {
+  if (node.InputBinding(0).is_scalar) return node.Yield(node.Input(1));
+  return Direct(node);
+}
+
+// The indices are one number, a vector of them, or a row for each element.
+absl::Status SparseToDense(NodeLowering& node) {
+  const OperandId indices =
+      node.InputRank(0) == 2 ? node.Input(0) : node.Reshape(node.Input(0), {-1, 1});
+  const Sizes rows = node.Shape(indices);
+  NNHAL_RETURN_IF_ERROR(node.status());
+  const Dimensions shape = Declared(node.Elements(node.Input(1)));
+  const auto scatter = [&](OperandId values) {
+    return node.Apply(built_in::kScatterNd,
+                      {indices, node.BroadcastTo(values, {rows[0]}), node.Input(1)},
+                      node.Info(values).WithShape(shape));
+  };
+  const OperandId is_listed = node.Convert(scatter(node.Vector({1})), BoolTensor({}));
+  const OperandId listed = scatter(node.NumberInput(2));
+  return node.YieldNumber(node.Select(is_listed, listed, node.NumberInput(3)));
+}
+
+absl::Status OneHot(NodeLowering& node) {
+  const Sizes shape = node.InputShape(0);
+  NNHAL_ASSIGN_OR_RETURN(const int axis,
+                         NormalizeAxis("axis", node.options().axis, std::ssize(shape) + 1));
+  const Sizes depth = node.Elements(node.Input(1));
+  if (depth.size() != 1) return InvalidArgument("the depth needs 1 value, got ", depth.size());
+  const OperandId indices = node.Reshape(node.NumberInput(0), Splice(shape, axis, axis, {1}));
+  const OperandId places =
+      node.Reshape(node.Iota(depth[0]), Splice(Sizes(shape.size(), 1), axis, axis, depth));
+  const OperandId is_hot = node.Binary(kEqual, indices, places);
+  const OperandId hot = node.Input(2);
+  return node.Yield(node.Select(is_hot, hot, node.Input(3)));
+}
+
+// Of equal values, NNAPI takes the last first, and LiteRT the first.
+absl::Status TopK(NodeLowering& node) {
+  NNHAL_ASSIGN_OR_RETURN(const int32_t k, node.Int(1));
+  const Sizes shape = node.InputShape(0);
+  if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
+  const OperandId backwards =
+      node.Apply(kReverse, {node.Input(0), node.Vector({std::ssize(shape) - 1})});
+  Dimensions result = Declared(shape);
+  result.back() = std::max(k, 0);
+  const std::vector<OperandId> best = node.ApplyMany(
+      kTopkV2, {backwards, k}, {node.Info(backwards).WithShape(result), Int32Tensor(result)});
+  NNHAL_RETURN_IF_ERROR(node.Yield(best[0]));
+  const OperandId last = node.Vector({node.Combine(kSub, shape.back(), 1)});
+  return node.YieldNumber(node.Binary(kSub, last, best[1]), 1);
+}
+
+absl::Status Where(NodeLowering& node) {
+  const int rank = node.InputRank(0);
+  if (rank == 0) return Unsupported("the condition cannot be a scalar");
+  return node.Yield(node.Apply(built_in::kWhere, {node.Convert(node.Input(0), BoolTensor({}))},
+                               Int32Tensor({0, rank})));
+}
+
+// Each batch has its first `length` steps reversed.
+absl::Status ReverseSequence(NodeLowering& node) {
+  const Sizes shape = node.InputShape(0);
+  const auto rank = static_cast<int>(shape.size());
+  NNHAL_ASSIGN_OR_RETURN(const int time, NormalizeAxis("seq_dim", node.options().axis, rank));
+  NNHAL_ASSIGN_OR_RETURN(const int batch,
+                         NormalizeAxis("batch_dim", node.options().batch_axis, rank));
+  if (time == batch) return InvalidArgument("seq_dim and batch_dim are both ", time);
+  Dimensions order = {batch, time};
+  for (int axis = 0; axis < rank; ++axis) {
+    if (axis != batch && axis != time) order.push_back(axis);
+  }
+  Sizes moved;
+  Dimensions back(rank);
+  for (const int64_t axis : order) {
+    back[axis] = std::ssize(moved);
+    moved.push_back(shape[axis]);
+  }
+  const OperandId lengths = node.Reshape(node.NumberInput(1), {shape[batch], 1});
+  const OperandId steps = node.Iota(shape[time]);
+  const OperandId last = node.Binary(kSub, lengths, node.Vector({1}));
+  const OperandId is_inside = node.Binary(kLess, steps, lengths);
+  const OperandId sources = node.Select(is_inside, node.Binary(kSub, last, steps), steps);
+  const OperandId result =
+      GatherInBatches(node, node.Transpose(node.Input(0), order), moved, 1, 1, sources);
+  return node.Yield(node.Transpose(node.Reshape(result, moved), back));
+}
+
+// What reduces no values. LiteRT's extremes are finite.
+double IdentityOf(OperationType reduction, OperandType type) {
+  if (reduction == kReduceProd) return 1;
+  if (type == spec::kI32) return reduction == kReduceMax ? INT32_MIN : INT32_MAX;
+  return reduction == kReduceMax ? std::numeric_limits<float>::lowest()
+                                 : std::numeric_limits<float>::max();
+}
+
+// The ids have the data's leading axes, and name a segment for each slice. A negative one has none.
+absl::Status ReduceIntoSegments(NodeLowering& node, const Size& count) {
+  const Sizes shape = node.InputShape(0);
+  const int leading = node.InputRank(1);
+  if (leading > std::ssize(shape)) return InvalidArgument("the ids have more axes than the data");
+  const Size length = node.Product(shape, 0, leading);
+  const Size inner = node.Product(shape, leading, shape.size());
+  const OperandId data = node.NumberInput(0);
+  const OperandId ids = node.NumberInput(1);
+  OperandId segments;
+  if (node.counterpart() == built_in::kScatterNd) {  // A first row takes what is dropped.
+    const OperandId rows =
+        node.Binary(kAdd, node.Binary(kMaximum, ids, node.Vector({-1})), node.Vector({1}));
+    const Sizes sums = {node.Combine(kAdd, count, 1), inner};
+    segments = node.Apply(
+        built_in::kScatterNd,
+        {node.Reshape(rows, {length, 1}), node.Reshape(data, {length, inner}), node.Vector(sums)},
+        node.Info(data).WithShape(Declared(sums)));
+    segments = node.Slice(segments, 0, 1, count);
+  } else {
+    const OperandId is_member = node.Binary(kEqual, node.Reshape(ids, {length, 1, 1}),
+                                            node.Reshape(node.Iota(count), {count, 1}));
+    const OperandId identity =
+        node.Scalar(data, IdentityOf(node.counterpart(), node.Info(data).type));
+    const OperandId members =
+        node.Select(is_member, node.Reshape(data, {length, 1, inner}), identity);
+    segments =
+        node.Apply(node.counterpart(), {members, node.Vector({0}), /*keep_dimensions=*/false},
+                   node.Info(data).WithShape(Declared({count, inner})));
+  }
+  return node.YieldNumber(node.Reshape(segments, Splice(shape, 0, leading, {count})));
+}
+
+absl::Status UnsortedSegments(NodeLowering& node) {
+  const Sizes count = node.Elements(node.Input(2));
+  if (count.size() != 1) return InvalidArgument("the count needs 1 value, got ", count.size());
+  return ReduceIntoSegments(node, count[0]);
+}
+
+// The last id is the greatest.
+absl::Status SortedSegments(NodeLowering& node) {
+  const Sizes length = node.InputShape(1);
+  if (length.size() != 1) return InvalidArgument("the ids must be a vector");
+  const Sizes last =
+      node.Elements(node.Slice(node.Input(1), 0, node.Combine(kSub, length[0], 1), 1));
+  NNHAL_RETURN_IF_ERROR(node.status());
+  return ReduceIntoSegments(node, node.Combine(kAdd, last[0], 1));
+}
+
+// [rows, columns].
+OperandId DiagonalMask(Emitter& to, const Size& rows, const Size& columns) {
+  const OperandId row = to.Reshape(to.Iota(rows), {rows, 1});
+  return to.Binary(kEqual, row, to.Iota(columns));
+}
+
+absl::Status MakeDiagonal(NodeLowering& node) {
+  Sizes shape = node.InputShape(0);
+  if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
+  const OperandId mask = DiagonalMask(node, shape.back(), shape.back());
+  shape.emplace_back(1);
+  const OperandId column = node.Reshape(node.Input(0), shape);
+  return node.Yield(node.Select(mask, column, node.Scalar(column, 0)));
+}
+
+// Each row is offered its element of the diagonal. Rows below the diagonal's end do not take it.
+absl::Status SetDiagonal(NodeLowering& node) {
+  Sizes shape = node.InputShape(0);
+  const int axis = static_cast<int>(shape.size()) - 2;
+  if (axis < 0 || node.InputRank(1) != axis + 1) {
+    return InvalidArgument("the input needs a rank of 2 or more, and the diagonal one less");
+  }
+  const OperandId mask = DiagonalMask(node, shape[axis], shape.back());
+  const OperandId last = node.Vector({node.Combine(kSub, shape.back(), 1)});
+  const OperandId offered =
+      node.Gather(node.Input(1), axis, node.Binary(kMinimum, node.Iota(shape[axis]), last));
+  shape.back() = 1;
+  const OperandId column = node.Reshape(offered, shape);
+  return node.Yield(node.Select(mask, column, node.Input(0)));
+}
+
+constexpr OperatorRule kRules[] = {
+    {"DYNAMIC_UPDATE_SLICE", built_in::kUpdateSlice, UpdateSlice, 3},
+    {"GATHER", kGather, Gather, 2},
+    {"GATHER_ND", built_in::kGatherNd, GatherNd, 2},
+    {"MATRIX_DIAG", kSelect, MakeDiagonal},
+    {"MATRIX_SET_DIAG", kSelect, SetDiagonal, 2},
+    {"ONE_HOT", kSelect, OneHot, 4},
+    {"REVERSE_SEQUENCE", kGather, ReverseSequence, 2},
+    {"SCATTER_ND", built_in::kScatterNd, Direct, 3},
+    {"SEGMENT_SUM", built_in::kScatterNd, SortedSegments, 2},
+    {"SLICE", kSlice, Slice, 3},
+    {"SPARSE_TO_DENSE", built_in::kScatterNd, SparseToDense, 4},
+    {"STRIDED_SLICE", kStridedSlice, LowerStridedSlice, 4},
+    {"TOPK_V2", kTopkV2, TopK, 2, 0, 2},
+    {"UNSORTED_SEGMENT_MAX", kReduceMax, UnsortedSegments, 3},
+    {"UNSORTED_SEGMENT_MIN", kReduceMin, UnsortedSegments, 3},
+    {"UNSORTED_SEGMENT_PROD", kReduceProd, UnsortedSegments, 3},
+    {"UNSORTED_SEGMENT_SUM", built_in::kScatterNd, UnsortedSegments, 3},
+    {"WHERE", built_in::kWhere, Where},
+};
+
+}  // namespace
+
+std::span<const OperatorRule> IndexOperators() { return kRules; }
+
+}  // namespace nnhal::tflite

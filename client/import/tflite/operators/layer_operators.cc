@@ -1,0 +1,383 @@
+#include <algorithm>
+
+#include "client/import/tflite/operators/operators.h"
+#include "hal/operations/built_in_types.h"
+#include "hal/operations/specialized/lookup.h"
+
+namespace nnhal::tflite {
+namespace {
+
+using enum OperationType;
+
+constexpr bool kChannelsLast = false;
+
+PaddingScheme SchemeOf(const Options& options) {
+  return options.padding == Padding::kSame ? PaddingScheme::kSame : PaddingScheme::kValid;
+}
+
+bool IsDilated(const Options& options) {
+  return options.dilation_width != 1 || options.dilation_height != 1;
+}
+
+bool Is8Bit(const OperandInfo& info) { return IsQuantized(info.type) && info.element_size() == 1; }
+
+// Where a layer's tensors are among its inputs.
+struct LayerInputs {
+  size_t data = 0;
+  size_t weights = 1;
+  size_t bias = 2;
+};
+
+// A layer's tensors, in types that NNAPI takes together. `result` is what they give.
+struct Layer {
+  OperandId data;
+  OperandId weights;
+  OperandId bias;
+  OperandInfo result;
+};
+
+// The first converters marked such weights uint8, though they stored int8.
+OperandId RealWeights(NodeLowering& node, size_t i, const OperandInfo& encoding) {
+  OperandId weights = node.Input(i);
+  const OperandInfo info = node.Info(weights);
+  if (node.InputTensor(0).type == TensorType::kFloat32 && info.type == spec::kQU8 &&
+      info.zero_point == 0 && node.IsConstant(weights)) {
+    weights = node.Reinterpret(weights, Int8Tensor({}, info.scale, 0));
+  }
+  return node.Convert(weights, encoding);
+}
+
+// NNAPI needs a bias, and one whose scale is the product of the input's and the weights'. LiteRT
+// computes with that product whatever the file says, so the file's scale is set aside.
+Layer ReadLayer(NodeLowering& node, int64_t channels, LayerInputs at = {}) {
+  const OperandId data = node.Input(at.data);
+  const OperandInfo info = node.Encoding(data);
+  const OperandInfo output = node.OutputInfo();
+  const auto zeros = [&](const OperandInfo& bias) {
+    return node.Constant(bias.WithShape({channels}), {0});
+  };
+  if (Is8Bit(info) && output.type == info.type) {
+    const OperandId weights = node.Input(at.weights);
+    const OperandInfo bias = Int32Tensor({}, info.scale * node.Info(weights).scale);
+    if (node.HasInput(at.bias) && node.Info(node.Input(at.bias)).type != spec::kI32) {
+      node.Fail(InvalidArgument("the bias cannot be ", node.InputTensor(at.bias).type));
+    }
+    return {data, weights,
+            node.HasInput(at.bias) ? node.Reinterpret(node.Input(at.bias), bias) : zeros(bias),
+            output};
+  }
+  // All other mixtures of types are computed in floats.
+  const OperandInfo real = IsQuantized(info.type) ? Float32Tensor({}) : info;
+  std::vector<float> scales;
+  if (IsQuantized(info.type)) scales = node.InputTensor(at.weights).quantization.scales;
+  for (float& scale : scales) scale *= info.scale;
+  return {
+      node.Convert(data, real), RealWeights(node, at.weights, real),
+      node.HasInput(at.bias) ? node.Convert(node.RealInput(at.bias, scales), real) : zeros(real),
+      real};
+}
+
+absl::Status YieldLayer(NodeLowering& node, OperandId result) {
+  return IsQuantized(node.OutputInfo().type) ? node.YieldNumber(result) : node.Yield(result);
+}
+
+// NNAPI's grouped convolution has no dilation, so the filter gets the gaps instead.
+OperandId DilateFilter(NodeLowering& node, const Dimensions& shape) {
+  const int64_t down = node.options().dilation_height;
+  const int64_t across = node.options().dilation_width;
+  const OperandId filter = node.Input(1);
+  if (!node.IsConstant(filter) || down < 1 || across < 1) {
+    return node.Fail(
+        Unsupported("groups with dilation need a constant filter and factors above 0"));
+  }
+  OperandInfo info = node.Info(filter);
+  info.dimensions[1] = (shape[1] - 1) * down + 1;
+  info.dimensions[2] = (shape[2] - 1) * across + 1;
+  const absl::StatusOr<int64_t> size = CheckedByteSize(info, info.dimensions);
+  if (!size.ok()) return node.Fail(size.status());
+  if (!node.Charge(*size)) return {};
+  std::vector bytes(*size, static_cast<std::byte>(info.zero_point));
+  const std::byte* from = node.builder().ConstantBytes(filter).data();
+  const int64_t length = shape[3] * info.element_size();
+  for (int64_t tap = 0; tap < shape[0] * shape[1] * shape[2]; ++tap) {
+    const int64_t row = tap / shape[2];
+    const int64_t to_row = row / shape[1] * info.dimensions[1] + row % shape[1] * down;
+    const int64_t to_tap = to_row * info.dimensions[2] + tap % shape[2] * across;
+    std::copy_n(from + tap * length, length, bytes.begin() + to_tap * length);
+  }
+  return node.builder().Constant(info, std::move(bytes));
+}
+
+// Where inference has lost it, the file's word is taken.
+int64_t InputChannels(NodeLowering& node) {
+  const Dimensions image = node.Info(node.Input(0)).dimensions;
+  if (image.size() == 4 && image[3] > 0) return image[3];
+  const std::vector<int32_t>& stated = node.InputTensor(0).shape;
+  return stated.empty() ? 1 : std::max(stated.back(), 1);
+}
+
+// `ratio` is the number of groups, or the depth multiplier.
+absl::Status EmitConvolution(NodeLowering& node, OperationType type, const Layer& layer,
+                             int64_t ratio) {
+  const Options& options = node.options();
+  Emitter::Inputs inputs = {layer.data,        layer.weights,        layer.bias,
+                            SchemeOf(options), options.stride_width, options.stride_height};
+  if (type != kConv2d) inputs.emplace_back(static_cast<int32_t>(ratio));
+  inputs.emplace_back(node.FusedActivation());
+  if (type == kGroupedConv2d) {
+    inputs.emplace_back(kChannelsLast);
+  } else if (IsDilated(options)) {
+    inputs.insert(inputs.end(), {kChannelsLast, options.dilation_width, options.dilation_height});
+  }
+  return YieldLayer(node, node.Apply(type, inputs, layer.result));
+}
+
+absl::Status Convolution(NodeLowering& node) {
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
+  Layer layer = ReadLayer(node, filter[0]);
+  const int64_t groups = InputChannels(node) / filter[3];
+  if (groups > 1 && IsDilated(node.options())) {
+    layer.weights = node.Convert(DilateFilter(node, filter), node.Info(layer.weights));
+  }
+  return EmitConvolution(node, groups > 1 ? kGroupedConv2d : kConv2d, layer, groups);
+}
+
+// Converters have written wrong depth multipliers, so it comes from the shapes.
+absl::Status Depthwise(NodeLowering& node) {
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
+  const Layer layer = ReadLayer(node, filter[3]);
+  return EmitConvolution(node, kDepthwiseConv2d, layer, filter[3] / InputChannels(node));
+}
+
+absl::Status TransposedConvolution(NodeLowering& node) {
+  const Options& options = node.options();
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
+  const Layer layer = ReadLayer(node, filter[0], {.data = 2, .bias = 3});
+  return YieldLayer(node, node.Apply(kTransposeConv2d,
+                                     {layer.data, layer.weights, layer.bias, node.Input(0),
+                                      SchemeOf(options), options.stride_width,
+                                      options.stride_height, node.FusedActivation(), kChannelsLast},
+                                     layer.result));
+}
+
+absl::Status Convolution3d(NodeLowering& node) {
+  const Options& options = node.options();
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 5));
+  const Layer layer = ReadLayer(node, filter[4]);
+  return node.Emit(
+      {layer.data, layer.weights, layer.bias, SchemeOf(options),
+       node.Vector({options.stride_depth, options.stride_height, options.stride_width}),
+       node.Vector({options.dilation_depth, options.dilation_height, options.dilation_width}),
+       node.FusedActivation()});
+}
+
+// Puts `stride - 1` zeros after each element along `axis`, and `before` of them in front. It then
+// cuts or pads the end to `length`.
+OperandId Spread(Emitter& to, OperandId x, int axis, int64_t stride, const Size& before,
+                 const Size& length) {
+  Sizes shape = to.Shape(x);
+  if (!to.status().ok()) return {};
+  const Size inner = to.Product(shape, axis + 1, shape.size());
+  const auto pad = [&](OperandId y, const Sizes& rows, const Size& first, const Size& last) {
+    const OperandId margins = to.Reshape(to.Vector({0, 0, first, last, 0, 0}), {3, 2});
+    return to.Apply(kPad, {to.Reshape(y, rows), margins}, to.Info(y).WithShape({0, 0, 0}));
+  };
+  x = pad(x, {to.Product(shape, 0, axis + 1), 1, inner}, 0, stride - 1);
+  const Size size = to.Combine(kMul, shape[axis], stride);
+  const Size after =
+      to.Combine(kMaximum, to.Combine(kSub, length, to.Combine(kAdd, before, size)), 0);
+  x = pad(x, {to.Product(shape, 0, axis), size, inner}, before, after);
+  shape[axis] = length;
+  return to.Reshape(to.Slice(x, 1, 0, length), shape);
+}
+
+// It is the plain convolution of the spread input by the mirrored filter, which is given as
+// [depth, height, width, output channels, channels].
+absl::Status TransposedConvolution3d(NodeLowering& node) {
+  const Options& options = node.options();
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 5));
+  const Sizes input = node.InputShape(2);
+  const Sizes output = node.Elements(node.Input(0));
+  if (input.size() != 5 || output.size() != 5)
+    return InvalidArgument("the input and the output need rank 5");
+  const Dimensions strides = {options.stride_depth, options.stride_height, options.stride_width};
+  const Dimensions dilations = {options.dilation_depth, options.dilation_height,
+                                options.dilation_width};
+  Layer layer = ReadLayer(node, filter[3], {.data = 2, .bias = 3});
+  for (int i = 0; i < 3; ++i) {
+    const int64_t reach = (filter[i] - 1) * dilations[i];
+    if (std::min(strides[i], dilations[i]) < 1 || reach >= kMaxDimension) {
+      return InvalidArgument("the stride or dilation of axis ", i + 1, " is out of range");
+    }
+    // What the windows cover beyond the output is cut off, half of it in front.
+    const Size covered =
+        node.Combine(kAdd, node.Combine(kMul, input[i + 1], strides[i]), reach + 1 - strides[i]);
+    const Size excess = node.Combine(kMaximum, node.Combine(kSub, covered, output[i + 1]), 0);
+    const Size before = node.Combine(kSub, reach, node.Combine(kDiv, excess, 2));
+    layer.data = Spread(node, layer.data, i + 1, strides[i], before,
+                        node.Combine(kAdd, output[i + 1], reach));
+    layer.weights = node.Apply(kReverse, {layer.weights, node.Vector({i})});
+  }
+  return node.Emit({layer.data, node.Transpose(layer.weights, {0, 1, 2, 4, 3}), layer.bias,
+                    PaddingScheme::kValid, node.Vector({1, 1, 1}),
+                    node.Vector({dilations.begin(), dilations.end()}), node.FusedActivation()});
+}
+
+// Gives one row for each `depth` elements of the data. The weights are [units, depth].
+OperandId MultiplyRows(NodeLowering& node, const Layer& layer, int64_t units, int64_t depth) {
+  const OperandInfo weights = node.Info(layer.weights);
+  if (weights.channels() == nullptr) {
+    const int rank = node.Info(layer.data).rank();
+    const OperandId rows =
+        rank >= 2 && rank <= 4 ? layer.data : node.Reshape(layer.data, {-1, depth});
+    return node.Apply(kFullyConnected, {rows, layer.weights, layer.bias, node.FusedActivation()},
+                      layer.result.WithShape({0, units}));
+  }
+  // Only a convolution takes a scale per channel.
+  const OperandId filter = node.builder().SharedConstant(weights.WithShape({units, 1, 1, depth}),
+                                                         node.builder(), layer.weights);
+  return node.Apply(kConv2d,
+                    {node.Reshape(layer.data, {-1, 1, 1, depth}), filter, layer.bias,
+                     PaddingScheme::kValid, 1, 1, node.FusedActivation()},
+                    layer.result);
+}
+
+absl::Status FullyConnected(NodeLowering& node) {
+  if (node.options().shuffled_weights) return Unsupported("shuffled weights are not supported");
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions matrix, node.FixedShape(1, 2));
+  Sizes shape = {-1, matrix[0]};
+  if (node.options().keep_dimensions) {
+    shape = node.InputShape(0);
+    if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
+    shape.back() = matrix[0];
+  }
+  const OperandId rows = MultiplyRows(node, ReadLayer(node, matrix[0]), matrix[0], matrix[1]);
+  const bool has_its_shape = shape.size() == 2 && node.Info(rows).rank() == 2;
+  return YieldLayer(node, has_its_shape ? rows : node.Reshape(rows, shape));
+}
+
+// One matrix of constants is a layer, whose weights a device can pack.
+absl::Status MultiplyByWeights(NodeLowering& node, Sizes shape) {
+  NNHAL_ASSIGN_OR_RETURN(Dimensions matrix, node.FixedShape(1, 2));
+  if (!node.options().transpose_b) std::swap(matrix[0], matrix[1]);
+  if (shape.back().known() && !shape.back().Is(matrix[1])) {
+    return InvalidArgument("rows of shape ", ShapeText(Declared(shape)), " need ", matrix[1],
+                           " elements");
+  }
+  Layer layer = ReadLayer(node, matrix[0]);
+  if (!node.options().transpose_b) layer.weights = node.Transpose(layer.weights, {1, 0});
+  shape.back() = matrix[0];
+  return YieldLayer(node, node.Reshape(MultiplyRows(node, layer, matrix[0], matrix[1]), shape));
+}
+
+absl::Status MultiplyMatrices(NodeLowering& node) {
+  const Options& options = node.options();
+  const Sizes a = node.InputShape(0);
+  const Sizes b = node.InputShape(1);
+  if (a.size() < 2 || b.size() < 2) return InvalidArgument("both inputs need a rank of 2 or more");
+  const OperandInfo first = node.Encoding(node.Input(0));
+  const OperandInfo second = node.Encoding(node.Input(1));
+  const OperandInfo output = node.OutputInfo();
+  const bool is_integer = output.type == spec::kI32;
+  if (b.size() == 2 && node.IsConstant(node.Input(1)) && !options.transpose_a && !is_integer &&
+      (second.channels() == nullptr || !Is8Bit(first))) {
+    return MultiplyByWeights(node, a);
+  }
+  OperandInfo result = output;
+  Sizes shape = node.Broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+  const auto operand = [&](size_t i, const Sizes& own) {
+    OperandId x = node.Input(i);
+    if (is_integer && Is8Bit(node.Info(x))) {  // Sums of products, with the scales left out.
+      x = node.Convert(node.Reinterpret(x, Int8Tensor({}, 1, node.Info(x).zero_point)), output);
+    } else if (first.type != second.type || first.type != output.type) {
+      x = node.Number(x);
+      result = node.Encoding(x);
+    }
+    Sizes whole = shape;
+    whole.insert(whole.end(), own.end() - 2, own.end());
+    x = node.BroadcastTo(x, whole);
+    if (whole.size() <= 4) return x;
+    return node.Reshape(x, {node.Product(shape, 0, shape.size()), own.end()[-2], own.back()});
+  };
+  const Emitter::Inputs inputs = {operand(0, a), operand(1, b), options.transpose_a,
+                                  options.transpose_b};
+  shape.insert(shape.end(),
+               {a.end()[options.transpose_a ? -1 : -2], b.end()[options.transpose_b ? -2 : -1]});
+  if (shape.size() <= 4) result.dimensions = Declared(shape);
+  const OperandId product = node.Apply(kBatchMatmul, inputs, result);
+  return YieldLayer(node, shape.size() <= 4 ? product : node.Reshape(product, shape));
+}
+
+absl::Status Pooling(NodeLowering& node) {
+  const Options& options = node.options();
+  return node.Emit({node.Input(0), SchemeOf(options), options.stride_width, options.stride_height,
+                    options.window_width, options.window_height, node.FusedActivation()});
+}
+
+absl::Status Resize(NodeLowering& node) {
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions size, node.Ints(1));
+  if (size.size() != 2) return InvalidArgument("the size needs 2 values, got ", size.size());
+  return node.Emit({node.Input(0), /*width=*/static_cast<int32_t>(size[1]),
+                    /*height=*/static_cast<int32_t>(size[0]), kChannelsLast,
+                    node.options().align_corners, node.options().half_pixel_centers});
+}
+
+// Only the rows that are picked are dequantized.
+absl::Status LookUpEmbedding(NodeLowering& node) {
+  const OperandId table = node.Input(1);
+  const OperandInfo info = node.Info(table);
+  const auto pick = [&](OperandId rows) {
+    return node.Apply(kEmbeddingLookup, {node.Input(0), rows}, node.Encoding(rows));
+  };
+  const ChannelQuantization* channels = info.channels();
+  if (channels == nullptr) return node.YieldNumber(pick(table));
+  if (channels->axis != 0) return Unsupported("the scales must be along axis 0");
+  Dimensions column(info.rank(), 1);
+  column[0] = info.dimensions[0];
+  const OperandId scales =
+      node.Constant(Float32Tensor(column), {channels->scales.begin(), channels->scales.end()});
+  const OperandId steps = node.Number(pick(node.Reinterpret(table, Int8Tensor({}, 1, 0))));
+  return node.Yield(node.Binary(kMul, steps, pick(scales)));
+}
+
+absl::Status LookUpKeys(NodeLowering& node) {
+  const bool is_vector = node.InputRank(2) == 1;
+  const OperandId values = is_vector ? node.Reshape(node.Input(2), {-1, 1}) : node.Input(2);
+  const std::vector<OperandId> results =
+      node.ApplyMany(kHashtableLookup, {node.Input(0), node.Input(1), values},
+                     {node.Encoding(values), Uint8Tensor({}, 1, 0)});
+  NNHAL_RETURN_IF_ERROR(node.Yield(is_vector ? node.Reshape(results[0], {-1}) : results[0]));
+  return node.Yield(results[1], 1);
+}
+
+absl::Status Project(NodeLowering& node) {
+  constexpr int32_t kSparse = 1;
+  const int32_t type = node.options().projection_type;
+  return node.Emit({node.Input(0), node.Input(1),
+                    node.HasInput(2) ? node.Input(2) : node.builder().Omitted(Float32Tensor({})),
+                    type == kSparse ? static_cast<int32_t>(LshProjectionType::kSparse) : type});
+}
+
+constexpr OperatorRule kRules[] = {
+    {"AVERAGE_POOL_2D", kAveragePool2d, Pooling},
+    {"BATCH_MATMUL", kBatchMatmul, MultiplyMatrices, 2},
+    {"CONV_2D", kConv2d, Convolution, 2, 1},
+    {"CONV_3D", built_in::kConv3d, Convolution3d, 2, 1},
+    {"CONV_3D_TRANSPOSE", built_in::kConv3d, TransposedConvolution3d, 3, 1},
+    {"DEPTHWISE_CONV_2D", kDepthwiseConv2d, Depthwise, 2, 1},
+    {"EMBEDDING_LOOKUP", kEmbeddingLookup, LookUpEmbedding, 2},
+    {"FULLY_CONNECTED", kFullyConnected, FullyConnected, 2, 1},
+    {"HASHTABLE_LOOKUP", kHashtableLookup, LookUpKeys, 3, 0, 2},
+    {"L2_POOL_2D", kL2Pool2d, Pooling},
+    {"LSH_PROJECTION", kLshProjection, Project, 2, 1},
+    {"MAX_POOL_2D", kMaxPool2d, Pooling},
+    {"RESIZE_BILINEAR", kResizeBilinear, Resize, 2},
+    {"RESIZE_NEAREST_NEIGHBOR", kResizeNearestNeighbor, Resize, 2},
+    {"TRANSPOSE_CONV", kTransposeConv2d, TransposedConvolution, 3, 1},
+};
+
+}  // namespace
+
+std::span<const OperatorRule> LayerOperators() { return kRules; }
+
+}  // namespace nnhal::tflite

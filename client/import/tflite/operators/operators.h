@@ -1,0 +1,42 @@
+// The builtin operators that can be imported. To add one, write its entry in the file of its kind,
+// and read its options in reader.cc.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "client/import/tflite/node_lowering.h"
+
+namespace nnhal::tflite {
+
+struct OperatorRule {
+  std::string_view builtin;  // Or the name of a custom operator.
+  OperationType counterpart;
+  absl::Status (*lower)(NodeLowering&);
+  size_t required_inputs = 1;
+  size_t optional_inputs = 0;
+  size_t outputs = 1;
+};
+inline constexpr size_t kAnyNumber = INT32_MAX;
+
+// Layers with weights, and those that pool or resample an image.
+std::span<const OperatorRule> LayerOperators();
+// Those that compute element by element, or along an axis.
+std::span<const OperatorRule> MathOperators();
+// Those that regroup, join or pad tensors.
+std::span<const OperatorRule> ShapeOperators();
+// Those that pick or place elements by position.
+std::span<const OperatorRule> IndexOperators();
+// The RNNs, the LSTMs and SVDF.
+std::span<const OperatorRule> RecurrentOperators();
+// Those that choose among boxes.
+std::span<const OperatorRule> DetectionOperators();
+// Those that call other graphs, or keep variables.
+std::span<const OperatorRule> ControlOperators();
+
+// For an operator whose counterpart takes the same inputs and nothing else.
+inline absl::Status Direct(NodeLowering& node) { return node.Emit(node.AllInputs()); }
+
+}  // namespace nnhal::tflite

@@ -1,0 +1,119 @@
+#include "client/integrations/litert/builtin_options.h"
+
+#include <algorithm>
+#include <cstring>
+#include <initializer_list>
+#include <vector>
+
+#include "hal/model/shape.h"
+
+namespace nnhal::delegate {
+namespace {
+
+using tflite::Options;
+
+// Reads the members of a C struct one after another, each at its natural alignment.
+class Members {
+ public:
+  explicit Members(const void* data) : data_(static_cast<const std::byte*>(data)) {}
+
+  template <typename... Types>
+  void Read(Types&... members) {
+    (ReadOne(members), ...);
+  }
+
+ private:
+  template <typename T>
+  void ReadOne(T& member) {
+    offset_ = RoundUp(offset_, alignof(T));
+    std::memcpy(&member, data_ + offset_, sizeof(T));
+    offset_ += sizeof(T);
+  }
+
+  // LiteRT counts these from 1, and the file format from 0.
+  void ReadOne(tflite::Padding& padding) {
+    int32_t code = 0;
+    ReadOne(code);
+    padding = static_cast<tflite::Padding>(code - 1);
+  }
+
+  // Room for eight values, and then how many there are.
+  void ReadOne(std::vector<int32_t>& list) {
+    constexpr int32_t kRoom = 8;
+    int32_t values[kRoom];
+    int32_t count = 0;
+    Read(values, count);
+    list.assign(values, values + std::clamp(count, 0, kRoom));
+  }
+
+  const std::byte* data_;
+  int64_t offset_ = 0;
+};
+
+}  // namespace
+
+// Each line lists the leading members of one TfLite...Params.
+Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
+  Options o;
+  if (builtin_data == nullptr) return o;
+  const auto in = [&](std::initializer_list<std::string_view> names, auto&... members) {
+    const bool applies = std::ranges::find(names, name) != names.end();
+    if (applies) Members(builtin_data).Read(members...);
+    return applies;
+  };
+  int32_t unused = 0;
+  bool unused_flag = false;
+  int32_t code = 0;
+
+  in({"CONV_2D"}, o.padding, o.stride_width, o.stride_height, o.activation, o.dilation_width,
+     o.dilation_height);
+  in({"DEPTHWISE_CONV_2D"}, o.padding, o.stride_width, o.stride_height, unused, o.activation,
+     o.dilation_width, o.dilation_height);
+  in({"TRANSPOSE_CONV"}, o.padding, o.stride_width, o.stride_height, o.activation);
+  in({"CONV_3D", "CONV_3D_TRANSPOSE"}, o.padding, o.stride_width, o.stride_height, o.stride_depth,
+     o.dilation_width, o.dilation_height, o.dilation_depth, o.activation);
+  in({"AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"}, o.padding, o.stride_width, o.stride_height,
+     o.window_width, o.window_height, o.activation);
+  if (in({"FULLY_CONNECTED"}, o.activation, code, o.keep_dimensions)) {
+    o.shuffled_weights = code != 0;
+  }
+  in({"BATCH_MATMUL"}, o.transpose_a, o.transpose_b);
+  in({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}, o.align_corners, o.half_pixel_centers);
+  in({"LOCAL_RESPONSE_NORMALIZATION"}, o.radius, o.bias, o.alpha, o.beta);
+
+  in({"ADD", "SUB", "MUL", "DIV", "L2_NORMALIZATION", "RNN"}, o.activation);
+  in({"SOFTMAX"}, o.beta);
+  in({"LEAKY_RELU"}, o.alpha);
+  in({"GELU"}, o.approximate);
+  in({"MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL"},
+     o.keep_dimensions);
+  in({"CUMSUM"}, o.exclusive, o.reverse);
+  in({"FAKE_QUANT"}, o.lowest, o.highest, o.bits, o.narrow_range);
+  in({"LSH_PROJECTION"}, o.projection_type);
+
+  in({"RESHAPE"}, o.new_shape);
+  in({"SQUEEZE"}, o.squeezed_axes);
+  in({"CONCATENATION"}, o.axis, o.activation);
+  in({"PACK", "UNPACK"}, unused, o.axis);
+  in({"ONE_HOT"}, o.axis);
+  in({"GATHER"}, o.axis, o.batch_dimensions);
+  in({"REVERSE_SEQUENCE"}, o.axis, o.batch_axis);
+  in({"SPACE_TO_DEPTH", "DEPTH_TO_SPACE"}, o.block_size);
+  in({"STRIDED_SLICE"}, o.begin_mask, o.end_mask, o.ellipsis_mask, o.new_axis_mask, o.shrink_mask,
+     o.end_is_offset);
+  if (in({"MIRROR_PAD"}, code)) o.mirror_mode = code - 1;
+
+  in({"SVDF"}, o.svdf_rank, o.activation);
+  in({"UNIDIRECTIONAL_SEQUENCE_RNN"}, o.time_major, o.activation);
+  in({"BIDIRECTIONAL_SEQUENCE_RNN"}, o.time_major, o.activation, o.merge_outputs);
+  if (in({"LSTM"}, o.activation, o.cell_clip, o.projection_clip, code)) o.basic_kernel = code != 0;
+  in({"UNIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.time_major,
+     unused_flag, o.diagonal_recurrence);
+  in({"BIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.merge_outputs,
+     o.time_major);
+
+  in({"WHILE"}, o.condition_graph, o.body_graph);
+  return o;
+}
+
+}  // namespace nnhal::delegate

@@ -1,0 +1,152 @@
+#include "client/transport/remote/remote_device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/transport/log.h"
+#include "client/transport/remote/remote_model.h"
+#include "proto/features.h"
+
+namespace nnhal::remote {
+namespace {
+
+class RemoteBuffer final : public DriverBuffer, public RemoteObject {
+ public:
+  RemoteBuffer(const ValidatedAllocation& allocation, std::shared_ptr<DaemonLink> link,
+               std::shared_ptr<Connection> connection, Handle handle, LastingHandle::Remake remake)
+      : DriverBuffer(allocation.operand(), allocation.roles()),
+        handle_(std::move(link), std::move(connection), handle, std::move(remake)) {}
+
+  absl::StatusOr<Handle> HandleAt(Connection& connection) const override {
+    return handle_.At(connection);
+  }
+
+  absl::Status CopyFrom(const Memory& source, const Dimensions& dimensions) override {
+    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+    return buffer->connection()->CopyToBuffer(buffer->get(), source, dimensions);
+  }
+
+  absl::Status CopyTo(const Memory& target) const override {
+    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+    return buffer->connection()->CopyFromBuffer(buffer->get(), target);
+  }
+
+  absl::StatusOr<Dimensions> GetShape() const override {
+    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+    NNHAL_ASSIGN_OR_RETURN(Dimensions shape, buffer->connection()->GetBufferShape(buffer->get()));
+    NNHAL_RETURN_IF_ERROR(CheckedByteSize(operand(), shape).status(), "the daemon's answer");
+    return shape;
+  }
+
+ private:
+  const LastingHandle handle_;
+};
+
+// It does not keep the models alive, and leaves out the roles of those that have gone.
+LastingHandle::Remake Allocator(const std::string& device, const ValidatedAllocation& validated) {
+  const std::vector<std::weak_ptr<const PreparedModel>> models(validated->models.begin(),
+                                                               validated->models.end());
+  const Allocation roles = {
+      validated.operand().dimensions, {}, validated->input_roles, validated->output_roles};
+  return [=](Connection& connection) -> absl::StatusOr<Handle> {
+    Allocation allocation = roles;
+    std::vector<std::shared_ptr<const PreparedModel>> alive;
+    std::vector<Handle> handles;
+    std::vector<int32_t> new_index;
+    for (const auto& weak : models) {
+      const auto model = weak.lock();
+      new_index.push_back(model != nullptr ? static_cast<int32_t>(handles.size()) : -1);
+      if (model == nullptr) continue;
+      NNHAL_ASSIGN_OR_RETURN(handles.emplace_back(),
+                             static_cast<const RemoteModel&>(*model).handle().At(connection));
+      alive.push_back(model);
+    }
+    for (auto* list : {&allocation.input_roles, &allocation.output_roles}) {
+      for (BufferRole& role : *list) role.model_index = new_index[role.model_index];
+      std::erase_if(*list, [](const BufferRole& role) { return role.model_index < 0; });
+    }
+    return connection.AllocateBuffer(device, allocation, handles);
+  };
+}
+
+// An older daemon would call a newer operation invalid.
+absl::Status CheckKnowsOperations(const Connection& connection, const Model& model) {
+  for (int64_t index = kMainSubgraph; index < std::ssize(model.referenced); ++index) {
+    for (const Operation& operation : SubgraphAt(model, index).operations) {
+      if (connection.Knows(operation.type)) continue;
+      return Unsupported("its daemon is too old for a model with ", operation.type);
+    }
+  }
+  return absl::OkStatus();
+}
+
+class RemoteDevice final : public Device {
+ public:
+  RemoteDevice(std::shared_ptr<DaemonLink> link, DeviceInfo info)
+      : link_(std::move(link)), info_(std::move(info)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
+      const ValidatedModel& model, const PrepareOptions& /*options*/) const override {
+    NNHAL_ASSIGN_OR_RETURN(const auto connection, link_->Current());
+    if (const absl::Status known = CheckKnowsOperations(*connection, *model); !known.ok()) {
+      return std::vector<OperationSupport>(model->main.operations.size(),
+                                           {false, std::string(known.message())});
+    }
+    return connection->GetSupportedOperations(info_.name, *model);
+  }
+
+  absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(
+      const ValidatedModel& model, const PrepareOptions& options) const override {
+    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    NNHAL_ASSIGN_OR_RETURN(auto connection, link_->Current());
+    NNHAL_RETURN_IF_ERROR(CheckKnowsOperations(*connection, *model));
+    NNHAL_ASSIGN_OR_RETURN(const Handle handle, LoadOrPrepare(*connection, *model, options));
+    const PrepareOptions lasting = {
+        .preference = options.preference, .priority = options.priority, .hints = options.hints};
+    return std::make_shared<RemoteModel>(*model.interface(), link_, std::move(connection), handle,
+                                         [model, lasting, name = info_.name](Connection& again) {
+                                           return again.PrepareModel(name, *model, lasting);
+                                         });
+  }
+
+  absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(
+      const ValidatedAllocation& allocation) const override {
+    for (size_t i = 0; i < allocation->models.size(); ++i) {
+      const auto* model = dynamic_cast<const RemoteModel*>(allocation->models[i].get());
+      if (model == nullptr || model->handle().link() != link_) {
+        return InvalidArgument("model ", i, " was not prepared by ", info_.name);
+      }
+    }
+    NNHAL_ASSIGN_OR_RETURN(auto connection, link_->Current());
+    LastingHandle::Remake allocate = Allocator(info_.name, allocation);
+    NNHAL_ASSIGN_OR_RETURN(const Handle handle, allocate(*connection));
+    return std::make_shared<RemoteBuffer>(allocation, link_, std::move(connection), handle,
+                                          std::move(allocate));
+  }
+
+ private:
+  absl::StatusOr<Handle> LoadOrPrepare(Connection& connection, const Model& model,
+                                       const PrepareOptions& options) const {
+    if (options.cache && connection.IsLocal() && connection.Offers(features::kCache)) {
+      absl::StatusOr<Handle> loaded =
+          connection.PrepareModelFromCache(info_.name, *options.cache, options.deadline);
+      LogIfAsked(info_.name, loaded.ok() ? ": loaded from the cache" : ": compiling anew: ",
+                 loaded.status().message());
+      if (loaded.ok()) return loaded;
+    }
+    return connection.PrepareModel(info_.name, model, options);
+  }
+
+  const std::shared_ptr<DaemonLink> link_;
+  const DeviceInfo info_;
+};
+
+}  // namespace
+
+std::shared_ptr<Device> CreateDevice(std::shared_ptr<DaemonLink> link, DeviceInfo info) {
+  return std::make_shared<RemoteDevice>(std::move(link), std::move(info));
+}
+
+}  // namespace nnhal::remote

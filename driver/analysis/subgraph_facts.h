@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "driver/analysis/extension_codes.h"
+#include "hal/backend.h"
+#include "hal/graph/graph.h"
+#include "hal/validation/validated_model.h"
+
+namespace nnhal::driver {
+
+struct OperandFacts {
+  Tensor tensor;  // With its value, if it is a constant of the model or a folded one.
+
+  // Whether it is there in every run, with the shape in `tensor`. If not, that shape is declared.
+  bool resolved = false;
+};
+
+enum class OperationState : uint8_t {
+  kFolded,      // Already computed.
+  kResolved,    // Can be compiled now.
+  kUnresolved,  // Needs a shape or a parameter that only a run supplies.
+  kControlFlow,
+};
+
+struct OperationFacts {
+  OperationState state = OperationState::kUnresolved;
+  absl::Status support;  // Why the device cannot run it, if it cannot.
+  double work = 0;       // As OperationSupport::work.
+  int32_t loop = -1;     // Of a WHILE: its place in ModelFacts::loops.
+};
+
+// What the subgraphs of one model have in common.
+struct ModelContext {
+  const Backend& backend;
+  ExtensionCodes codes;
+  std::vector<Hint> hints;  // In the backend's codes.
+};
+
+// All that is known of one subgraph before any run.
+struct SubgraphFacts {
+  ValidatedModel model;
+  int64_t index = kMainSubgraph;
+  std::vector<OperandFacts> operands;
+  std::vector<OperationFacts> operations;
+  std::shared_ptr<const ModelContext> context;
+  double work = 0;  // Of the operations that are not folded.
+
+  const Subgraph& subgraph() const { return SubgraphAt(*model, index); }
+};
+
+}  // namespace nnhal::driver

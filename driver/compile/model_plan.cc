@@ -1,0 +1,299 @@
+#include "driver/compile/model_plan.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+#include <utility>
+
+#include "hal/base/status.h"
+#include "hal/operations/built_in.h"
+#include "hal/operations/general/control_flow.h"
+#include "hal/operations/table.h"
+
+namespace nnhal::driver {
+namespace {
+
+constexpr int32_t kNoStep = -1;
+constexpr std::string_view kCompiled = "compiled";
+
+bool CountsRows(const Operation& operation) {
+  return !IsVendorOperation(operation.type) && FindOperation(operation.type)->counts_rows;
+}
+
+class SubgraphPlanner {
+ public:
+  // `name` tells `part` from the other parts of its subgraph in the saved work.
+  SubgraphPlanner(std::shared_ptr<const SubgraphFacts> facts, const SubgraphPart& part,
+                  std::string_view name, Backend& backend, WeightCache& weights,
+                  const PrepareOptions& options)
+      : facts_(std::move(facts)),
+        subgraph_(facts_->subgraph()),
+        part_(part),
+        saved_kind_(Text(kCompiled, name)),
+        backend_(backend),
+        weights_(weights),
+        options_(options),
+        writer_(subgraph_.operands.size(), kNoStep),
+        last_user_(subgraph_.operands.size(), kNoStep),
+        is_output_(subgraph_.operands.size()) {}
+
+  absl::StatusOr<SubgraphPlan> Plan() && {
+    plan_ = {.index = facts_->index, .inputs = part_.inputs, .outputs = part_.outputs};
+    for (const Operand& operand : subgraph_.operands) {
+      plan_.operands.push_back({operand.element_size(), operand.dimensions});
+    }
+    for (const int32_t operand : part_.outputs) {
+      is_output_[operand] = true;
+      NNHAL_RETURN_IF_ERROR(UploadIfConstant(operand));
+    }
+    SplitIntoSteps();
+    plan_.steps.resize(groups_.size());
+    for (int32_t step = 0; step < std::ssize(groups_); ++step) {
+      NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
+      if (const int32_t first = groups_[step][0]; IsControlFlow(subgraph_.operations[first].type)) {
+        NNHAL_ASSIGN_OR_RETURN(plan_.steps[step].work, PlanControlFlow(first));
+      } else {
+        NNHAL_ASSIGN_OR_RETURN(
+            plan_.steps[step].work,
+            Segment::Create(Outline(step), facts_, backend_, weights_,
+                            SavedFor(options_, saved_kind_, facts_->index, first)));
+      }
+    }
+    for (int32_t operand = 0; operand < std::ssize(subgraph_.operands); ++operand) {
+      if (writer_[operand] == kNoStep || is_output_[operand]) continue;
+      const bool stays_in_arena =
+          writer_[operand] == last_user_[operand] && !IsControlFlowStep(writer_[operand]);
+      if (!stays_in_arena) plan_.steps[last_user_[operand]].last_uses.push_back(operand);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  bool IsControlFlowStep(int32_t step) const {
+    return IsControlFlow(subgraph_.operations[groups_[step][0]].type);
+  }
+
+  // For each input of an operation, whether its value is needed before the operation can compile.
+  std::vector<bool> FindRunTimeParameters(int32_t index) const {
+    const Operation& operation = subgraph_.operations[index];
+    std::vector<bool> is_parameter(operation.inputs.size());
+    if (facts_->operations[index].state != OperationState::kUnresolved ||
+        IsVendorOperation(operation.type)) {
+      return is_parameter;
+    }
+    const absl::StatusOr<Arguments> arguments = MatchOperation(subgraph_, operation);
+    for (size_t i = 0; i < is_parameter.size(); ++i) {
+      is_parameter[i] = arguments->inputs()[i].port->is_parameter;
+    }
+    return is_parameter;
+  }
+
+  bool CanJoinLastStep(int32_t index) const {
+    const Operation& operation = subgraph_.operations[index];
+    if (groups_.empty() || IsControlFlow(operation.type)) return false;
+    const Operation& previous = subgraph_.operations[groups_.back().back()];
+    if (IsControlFlow(previous.type) || CountsRows(previous)) return false;
+    const std::vector<bool> is_parameter = FindRunTimeParameters(index);
+    for (size_t i = 0; i < is_parameter.size(); ++i) {
+      if (is_parameter[i] && writer_[operation.inputs[i]] == std::ssize(groups_) - 1) return false;
+    }
+    return true;
+  }
+
+  void SplitIntoSteps() {
+    for (const int32_t index : part_.operations) {
+      if (facts_->operations[index].state == OperationState::kFolded) continue;
+      if (!CanJoinLastStep(index)) groups_.emplace_back();
+      groups_.back().push_back(index);
+      const auto step = static_cast<int32_t>(groups_.size() - 1);
+      for (const int32_t operand : subgraph_.operations[index].inputs) last_user_[operand] = step;
+      for (const int32_t operand : subgraph_.operations[index].outputs) {
+        writer_[operand] = last_user_[operand] = step;
+      }
+    }
+  }
+
+  SegmentOutline Outline(int32_t step) const {
+    SegmentOutline outline = {.operations = groups_[step]};
+    std::unordered_map<int32_t, size_t> input_positions;
+    for (const int32_t index : outline.operations) {
+      const Operation& operation = subgraph_.operations[index];
+      const std::vector<bool> is_parameter = FindRunTimeParameters(index);
+      for (size_t i = 0; i < operation.inputs.size(); ++i) {
+        const int32_t operand = operation.inputs[i];
+        if (writer_[operand] == step || facts_->operands[operand].tensor.constant != nullptr ||
+            subgraph_.operands[operand].lifetime == OperandLifetime::kNoValue) {
+          continue;
+        }
+        const auto [position, is_new] = input_positions.emplace(operand, outline.inputs.size());
+        if (is_new) outline.inputs.push_back({operand});
+        if (is_parameter[i]) outline.inputs[position->second].is_parameter = true;
+      }
+      for (const int32_t operand : operation.outputs) {
+        if (last_user_[operand] == step && !is_output_[operand]) continue;
+        if (CountsRows(operation)) outline.counted_outputs.push_back(outline.outputs.size());
+        outline.outputs.push_back(operand);
+      }
+    }
+    return outline;
+  }
+
+  absl::StatusOr<ControlFlowStep> PlanControlFlow(int32_t index) {
+    const Operation& operation = subgraph_.operations[index];
+    for (const int32_t operand : operation.inputs) NNHAL_RETURN_IF_ERROR(UploadIfConstant(operand));
+    ControlFlowStep step = {.operation = index, .results = operation.outputs};
+    if (operation.type == OperationType::kIf) {
+      const auto operands = IfOperands::Of(subgraph_, operation);
+      step.kind = IfStep{operands.condition, operands.then_subgraph, operands.else_subgraph};
+      step.values.assign(operands.values.begin(), operands.values.end());
+    } else {
+      const auto operands = WhileOperands::Of(subgraph_, operation);
+      step.kind = WhileStep{facts_->operations[index].loop};
+      step.values.assign(operands.values.begin(), operands.values.end());
+    }
+    return step;
+  }
+
+  absl::Status UploadIfConstant(int32_t operand) {
+    const Tensor& tensor = facts_->operands[operand].tensor;
+    PlannedOperand& planned = plan_.operands[operand];
+    if (tensor.constant == nullptr || planned.is_constant) return absl::OkStatus();
+    planned.is_constant = true;
+    planned.dimensions = tensor.dimensions;
+    if (tensor.byte_size() == 0) return absl::OkStatus();
+    // Operands may share their bytes, so the size of the pools does not bound this.
+    uploaded_bytes_ += tensor.byte_size();
+    if (uploaded_bytes_ > kMaxArenaBytes) {
+      return OverLimit("IF and WHILE take more than ", kMaxArenaBytes, " bytes of constants");
+    }
+    NNHAL_ASSIGN_OR_RETURN(planned.constant, backend_.Allocate(tensor.byte_size()));
+    return planned.constant->Write(0, std::span(tensor.constant.get(), tensor.byte_size()));
+  }
+
+  const std::shared_ptr<const SubgraphFacts> facts_;
+  const Subgraph& subgraph_;
+  const SubgraphPart& part_;
+  const std::string saved_kind_;
+  Backend& backend_;
+  WeightCache& weights_;
+  const PrepareOptions& options_;
+  std::vector<std::vector<int32_t>> groups_;  // The operations of each step.
+  std::vector<int32_t> writer_;               // Steps, by operand.
+  std::vector<int32_t> last_user_;
+  std::vector<bool> is_output_;
+  int64_t uploaded_bytes_ = 0;
+  SubgraphPlan plan_;
+};
+
+SubgraphPart AllOf(const Subgraph& subgraph) {
+  SubgraphPart part = {std::vector<int32_t>(subgraph.operations.size()), subgraph.inputs,
+                       subgraph.outputs};
+  std::iota(part.operations.begin(), part.operations.end(), 0);
+  return part;
+}
+
+// What a backend saved holds only for the graph that it was made from. That changes if other
+// operations are folded, as when memory was short the last time, or a loop is rewritten otherwise.
+void DropStaleCompilations(const ModelFacts& facts, SavedWork& saved) {
+  std::vector<std::byte> states;
+  const auto append = [&](const SubgraphFacts& subgraph) {
+    for (const OperationFacts& operation : subgraph.operations) {
+      states.push_back(static_cast<std::byte>(operation.state));
+    }
+  };
+  const auto append_list = [&](std::vector<int32_t> list) {
+    list.push_back(-1);
+    std::ranges::copy(std::as_bytes(std::span(list)), std::back_inserter(states));
+  };
+  append(*facts.main);
+  for (const auto& subgraph : facts.referenced) append(*subgraph);
+  for (const auto& loop : facts.loops) {
+    if (!loop->rewrite) continue;
+    append_list({static_cast<int32_t>(loop->body)});
+    for (const SubgraphPart* part : {&loop->rewrite->hoisted, &loop->rewrite->pass}) {
+      append_list(part->operations);
+      append_list(part->outputs);
+    }
+  }
+  if (std::exchange(saved["states"], states) == states) return;
+  std::erase_if(saved, [](const auto& entry) { return entry.first.starts_with(kCompiled); });
+}
+
+int64_t EstimateBytes(const SubgraphFacts& facts, const SubgraphPart& part) {
+  constexpr int64_t kBytesPerOperand = 512;
+  constexpr int64_t kBytesPerOperation = 1024;
+  int64_t bytes = kBytesPerOperand * std::ssize(facts.operands);
+  const auto add = [&](int32_t operand) {
+    const Tensor& tensor = facts.operands[operand].tensor;
+    bytes += sizeof(tensor) + (tensor.constant != nullptr ? tensor.byte_size() : 0);
+  };
+  for (const int32_t index : part.operations) {
+    if (facts.operations[index].state == OperationState::kFolded) continue;
+    bytes += kBytesPerOperation;
+    std::ranges::for_each(facts.subgraph().operations[index].inputs, add);
+  }
+  std::ranges::for_each(part.outputs, add);
+  return bytes;
+}
+
+absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop> loop,
+                      Backend& backend, const PrepareOptions& options, ModelPlan& model) {
+  loops::LoopPlan& plan = model.loops.emplace_back(loops::LoopPlan{std::move(loop)});
+  if (!plan.loop->rewrite) return absl::OkStatus();
+  const std::shared_ptr<const SubgraphFacts>& body = facts.referenced[plan.loop->body];
+  const auto add = [&](const SubgraphPart& part) -> absl::StatusOr<int64_t> {
+    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
+    const int64_t index = std::ssize(model.referenced);
+    NNHAL_ASSIGN_OR_RETURN(
+        model.referenced.emplace_back(),
+        SubgraphPlanner(body, part, Text(" part ", index), backend, model.weights, options).Plan());
+    return index;
+  };
+  NNHAL_ASSIGN_OR_RETURN(plan.hoisted, add(plan.loop->rewrite->hoisted));
+  NNHAL_ASSIGN_OR_RETURN(plan.pass, add(plan.loop->rewrite->pass));
+  const std::vector<Step>& steps = model.referenced.back().steps;
+  const auto* segment =
+      steps.size() == 1 ? std::get_if<std::unique_ptr<Segment>>(&steps[0].work) : nullptr;
+  return segment != nullptr ? loops::PlanRepeat(**segment, *body, backend, model.weights, plan)
+                            : absl::OkStatus();
+}
+
+}  // namespace
+
+int64_t EstimatePlanBytes(const ModelFacts& facts) {
+  int64_t bytes = EstimateBytes(*facts.main, AllOf(facts.main->subgraph())) +
+                  std::ssize(facts.main->model->operand_values);
+  for (const auto& subgraph : facts.referenced)
+    bytes += EstimateBytes(*subgraph, AllOf(subgraph->subgraph()));
+  for (const auto& loop : facts.loops) {
+    if (!loop->rewrite) continue;
+    const SubgraphFacts& body = *facts.referenced[loop->body];
+    bytes += EstimateBytes(body, loop->rewrite->hoisted) +
+             EstimateBytes(body, loop->rewrite->pass) + loop->rewrite->formulas.byte_size();
+  }
+  return bytes;
+}
+
+absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
+                                                           Backend& backend,
+                                                           const PrepareOptions& options) {
+  if (options.saved_work != nullptr) DropStaleCompilations(facts, *options.saved_work);
+  auto plan = std::make_unique<ModelPlan>();
+  const auto plan_whole = [&](const std::shared_ptr<const SubgraphFacts>& subgraph) {
+    return SubgraphPlanner(subgraph, AllOf(subgraph->subgraph()), "", backend, plan->weights,
+                           options)
+        .Plan();
+  };
+  NNHAL_ASSIGN_OR_RETURN(plan->main, plan_whole(facts.main));
+  for (const auto& subgraph : facts.referenced) {
+    NNHAL_ASSIGN_OR_RETURN(plan->referenced.emplace_back(), plan_whole(subgraph),
+                           SubgraphLabel(subgraph->index));
+  }
+  for (const auto& loop : facts.loops) {
+    NNHAL_RETURN_IF_ERROR(PlanLoop(facts, loop, backend, options, *plan),
+                          SubgraphLabel(loop->body));
+  }
+  return plan;
+}
+
+}  // namespace nnhal::driver

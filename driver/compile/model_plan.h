@@ -1,0 +1,74 @@
+// A prepared model as the driver holds it: each subgraph is a list of steps, and each step is a
+// segment for the backend, or an IF or WHILE for the driver. Most models are one static segment.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "driver/analysis/analysis.h"
+#include "driver/compile/segment.h"
+#include "driver/loops/loop_plan.h"
+#include "hal/backend.h"
+
+namespace nnhal::driver {
+
+struct IfStep {
+  int32_t condition = 0;
+  int64_t then_subgraph = 0;
+  int64_t else_subgraph = 0;
+};
+
+struct WhileStep {
+  int32_t index = 0;  // Into ModelPlan::loops.
+};
+
+struct ControlFlowStep {
+  int32_t operation = 0;
+  std::variant<IfStep, WhileStep> kind;
+  std::vector<int32_t> values;  // Operands.
+  std::vector<int32_t> results;
+};
+
+struct Step {
+  std::variant<std::unique_ptr<Segment>, ControlFlowStep> work;
+  std::vector<int32_t> last_uses;  // Operands whose memory can go afterwards.
+};
+
+struct PlannedOperand {
+  int64_t element_size = 0;
+  Dimensions dimensions;  // As declared, or resolved if it is a constant.
+
+  // Segments keep their own constants. One that IF or WHILE passes on must lie in a buffer.
+  bool is_constant = false;
+  std::unique_ptr<Buffer> constant;
+};
+
+struct SubgraphPlan {
+  int64_t index = kMainSubgraph;  // Of the model's subgraph that it is, or is a part of.
+  std::vector<PlannedOperand> operands;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  std::vector<Step> steps;
+};
+
+// Thread-safe. The backend outlives it.
+struct ModelPlan {
+  WeightCache weights;
+  SubgraphPlan main;
+  std::vector<SubgraphPlan> referenced;  // The model's own, and then the parts of rewritten loops.
+  std::vector<loops::LoopPlan> loops;
+};
+
+// Compiles all that can be compiled before a run. Every operation must be supported.
+absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
+                                                           Backend& backend,
+                                                           const PrepareOptions& options);
+
+// About how much memory that plan will hold: a copy of a constant for each operation that reads it,
+// and an allowance for each operand and operation.
+int64_t EstimatePlanBytes(const ModelFacts& facts);
+
+}  // namespace nnhal::driver

@@ -1,0 +1,110 @@
+#include "driver/compile/program.h"
+
+#include <algorithm>
+
+#include "driver/compile/memory_planner.h"
+#include "driver/passes/passes.h"
+#include "hal/base/status.h"
+#include "hal/limits.h"
+
+namespace nnhal::driver {
+namespace {
+
+CommandDescription Describe(const Graph& graph, const CommandInfo& command, int64_t subgraph) {
+  CommandDescription description = {.name = command.name, .subgraph = subgraph};
+  std::vector<int32_t>& operations = description.operations;
+  for (const int32_t index : command.nodes) {
+    const Node& node = graph.nodes[index];
+    operations.insert(operations.end(), node.source_operations.begin(),
+                      node.source_operations.end());
+    description.work += node.work;
+  }
+  std::ranges::sort(operations);
+  return description;
+}
+
+std::vector<int32_t> FindSliceEnds(std::span<const CommandDescription> commands,
+                                   double work_per_slice) {
+  std::vector<int32_t> ends;
+  double work = 0;
+  for (int32_t i = 0; i < std::ssize(commands); ++i) {
+    work += commands[i].work;
+    if (work >= work_per_slice || i + 1 == std::ssize(commands)) {
+      ends.push_back(i + 1);
+      work = 0;
+    }
+  }
+  return ends;
+}
+
+}  // namespace
+
+absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCache& weights,
+                                         int64_t subgraph, std::vector<std::byte>* saved) {
+  const BackendInfo& info = backend.info();
+  Optimize(graph, info.optimizations);
+  NNHAL_ASSIGN_OR_RETURN(const std::unique_ptr<Compilation> compilation, backend.Compile(graph));
+  if (saved != nullptr && !saved->empty()) compilation->Restore(*saved);
+  const MemoryPlan plan =
+      PlanMemory(graph, compilation->commands(), info.optimizations.reuse_arena);
+  if (plan.arena_bytes > kMaxArenaBytes) {
+    return OverLimit("the model needs an arena of ", plan.arena_bytes,
+                     " bytes, above the limit of ", kMaxArenaBytes);
+  }
+  Program program(backend);
+  program.arena_bytes_ = plan.arena_bytes;
+  program.descriptions_.reserve(compilation->commands().size());
+  for (const CommandInfo& command : compilation->commands()) {
+    program.descriptions_.push_back(Describe(graph, command, subgraph));
+    program.work_ += program.descriptions_.back().work;
+  }
+  program.most_repeats_ = static_cast<int64_t>(
+      std::clamp(info.work_per_slice / std::max(program.work_, 1.0), 1.0, 1e9));
+  program.slice_ends_ = FindSliceEnds(program.descriptions_, info.work_per_slice);
+  for (const TensorId id : graph.outputs) {
+    program.outputs_.push_back(static_cast<const OperandInfo&>(graph.tensors[id]));
+  }
+  NNHAL_ASSIGN_OR_RETURN(program.commands_, compilation->Record(plan, weights));
+  if (saved != nullptr && saved->empty()) *saved = compilation->Save();
+  return program;
+}
+
+absl::Status Program::RunSlice(size_t slice, std::span<const Binding> bindings,
+                               const RunSettings& settings, const Repeat& repeat) const {
+  const int32_t first = slice == 0 ? 0 : slice_ends_[slice - 1];
+  Submission submission = {commands_.get(), first,          slice_ends_[slice] - first,
+                           bindings,        settings.hints, repeat};
+  if (settings.profiler != nullptr) return Profile(submission, *settings.profiler);
+  if (settings.clocked == nullptr) return Submit(submission);
+  std::chrono::nanoseconds clocked{0};
+  submission.time_on_device = &clocked;
+  NNHAL_RETURN_IF_ERROR(Submit(submission));
+  *settings.clocked += clocked;
+  return absl::OkStatus();
+}
+
+absl::Status Program::Submit(const Submission& submission) const {
+  Fence done;
+  backend_->Submit(submission, done);
+  return done.Wait();
+}
+
+absl::Status Program::Profile(const Submission& whole, Profiler& profiler) const {
+  std::vector<Binding> bindings(whole.bindings.begin(), whole.bindings.end());
+  for (int64_t pass = 0; pass < whole.repeat.passes; ++pass) {
+    for (const Stride& stride : whole.repeat.strides) {
+      bindings[stride.slot].offset = whole.bindings[stride.slot].offset + stride.OffsetAt(pass);
+    }
+    for (int32_t i = whole.first_command; i < whole.first_command + whole.command_count; ++i) {
+      const BootClock::time_point start = BootClock::now();
+      std::chrono::nanoseconds clocked{0};
+      NNHAL_RETURN_IF_ERROR(Submit({whole.commands, i, 1, bindings, whole.hints, {}, &clocked}));
+      const BootClock::time_point end = BootClock::now();
+      profiler.Add(descriptions_[i], clocked.count() > 0 ? std::max(start, end - clocked) : start,
+                   end);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace nnhal::driver

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "driver/compile/profiler.h"
+#include "hal/backend.h"
+#include "hal/device/description.h"
+#include "hal/model.h"
+
+namespace nnhal::driver {
+
+// What all submissions of one run have in common.
+struct RunSettings {
+  std::span<const Hint> hints;
+  Profiler* profiler = nullptr;  // If set, each command is submitted and timed by itself.
+
+  // If set, it grows by the time of each slice that the device takes with a clock of its own.
+  std::chrono::nanoseconds* clocked = nullptr;
+};
+
+// One Graph, optimized, planned and recorded for one backend, which must outlive it. Immutable.
+class Program {
+ public:
+  // `saved`, if given, holds what the backend saved of this graph. If it is empty, it is filled.
+  static absl::StatusOr<Program> Compile(Graph graph, Backend& backend, WeightCache& weights,
+                                         int64_t subgraph = kMainSubgraph,
+                                         std::vector<std::byte>* saved = nullptr);
+
+  int64_t arena_bytes() const { return arena_bytes_; }
+  std::span<const OperandInfo> outputs() const { return outputs_; }
+  std::span<const CommandDescription> commands() const { return descriptions_; }
+  double work() const { return work_; }
+
+  size_t slice_count() const { return slice_ends_.size(); }
+
+  // How many passes over all the commands make up the work of one slice.
+  int64_t most_repeats() const { return most_repeats_; }
+
+  // Submits one slice of the commands, and waits. `bindings` are as hal/graph/buffer.h orders them.
+  absl::Status RunSlice(size_t slice, std::span<const Binding> bindings,
+                        const RunSettings& settings = {}, const Repeat& repeat = {}) const;
+
+ private:
+  explicit Program(Backend& backend) : backend_(&backend) {}
+
+  absl::Status Submit(const Submission& submission) const;
+  absl::Status Profile(const Submission& whole, Profiler& profiler) const;
+
+  Backend* backend_;
+  std::unique_ptr<CommandBuffer> commands_;
+  std::vector<CommandDescription> descriptions_;
+  std::vector<int32_t> slice_ends_;
+  double work_ = 0;
+  int64_t most_repeats_ = 1;
+  int64_t arena_bytes_ = 0;
+  std::vector<OperandInfo> outputs_;
+};
+
+}  // namespace nnhal::driver

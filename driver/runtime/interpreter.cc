@@ -1,0 +1,276 @@
+#include "driver/runtime/interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "hal/base/status.h"
+#include "hal/device/loop_stepping.h"
+
+namespace nnhal::driver {
+namespace {
+
+template <typename T>
+absl::StatusOr<T> ReadBack(const Binding& binding) {
+  T value;
+  NNHAL_RETURN_IF_ERROR(
+      binding.buffer->Read(binding.offset, std::as_writable_bytes(std::span(&value, 1))));
+  return value;
+}
+
+absl::StatusOr<bool> ReadCondition(const Value& condition) {
+  NNHAL_ASSIGN_OR_RETURN(const uint8_t byte, ReadBack<uint8_t>(condition.binding));
+  return byte != 0;
+}
+
+}  // namespace
+
+Interpreter::Frame::Frame(const SubgraphPlan& subgraph)
+    : plan(subgraph), values(subgraph.operands.size()) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const PlannedOperand& operand = plan.operands[i];
+    if (!operand.is_constant) continue;
+    values[i] = {.dimensions = operand.dimensions, .binding = {operand.constant.get()}};
+  }
+}
+
+absl::Status Interpreter::Frame::Assign(int32_t operand, Value value) {
+  if (const Dimensions& declared = plan.operands[operand].dimensions;
+      !Satisfies(value.dimensions, declared)) {
+    return InvalidArgument("operand ", operand, " is declared as ", ShapeText(declared),
+                           ", but its shape is ", ShapeText(value.dimensions));
+  }
+  values[operand] = std::move(value);
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Frame::Enter(std::span<const Value> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i)
+    NNHAL_RETURN_IF_ERROR(Assign(plan.inputs[i], inputs[i]));
+  return absl::OkStatus();
+}
+
+void Interpreter::Frame::Release(std::span<const int32_t> operands) {
+  for (const int32_t operand : operands) {
+    if (!plan.operands[operand].is_constant) values[operand] = {};
+  }
+}
+
+Interpreter::Interpreter(const ModelPlan& plan, Backend& backend, const Ticket& ticket,
+                         Quota memory)
+    : plan_(plan),
+      backend_(backend),
+      ticket_(ticket),
+      buffers_(backend, std::move(memory)),
+      main_(plan.main),
+      runners_(plan.loops.size()) {
+  referenced_.reserve(plan.referenced.size());
+  for (const SubgraphPlan& subgraph : plan.referenced) referenced_.emplace_back(subgraph);
+  for (size_t i = 0; i < runners_.size(); ++i) {
+    if (plan.loops[i].loop->rewrite) runners_[i].emplace(plan.loops[i], *this);
+  }
+}
+
+absl::Status Interpreter::Run(const ExecuteOptions& options, Profiler* profiler) {
+  options_ = &options;
+  hints_ = TranslateHints(options.hints, backend_.info().extensions);
+  settings_ = {hints_, profiler, options.measure_timing ? &clocked_ : nullptr};
+  time_on_device_ = {};
+  return RunSteps(main_, kNoDeadline);
+}
+
+absl::Status Interpreter::RunSteps(Frame& frame, Deadline loop_deadline) {
+  for (const Step& step : frame.plan.steps) {
+    if (const auto* control_flow = std::get_if<ControlFlowStep>(&step.work)) {
+      const bool is_if = std::holds_alternative<IfStep>(control_flow->kind);
+      NNHAL_RETURN_IF_ERROR(RunControlFlow(frame, *control_flow, loop_deadline),
+                            OperationLabel(control_flow->operation,
+                                           is_if ? OperationType::kIf : OperationType::kWhile));
+    } else {
+      NNHAL_RETURN_IF_ERROR(RunSegment(frame, *std::get<std::unique_ptr<Segment>>(step.work),
+                                       &step == &main_.plan.steps.back()));
+    }
+    frame.Release(step.last_uses);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::RunSegment(Frame& frame, const Segment& segment, bool ends_the_run) {
+  const SegmentOutline& outline = segment.outline();
+  const Program* program = segment.static_program();
+  std::shared_ptr<const Program> cached;
+  if (program == nullptr) {
+    NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, outline));
+    NNHAL_ASSIGN_OR_RETURN(cached, segment.ProgramFor(segment_inputs_));
+    program = cached.get();
+  }
+  bool all_fit = true;
+  for (size_t i = 0; i < outline.outputs.size(); ++i) {
+    Value& value = frame.values[outline.outputs[i]];
+    value.dimensions = program->outputs()[i].dimensions;
+    all_fit = all_fit && (value.can_grow || program->outputs()[i].byte_size() <= value.room);
+  }
+  // Every shape is known now, and shapes are all that the client will get.
+  if (!all_fit && ends_the_run && outline.counted_outputs.empty()) return absl::OkStatus();
+  return RunProgram(frame, outline, *program);
+}
+
+// Parameters are read once, here. The client may change its own copy afterwards to no effect.
+absl::Status Interpreter::DescribeInputs(const Frame& frame, const SegmentOutline& outline) {
+  segment_inputs_.resize(outline.inputs.size());
+  for (size_t i = 0; i < outline.inputs.size(); ++i) {
+    const auto [operand, is_parameter] = outline.inputs[i];
+    const Value& value = frame.values[operand];
+    LoweringInput& input = segment_inputs_[i];
+    input.operand = operand;
+    input.omitted = value.omitted;
+    input.dimensions = value.omitted ? Dimensions{0} : value.dimensions;
+    input.value.clear();
+    const int64_t size = frame.plan.operands[operand].element_size * ElementCount(input.dimensions);
+    // Lowering refuses one that is too large, and can name its operation.
+    if (!is_parameter || size == 0 || size > kMaxParameterBytes) continue;
+    input.value.resize(size);
+    NNHAL_RETURN_IF_ERROR(value.binding.buffer->Read(value.binding.offset, input.value));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline,
+                                     const Program& program) {
+  NNHAL_ASSIGN_OR_RETURN(const PooledBuffer arena, buffers_.Take(program.arena_bytes()));
+  bindings_.assign(1, {arena.get()});
+  for (const auto& input : outline.inputs) bindings_.push_back(frame.values[input.operand].binding);
+
+  // The rows beyond the count hold leftovers, which do not belong in a client's buffer.
+  Value row_count;
+  for (const int32_t i : outline.counted_outputs) frame.values[outline.outputs[i]].binding = {};
+  for (size_t i = 0; i < program.outputs().size(); ++i) {
+    Value& value = i < outline.outputs.size() ? frame.values[outline.outputs[i]] : row_count;
+    const int64_t size = program.outputs()[i].byte_size();
+    if (value.binding.buffer == nullptr || size > value.room) {
+      NNHAL_ASSIGN_OR_RETURN(value.storage, buffers_.Take(size));
+      value.binding = {value.storage.get()};
+    }
+    bindings_.push_back(value.binding);
+  }
+
+  NNHAL_RETURN_IF_ERROR(Submit(program));
+  if (outline.counted_outputs.empty()) return absl::OkStatus();
+  int32_t rows = 0;  // With a bound of 0 there was no node to count them.
+  if (row_count.binding.buffer != nullptr) {
+    NNHAL_ASSIGN_OR_RETURN(rows, ReadBack<int32_t>(row_count.binding));
+  }
+  for (const int32_t i : outline.counted_outputs) {
+    Value value = frame.values[outline.outputs[i]];
+    if (rows < 0 || rows > value.dimensions[0]) {
+      return GeneralFailure("the backend counted ", rows, " rows of ", value.dimensions[0]);
+    }
+    value.dimensions[0] = rows;
+    NNHAL_RETURN_IF_ERROR(frame.Assign(outline.outputs[i], std::move(value)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Submit(const Program& program) {
+  if (program.slice_count() == 0) return absl::OkStatus();
+  size_t slice = 0;
+  return Schedule([&]() -> absl::StatusOr<bool> {
+    NNHAL_RETURN_IF_ERROR(program.RunSlice(slice, bindings_, settings_));
+    return ++slice < program.slice_count();
+  });
+}
+
+absl::Status Interpreter::Schedule(Scheduler::RunSlice run_slice) {
+  const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
+  clocked_ = {};
+  NNHAL_RETURN_IF_ERROR(
+      ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, run_slice));
+  if (!options_->measure_timing) return absl::OkStatus();
+  const std::chrono::nanoseconds from_outside = BootClock::now() - start;
+  time_on_device_ += clocked_.count() > 0 ? std::min(clocked_, from_outside) : from_outside;
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::RunControlFlow(Frame& frame, const ControlFlowStep& step,
+                                         Deadline loop_deadline) {
+  std::vector<Value>& values = frame.arguments;
+  for (const int32_t operand : step.values) values.push_back(frame.values[operand]);
+  const loops::Rewrite* rewrite = nullptr;
+  if (const auto* branch = std::get_if<IfStep>(&step.kind)) {
+    NNHAL_ASSIGN_OR_RETURN(const bool taken, ReadCondition(frame.values[branch->condition]));
+    values.resize(std::max(values.size(), step.results.size()));
+    NNHAL_RETURN_IF_ERROR(Call(taken ? branch->then_subgraph : branch->else_subgraph,
+                               std::span(values).first(step.values.size()), values, loop_deadline));
+  } else {
+    const auto& loop = std::get<WhileStep>(step.kind);
+    NNHAL_RETURN_IF_ERROR(RunLoop(loop, values, loop_deadline));
+    if (runners_[loop.index]) rewrite = &*plan_.loops[loop.index].loop->rewrite;
+  }
+  for (size_t i = 0; i < step.results.size(); ++i) {
+    if (rewrite != nullptr && !rewrite->is_wanted[i]) continue;
+    NNHAL_RETURN_IF_ERROR(frame.Assign(step.results[i], std::move(values[i])));
+  }
+  values.clear();
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::RunLoop(const WhileStep& step, std::vector<Value>& values,
+                                  Deadline loop_deadline) {
+  if (runners_[step.index]) {
+    loop_deadline = std::min(loop_deadline, DeadlineAfter(options_->loop_timeout));
+    NNHAL_ASSIGN_OR_RETURN(const bool has_run, runners_[step.index]->Run(values, loop_deadline));
+    if (has_run) return absl::OkStatus();
+  }
+  const loops::Loop& loop = *plan_.loops[step.index].loop;
+  return StepThroughLoop(
+      options_->loop_timeout, loop_deadline,
+      [&](Deadline end) { return Test(loop.condition, values, end); },
+      [&](Deadline end) {
+        return loop.ends_at_once_or_never ? loops::LoopNeverEnds()
+                                          : Call(loop.body, values, values, end);
+      });
+}
+
+bool Interpreter::Accepts(int64_t subgraph, std::span<const Value> inputs) const {
+  const SubgraphPlan& plan = referenced_[subgraph].plan;
+  return std::ranges::equal(inputs, plan.inputs, [&](const Value& input, int32_t operand) {
+    return Satisfies(input.dimensions, plan.operands[operand].dimensions);
+  });
+}
+
+absl::Status Interpreter::Call(int64_t subgraph, std::span<const Value> inputs,
+                               std::span<Value> outputs, Deadline loop_deadline) {
+  NNHAL_RETURN_IF_ERROR(CheckStillWanted(*options_));
+  Frame& frame = referenced_[subgraph];
+  NNHAL_RETURN_IF_ERROR(frame.Enter(inputs), SubgraphLabel(frame.plan.index));
+  NNHAL_RETURN_IF_ERROR(RunSteps(frame, loop_deadline), SubgraphLabel(frame.plan.index));
+  for (size_t i = 0; i < frame.plan.outputs.size(); ++i)
+    outputs[i] = frame.values[frame.plan.outputs[i]];
+  frame.Release(frame.plan.inputs);
+  frame.Release(frame.plan.outputs);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Interpreter::Test(int64_t condition, std::span<const Value> inputs,
+                                       Deadline loop_deadline) {
+  Value answer;
+  NNHAL_RETURN_IF_ERROR(Call(condition, inputs, std::span(&answer, 1), loop_deadline));
+  return ReadCondition(answer);
+}
+
+void Interpreter::PlaceOutput(int64_t subgraph, size_t output, Value place) {
+  Frame& frame = referenced_[subgraph];
+  frame.values[frame.plan.outputs[output]] = std::move(place);
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Interpreter::ProgramFor(
+    int64_t subgraph, const Segment& segment, std::span<const Value> inputs) {
+  Frame& frame = referenced_[subgraph];
+  NNHAL_RETURN_IF_ERROR(frame.Enter(inputs), SubgraphLabel(frame.plan.index));
+  NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, segment.outline()));
+  frame.Release(frame.plan.inputs);
+  NNHAL_ASSIGN_OR_RETURN(auto program, segment.ProgramFor(segment_inputs_),
+                         SubgraphLabel(frame.plan.index));
+  return program;
+}
+
+}  // namespace nnhal::driver

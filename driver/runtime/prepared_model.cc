@@ -1,0 +1,90 @@
+#include "driver/runtime/prepared_model.h"
+
+#include <optional>
+#include <utility>
+
+#include "driver/compile/describe.h"
+#include "driver/runtime/request_binding.h"
+#include "hal/base/status.h"
+#include "hal/device/fenced_run.h"
+
+namespace nnhal::driver {
+namespace {
+
+// After a peak of concurrent runs, the arenas beyond this many are freed.
+constexpr size_t kMaxIdleInterpreters = 4;
+
+}  // namespace
+
+DriverPreparedModel::DriverPreparedModel(std::shared_ptr<DeviceCore> device,
+                                         const ModelInterface& interface,
+                                         std::unique_ptr<const ModelPlan> plan, Charge charge,
+                                         const PrepareOptions& options)
+    : PreparedModel(interface),
+      device_(std::move(device)),
+      ticket_{device_->scheduler, device_->scheduler.ShareOf(options.tenant), options.priority},
+      memory_(options.tenant.memory),
+      charge_(std::move(charge)),
+      plan_(std::move(plan)) {}
+
+absl::StatusOr<ExecutionResult> DriverPreparedModel::Execute(const ValidatedRequest& request,
+                                                             const ExecuteOptions& options) const {
+  NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+  NNHAL_RETURN_IF_ERROR(CheckIsMine(request));
+  absl::StatusOr<ExecutionResult> result = Run(request, options);
+  if (!result.ok()) InvalidateOutputs(request);
+  return result;
+}
+
+absl::StatusOr<std::shared_ptr<FencedRun>> DriverPreparedModel::ExecuteFenced(
+    const ValidatedRequest& request, const ExecuteOptions& options, FenceOptions fences) const {
+  NNHAL_RETURN_IF_ERROR(CheckIsMine(request));
+  NNHAL_RETURN_IF_ERROR(ValidateForFencedRun(request, interface()));
+  const auto kept = std::make_shared<const ValidatedRequest>(request);
+  return StartFencedRun(
+      {.run = [model = shared_from_this(),
+               kept](const ExecuteOptions& now) { return model->Execute(*kept, now); },
+       .abandon = [kept] { InvalidateOutputs(*kept); }},
+      options, std::move(fences));
+}
+
+absl::StatusOr<ModelDescription> DriverPreparedModel::Describe() const {
+  return DescribePlan(*plan_);
+}
+
+absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest& request,
+                                                         const ExecuteOptions& options) const {
+  const auto start = options.measure_timing ? BootClock::now() : BootClock::time_point();
+  std::optional<Profiler> profiler;
+  if (options.profile) profiler.emplace();
+  std::unique_ptr<Interpreter> interpreter = TakeInterpreter();
+  RequestBinding binding(request, interface(), device_->importer, *interpreter);
+  NNHAL_RETURN_IF_ERROR(binding.Bind());
+  NNHAL_RETURN_IF_ERROR(interpreter->Run(options, profiler ? &*profiler : nullptr));
+  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, binding.Deliver());
+
+  for (size_t i = 0; i < request->outputs.size(); ++i) interpreter->output(i) = {};
+  for (size_t i = 0; i < request->inputs.size(); ++i) interpreter->input(i) = {};
+  if (options.measure_timing && result.outputs_sufficient()) {
+    result.timing = Timing{interpreter->time_on_device(), BootClock::now() - start};
+  }
+  if (profiler) result.profile = std::move(*profiler).Finish();
+  KeepInterpreter(std::move(interpreter));
+  return result;
+}
+
+std::unique_ptr<Interpreter> DriverPreparedModel::TakeInterpreter() const {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty())
+    return std::make_unique<Interpreter>(*plan_, *device_->backend, ticket_, memory_);
+  std::unique_ptr<Interpreter> interpreter = std::move(idle_.back());
+  idle_.pop_back();
+  return interpreter;
+}
+
+void DriverPreparedModel::KeepInterpreter(std::unique_ptr<Interpreter> interpreter) const {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.size() < kMaxIdleInterpreters) idle_.push_back(std::move(interpreter));
+}
+
+}  // namespace nnhal::driver

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "driver/compile/model_plan.h"
+#include "driver/runtime/interpreter.h"
+#include "driver/runtime/pool_importer.h"
+#include "driver/runtime/scheduler.h"
+#include "hal/device.h"
+
+namespace nnhal::driver {
+
+// What all models of one device share, and keep alive.
+struct DeviceCore {
+  explicit DeviceCore(std::shared_ptr<Backend> owned)
+      : backend(owned), importer(std::move(owned)) {}
+
+  const std::shared_ptr<Backend> backend;
+  const PoolImporter importer;
+  Scheduler scheduler;
+};
+
+// Runs requests on a ModelPlan. Each run in flight has an Interpreter, and so an arena, of its own.
+class DriverPreparedModel final : public PreparedModel {
+ public:
+  // `charge` is for the plan.
+  DriverPreparedModel(std::shared_ptr<DeviceCore> device, const ModelInterface& interface,
+                      std::unique_ptr<const ModelPlan> plan, Charge charge,
+                      const PrepareOptions& options);
+
+  absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
+                                          const ExecuteOptions& options) const override;
+  absl::StatusOr<std::shared_ptr<FencedRun>> ExecuteFenced(const ValidatedRequest& request,
+                                                           const ExecuteOptions& options,
+                                                           FenceOptions fences) const override;
+
+  absl::StatusOr<ModelDescription> Describe() const override;
+
+  int host_threads() const override { return device_->backend->info().host_threads; }
+
+  const DeviceCore& device() const { return *device_; }
+  const Quota& memory() const { return memory_; }
+
+ private:
+  absl::StatusOr<ExecutionResult> Run(const ValidatedRequest& request,
+                                      const ExecuteOptions& options) const;
+  std::unique_ptr<Interpreter> TakeInterpreter() const;
+  void KeepInterpreter(std::unique_ptr<Interpreter> interpreter) const;
+
+  const std::shared_ptr<DeviceCore> device_;  // First, since it keeps the backend alive.
+  const Ticket ticket_;
+  const Quota memory_;
+  const Charge charge_;
+  const std::unique_ptr<const ModelPlan> plan_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Interpreter>> idle_;
+};
+
+}  // namespace nnhal::driver

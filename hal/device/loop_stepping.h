@@ -1,0 +1,24 @@
+// How a WHILE is interpreted, by the driver on one device and by the SDK across several.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "hal/base/deadline.h"
+
+namespace nnhal {
+
+// The error of a loop whose timeout has run out.
+absl::Status LoopTimedOut(std::chrono::nanoseconds timeout, int64_t passes);
+
+// Calls `test` before each `pass`, until it says false. The clock starts now, and is read only
+// after a test that says true, so a loop that has finished never times out. `enclosing` is the
+// earliest timeout of the loops around this one, and both functions get the same for those inside
+// it.
+absl::Status StepThroughLoop(std::chrono::nanoseconds timeout, Deadline enclosing,
+                             absl::FunctionRef<absl::StatusOr<bool>(Deadline)> test,
+                             absl::FunctionRef<absl::Status(Deadline)> pass);
+
+}  // namespace nnhal

@@ -1,0 +1,89 @@
+#include "hal/graph/host_backend.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "hal/base/status.h"
+#include "hal/model/shape.h"
+
+namespace nnhal {
+namespace {
+
+constexpr int64_t kHugePageBytes = 2 << 20;
+
+absl::Status RunCommands(const Submission& submission) {
+  const auto& recorded = static_cast<const HostCommandBuffer&>(*submission.commands);
+  const std::span commands =
+      std::span(recorded.commands).subspan(submission.first_command, submission.command_count);
+  const std::scoped_lock lock(recorded.running);
+  try {
+    std::span<const Binding> bindings = submission.bindings;
+    if (!submission.repeat.strides.empty()) {
+      recorded.moving.assign(bindings.begin(), bindings.end());
+      bindings = recorded.moving;
+    }
+    for (int64_t pass = 0; pass < submission.repeat.passes; ++pass) {
+      for (const Stride& stride : submission.repeat.strides) {
+        recorded.moving[stride.slot].offset =
+            submission.bindings[stride.slot].offset + stride.OffsetAt(pass);
+      }
+      for (const auto& command : commands) {
+        if (command != nullptr) NNHAL_RETURN_IF_ERROR(command->Run(bindings));
+      }
+    }
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("a kernel ran out of memory");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HostBuffer>> HostBuffer::Allocate(int64_t size) {
+  if (size >= kHugePageBytes / 8) {
+    // A mapping is zeroed lazily, and goes back to the system when it is freed.
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> memory, Memory::CreatePrivate(size));
+    const std::span<std::byte> bytes(memory->data(), size);
+    if (size >= kHugePageBytes) madvise(bytes.data(), size, MADV_HUGEPAGE);
+    return std::make_unique<HostBuffer>(bytes, std::move(memory));
+  }
+  void* block = nullptr;
+  if (posix_memalign(&block, kPreferredAlignment, std::max<int64_t>(size, 1)) != 0) {
+    return SystemError("cannot allocate a buffer", ENOMEM);
+  }
+  const std::span<std::byte> bytes(static_cast<std::byte*>(block), size);
+  std::memset(block, 0, size);
+  return std::make_unique<HostBuffer>(bytes, std::shared_ptr<void>(block, std::free));
+}
+
+absl::Status HostBuffer::Write(int64_t offset, std::span<const std::byte> bytes) {
+  std::copy_n(bytes.data(), bytes.size(), data() + offset);
+  return absl::OkStatus();
+}
+
+absl::Status HostBuffer::Read(int64_t offset, std::span<std::byte> bytes) const {
+  std::copy_n(data() + offset, bytes.size(), bytes.data());
+  return absl::OkStatus();
+}
+
+absl::Status HostBuffer::Copy(const Buffer& source, int64_t source_offset, int64_t size) {
+  return source.Read(source_offset, bytes_.first(size));
+}
+
+absl::StatusOr<std::unique_ptr<Buffer>> HostBackend::Allocate(int64_t size) {
+  return HostBuffer::Allocate(size);
+}
+
+absl::StatusOr<std::unique_ptr<Buffer>> HostBackend::Import(const Memory& pool) {
+  return std::make_unique<HostBuffer>(std::span<std::byte>(pool.data(), pool.size()));
+}
+
+void HostBackend::Submit(const Submission& submission, Fence& done) {
+  done.Signal(RunCommands(submission));
+}
+
+}  // namespace nnhal

@@ -1,0 +1,188 @@
+#include "hal/operations/general/indexing.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hal/operations/families.h"
+
+namespace nnhal {
+namespace {
+
+using namespace spec;  // NOLINT(google-build-using-namespace)
+
+constexpr Port kInput = Data("input");
+constexpr Port kOutput = Data("output").KeepsQuantization();
+
+constexpr Port List(std::string_view name) { return Parameter(name, kI32).Rank(1); }
+
+// A parameter with one value for each axis of the input.
+absl::StatusOr<Dimensions> ReadPerAxis(const Resolver& resolver, std::string_view name) {
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectShape(name, {resolver.Input("input").rank()}));
+  const std::vector<int64_t> values = resolver.Ints(name);
+  return Dimensions(values.begin(), values.end());
+}
+
+SliceParameters WholeSlice(const Dimensions& shape) {
+  return {Dimensions(shape.size(), 0), Dimensions(shape.size(), 1), shape};
+}
+
+absl::Status ResolveSlice(Resolver& resolver) {
+  SliceParameters slice = WholeSlice(resolver.Shape("input"));
+  NNHAL_ASSIGN_OR_RETURN(slice.begin, ReadPerAxis(resolver, "begin"));
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions size, ReadPerAxis(resolver, "size"));
+  for (size_t axis = 0; axis < size.size(); ++axis) {
+    const int64_t begin = slice.begin[axis];
+    const int64_t remaining = slice.size[axis] - begin;
+    if (begin < 0 || remaining < 0) {
+      return InvalidArgument("begin[", axis, "] must be 0 to ", slice.size[axis], ", got ", begin);
+    }
+    if (size[axis] < -1 || size[axis] > remaining) {
+      return InvalidArgument("size[", axis, "] must be -1 to ", remaining, ", got ", size[axis]);
+    }
+    slice.size[axis] = size[axis] == -1 ? remaining : size[axis];
+  }
+  resolver.SetOutputShape(slice.size);
+  resolver.SetParameters(std::move(slice));
+  return absl::OkStatus();
+}
+
+// As in a Python slice, a negative bound counts from the end, and one that lies outside stops at
+// the edge. Going backwards, the far edge is -1.
+int64_t ClampBound(int64_t bound, int64_t size, int64_t stride) {
+  const int64_t lowest = stride > 0 ? 0 : -1;
+  return std::clamp(bound < 0 ? bound + size : bound, lowest, lowest + size);
+}
+
+absl::Status ResolveStridedSlice(Resolver& resolver) {
+  const Dimensions& input = resolver.Shape("input");
+  SliceParameters slice = WholeSlice(input);
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions begins, ReadPerAxis(resolver, "begin"));
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions ends, ReadPerAxis(resolver, "end"));
+  NNHAL_ASSIGN_OR_RETURN(slice.stride, ReadPerAxis(resolver, "strides"));
+  Dimensions shape;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const auto in_mask = [&](std::string_view mask) {
+      return (resolver.Int(mask) >> axis & 1) != 0;
+    };
+    const int64_t stride = slice.stride[axis];
+    if (stride == 0) return InvalidArgument("strides[", axis, "] must not be 0");
+    const int64_t far_ahead = stride > 0 ? input[axis] + 1 : -input[axis] - 1;
+    const int64_t begin =
+        ClampBound(in_mask("begin_mask") ? -far_ahead : begins[axis], input[axis], stride);
+    const int64_t end =
+        ClampBound(in_mask("end_mask") ? far_ahead : ends[axis], input[axis], stride);
+    const int64_t distance = std::max<int64_t>(stride > 0 ? end - begin : begin - end, 0);
+    slice.begin[axis] = begin;
+    slice.size[axis] = DivideRoundingUp(distance, std::abs(stride));
+    if (!in_mask("shrink_axis_mask")) {
+      shape.push_back(slice.size[axis]);
+    } else if (stride < 0) {  // The specification is silent, but NNAPI's tests expect a refusal.
+      return InvalidArgument("strides[", axis, "] must be above 0 on a shrunk axis, got ", stride);
+    } else if (slice.size[axis] != 1) {
+      return InvalidArgument("shrink_axis_mask needs a slice of size 1 on axis ", axis, ", got ",
+                             slice.size[axis]);
+    }
+  }
+  resolver.SetOutputShape(std::move(shape));
+  resolver.SetParameters(std::move(slice));
+  return absl::OkStatus();
+}
+
+absl::Status ResolveReverse(Resolver& resolver) {
+  const Dimensions& input = resolver.Shape("input");
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("axis", {1}));
+  NNHAL_ASSIGN_OR_RETURN(const int64_t axis, resolver.IntIn("axis", 0, std::ssize(input) - 1));
+  SliceParameters slice = WholeSlice(input);
+  slice.begin[axis] = input[axis] - 1;
+  slice.stride[axis] = -1;
+  resolver.SetParameters(std::move(slice));
+  return KeepShape(resolver);
+}
+
+absl::Status ResolveGather(Resolver& resolver) {
+  Dimensions shape = resolver.Shape("input");
+  const Dimensions& indices = resolver.Shape("indices");
+  NNHAL_ASSIGN_OR_RETURN(const int axis, resolver.Axis("axis", resolver.Input("input").rank()));
+  shape.insert(shape.erase(shape.begin() + axis), indices.begin(), indices.end());
+  resolver.SetOutputShape(std::move(shape));
+  resolver.SetParameters(GatherParameters{axis});
+  return absl::OkStatus();
+}
+
+absl::Status ResolveTile(Resolver& resolver) {
+  Dimensions shape = resolver.Shape("input");
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions multiples, ReadPerAxis(resolver, "multiples"));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (multiples[axis] < 0) {
+      return InvalidArgument("multiples[", axis, "] must be at least 0, got ", multiples[axis]);
+    }
+    shape[axis] *= multiples[axis];
+  }
+  resolver.SetOutputShape(std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::Status ResolveTopK(Resolver& resolver) {
+  Dimensions shape = resolver.Shape("input");
+  NNHAL_ASSIGN_OR_RETURN(shape.back(), resolver.IntIn("k", 1, shape.back()));
+  resolver.SetOutputShape(0, shape);
+  resolver.SetOutputShape(1, shape);
+  return absl::OkStatus();
+}
+
+// Each element meets a heap of k.
+double TopKWork(const Resolver& resolver) {
+  return static_cast<double>(resolver.Input("input").element_count()) *
+         (1 + std::log2(resolver.Real("k")));
+}
+
+}  // namespace
+
+double OutputWork(const Resolver& resolver) {
+  return static_cast<double>(ElementCount(resolver.resolution().output_shapes[0]));
+}
+
+OperationFamily IndexingOperations() {
+  return {
+      {.type = OperationType::kSlice,
+       .name = "SLICE",
+       .types = FloatsQuant8AndInt32(),
+       .signatures = {{{kInput, List("begin"), List("size")}, {kOutput}}},
+       .resolve = ResolveSlice,
+       .work = OutputWork},
+      {.type = OperationType::kStridedSlice,
+       .name = "STRIDED_SLICE",
+       .types = FloatsAndQuant8(),
+       .signatures = {{{kInput.Rank(1, 4), List("begin"), List("end"), List("strides"),
+                        Parameter("begin_mask"), Parameter("end_mask"),
+                        Parameter("shrink_axis_mask")},
+                       {kOutput.Rank(1, 4)}}},
+       .resolve = ResolveStridedSlice,
+       .work = OutputWork},
+      {.type = OperationType::kReverse,
+       .name = "REVERSE",
+       .types = FloatsQuant8AndInt32(),
+       .signatures = {{{kInput.Rank(1, 8), List("axis")}, {kOutput.Rank(1, 8)}}},
+       .resolve = ResolveReverse},
+      {.type = OperationType::kGather,
+       .name = "GATHER",
+       .types = FloatsQuant8AndInt32(),
+       .signatures = {{{kInput, Parameter("axis"), Data("indices", kI32)}, {kOutput}}},
+       .resolve = ResolveGather,
+       .work = OutputWork},
+      {.type = OperationType::kTile,
+       .name = "TILE",
+       .types = FloatsQuant8AndInt32(),
+       .signatures = {{{kInput, List("multiples")}, {kOutput}}},
+       .resolve = ResolveTile},
+      {.type = OperationType::kTopkV2,
+       .name = "TOPK_V2",
+       .types = FloatsQuant8AndInt32(),
+       .signatures = {{{kInput, Parameter("k")},
+                       {Data("values").KeepsQuantization(), Data("indices", kI32)}}},
+       .resolve = ResolveTopK,
+       .work = TopKWork},
+  };
+}
+
+}  // namespace nnhal

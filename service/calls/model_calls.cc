@@ -1,0 +1,123 @@
+// The support query, the two ways to prepare, and the description of what was prepared.
+#include <algorithm>
+
+#include "proto/call_codec.h"
+#include "proto/description_codec.h"
+#include "proto/features.h"
+#include "service/cache/model_cache.h"
+#include "service/calls/handlers.h"
+#include "service/calls/lease_handles.h"
+#include "service/monitoring/log.h"
+
+namespace nnhal::service {
+namespace {
+
+absl::StatusOr<ValidatedModel> DecodeAndValidate(const v1::Model& message, const Lease& lease,
+                                                 const Device& device) {
+  NNHAL_ASSIGN_OR_RETURN(Model model, proto::Decode(message, HandlesOf(lease)));
+  return ValidateModel(std::move(model), device.info().extensions);
+}
+
+// Adds what only the daemon can say.
+absl::StatusOr<PrepareOptions> Complete(PrepareOptions options, const Caller& caller,
+                                        const Lease& lease) {
+  NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+  options.deadline = std::min(options.deadline, caller.deadline);
+  options.cancellation = caller.cancellation.get_token();
+  options.tenant = lease.tenant();
+  return options;
+}
+
+}  // namespace
+
+absl::StatusOr<uint64_t> Handlers::AddModel(Lease& lease, const Device& device,
+                                            std::shared_ptr<const PreparedModel> prepared,
+                                            std::optional<Priority> priority,
+                                            BootClock::time_point start, Charge count) const {
+  const std::string& name = device.info().name;
+  const std::chrono::nanoseconds elapsed = BootClock::now() - start;
+  auto meter =
+      std::make_shared<ModelMeter>(*std::ranges::find(meters_, name, &DeviceMeter::name), elapsed);
+  NNHAL_ASSIGN_OR_RETURN(
+      const uint64_t handle,
+      lease.Add<const ServedModel>(
+          std::make_shared<ServedModel>(std::move(prepared), priority, std::move(meter)),
+          std::move(count)));
+  LogLine(LogLevel::kDebug, "model prepared",
+          {{"client", lease.id()},
+           {"model", handle},
+           {"device", name},
+           {"duration_us", elapsed / std::chrono::microseconds(1)}});
+  return handle;
+}
+
+absl::Status Handlers::GetSupportedOperations(Caller& caller,
+                                              const v1::GetSupportedOperationsRequest& request,
+                                              v1::GetSupportedOperationsResponse& response) const {
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
+  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
+  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options, Complete({}, caller, *lease));
+  NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
+  const auto link = CancelWith(*lease, caller);
+  NNHAL_ASSIGN_OR_RETURN(const auto verdicts, device->GetSupportedOperations(model, options));
+  for (const OperationSupport& verdict : verdicts)
+    proto::Encode(verdict, *response.add_operations());
+  return absl::OkStatus();
+}
+
+absl::Status Handlers::PrepareModel(Caller& caller, const v1::PrepareModelRequest& request,
+                                    v1::PrepareModelResponse& response) const {
+  const auto start = BootClock::now();
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
+  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
+  NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
+  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options,
+                         Complete(proto::DecodeOptions(request), caller, *lease));
+  NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
+  const auto link = CancelWith(*lease, caller);
+
+  // Files that cannot be used are no error.
+  const absl::StatusOr<ModelCache> cache =
+      ModelCache::Open(request.cache(), *lease, cache_key_, *device);
+  NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.ok() && !disabled_.contains(features::kCache)
+                                            ? cache->PrepareAndSave(model, options)
+                                            : device->Prepare(model, options));
+  NNHAL_ASSIGN_OR_RETURN(
+      const uint64_t handle,
+      AddModel(*lease, *device, std::move(prepared), options.priority, start, std::move(count)));
+  response.set_model(handle);
+  return absl::OkStatus();
+}
+
+absl::Status Handlers::PrepareModelFromCache(Caller& caller,
+                                             const v1::PrepareModelFromCacheRequest& request,
+                                             v1::PrepareModelFromCacheResponse& response) const {
+  const auto start = BootClock::now();
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kCache));
+  NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
+  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
+  NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
+  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options,
+                         Complete({.deadline = proto::DecodeDeadline(request)}, caller, *lease));
+  NNHAL_ASSIGN_OR_RETURN(const ModelCache cache,
+                         ModelCache::Open(request.cache(), *lease, cache_key_, *device));
+  const auto link = CancelWith(*lease, caller);
+  NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.Load(options));
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle, AddModel(*lease, *device, std::move(prepared),
+                                                         std::nullopt, start, std::move(count)));
+  response.set_model(handle);
+  return absl::OkStatus();
+}
+
+absl::Status Handlers::DescribeModel(Caller& caller, const v1::DescribeModelRequest& request,
+                                     v1::DescribeModelResponse& response) const {
+  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kDescribe));
+  NNHAL_ASSIGN_OR_RETURN(const auto model, lease->Find<const ServedModel>(request.model()));
+  NNHAL_ASSIGN_OR_RETURN(const ModelDescription description, model->prepared().Describe());
+  proto::Encode(description, response);
+  return absl::OkStatus();
+}
+
+}  // namespace nnhal::service

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "nnhal/v1/device_service.pb.h"
+#include "service/tenancy/lease.h"
+
+namespace nnhal::service {
+
+// Only a plain run has a response that can bring outputs back as bytes.
+enum class BytePools : uint8_t { kAllowed, kRefused };
+
+// Decodes and validates the request and the options of a run of `model`.
+absl::StatusOr<ReusableExecution> DecodeRun(const v1::ExecuteRequest& message, const Lease& lease,
+                                            std::shared_ptr<const ServedModel> model,
+                                            BytePools byte_pools);
+
+// About how much memory it takes to keep that.
+int64_t EstimateBytes(const ReusableExecution& run);
+
+}  // namespace nnhal::service

@@ -1,0 +1,65 @@
+#include "service/rpc/tcp_listener.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <memory>
+#include <set>
+
+#include "hal/base/status.h"
+#include "proto/tcp.h"
+
+namespace nnhal::service {
+namespace {
+
+in_port_t& PortOf(sockaddr* address) {
+  return address->sa_family == AF_INET6 ? reinterpret_cast<sockaddr_in6*>(address)->sin6_port
+                                        : reinterpret_cast<sockaddr_in*>(address)->sin_port;
+}
+
+// Leaves the port that it got in `address`. If it fails, errno says why.
+bool Listen(const UniqueFd& socket, addrinfo& address) {
+  const auto set = [&](int level, int option, int value) {
+    return setsockopt(socket.get(), level, option, &value, sizeof(value)) == 0;
+  };
+  // Connections inherit TCP_NODELAY.
+  return socket.valid() && set(SOL_SOCKET, SO_REUSEADDR, 1) && set(IPPROTO_TCP, TCP_NODELAY, 1) &&
+         (address.ai_family != AF_INET6 || set(IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
+         bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0 &&
+         listen(socket.get(), SOMAXCONN) == 0 &&
+         getsockname(socket.get(), address.ai_addr, &address.ai_addrlen) == 0;
+}
+
+}  // namespace
+
+absl::StatusOr<TcpListener> TcpListener::Open(const std::string& address) {
+  NNHAL_ASSIGN_OR_RETURN(const proto::HostAndPort parts, proto::SplitAddress(address));
+  const addrinfo wanted = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int error = getaddrinfo(parts.host.c_str(), parts.port.c_str(), &wanted, &first)) {
+    return InvalidArgument("cannot look up ", Quoted(parts.host), ": ", gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+
+  TcpListener listener = {.port = ntohs(PortOf(first->ai_addr))};
+  std::set<std::string> seen;  // /etc/hosts may give one twice.
+  for (addrinfo* each = first; each != nullptr; each = each->ai_next) {
+    if (!seen.emplace(reinterpret_cast<char*>(each->ai_addr), each->ai_addrlen).second) continue;
+    PortOf(each->ai_addr) = htons(listener.port);
+    UniqueFd fd(socket(each->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (Listen(fd, *each)) {
+      listener.port = ntohs(PortOf(each->ai_addr));
+      listener.sockets.push_back(std::move(fd));
+    } else if (errno == EADDRINUSE) {
+      return absl::AlreadyExistsError("the address is in use");
+    } else if (errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT) {
+      return SystemError("cannot open a socket");
+    }
+  }
+  if (listener.sockets.empty()) return InvalidArgument("the address is not this machine's");
+  return listener;
+}
+
+}  // namespace nnhal::service

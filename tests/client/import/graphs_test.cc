@@ -1,0 +1,152 @@
+// What a lowered model looks like, where that decides how well it can run.
+#include <gmock/gmock.h>
+
+#include "client/import/tflite/graph_lowering.h"
+#include "hal/operations/built_in_types.h"
+#include "tests/client/import/test_graph.h"
+
+namespace nnhal::tflite {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using enum OperationType;
+
+std::vector<OperationType> OperationsOf(const Subgraph& subgraph) {
+  std::vector<OperationType> types;
+  types.reserve(subgraph.operations.size());
+  for (const Operation& operation : subgraph.operations) types.push_back(operation.type);
+  return types;
+}
+
+// Three passes that each write `item` times `factor` into a list, as the converter spells it.
+struct ListLoop {
+  ListLoop() {
+    const Data values[] = {Const(I32({}, {0})), Const(F32({3, 2}, Values(6))), F32({1, 2}, {1, 2}),
+                           Const(Vector({10, 100}))};
+    Node loop = {.builtin = BuiltinCode("WHILE").value(),
+                 .options = {.condition_graph = 1, .body_graph = 2}};
+    for (Data value : values) {
+      loop.inputs.push_back(main.Add(value));
+      value.is_constant = false;
+      loop.outputs.push_back(main.Add(value, true));
+      condition.Add(value);
+      body.Add(value);
+    }
+    main.graph.nodes = {loop};
+    main.graph.outputs = {loop.outputs[1]};
+    condition.graph.outputs = {condition.Apply("LESS", {0, condition.Add(Const(I32({}, {3})))},
+                                               Of(TensorType::kBool, {}, {}))};
+    const int32_t next = body.Apply("ADD", {0, body.Add(Const(I32({}, {1})))}, I32({}, {}));
+    const auto pair = [&](int32_t first, double second) {
+      return body.Apply("PACK", {first, body.Add(Const(I32({}, {second})))}, I32({2}, {}));
+    };
+    const Data row = F32({1, 2}, {});
+    const Shape parts = {body.Apply("SLICE", {1, body.Add(Ints({0, 0})), pair(0, -1)}, row),
+                         body.Apply("MUL", {2, 3}, row),
+                         body.Apply("SLICE", {1, pair(next, 0), body.Add(Ints({-1, -1}))}, row)};
+    body.graph.outputs = {next, body.Apply("CONCATENATION", parts, F32({3, 2}, {})), 2, 3};
+  }
+
+  TestGraph main;
+  TestGraph condition;
+  TestGraph body;
+};
+
+TEST(GraphsTest, KeepsALoopStaticAndCarriesOnlyWhatChanges) {
+  const ListLoop test;
+  const SourceGraph graphs[] = {test.main.graph, test.condition.graph, test.body.graph};
+  const ValidatedModel model = LowerModel(graphs).value().model;
+  ASSERT_THAT(OperationsOf(model->main), ElementsAre(kWhile));
+  const Subgraph& body = model->referenced[1];
+  EXPECT_EQ(body.inputs.size(), 3);   // The constant is inside.
+  EXPECT_EQ(body.outputs.size(), 2);  // The item is only read.
+  EXPECT_THAT(OperationsOf(body), ElementsAre(kAdd, kMul, kPack, kReshape, built_in::kUpdateSlice));
+  EXPECT_THAT(RunInProcess(model, test.main.inputs).value(),
+              ElementsAre(Values{10, 200, 10, 200, 10, 200}));
+}
+
+TEST(GraphsTest, LowersPartOfAGraph) {
+  const ListLoop test;
+  const SourceGraph graphs[] = {test.main.graph, test.condition.graph, test.body.graph};
+  const Node& loop = graphs[0].nodes[0];
+  EXPECT_TRUE(LowerNodes(graphs, Shape{0}, graphs[0].inputs, loop.outputs).ok());
+  EXPECT_THAT(Text(LowerNodes({graphs, 1}, Shape{0}, graphs[0].inputs, loop.outputs).status()),
+              HasSubstr("there is no graph 2"));
+  const LoadedModel part =
+      LowerNodes({&graphs[2], 1}, Shape{3}, Shape{3, 2}, graphs[2].nodes[3].outputs).value();
+  EXPECT_THAT(RunInProcess(part.model, {{3, 4}, {5, 6}}).value(), ElementsAre(Values{15, 24}));
+}
+
+TEST(GraphsTest, StopsGraphsThatCallEachOtherTooOften) {
+  // Each level calls the next one four times.
+  std::vector<SourceGraph> graphs(kMaxSubgraphDepth);
+  for (int32_t level = 0; level < kMaxSubgraphDepth; ++level) {
+    TestGraph test;
+    int32_t last = test.Add(Vector({1}));
+    for (int i = 0; i < 4 && level + 1 < kMaxSubgraphDepth; ++i) {
+      last = test.Apply("STABLEHLO_COMPOSITE", {last}, Vector({0}));
+      test.graph.nodes.back().options.body_graph = level + 1;
+    }
+    test.graph.outputs = {last};
+    graphs[level] = test.graph;
+  }
+
+  Import import = {graphs, {.steps = 10000}};
+  PartialModel model;
+  const Binding input = {model.builder.Input(Float32Tensor({1}))};
+  EXPECT_THAT(Text(GraphLowering(import, graphs[0], model).Call({&input, 1}).status()),
+              HasSubstr("importing takes more than"));
+}
+
+TestGraph FlattenWithBatch() {
+  TestGraph test;
+  const int32_t x = test.Add(F32({1, 2, 3}, {}));
+  test.graph.tensors[x].signature = {-1, 2, 3};
+  const int32_t shape = test.Apply("SHAPE", {x}, I32({3}, {}));
+  const int32_t batch = test.Apply(
+      "STRIDED_SLICE", {shape, test.Add(Ints({0})), test.Add(Ints({1})), test.Add(Ints({1}))},
+      I32({}, {}));
+  test.graph.nodes.back().options.shrink_mask = 1;
+  const int32_t flat = test.Apply("PACK", {batch, test.Add(Const(I32({}, {6})))}, I32({2}, {}));
+  test.graph.outputs = {test.Apply("RESHAPE", {x, flat}, F32({1, 6}, {}))};
+  return test;
+}
+
+TEST(GraphsTest, LeavesNoShapeArithmeticToTheDevice) {
+  const TestGraph test = FlattenWithBatch();
+  EXPECT_THAT(test.Lower()->inputs[0].signature, ElementsAre(0, 2, 3));
+  for (const int64_t batch : {0, 1, 5}) {
+    const ValidatedModel model = test.Lower({.input_shapes = {{batch, 2, 3}}}).value().model;
+    EXPECT_THAT(OperationsOf(model->main), ElementsAre(kReshape));
+    EXPECT_THAT(model.interface()->outputs[0].dimensions, ElementsAre(batch, 6));
+  }
+}
+
+TEST(GraphsTest, RefusesShapesThatTheSourceDoesNotAllow) {
+  const TestGraph test = FlattenWithBatch();
+  const std::pair<std::vector<Dimensions>, const char*> cases[] = {
+      {{{1, 4, 3}}, "input 0: the shape must suit [0, 2, 3], got [1, 4, 3]"},
+      {{{-2, 2, 3}}, "has a dimension outside 0 to"},
+      {{{1, 2, 3}, {1}}, "the model has 1 input, got 2 shapes"}};
+  for (const auto& [shapes, message] : cases) {
+    EXPECT_THAT(Text(test.Lower({.input_shapes = shapes}).status()), HasSubstr(message));
+  }
+}
+
+TEST(GraphsTest, PassesThroughHighRanksWithCoreOperations) {
+  TestGraph test;  // A channel shuffle.
+  const Data any = F32({1}, {});
+  int32_t x = test.Add(F32({1, 2, 1, 4}, {1, 2, 3, 4, 5, 6, 7, 8}));
+  x = test.Apply("RESHAPE", {x, test.Add(Ints({1, 2, 1, 2, 2}))}, any);
+  x = test.Apply("TRANSPOSE", {x, test.Add(Ints({0, 1, 2, 4, 3}))}, any);
+  x = test.Apply("ADD", {x, test.Add(Const(Vector({0, 10})))}, any);
+  test.graph.outputs = {test.Apply("RESHAPE", {x, test.Add(Ints({1, 2, 1, 4}))}, any)};
+  const ValidatedModel model = test.Lower().value().model;
+  EXPECT_THAT(model->extensions, ::testing::IsEmpty());
+  EXPECT_THAT(RunInProcess(model, test.inputs).value(),
+              ElementsAre(Values{1, 13, 2, 14, 5, 17, 6, 18}));
+}
+
+}  // namespace
+}  // namespace nnhal::tflite
