@@ -73,7 +73,7 @@ absl::StatusOr<std::shared_ptr<const plan::Plan>> PlanOn(const ValidatedModel& m
 std::shared_ptr<Device> BusiestDevice(const plan::Plan& plan) {
   std::vector<size_t> operations(plan.candidates.size());
   for (const auto& [index, block] : plan.blocks) {
-    for (const plan::Step& step : block.steps) {
+    for (const plan::PlanStep& step : block.steps) {
       if (step.place != plan::kInterpreted) operations[step.place] += step.operations.size();
     }
   }

@@ -10,7 +10,7 @@
 namespace nnhal::plan {
 namespace {
 
-const Operation& OperationOf(const Block& block, const Step& step) {
+const Operation& OperationOf(const Block& block, const PlanStep& step) {
   return block.subgraph.operations[step.operations[0]];
 }
 
@@ -18,7 +18,7 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
   std::vector<int32_t> first_wave(block.subgraph.operands.size());
   std::vector<int32_t> last_wave(block.subgraph.operands.size());
   int64_t base = 0;
-  for (const Step& step : block.steps) {
+  for (const PlanStep& step : block.steps) {
     for (const int32_t operand : step.inputs) last_wave[operand] = step.wave;
     for (const int32_t operand : step.outputs) {
       first_wave[operand] = last_wave[operand] = step.wave;
@@ -43,7 +43,7 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
     add(block.subgraph.operands[operand].byte_size(), first_wave[operand], last_wave[operand],
         offset);
   }
-  for (Step& step : block.steps) {
+  for (PlanStep& step : block.steps) {
     if (step.place != kInterpreted || OperationOf(block, step).type != OperationType::kWhile) {
       continue;
     }
@@ -67,7 +67,7 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
 // Those in shared pools are used in place. The others are copied once, into a pool of their own.
 absl::Status PlaceConstants(const Model& source, Block& block) {
   std::set<int32_t> operands;
-  for (const Step& step : block.steps) {
+  for (const PlanStep& step : block.steps) {
     if (step.place != kInterpreted) continue;
     for (const int32_t operand : OperationOf(block, step).inputs) {
       if (IsConstant(block.subgraph.operands[operand].lifetime)) operands.insert(operand);

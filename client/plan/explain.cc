@@ -27,7 +27,7 @@ class Explainer {
     }
     const Subgraph& subgraph = SubgraphAt(*plan_.source, index);
     Explanation::Block explained = {index};
-    for (const Step& step : block.steps) {
+    for (const PlanStep& step : block.steps) {
       Explanation::Step& entry = explained.steps.emplace_back();
       entry.wave = step.wave;
       for (const int32_t operation : step.operations) {

@@ -57,7 +57,7 @@ absl::Status Launch(const Plan& plan, const Request& request, ExecuteOptions opt
 
   FenceOptions before = {.wait_for = fences.wait_for, .held = fences.held};
   size_t wave_start = 0;
-  for (const Step& step : main.steps) {
+  for (const PlanStep& step : main.steps) {
     if (step.wave != main.steps[wave_start].wave) {
       before.wait_for.assign(runs.begin() + static_cast<ptrdiff_t>(wave_start), runs.end());
       wave_start = runs.size();
@@ -79,7 +79,7 @@ bool CanChain(const Plan& plan, const Request& request) {
   if (plan.blocks.size() > 1) return false;
   const Block& main = plan.main();
   size_t outputs = 0;
-  for (const Step& step : main.steps) outputs += step.outputs.size();
+  for (const PlanStep& step : main.steps) outputs += step.outputs.size();
   for (size_t i = 0; i < request.outputs.size(); ++i) {
     const RequestArgument& output = request.outputs[i];
     if (output.has_no_value ||
@@ -98,7 +98,7 @@ Chain LaunchChain(const Plan& plan, const Request& request, const ExecuteOptions
 }
 
 absl::StatusOr<std::shared_ptr<FencedRun>> JoinChain(const Plan& plan, Chain chain) {
-  const std::vector<Step>& steps = plan.main().steps;
+  const std::vector<PlanStep>& steps = plan.main().steps;
   if (chain.failure.ok() && steps.back().wave + 1 == std::ssize(steps)) {
     return std::make_shared<LinearRun>(std::move(chain.runs));
   }

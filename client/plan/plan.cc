@@ -19,7 +19,7 @@ void AssignWaves(Block& block) {
   std::vector<int32_t> written_in(block.subgraph.operands.size(), kNone);
   std::set<Place> busy = {kInterpreted};
   int32_t wave = -1;
-  for (Step& step : block.steps) {
+  for (PlanStep& step : block.steps) {
     if (step.place == kInterpreted || busy.contains(kInterpreted) || busy.contains(step.place) ||
         std::ranges::any_of(step.inputs, [&](int32_t i) { return written_in[i] == wave; })) {
       ++wave;
@@ -77,7 +77,7 @@ class BlockMaker {
     Block block = {placed.subgraph};
     const FoldedOperations folded(placed);
     for (StepOutline& outline : outlines) {
-      Step& step = block.steps.emplace_back(Step{std::move(outline)});
+      PlanStep& step = block.steps.emplace_back(PlanStep{std::move(outline)});
       if (step.place == kInterpreted) {
         step.subgraphs = SubgraphsOf(block.subgraph, block.subgraph.operations[step.operations[0]]);
         for (const int64_t inner : step.subgraphs) NNHAL_RETURN_IF_ERROR(Make(inner));
@@ -108,7 +108,7 @@ class BlockMaker {
 
 void MakeSimple(Place device, Plan& plan) {
   const Subgraph& main = plan.source->main;
-  Step step = {{device, {}, main.inputs, main.outputs}};
+  PlanStep step = {{device, {}, main.inputs, main.outputs}};
   step.model = StepModel::Whole(plan.source);
   step.operations = step.model->source_operations;
   plan.blocks.clear();

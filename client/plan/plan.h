@@ -14,7 +14,7 @@
 
 namespace nnhal::plan {
 
-struct Step : StepOutline {
+struct PlanStep : StepOutline {
   // Consecutive steps of one wave are on different devices, and none reads what another writes.
   int32_t wave = 0;
 
@@ -42,7 +42,7 @@ struct BoundaryConstant {
 // The plan of one subgraph. No subgraph is in two runs of itself, so all its uses share this.
 struct Block {
   Subgraph subgraph;
-  std::vector<Step> steps;
+  std::vector<PlanStep> steps;
   std::vector<std::pair<int32_t, int64_t>>
       temporaries;  // Of known size: operand, and arena offset.
   std::vector<BoundaryConstant> constants;

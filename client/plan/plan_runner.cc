@@ -79,7 +79,7 @@ absl::StatusOr<ExecutionResult> PlanRunner::RunSteps(const Request& request) {
 }
 
 absl::Status PlanRunner::RunBlock(BlockState& state, Deadline loop_end) {
-  const std::vector<Step>& steps = state.block.steps;
+  const std::vector<PlanStep>& steps = state.block.steps;
   for (size_t first = 0, end = 0; first < steps.size(); first = end) {
     NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
     while (end < steps.size() && steps[end].wave == steps[first].wave) ++end;
@@ -135,7 +135,8 @@ void PlanRunner::AddToProfile(StepRunner& runner, BootClock::time_point start) {
   }
 }
 
-absl::Status PlanRunner::RunControlFlow(BlockState& state, const Step& step, Deadline loop_end) {
+absl::Status PlanRunner::RunControlFlow(BlockState& state, const PlanStep& step,
+                                        Deadline loop_end) {
   const Subgraph& subgraph = state.block.subgraph;
   const Operation& operation = subgraph.operations[step.operations[0]];
   if (operation.type == OperationType::kIf) {
@@ -154,7 +155,8 @@ absl::Status PlanRunner::RunControlFlow(BlockState& state, const Step& step, Dea
   return absl::OkStatus();
 }
 
-absl::Status PlanRunner::RunLoop(const Step& step, std::vector<Value>& values, Deadline loop_end) {
+absl::Status PlanRunner::RunLoop(const PlanStep& step, std::vector<Value>& values,
+                                 Deadline loop_end) {
   const Value condition = {arena_, step.condition_offset, 1, {1}};
   const Subgraph& body = plan_.source->referenced[step.subgraphs[1]];
   std::vector<Value> carried;

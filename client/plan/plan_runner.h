@@ -33,8 +33,8 @@ class PlanRunner {
   // `loop_end` is the earliest timeout of the loops around.
   absl::Status RunBlock(BlockState& state, Deadline loop_end);
   absl::Status RunWave(BlockState& state, size_t first, size_t end);
-  absl::Status RunControlFlow(BlockState& state, const Step& step, Deadline loop_end);
-  absl::Status RunLoop(const Step& step, std::vector<Value>& values, Deadline loop_end);
+  absl::Status RunControlFlow(BlockState& state, const PlanStep& step, Deadline loop_end);
+  absl::Status RunLoop(const PlanStep& step, std::vector<Value>& values, Deadline loop_end);
   absl::Status Call(int64_t subgraph, std::span<const Value> inputs, std::span<const Value> outputs,
                     Deadline loop_end);
   void AddToProfile(StepRunner& runner, BootClock::time_point start);

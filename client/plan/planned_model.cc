@@ -12,7 +12,7 @@
 namespace nnhal::plan {
 namespace {
 
-const Step& OnlyStep(const Plan& plan) { return plan.main().steps[0]; }
+const PlanStep& OnlyStep(const Plan& plan) { return plan.main().steps[0]; }
 
 void WarnOfFallback(const Plan& plan, const absl::Status& failure) {
   plan.warn(Text("the whole model runs on ", plan.candidates.back().name, ", since ",
@@ -124,7 +124,7 @@ absl::StatusOr<std::shared_ptr<FencedRun>> PlannedModel::ExecuteFenced(
 absl::StatusOr<ModelDescription> PlannedModel::Describe() const {
   ModelDescription all = {.arena_bytes = plan_->main().arena_end};
   for (const auto& [index, block] : plan_->blocks) {
-    for (const Step& step : block.steps) {
+    for (const PlanStep& step : block.steps) {
       if (step.place == kInterpreted) continue;
       NNHAL_ASSIGN_OR_RETURN(ModelDescription own, step.prepared->Describe());
       own = step.model->ToSource(std::move(own));

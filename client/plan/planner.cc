@@ -11,7 +11,7 @@
 namespace nnhal::plan {
 namespace {
 
-absl::Status PrepareStep(const Plan& plan, const PlanOptions& options, Step& step) {
+absl::Status PrepareStep(const Plan& plan, const PlanOptions& options, PlanStep& step) {
   const Device& device = *plan.candidates[step.place].device;
   PrepareOptions prepare = options.prepare;
   absl::StatusOr<OpenCache> cache;
@@ -34,7 +34,7 @@ absl::Status PrepareStep(const Plan& plan, const PlanOptions& options, Step& ste
 absl::Status PrepareSteps(const PlanOptions& options, Plan& plan) {
   for (auto& [index, block] : plan.blocks) {
     for (size_t i = 0; i < block.steps.size(); ++i) {
-      Step& step = block.steps[i];
+      PlanStep& step = block.steps[i];
       if (step.place == kInterpreted) continue;
       const std::string& name = plan.candidates[step.place].name;
       NNHAL_RETURN_IF_ERROR(PrepareStep(plan, options, step),
@@ -58,7 +58,7 @@ void AddFallbacks(Plan& plan) {
   plan.fallback = fallback_for(plan.source);
   if (plan.is_simple()) return;
   for (auto& [index, block] : plan.blocks) {
-    for (Step& step : block.steps) {
+    for (PlanStep& step : block.steps) {
       if (step.place != kInterpreted && step.place != cpu) {
         step.fallback = fallback_for(step.model->model);
       }

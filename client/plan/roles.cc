@@ -18,7 +18,7 @@ class RoleFinder {
   void Follow(int64_t subgraph, int32_t operand) {
     if (!visited_.emplace(subgraph, operand).second) return;
     const Block& block = plan_.blocks.at(subgraph);
-    for (const Step& step : block.steps) {
+    for (const PlanStep& step : block.steps) {
       if (step.place == kInterpreted) {
         FollowInto(block.subgraph, step, operand);
         continue;
@@ -36,7 +36,7 @@ class RoleFinder {
   std::vector<StepRole> roles;
 
  private:
-  void FollowInto(const Subgraph& outer, const Step& step, int32_t operand) {
+  void FollowInto(const Subgraph& outer, const PlanStep& step, int32_t operand) {
     const Operation& operation = outer.operations[step.operations[0]];
     const bool is_if = operation.type == OperationType::kIf;
     const std::span<const int32_t> values = is_if ? IfOperands::Of(outer, operation).values

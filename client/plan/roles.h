@@ -10,7 +10,7 @@
 namespace nnhal::plan {
 
 struct StepRole {
-  const Step* step = nullptr;
+  const PlanStep* step = nullptr;
   Direction direction = Direction::kInput;
   int32_t index = 0;
 };

@@ -41,7 +41,7 @@ class StepRunner {
   const int64_t subgraph_;
   const size_t index_;
   const Block& block_;
-  const Step& step_;
+  const PlanStep& step_;
   const std::unique_ptr<Burst> burst_;
   std::optional<std::pair<Request, ValidatedRequest>> last_;  // Repeating it is faster.
   std::vector<int64_t> rooms_;  // By output. For a dynamic one, the most that it has needed.

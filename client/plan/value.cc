@@ -41,7 +41,7 @@ absl::StatusOr<Value> InMemory(const Value& value, int64_t size) {
 void BindTemporaries(const Block& block, const std::shared_ptr<const Memory>& arena, Frame& frame) {
   const std::vector<Operand>& operands = block.subgraph.operands;
   frame.resize(operands.size());
-  for (const Step& step : block.steps) {
+  for (const PlanStep& step : block.steps) {
     for (const int32_t operand : step.outputs) {
       frame[operand].is_dynamic = operands[operand].lifetime == OperandLifetime::kTemporaryVariable;
     }
@@ -64,7 +64,7 @@ void BindArguments(const Subgraph& main, const Request& request, Frame& frame) {
   }
 }
 
-absl::StatusOr<Request> RequestFor(const Block& block, const Step& step, const Frame& frame) {
+absl::StatusOr<Request> RequestFor(const Block& block, const PlanStep& step, const Frame& frame) {
   Request request;
   for (const int32_t operand : step.inputs) {
     const Value& value = frame[operand];

@@ -33,7 +33,7 @@ void BindTemporaries(const Block& block, const std::shared_ptr<const Memory>& ar
 void BindArguments(const Subgraph& main, const Request& request, Frame& frame);
 
 // The request of a device's step. Fails if it would have to pass an empty tensor, as none can.
-absl::StatusOr<Request> RequestFor(const Block& block, const Step& step, const Frame& frame);
+absl::StatusOr<Request> RequestFor(const Block& block, const PlanStep& step, const Frame& frame);
 
 // Both are of a known size, `operand`'s.
 absl::Status CopyValue(const OperandInfo& operand, const Value& from, const Value& to);

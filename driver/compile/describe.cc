@@ -29,7 +29,7 @@ class CommandLister {
       : plan_(plan), description_(description), is_listed_(plan.referenced.size()) {}
 
   void Add(const SubgraphPlan& subgraph) {
-    for (const Step& step : subgraph.steps) {
+    for (const SubgraphStep& step : subgraph.steps) {
       const auto* control_flow = std::get_if<ControlFlowStep>(&step.work);
       if (control_flow == nullptr) {
         Add(std::get<std::unique_ptr<Segment>>(step.work)->static_program());

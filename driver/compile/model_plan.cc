@@ -251,7 +251,7 @@ absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop
   };
   NNHAL_ASSIGN_OR_RETURN(plan.hoisted, add(plan.loop->rewrite->hoisted));
   NNHAL_ASSIGN_OR_RETURN(plan.pass, add(plan.loop->rewrite->pass));
-  const std::vector<Step>& steps = model.referenced.back().steps;
+  const std::vector<SubgraphStep>& steps = model.referenced.back().steps;
   const auto* segment =
       steps.size() == 1 ? std::get_if<std::unique_ptr<Segment>>(&steps[0].work) : nullptr;
   return segment != nullptr ? loops::PlanRepeat(**segment, *body, backend, model.weights, plan)

@@ -32,7 +32,7 @@ struct ControlFlowStep {
   std::vector<int32_t> results;
 };
 
-struct Step {
+struct SubgraphStep {
   std::variant<std::unique_ptr<Segment>, ControlFlowStep> work;
   std::vector<int32_t> last_uses;  // Operands whose memory can go afterwards.
 };
@@ -51,7 +51,7 @@ struct SubgraphPlan {
   std::vector<PlannedOperand> operands;
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
-  std::vector<Step> steps;
+  std::vector<SubgraphStep> steps;
 };
 
 // Thread-safe. The backend outlives it.

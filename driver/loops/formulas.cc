@@ -28,12 +28,12 @@ FormulaId Formulas::Builder::Add(Expr e) {
     }
     return ids_[e] = sum;
   }
-  Step step = {.op = e->op};
+  Instruction step = {.op = e->op};
   for (size_t i = 0; i < e->terms.size(); ++i) step.operands[i] = Add(e->operand(i));
   return ids_[e] = Append(step);
 }
 
-FormulaId Formulas::Builder::Append(const Step& step) {
+FormulaId Formulas::Builder::Append(const Instruction& step) {
   formulas_.steps_.push_back(step);
   return static_cast<FormulaId>(formulas_.value_count() - 1);
 }

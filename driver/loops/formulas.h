@@ -18,7 +18,7 @@ class Formulas {
   // The size of `values`, below.
   size_t value_count() const { return kSymbolCount + steps_.size(); }
   int64_t byte_size() const {
-    return steps_.size() * sizeof(Step) + value_count() * sizeof(int32_t);
+    return steps_.size() * sizeof(Instruction) + value_count() * sizeof(int32_t);
   }
   const SymbolSet& symbols() const { return symbols_; }
 
@@ -28,13 +28,13 @@ class Formulas {
  private:
   // A sum is cut into steps that each compute a + b * number. With no operands it is `number`.
   static constexpr FormulaId kNone = -1;
-  struct Step {
+  struct Instruction {
     Operator op = Operator::kSum;
     int32_t number = 0;
     FormulaId operands[3] = {kNone, kNone, kNone};
   };
 
-  std::vector<Step> steps_;
+  std::vector<Instruction> steps_;
   SymbolSet symbols_;
 };
 
@@ -45,7 +45,7 @@ class Formulas::Builder {
   Formulas Finish() && { return std::move(formulas_); }
 
  private:
-  FormulaId Append(const Step& step);
+  FormulaId Append(const Instruction& step);
 
   Formulas formulas_;
   std::unordered_map<Expr, FormulaId> ids_;

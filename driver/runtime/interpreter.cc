@@ -79,7 +79,7 @@ absl::Status Interpreter::Run(const ExecuteOptions& options, Profiler* profiler)
 }
 
 absl::Status Interpreter::RunSteps(Frame& frame, Deadline loop_deadline) {
-  for (const Step& step : frame.plan.steps) {
+  for (const SubgraphStep& step : frame.plan.steps) {
     if (const auto* control_flow = std::get_if<ControlFlowStep>(&step.work)) {
       const bool is_if = std::holds_alternative<IfStep>(control_flow->kind);
       NNHAL_RETURN_IF_ERROR(RunControlFlow(frame, *control_flow, loop_deadline),

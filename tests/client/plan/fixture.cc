@@ -10,7 +10,7 @@ namespace {
 std::string LayoutOf(const Plan& plan, int64_t subgraph) {
   std::string layout;
   const Block& block = plan.blocks.at(subgraph);
-  for (const Step& step : block.steps) {
+  for (const PlanStep& step : block.steps) {
     if (!layout.empty()) layout += " ";
     if (step.place != kInterpreted) {
       layout += plan.candidates[step.place].name;

@@ -321,7 +321,7 @@ TEST_F(PlanTest, RandomModelsSplitAtRandomGiveWhatTheReferenceDoes) {
     interpreted += plan->blocks.size() > 1 ? 1 : 0;
     nested += std::ranges::any_of(plan->blocks, [](const auto& entry) {
       return entry.first != kMainSubgraph &&
-             std::ranges::count(entry.second.steps, kInterpreted, &Step::place) > 0;
+             std::ranges::count(entry.second.steps, kInterpreted, &PlanStep::place) > 0;
     });
   }
   EXPECT_GT(interpreted, 75);

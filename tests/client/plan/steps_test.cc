@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using enum OperandLifetime;
 
-std::vector<OperandLifetime> Lifetimes(const Step& step) {
+std::vector<OperandLifetime> Lifetimes(const PlanStep& step) {
   std::vector<OperandLifetime> lifetimes;
   for (const Operand& operand : step.model->model->main.operands) {
     lifetimes.push_back(operand.lifetime);
@@ -44,8 +44,8 @@ TEST_F(PlanTest, EachOfTwoOperationsGetsAModelOfItsOwn) {
   const ValidatedModel model = AddThenMul(Float32Tensor({2}), /*relaxed=*/true);
   ASSERT_TRUE(RunsAs("a b", model, {{1, 2}}));
   const auto plan = Make(model).value();
-  const Step& add = plan->main().steps[0];
-  const Step& mul = plan->main().steps[1];
+  const PlanStep& add = plan->main().steps[0];
+  const PlanStep& mul = plan->main().steps[1];
   const int32_t x = model->main.inputs[0];
   const int32_t sum = model->main.operations[0].outputs[0];
   EXPECT_THAT(add.inputs, ElementsAre(x));
@@ -103,8 +103,8 @@ TEST_F(PlanTest, LaterDevicesGoFirstAndIndependentStepsShareAWave) {
   ASSERT_TRUE(RunsAs("b a c", model, {{1, 5}}));
   const auto plan = Make(model).value();
   EXPECT_THAT(plan->main().steps,
-              ElementsAre(testing::Field(&Step::wave, 0), testing::Field(&Step::wave, 0),
-                          testing::Field(&Step::wave, 1)));
+              ElementsAre(testing::Field(&PlanStep::wave, 0), testing::Field(&PlanStep::wave, 0),
+                          testing::Field(&PlanStep::wave, 1)));
 }
 
 TEST_F(PlanTest, TheArenaIsReusedAlongAChain) {

@@ -236,10 +236,10 @@ std::vector<RuleRow> ExtensionRows() {
 }  // namespace
 
 std::vector<RuleTable> OperandRules() {
-  return {{Step::kModel, ThreeAdds(), TypeAndShapeRows()},
-          {Step::kModel, ThreeAdds(), QuantizationRows()},
-          {Step::kModel, ThreeAdds(), LocationRows()},
-          {Step::kModel, ThreeAdds(), ExtensionRows()}};
+  return {{Stage::kModel, ThreeAdds(), TypeAndShapeRows()},
+          {Stage::kModel, ThreeAdds(), QuantizationRows()},
+          {Stage::kModel, ThreeAdds(), LocationRows()},
+          {Stage::kModel, ThreeAdds(), ExtensionRows()}};
 }
 
 }  // namespace nnhal::vts

@@ -26,21 +26,21 @@ absl::Status CheckAnswer(const Attempt& attempt, const absl::StatusOr<ExecutionR
 }
 
 // `words` is kAllowed if the attempt must succeed. Unimplemented stands for a skip.
-absl::Status Judge(const Target& target, Step step, Attempt& attempt, const char* words) {
+absl::Status Judge(const Target& target, Stage stage, Attempt& attempt, const char* words) {
   const bool allowed = words == kAllowed;
-  if (step == Step::kHandOver) {
+  if (stage == Stage::kHandOver) {
     const auto& [fd, offset, size, protection] = attempt.file;
     const absl::Status answer = target.HandOver(fd.get(), offset, size, protection);
     return allowed ? answer : ExpectInvalid(answer, "the handover", words);
   }
-  if (step == Step::kModel && !allowed) return ExpectInvalidModel(target, attempt.model, words);
-  if (step == Step::kPrepare && !allowed) {
+  if (stage == Stage::kModel && !allowed) return ExpectInvalidModel(target, attempt.model, words);
+  if (stage == Stage::kPrepare && !allowed) {
     return ExpectInvalid(target.Prepare(attempt.model, attempt.prepare).status(), "prepare", words);
   }
 
   absl::Status support = AskForSupport(target, attempt.model);
-  if (absl::IsUnimplemented(support) && step == Step::kModel) return absl::OkStatus();
-  if (absl::IsUnimplemented(support) && step == Step::kAfterValidation) {
+  if (absl::IsUnimplemented(support) && stage == Stage::kModel) return absl::OkStatus();
+  if (absl::IsUnimplemented(support) && stage == Stage::kAfterValidation) {
     return ExpectInvalid(InvalidArgument(support.message()), "the support query", words);
   }
   if (!support.ok()) return support;
@@ -49,7 +49,7 @@ absl::Status Judge(const Target& target, Step step, Attempt& attempt, const char
     return absl::OkStatus();
   }
   if (!execute.ok()) return GeneralFailure("prepare failed: ", execute.status());
-  if (step == Step::kModel || step == Step::kPrepare) return absl::OkStatus();
+  if (stage == Stage::kModel || stage == Stage::kPrepare) return absl::OkStatus();
 
   if (attempt.after_prepare != nullptr) attempt.after_prepare(attempt);
   if (!allowed) return ExpectInvalidRun(target, *execute, attempt.request, attempt.execute, words);
@@ -105,7 +105,7 @@ Outcome TryRule(const Target& target, const RuleTable& table, const RuleRow& row
   }
   row.change(attempt);
   const bool any_words = row.words != kAllowed && !check_words;
-  return OutcomeOf(Judge(target, table.step, attempt, any_words ? "" : row.words));
+  return OutcomeOf(Judge(target, table.stage, attempt, any_words ? "" : row.words));
 }
 
 }  // namespace nnhal::vts

@@ -38,8 +38,8 @@ struct Attempt {
   } file;
 };
 
-// The step that must refuse a row, or that an allowed one must get through.
-enum class Step : uint8_t {
+// The stage that must refuse a row, or that an allowed one must get through.
+enum class Stage : uint8_t {
   kHandOver,  // Of Attempt::file.
   kModel,     // The support query, and prepare.
   kPrepare,
@@ -57,7 +57,7 @@ struct RuleRow {
 };
 
 struct RuleTable {
-  Step step;
+  Stage stage;
   TestCase original;
   std::vector<RuleRow> rows;
   bool needs_shared_memory = false;

@@ -293,14 +293,14 @@ std::vector<RuleRow> WhileRows() {
 std::vector<RuleTable> SubgraphRules() {
   const TestCase reshape = {
       .main = SingleOperation(kReshape, {QU8({2}, 1, 0, {1}), Ints({2})}, {QU8({2}, 1, 0, {1})})};
-  return {{Step::kModel, ThreeAdds(), ListRows()},
-          {Step::kModel, ThreeAdds(), OperationRows()},
-          {Step::kModel,
+  return {{Stage::kModel, ThreeAdds(), ListRows()},
+          {Stage::kModel, ThreeAdds(), OperationRows()},
+          {Stage::kModel,
            reshape,
            {{"M22", "quantization_not_kept", [](Attempt& a) { a.operand(2).zero_point = 1; },
              "must have the scale and zero point of input"}}},
-          {Step::kModel, SimpleIf(), IfRows()},
-          {Step::kModel, SimpleWhile(), WhileRows()}};
+          {Stage::kModel, SimpleIf(), IfRows()},
+          {Stage::kModel, SimpleWhile(), WhileRows()}};
 }
 
 }  // namespace nnhal::vts
