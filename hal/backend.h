@@ -24,10 +24,31 @@
 
 namespace nnhal {
 
-// The rewrites that a backend wants from the driver.
+// The rewrites that a backend wants from the driver. One that makes a new node is carried out only
+// where Backend::Supports takes that node.
 struct Optimizations {
   bool fold_constants = false;
-  bool fuse_activations = false;  // A RELU, RELU1 or RELU6 node becomes its producer's activation.
+  bool fuse_activations = false;  // A CLAMP becomes its producer's activation.
+
+  // Drops what changes nothing, joins chains of reshapes or transposes, and moves a scale into the
+  // SOFTMAX after it and a transpose into the MATMUL after it.
+  bool simplify = false;
+
+  // Images become NHWC, and the transposes between layers cancel.
+  bool channels_last = false;
+
+  // A float operation between CONVERTs from and to 8 bits becomes the quantized operation.
+  bool fuse_quantization = false;
+
+  // A PAD with zeros becomes part of the window after it.
+  bool pad_in_convolutions = false;
+  bool pad_in_pools = false;
+
+  // The compound operations to recognize, however a model spells them out. They are GELU, SILU,
+  // MULTIPLY_ADD, TABLE, LAYER_NORM, RMS_NORM, ATTENTION and ROTARY. Whatever is listed here, one
+  // that a model has and the backend does not support is decomposed.
+  std::vector<Op> compounds;
+
   bool remove_dead_nodes = false;
   bool reuse_arena = false;  // Tensors that are not alive together may share memory.
 
@@ -59,7 +80,7 @@ struct BackendInfo {
   // while the daemon's own build does not, such as a plug-in or the system's driver.
   std::string version;
 
-  bool wants_raw_parameters = false;  // Whether to fill in Node::raw_parameters.
+  bool wants_sent_form = false;  // Whether to fill in Node::sent and Tensor::sent.
 };
 
 struct ExtensionResolution {
@@ -164,12 +185,13 @@ class Backend {
   virtual absl::Status Supports(const Graph& graph, const Node& node) const = 0;
 
   // The same promise for an operation whose shapes or parameters are known only at run time: it
-  // must hold for all that they may turn out to be. `inputs` are as declared.
-  virtual absl::Status SupportsUnresolved(OperationType type,
-                                          std::span<const OperandInfo* const> inputs) const = 0;
+  // must hold for all that they may turn out to be. The node has no parameters, and its tensors'
+  // dimensions are as declared, with a rank wherever the operation allows only one.
+  virtual absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const = 0;
 
   // Checks an operation of one of this backend's extensions, which no one else can, and gives the
-  // shapes of its outputs. An omitted input is null, and `outputs` are as declared.
+  // shapes of its outputs. An omitted input is null, and `outputs` are as declared. The inputs have
+  // their sent form.
   virtual absl::StatusOr<ExtensionResolution> ResolveExtension(
       OperationType /*type*/, std::span<const Tensor* const> /*inputs*/,
       std::span<const OperandInfo> /*outputs*/) const {

@@ -32,6 +32,10 @@ struct OperationSupport {
 
   // One for each output, if they are the same in every run and the model leaves one of them open.
   std::vector<Dimensions> output_shapes;
+
+  // If set, the verdict holds only if the device gets all operations with this number together, as
+  // they become one node. It is the index of the first of them.
+  std::optional<int32_t> group;
 };
 
 struct OutputShape {

@@ -11,6 +11,7 @@ namespace nnhal {
 inline constexpr int kMaxRank = 16;
 inline constexpr int64_t kMaxDimension = INT32_MAX;
 inline constexpr int64_t kMaxOperandBytes = UINT32_MAX;
+inline constexpr size_t kMaxSizeNameBytes = 128;
 
 // Models. Operands, operations and arguments are counted over all subgraphs together.
 inline constexpr int64_t kMaxOperands = 4'000'000;

@@ -37,6 +37,9 @@ struct ModelDescription {
   bool is_complete = true;
 
   std::vector<LoopDescription> loops;
+
+  // After the passes, as text. Sizes that only a run supplies are open in it.
+  std::string graph;
 };
 
 // One command's part in one run. The passes of a loop are added up.

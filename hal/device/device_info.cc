@@ -29,6 +29,9 @@ Capabilities Capabilities::Uniform(Performance performance) {
 }
 
 Performance Capabilities::For(OperandType type) const {
+  if (IsBuiltIn(type)) {
+    type = IsFloat(ElementTypeOf(type)) ? OperandType::kTensorFloat32 : OperandType::kTensorInt32;
+  }
   for (const OperandPerformance& entry : operands) {
     if (entry.type == type) return entry.performance;
   }

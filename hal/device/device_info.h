@@ -45,7 +45,8 @@ struct Capabilities {
   // The same figures for everything.
   static Capabilities Uniform(Performance performance);
 
-  // The figures for `type`. A type that is not listed is as slow as can be.
+  // The figures for `type`. A type that is not listed is as slow as can be, and a built-in one
+  // counts as TENSOR_FLOAT32 or TENSOR_INT32.
   Performance For(OperandType type) const;
 };
 

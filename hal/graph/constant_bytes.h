@@ -20,8 +20,8 @@ inline std::shared_ptr<std::byte> CopyOfBytes(const void* bytes, int64_t size) {
 
 // T is how `type` is stored.
 template <typename T>
-Tensor ScalarConstant(OperandType type, T value) {
-  return {{.type = type}, CopyOfBytes(&value, sizeof(value))};
+Tensor ScalarConstant(ElementType type, T value) {
+  return {{type}, CopyOfBytes(&value, sizeof(value))};
 }
 
 }  // namespace nnhal

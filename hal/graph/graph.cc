@@ -1,5 +1,7 @@
 #include "hal/graph/graph.h"
 
+#include "hal/base/text.h"
+
 namespace nnhal {
 
 std::vector<int32_t> CountReads(const Graph& graph) {
@@ -11,6 +13,22 @@ std::vector<int32_t> CountReads(const Graph& graph) {
   }
   for (const TensorId output : graph.outputs) ++reads[output];
   return reads;
+}
+
+std::string Node::Label() const {
+  if (source_operations.empty()) return std::string(name());
+  return Text("operation ", source_operations.front(), " (", name(), ")");
+}
+
+Links::Links(const Graph& graph) : links_(graph.tensors.size()) {
+  const std::vector<int32_t> reads = CountReads(graph);
+  std::vector<const Node*> writers(graph.tensors.size());
+  for (const Node& node : graph.nodes) {
+    for (const TensorId id : node.inputs) {
+      if (id != kNoTensor && reads[id] == 1) links_[id] = {writers[id], &node};
+    }
+    for (const TensorId id : node.outputs) writers[id] = &node;
+  }
 }
 
 }  // namespace nnhal

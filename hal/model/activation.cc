@@ -17,14 +17,4 @@ ValueRange RealRange(Activation activation) {
   return {-kInfinity, kInfinity};
 }
 
-ValueRange StoredRange(Activation activation, const OperandInfo& output) {
-  const ValueRange real = RealRange(activation);
-  const ValueRange storable = RangeOf(StorageOf(output.type));
-  const auto stored = [&](double value) {
-    if (IsQuantized(output.type)) value = std::round(value / output.scale) + output.zero_point;
-    return std::clamp(value, storable.lowest, storable.highest);
-  };
-  return {stored(real.lowest), stored(real.highest)};
-}
-
 }  // namespace nnhal

@@ -1,4 +1,5 @@
-// Reads and writes single elements of any type as doubles, which hold all of them exactly.
+// Reads and writes single elements of any type. A double holds all of them exactly but the 64-bit
+// integers, so integers have accessors of their own.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 #include <cstring>
 #include <limits>
 
-#include "hal/model/operand_type.h"
+#include "hal/model/element_type.h"
 
 namespace nnhal {
 
@@ -16,12 +17,19 @@ namespace nnhal {
 double HalfToDouble(uint16_t bits);
 uint16_t DoubleToHalf(double value);
 
+// The upper half of a float, rounded likewise.
+double Bfloat16ToDouble(uint16_t bits);
+uint16_t DoubleToBfloat16(double value);
+
 // Rounds half away from zero and saturates. NaN gives 0.
 template <typename Integer>
 Integer RoundAndSaturate(double value) {
   using Limits = std::numeric_limits<Integer>;
   if (std::isnan(value)) return 0;
-  return static_cast<Integer>(std::clamp<double>(std::round(value), Limits::min(), Limits::max()));
+  value = std::round(value);
+  // The greatest 64-bit integers round up as doubles, so clamping would leave them out of range.
+  if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  return static_cast<Integer>(std::max(value, static_cast<double>(Limits::min())));
 }
 
 template <typename T>
@@ -36,35 +44,36 @@ void StoreAs(std::byte* data, int64_t index, T value) {
   std::memcpy(data + index * sizeof(T), &value, sizeof(T));
 }
 
+// An element of an integer or boolean type. A uint64 comes as its bits.
+int64_t LoadInteger(ElementType type, const std::byte* data, int64_t index);
+
+// Keeps the low bits of `value`, so it wraps. A boolean is true unless `value` is 0.
+void StoreInteger(ElementType type, std::byte* data, int64_t index, int64_t value);
+
 // The stored value of an element: a quantized one is its integer, and a boolean is 0 or 1.
-inline double LoadElement(Storage storage, const std::byte* data, int64_t index) {
-  switch (storage) {
-    case Storage::kFloat32:
+inline double LoadElement(ElementType type, const std::byte* data, int64_t index) {
+  switch (type) {
+    case ElementType::kFloat32:
       return LoadAs<float>(data, index);
-    case Storage::kFloat16:
+    case ElementType::kFloat16:
       return HalfToDouble(LoadAs<uint16_t>(data, index));
-    case Storage::kInt32:
-      return LoadAs<int32_t>(data, index);
-    case Storage::kUint32:
-      return LoadAs<uint32_t>(data, index);
-    case Storage::kInt16:
-      return LoadAs<int16_t>(data, index);
-    case Storage::kUint16:
-      return LoadAs<uint16_t>(data, index);
-    case Storage::kInt8:
+    case ElementType::kBfloat16:
+      return Bfloat16ToDouble(LoadAs<uint16_t>(data, index));
+    case ElementType::kFloat64:
+      return LoadAs<double>(data, index);
+    case ElementType::kInt8:
       return LoadAs<int8_t>(data, index);
-    case Storage::kUint8:
+    case ElementType::kUint8:
       return LoadAs<uint8_t>(data, index);
-    case Storage::kBool:
-      return LoadAs<uint8_t>(data, index) != 0 ? 1 : 0;
-    case Storage::kNone:
-      break;
+    case ElementType::kUint64:
+      return static_cast<double>(LoadAs<uint64_t>(data, index));
+    default:
+      return static_cast<double>(LoadInteger(type, data, index));
   }
-  return 0;
 }
 
 // Stores the nearest value that the type can hold.
-void StoreElement(Storage storage, std::byte* data, int64_t index, double value);
+void StoreElement(ElementType type, std::byte* data, int64_t index, double value);
 
 struct ValueRange {
   double lowest = 0;
@@ -72,6 +81,6 @@ struct ValueRange {
 };
 
 // The least and greatest stored values. They are infinite for floats.
-ValueRange RangeOf(Storage storage);
+ValueRange RangeOf(ElementType type);
 
 }  // namespace nnhal

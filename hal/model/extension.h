@@ -28,7 +28,13 @@ struct ExtensionNameAndPrefix {
   int32_t prefix = 0;
 };
 
+// An extension's type and operation codes are a 15-bit prefix above a 16-bit id.
 constexpr int32_t ExtensionCode(int32_t prefix, uint16_t id) { return prefix << 16 | id; }
+constexpr int32_t ExtensionPrefix(int32_t code) { return code >> 16; }
+
+// A model may list nnhal's own extension under any prefix. In a ValidatedModel it has this one, and
+// no other extension has.
+inline constexpr int32_t kBuiltInPrefix = 0x7fff;
 
 // Advice that an extension defines. A device is free to ignore it.
 struct Hint {

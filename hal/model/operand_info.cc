@@ -7,9 +7,18 @@
 
 namespace nnhal {
 
+int64_t ChannelQuantization::ScaleIndex(std::span<const int64_t> shape, int64_t index) const {
+  const int64_t inner = ElementCount(shape.subspan(axis + 1));
+  const int64_t along = index / inner % shape[axis];
+  if (block_size == 0) return along;
+  const int64_t outer = index / inner / shape[axis];
+  return (outer * DivideRoundingUp(shape[axis], block_size) + along / block_size) * inner +
+         index % inner;
+}
+
 absl::StatusOr<int64_t> CheckedByteSize(const OperandInfo& kind, std::span<const int64_t> shape) {
   NNHAL_ASSIGN_OR_RETURN(const int64_t core_size, CheckedByteSize(kind.type, shape));
-  if (!IsExtension(kind.type)) return core_size;
+  if (!IsVendorType(kind.type)) return core_size;
   const int64_t size = kind.element_size() * ElementCount(shape);
   if (size <= kMaxOperandBytes) return size;
   return InvalidArgument(kind.WithShape({shape.begin(), shape.end()}), " is above the limit of ",
@@ -18,7 +27,7 @@ absl::StatusOr<int64_t> CheckedByteSize(const OperandInfo& kind, std::span<const
 
 std::ostream& operator<<(std::ostream& stream, const OperandInfo& info) {
   stream << info.type;
-  if (!info.dimensions.empty()) stream << " " << ShapeText(info.dimensions);
+  if (info.shape().has_rank()) stream << " " << ShapeText(info.dimensions);
   if (info.scale != 0 || info.zero_point != 0) {
     stream << " (scale " << info.scale << ", zero point " << info.zero_point << ")";
   }
@@ -36,6 +45,8 @@ OperandInfo Float16Tensor(Dimensions shape) {
 OperandInfo Int32Tensor(Dimensions shape, float scale) {
   return {OperandType::kTensorInt32, std::move(shape), scale};
 }
+
+OperandInfo Int64Tensor(Dimensions shape) { return {OperandType::kTensorInt64, std::move(shape)}; }
 
 OperandInfo BoolTensor(Dimensions shape) { return {OperandType::kTensorBool8, std::move(shape)}; }
 

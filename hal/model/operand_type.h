@@ -1,10 +1,13 @@
-// The element types of NNAPI, with their codes.
+// The types of operands, with their codes: NNAPI's, and those of the built-in extension.
 #pragma once
 
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
 #include <string_view>
+
+#include "hal/model/element_type.h"
+#include "hal/model/extension.h"
 
 namespace nnhal {
 
@@ -25,25 +28,24 @@ enum class OperandType : int32_t {
   kTensorQuant8Symm = 13,
   kTensorQuant8AsymmSigned = 14,
   kSubgraph = 15,
+
+  // The built-in extension's. They are not quantized, except as compressed weights.
+  kTensorInt64 = ExtensionCode(kBuiltInPrefix, 0),
+  kTensorUint64,
+  kTensorUint32,
+  kTensorInt16,
+  kTensorUint16,
+  kTensorInt8,
+  kTensorUint8,
+  kTensorFloat64,
+  kTensorBfloat16,
+  kTensorInt4,
+  kTensorUint4,
+  kTensorInt2,
+  kTensorUint2,
 };
 inline constexpr int kCoreOperandTypeCount = 16;
 
-// How the elements of a type lie in memory.
-enum class Storage : uint8_t {
-  kNone,
-  kFloat32,
-  kFloat16,
-  kInt32,
-  kUint32,
-  kInt16,
-  kUint16,
-  kInt8,
-  kUint8,
-  kBool,
-};
-
-// An extension's type and operation codes are a 15-bit prefix above a 16-bit id.
-constexpr int32_t ExtensionPrefix(int32_t code) { return code >> 16; }
 constexpr bool IsExtension(OperandType type) {
   return ExtensionPrefix(static_cast<int32_t>(type)) > 0;
 }
@@ -51,12 +53,22 @@ constexpr bool IsCore(OperandType type) {
   return type >= OperandType::kFloat32 && type <= OperandType::kSubgraph;
 }
 
-// All of these accept any code. One that is not a core type has no storage and size 0.
+constexpr bool IsBuiltIn(OperandType type) {
+  return type >= OperandType::kTensorInt64 && type <= OperandType::kTensorUint2;
+}
+
+// Whether `type`, from a valid model, is one that only a vendor's device knows.
+constexpr bool IsVendorType(OperandType type) { return IsExtension(type) && !IsBuiltIn(type); }
+
+// All of these accept any code. One that is neither core nor built in is opaque, with size 0.
 bool IsTensor(OperandType type);
 bool IsScalar(OperandType type);
 bool IsQuantized(OperandType type);
-Storage StorageOf(OperandType type);
+ElementType ElementTypeOf(OperandType type);
 int64_t ElementSize(OperandType type);
+
+// The type of a tensor of these elements that is not quantized. `element` is not opaque.
+OperandType TensorTypeOf(ElementType element);
 
 // Names are NNAPI's, such as TENSOR_FLOAT32.
 std::ostream& operator<<(std::ostream& stream, OperandType type);

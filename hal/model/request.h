@@ -37,7 +37,9 @@ struct RequestArgument {
   bool has_no_value = false;
   DataLocation location;
   Dimensions dimensions;  // Completes the model's shape. Empty if there is nothing to add.
+  bool is_exact = false;  // As in DeclaredShape. An argument that is empty has a length of 0.
 
+  DeclaredShape shape() const { return {dimensions, is_exact}; }
   bool operator==(const RequestArgument&) const = default;
 };
 

@@ -1,6 +1,7 @@
 #include "hal/model/shape.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hal/base/status.h"
 #include "hal/limits.h"
@@ -29,30 +30,38 @@ absl::StatusOr<int64_t> CheckedByteSize(OperandType type, std::span<const int64_
                              " is above the limit of ", kMaxOperandBytes, " bytes");
     }
   }
-  return ElementSize(type) * ElementCount(dimensions);
+  return ByteSize(ElementTypeOf(type), ElementCount(dimensions));
 }
 
-bool IsFullyKnown(OperandType type, std::span<const int64_t> declared) {
-  if (declared.empty()) return !IsTensor(type);
-  return std::ranges::find(declared, 0) == declared.end();
+DeclaredShape DeclaredShape::Exactly(Dimensions resolved) {
+  const bool is_exact = NeedsToBeExact(resolved);
+  return {std::move(resolved), is_exact};
 }
 
-std::optional<Dimensions> MergeShapes(std::span<const int64_t> a, std::span<const int64_t> b) {
-  if (a.empty()) return Dimensions(b.begin(), b.end());
-  Dimensions merged(a.begin(), a.end());
-  if (b.empty()) return merged;
-  if (a.size() != b.size()) return std::nullopt;
-  for (size_t axis = 0; axis < a.size(); ++axis) {
-    if (a[axis] == 0) merged[axis] = b[axis];
-    if (b[axis] != 0 && b[axis] != merged[axis]) return std::nullopt;
+bool NeedsToBeExact(std::span<const int64_t> resolved) {
+  return resolved.empty() || std::ranges::find(resolved, 0) != resolved.end();
+}
+
+std::optional<DeclaredShape> MergeShapes(const DeclaredShape& a, const DeclaredShape& b) {
+  if (a.is_exact) return Satisfies(a.dimensions, b) ? std::optional(a) : std::nullopt;
+  if (b.is_exact) return MergeShapes(b, a);
+  if (!a.has_rank()) return b;
+  if (!b.has_rank()) return a;
+  if (a.dimensions.size() != b.dimensions.size()) return std::nullopt;
+  DeclaredShape merged = a;
+  for (size_t axis = 0; axis < a.dimensions.size(); ++axis) {
+    int64_t& size = merged.dimensions[axis];
+    if (size == 0) size = b.dimensions[axis];
+    if (b.dimensions[axis] != 0 && b.dimensions[axis] != size) return std::nullopt;
   }
   return merged;
 }
 
-bool Satisfies(std::span<const int64_t> resolved, std::span<const int64_t> declared) {
-  return declared.empty() || std::ranges::equal(resolved, declared, [](int64_t is, int64_t said) {
-           return said == 0 || said == is;
-         });
+bool Satisfies(std::span<const int64_t> resolved, const DeclaredShape& declared) {
+  const auto allows = [&](int64_t is, int64_t said) {
+    return said == is || (said == 0 && !declared.is_exact);
+  };
+  return !declared.has_rank() || std::ranges::equal(resolved, declared.dimensions, allows);
 }
 
 absl::StatusOr<Dimensions> BroadcastShapes(std::span<const int64_t> a, std::span<const int64_t> b) {
@@ -64,6 +73,19 @@ absl::StatusOr<Dimensions> BroadcastShapes(std::span<const int64_t> a, std::span
       return InvalidArgument("shapes ", ShapeText(a), " and ", ShapeText(b), " do not broadcast");
     }
     result[result.size() - back] = from_a == 1 ? from_b : from_a;
+  }
+  return result;
+}
+
+int64_t BroadcastIndex(std::span<const int64_t> whole, std::span<const int64_t> part,
+                       int64_t index) {
+  int64_t result = 0;
+  int64_t stride = 1;
+  for (size_t back = 1; back <= part.size(); ++back) {
+    const int64_t size = whole[whole.size() - back];
+    if (part[part.size() - back] != 1)
+      result += index % size * std::exchange(stride, stride * size);
+    index /= size;
   }
   return result;
 }

@@ -1,8 +1,7 @@
 // Shapes, and arithmetic on them that cannot overflow.
 //
-// In a *declared* shape (a model's or a request's), 0 is an unknown dimension, and an empty list on
-// a tensor is an unknown rank. In a *resolved* shape (a graph's or a result's), 0 is a real zero,
-// and every tensor has a rank of at least 1.
+// A *declared* shape is a model's or a request's, and may leave things unknown. In a *resolved*
+// shape, which is a graph's or a result's, 0 is a real zero and no dimensions are rank 0.
 #pragma once
 
 #include <cstdint>
@@ -25,17 +24,36 @@ int64_t ElementCount(std::span<const int64_t> dimensions);
 // hal/limits.h. The limit holds with zeros left out, so no partial product overflows either.
 absl::StatusOr<int64_t> CheckedByteSize(OperandType type, std::span<const int64_t> dimensions);
 
-// Whether a declared shape leaves nothing unknown.
-bool IsFullyKnown(OperandType type, std::span<const int64_t> declared);
+struct DeclaredShape {
+  // As in NNAPI, 0 is an unknown size, and no dimensions on a tensor are an unknown rank.
+  Dimensions dimensions;
+
+  // Unless this is set: then they are taken as they stand. It is how a tensor of rank 0 or an empty
+  // one is declared, and is set for no other.
+  bool is_exact = false;
+
+  // Declares the resolved shape of a tensor.
+  static DeclaredShape Exactly(Dimensions resolved);
+
+  bool has_rank() const { return is_exact || !dimensions.empty(); }
+  bool operator==(const DeclaredShape&) const = default;
+};
+
+// Whether NNAPI would read this resolved shape of a tensor as one that is not fully known.
+bool NeedsToBeExact(std::span<const int64_t> resolved);
 
 // What two declared shapes say together, or nothing if they contradict each other.
-std::optional<Dimensions> MergeShapes(std::span<const int64_t> a, std::span<const int64_t> b);
+std::optional<DeclaredShape> MergeShapes(const DeclaredShape& a, const DeclaredShape& b);
 
 // Whether a resolved shape is one that `declared` allows.
-bool Satisfies(std::span<const int64_t> resolved, std::span<const int64_t> declared);
+bool Satisfies(std::span<const int64_t> resolved, const DeclaredShape& declared);
 
 // The shape of an elementwise result, with resolved shapes aligned at their last axis.
 absl::StatusOr<Dimensions> BroadcastShapes(std::span<const int64_t> a, std::span<const int64_t> b);
+
+// The row-major index in `part` of the element that broadcasts to `index` in `whole`.
+int64_t BroadcastIndex(std::span<const int64_t> whole, std::span<const int64_t> part,
+                       int64_t index);
 
 // "[1, 224, 224, 3]".
 std::string ShapeText(std::span<const int64_t> dimensions);

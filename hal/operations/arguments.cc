@@ -55,7 +55,9 @@ void AssignPorts(std::span<const Port> ports, ArgumentList& arguments) {
   }
 }
 
+// For an index it is the default, which is not the only one.
 std::optional<OperandType> RequiredType(const Port& port, TypeRow row) {
+  if (std::holds_alternative<AnyIndex>(port.type)) return OperandType::kTensorInt32;
   if (const auto* type = std::get_if<OperandType>(&port.type)) return *type;
   if (const auto* variable = std::get_if<TypeVariable>(&port.type)) {
     return row[static_cast<size_t>(*variable)];
@@ -128,12 +130,15 @@ class Matcher {
       const Argument& argument = At(position);
       const std::optional<OperandType> required = RequiredType(*argument.port, row);
       if (!required || *required == argument.info->type) continue;
+      const bool is_index = std::holds_alternative<AnyIndex>(argument.port->type);
+      if (is_index && argument.info->type == OperandType::kTensorInt64) continue;
       if (nearest_miss_.expected.empty() || position > nearest_miss_.position) {
         nearest_miss_ = {position, argument.port, {}};
       }
       auto& expected = nearest_miss_.expected;
       if (position == nearest_miss_.position && std::ranges::count(expected, *required) == 0) {
         expected.push_back(*required);
+        if (is_index) expected.push_back(OperandType::kTensorInt64);
       }
       return false;
     }
@@ -153,10 +158,15 @@ class Matcher {
     if (argument.omitted) {
       return port.omissible ? absl::OkStatus() : InvalidArgument("is required, but has no value");
     }
-    if (info.rank() > 0 && (info.rank() < port.min_rank || info.rank() > port.max_rank)) {
-      const std::string ranks = port.min_rank == port.max_rank
-                                    ? Text(port.min_rank)
-                                    : Text(std::max(port.min_rank, 1), " to ", port.max_rank);
+    if (info.is_compressed() && !port.takes_compressed) {
+      return InvalidArgument("is compressed, so only the built-in DEQUANTIZE can read it: ", info);
+    }
+    const bool takes_rank_zero = IsExtension(spec_.type) || IsControlFlow(spec_.type);
+    const int min_rank = std::max(port.min_rank, takes_rank_zero ? 0 : 1);
+    if ((info.rank() > 0 || info.is_exact) &&
+        (info.rank() < min_rank || info.rank() > port.max_rank)) {
+      const std::string ranks =
+          min_rank == port.max_rank ? Text(min_rank) : Text(min_rank, " to ", port.max_rank);
       return InvalidArgument("must have rank ", ranks, ", got shape ", ShapeText(info.dimensions));
     }
     if (!port.keeps_quantization || !IsQuantized(info.type)) return absl::OkStatus();

@@ -34,6 +34,7 @@ class Arguments {
                                                                  ArgumentList inputs);
 
   const OperationSpec& spec() const { return *spec_; }
+  bool is_built_in() const { return IsExtension(spec_->type); }  // And so free of NNAPI's limits.
   std::span<const Argument> inputs() const { return inputs_; }
   std::span<const Argument> outputs() const { return outputs_; }
 

@@ -1,5 +1,5 @@
-// nnhal's own extension, for what today's models need and NNAPI lacks. Its operations travel as a
-// vendor's do, but they are in the operation table, and the reference device runs them all.
+// nnhal's own extension, for what today's models need and NNAPI lacks. Its types and operations
+// travel as a vendor's do, but the validator knows them, and the reference device runs them all.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,6 @@
 namespace nnhal {
 
 inline constexpr std::string_view kBuiltInExtension = "org.nnhal.built_in";
-
-// A model may list it under any prefix. In a ValidatedModel it has this one, and no other has.
-inline constexpr int32_t kBuiltInPrefix = 0x7fff;
 
 constexpr bool IsBuiltInExtension(std::string_view name) { return name == kBuiltInExtension; }
 

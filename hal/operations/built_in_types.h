@@ -1,19 +1,14 @@
-// The operations of the built-in extension, and their kernels' parameters. docs/operations.md says
-// what each computes. An id never changes its meaning.
+// The codes of the built-in extension's operations. docs/operations.md says what each computes. An
+// id never changes its meaning.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <span>
-#include <vector>
 
 #include "hal/model/extension.h"
+#include "hal/model/operation_type.h"
 #include "hal/operations/built_in.h"
-#include "hal/operations/general/window.h"
-#include "hal/operations/spec.h"
 
-namespace nnhal {
-namespace built_in {
+namespace nnhal::built_in {
 
 constexpr OperationType WithId(uint16_t id) {
   return OperationType{ExtensionCode(kBuiltInPrefix, id)};
@@ -34,61 +29,28 @@ inline constexpr OperationType kUpdateSlice = WithId(11);
 inline constexpr OperationType kWhere = WithId(12);
 inline constexpr OperationType kConv3d = WithId(13);
 inline constexpr OperationType kNonMaxSuppression = WithId(14);
-inline constexpr OperationType kQuantizedSequenceLstm = WithId(15);  // See lstm.h.
+inline constexpr OperationType kQuantizedSequenceLstm = WithId(15);
+inline constexpr OperationType kCeil = WithId(16);
+inline constexpr OperationType kErf = WithId(17);
+inline constexpr OperationType kSilu = WithId(18);
+inline constexpr OperationType kTruncateDiv = WithId(19);
+inline constexpr OperationType kLayerNorm = WithId(20);
+inline constexpr OperationType kRmsNorm = WithId(21);
+inline constexpr OperationType kAttention = WithId(22);
+inline constexpr OperationType kRotary = WithId(23);
 
-// Some core operations have a wide form, such as WIDE_ADD. It has the same operands, meaning and
-// kernel parameters, but takes any rank, and some more types.
-inline constexpr uint16_t kFirstWideId = 0x1000;
-constexpr OperationType Wide(OperationType core) {
-  return WithId(kFirstWideId + static_cast<uint16_t>(core));
+// Most of NNAPI's operations are a general one within limits. This is the code of that general
+// operation, which has the same name and operands, but takes any rank and type, and broadcasts.
+inline constexpr uint16_t kFirstGeneralId = 0x1000;
+constexpr OperationType General(OperationType nnapi) {
+  return WithId(kFirstGeneralId + static_cast<uint16_t>(nnapi));
 }
 
-// The core operation that `type` is the wide form of, or else `type`.
-constexpr OperationType Narrow(OperationType type) {
+// The reverse of General. Any other code stays as it is.
+constexpr OperationType InNnapi(OperationType type) {
   const int64_t code =
-      int64_t{static_cast<int32_t>(type)} - ExtensionCode(kBuiltInPrefix, kFirstWideId);
+      int64_t{static_cast<int32_t>(type)} - ExtensionCode(kBuiltInPrefix, kFirstGeneralId);
   return code >= 0 && code < kCoreOperationCount ? static_cast<OperationType>(code) : type;
 }
 
-}  // namespace built_in
-
-// Their part of the operation table, in order of code. FindOperation looks here too.
-std::span<const OperationSpec> BuiltInOperations();
-
-std::vector<OperationSpec> BuiltInMathOperations();
-std::vector<OperationSpec> BuiltInIndexingOperations();
-std::vector<OperationSpec> BuiltInLayerOperations();
-std::vector<OperationSpec> BuiltInLstmOperations();
-std::vector<OperationSpec> WideOperations();
-
-struct GeluParameters {
-  bool approximate = false;  // With tanh, in place of the error function.
-};
-
-struct CumsumParameters {
-  int axis = 0;
-  bool exclusive = false;  // A sum leaves out the element in its own place.
-  bool reverse = false;
-};
-
-// RANGE has no inputs. Element i is start + i * step.
-struct RangeParameters {
-  double start = 0;
-  double step = 1;
-};
-
-// For depth, height and width.
-struct Conv3dParameters {
-  std::array<WindowAxis, 3> axes;
-};
-
-struct SuppressionParameters {
-  enum Input { kBoxes, kScores };
-  enum Output { kChosenIndices, kChosenScores, kCount };
-
-  double iou_threshold = 0;
-  double score_threshold = 0;
-  double sigma = 0;  // Of soft suppression, which is off at 0.
-};
-
-}  // namespace nnhal
+}  // namespace nnhal::built_in

@@ -12,6 +12,7 @@ using OperationFamily = std::vector<OperationSpec>;
 
 OperationFamily ActivationOperations();
 OperationFamily ArithmeticOperations();
+OperationFamily AttentionOperations();
 OperationFamily ComparisonOperations();
 OperationFamily ControlFlowOperations();
 OperationFamily ConversionOperations();
@@ -24,6 +25,7 @@ OperationFamily MatrixOperations();
 OperationFamily NormalizationOperations();
 OperationFamily PaddingOperations();
 OperationFamily PoolingOperations();
+OperationFamily PositionOperations();
 OperationFamily RearrangementOperations();
 OperationFamily RecurrentOperations();
 OperationFamily ReductionOperations();
@@ -31,12 +33,16 @@ OperationFamily RegionOperations();
 OperationFamily ReshapingOperations();
 OperationFamily ResizingOperations();
 
+// The general operations behind NNAPI's. `nnapi` starts with those, in order of code.
+OperationFamily GeneralForms(const OperationFamily& nnapi);
+
 inline constexpr OperationFamily (*kOperationFamilies[])() = {
-    ActivationOperations, ArithmeticOperations,  ComparisonOperations,    ControlFlowOperations,
-    ConversionOperations, ConvolutionOperations, DetectionOperations,     IndexingOperations,
-    LookupOperations,     LstmOperations,        MatrixOperations,        NormalizationOperations,
-    PaddingOperations,    PoolingOperations,     RearrangementOperations, RecurrentOperations,
-    ReductionOperations,  RegionOperations,      ReshapingOperations,     ResizingOperations,
+    ActivationOperations,    ArithmeticOperations, AttentionOperations,   ComparisonOperations,
+    ControlFlowOperations,   ConversionOperations, ConvolutionOperations, DetectionOperations,
+    IndexingOperations,      LookupOperations,     LstmOperations,        MatrixOperations,
+    NormalizationOperations, PaddingOperations,    PoolingOperations,     PositionOperations,
+    RearrangementOperations, RecurrentOperations,  ReductionOperations,   RegionOperations,
+    ReshapingOperations,     ResizingOperations,
 };
 
 }  // namespace nnhal

@@ -20,12 +20,26 @@ double LargestElementCount(const Resolver& resolver) {
 
 }  // namespace
 
-absl::StatusOr<Resolution> Resolve(const Arguments& arguments) {
+absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOptions& options) {
   const OperationSpec& spec = arguments.spec();
-  Resolver resolver(arguments);
+  bool is_open = false;
+  bool keeps_rank_zero = options.keeps_rank_zero;
+  for (const Argument& input : arguments.inputs()) {
+    if (input.omitted) continue;
+    is_open = is_open || HasOpenSize(input.info->dimensions);
+    keeps_rank_zero = keeps_rank_zero || (!input.port->is_parameter && input.info->is_tensor() &&
+                                          input.info->rank() == 0);
+  }
+  if (is_open && (options.sizes == nullptr || !spec.takes_open_sizes)) {
+    return Unsupported("its sizes must be known");
+  }
+  SizeTable all_known;
+  Resolver resolver(arguments, is_open ? *options.sizes : all_known,
+                    keeps_rank_zero && arguments.is_built_in());
   resolver.resolution_.output_shapes.resize(arguments.outputs().size());
   NNHAL_RETURN_IF_ERROR(resolver.CopyParameterValues());
   NNHAL_RETURN_IF_ERROR(spec.resolve(resolver));
+  if (is_open) return std::move(resolver.resolution_);
   NNHAL_RETURN_IF_ERROR(resolver.CheckOutputShapes());
   resolver.resolution_.work = (spec.work != nullptr ? spec.work : LargestElementCount)(resolver);
   return std::move(resolver.resolution_);
@@ -40,8 +54,20 @@ absl::Status Resolver::CopyParameterValues() {
       return InvalidArgument(input.port->name, " of shape ", ShapeText(input.info->dimensions),
                              " is above the limit of ", kMaxParameterBytes, " bytes");
     }
+    const ElementType type = ElementTypeOf(input.info->type);
+    const bool is_index = std::holds_alternative<AnyIndex>(input.port->type);
     for (int64_t element = 0; element < input.info->element_count(); ++element) {
-      values_[i].push_back(LoadElement(StorageOf(input.info->type), input.value, element));
+      if (IsFloat(type)) {
+        const double real = LoadElement(type, input.value, element);
+        values_[i].push_back({real, RoundAndSaturate<int64_t>(std::trunc(real))});
+        continue;
+      }
+      const int64_t given = LoadInteger(type, input.value, element);
+      const int64_t integer = is_index ? std::clamp<int64_t>(given, INT32_MIN, INT32_MAX) : given;
+      if (integer != given && !input.port->saturates) {
+        return InvalidArgument(input.port->name, " must fit 32 bits, got ", given);
+      }
+      values_[i].push_back({static_cast<double>(integer), integer});
     }
   }
   return absl::OkStatus();
@@ -51,8 +77,10 @@ absl::Status Resolver::CheckOutputShapes() const {
   for (size_t i = 0; i < outputs().size(); ++i) {
     const Dimensions& shape = resolution_.output_shapes[i];
     NNHAL_RETURN_IF_ERROR(CheckedByteSize(Output(i).type, shape).status(), "output ", i);
-    Dimensions declared = Output(i).dimensions;
-    if (spec().counts_rows && !declared.empty()) declared[0] = 0;  // Checked after the run.
+    DeclaredShape declared = Output(i).shape();
+    if (spec().counts_rows && !declared.dimensions.empty() && !shape.empty()) {
+      declared.dimensions[0] = shape[0];  // Checked after the run.
+    }
     if (!Satisfies(shape, declared)) {
       return InvalidArgument("output ", i, " is declared as ", ShapeText(Output(i).dimensions),
                              ", but its shape is ", ShapeText(shape));
@@ -61,27 +89,29 @@ absl::Status Resolver::CheckOutputShapes() const {
   return absl::OkStatus();
 }
 
-const std::vector<double>* Resolver::Values(std::string_view name) const {
+const std::vector<Resolver::Value>* Resolver::Values(std::string_view name) const {
   const Argument* input = Find(name);
   if (input == nullptr) return nullptr;
-  const std::vector<double>& values = values_[input - inputs().data()];
+  const std::vector<Value>& values = values_[input - inputs().data()];
   return values.empty() ? nullptr : &values;
 }
 
 int64_t Resolver::Int(std::string_view name, int64_t fallback) const {
-  const std::vector<double>* values = Values(name);
-  return values != nullptr ? static_cast<int64_t>(values->front()) : fallback;
+  const std::vector<Value>* values = Values(name);
+  return values != nullptr ? values->front().integer : fallback;
 }
 
 double Resolver::Real(std::string_view name, double fallback) const {
-  const std::vector<double>* values = Values(name);
-  return values != nullptr ? values->front() : fallback;
+  const std::vector<Value>* values = Values(name);
+  return values != nullptr ? values->front().real : fallback;
 }
 
 std::vector<int64_t> Resolver::Ints(std::string_view name) const {
-  const std::vector<double>* values = Values(name);
+  const std::vector<Value>* values = Values(name);
   if (values == nullptr) return {};
-  return {values->begin(), values->end()};
+  std::vector<int64_t> integers(values->size());
+  std::ranges::transform(*values, integers.begin(), &Value::integer);
+  return integers;
 }
 
 absl::StatusOr<int64_t> Resolver::IntIn(std::string_view name, int64_t min, int64_t max,
@@ -97,9 +127,15 @@ absl::StatusOr<int> Resolver::Axis(std::string_view name, int rank, int64_t fall
 }
 
 absl::Status Resolver::ExpectShape(std::string_view name, const Dimensions& expected) const {
-  if (!Has(name) || Shape(name) == expected) return absl::OkStatus();
-  return InvalidArgument(name, " must have shape ", ShapeText(expected), ", got ",
-                         ShapeText(Shape(name)));
+  if (!Has(name) || MayBeEqual(Shape(name), expected)) return absl::OkStatus();
+  return InvalidArgument(name, " must have shape ", sizes_.Text(expected), ", got ",
+                         sizes_.Text(Shape(name)));
+}
+
+absl::Status Resolver::ExpectOneElement(std::string_view name) const {
+  const Dimensions& shape = Shape(name);
+  if (!Has(name) || MayBeEqual(shape, Dimensions(shape.size(), 1))) return absl::OkStatus();
+  return InvalidArgument(name, " must have one element, got shape ", sizes_.Text(shape));
 }
 
 absl::Status Resolver::ReadActivation() {
@@ -109,7 +145,8 @@ absl::Status Resolver::ReadActivation() {
 }
 
 void Resolver::SetOutputShape(size_t index, Dimensions shape) {
-  if (shape.empty() && IsTensor(Output(index).type)) shape = {1};
+  const OperandInfo& output = Output(index);
+  if (shape.empty() && output.is_tensor() && !output.is_exact && !keeps_rank_zero_) shape = {1};
   resolution_.output_shapes[index] = std::move(shape);
 }
 
@@ -118,6 +155,10 @@ absl::StatusOr<int> NormalizeAxis(std::string_view what, int64_t axis, int rank)
     return InvalidArgument(what, " must be ", -rank, " to ", rank - 1, ", got ", axis);
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+double OutputWork(const Resolver& resolver) {
+  return static_cast<double>(ElementCount(resolver.resolution().output_shapes[0]));
 }
 
 absl::Status KeepShape(Resolver& resolver) {

@@ -9,6 +9,7 @@
 
 #include "hal/base/status.h"
 #include "hal/model/activation.h"
+#include "hal/model/size_table.h"
 #include "hal/operations/arguments.h"
 #include "hal/operations/general/layout.h"
 
@@ -21,10 +22,20 @@ struct Resolution {
   double work = 0;  // As OperationSpec::work.
 };
 
+struct ResolveOptions {
+  // NNAPI gives a result that has no axes the shape [1], and stored models rely on that. So a
+  // result has rank 0 only if it is declared so, if a data input has rank 0, or if this is set.
+  bool keeps_rank_zero = false;
+
+  // Needed if an input has open sizes. Checks that involve one are left to the run, and no work is
+  // estimated. An operation that cannot do with them gives Unimplemented.
+  SizeTable* sizes = nullptr;
+};
+
 // Resolves an operation whose inputs have resolved shapes, and whose parameters all have values.
 // The outputs are as declared, and the result is checked against them and against hal/limits.h.
 // An error is InvalidArgument, and names the parameter or shape at fault.
-absl::StatusOr<Resolution> Resolve(const Arguments& arguments);
+absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOptions& options = {});
 
 // What an OperationSpec::resolve function works with. Ranks and types already fit the signature.
 // Dimensions may be zero. Every value is a private copy, so it stays as it was when checked.
@@ -32,7 +43,9 @@ class Resolver : public Arguments {
  public:
   const Dimensions& Shape(std::string_view name) const { return Input(name).dimensions; }
 
-  // The value of a parameter, or `fallback` if the operation does not have it.
+  SizeTable& sizes() const { return sizes_; }
+
+  // The value of a parameter, or `fallback` if the operation does not have it. An index fits int32.
   int64_t Int(std::string_view name, int64_t fallback = 0) const;
   double Real(std::string_view name, double fallback = 0) const;
   bool Bool(std::string_view name) const { return Int(name) != 0; }
@@ -53,33 +66,48 @@ class Resolver : public Arguments {
   // Fails unless the input `name` has this shape. An input that is absent passes.
   absl::Status ExpectShape(std::string_view name, const Dimensions& expected) const;
 
+  // The same for one that is a scalar, or a tensor of any rank with one element.
+  absl::Status ExpectOneElement(std::string_view name) const;
+
   Layout ReadLayout() const { return Bool(spec::kLayout.name) ? Layout::kNchw : Layout::kNhwc; }
 
   // Checks the spec::kActivation parameter, and makes it the node's activation.
   absl::Status ReadActivation();
 
-  // A shape may be out of range, since Resolve checks it. An empty one becomes [1].
+  // A shape may be out of range, since Resolve checks it.
   void SetOutputShape(Dimensions shape) { SetOutputShape(0, std::move(shape)); }
   void SetOutputShape(size_t index, Dimensions shape);
+  void SetActivation(Activation activation) { resolution_.activation = activation; }
   void SetParameters(std::any parameters) { resolution_.parameters = std::move(parameters); }
 
   // What has been set so far.
   const Resolution& resolution() const { return resolution_; }
 
  private:
-  friend absl::StatusOr<Resolution> Resolve(const Arguments& arguments);
-  explicit Resolver(const Arguments& arguments) : Arguments(arguments) {}
+  friend absl::StatusOr<Resolution> Resolve(const Arguments& arguments,
+                                            const ResolveOptions& options);
+  Resolver(const Arguments& arguments, SizeTable& sizes, bool keeps_rank_zero)
+      : Arguments(arguments), sizes_(sizes), keeps_rank_zero_(keeps_rank_zero) {}
 
   absl::Status CopyParameterValues();
   absl::Status CheckOutputShapes() const;
-  const std::vector<double>* Values(std::string_view name) const;
+  struct Value {
+    double real;
+    int64_t integer;
+  };
+  const std::vector<Value>* Values(std::string_view name) const;
 
-  std::vector<std::vector<double>> values_;  // By input.
+  SizeTable& sizes_;
+  const bool keeps_rank_zero_;
+  std::vector<std::vector<Value>> values_;  // By input.
   Resolution resolution_;
 };
 
 // Maps `axis` in [-rank, rank) to [0, rank). `what` names it in the error.
 absl::StatusOr<int> NormalizeAxis(std::string_view what, int64_t axis, int rank);
+
+// An OperationSpec::work for operations that pick a few elements from what may be a large input.
+double OutputWork(const Resolver& resolver);
 
 // A resolve function for operations whose output has the shape of their first input.
 absl::Status KeepShape(Resolver& resolver);

@@ -12,6 +12,7 @@
 #include "hal/limits.h"
 #include "hal/model/operand_type.h"
 #include "hal/model/operation_type.h"
+#include "hal/operations/op.h"
 
 namespace nnhal {
 
@@ -21,7 +22,8 @@ class Resolver;
 // A column of OperationSpec::types. All ports that name one variable have the same type.
 enum class TypeVariable : uint8_t { kT, kU, kV, kW };
 struct AnyType {};
-using TypeRule = std::variant<OperandType, TypeVariable, AnyType>;
+struct AnyIndex {};  // TENSOR_INT32 or TENSOR_INT64, and the first by default.
+using TypeRule = std::variant<OperandType, TypeVariable, AnyType, AnyIndex>;
 
 // One named input or output.
 struct Port {
@@ -34,8 +36,10 @@ struct Port {
   bool starts_optional_tail = false;
   bool repeated = false;
   bool keeps_quantization = false;
+  bool takes_compressed = false;
+  bool saturates = false;
 
-  // The ranks that a tensor may have.
+  // The ranks that a tensor may have. NNAPI's own operations never take rank 0.
   constexpr Port Rank(int rank) const { return Rank(rank, rank); }
   constexpr Port Rank(int min, int max) const {
     Port port = *this;
@@ -51,6 +55,10 @@ struct Port {
   constexpr Port Repeated() const { return With(&Port::repeated); }
   // If quantized, it has the scale and zero point of the first input that shares its TypeRule.
   constexpr Port KeepsQuantization() const { return With(&Port::keeps_quantization); }
+  // It may be compressed weights, as OperandInfo::is_compressed has it.
+  constexpr Port TakesCompressed() const { return With(&Port::takes_compressed); }
+  // A parameter's values beyond int32 count as the nearest int32. Otherwise they are an error.
+  constexpr Port Saturates() const { return With(&Port::saturates); }
 
  private:
   constexpr Port With(bool Port::* flag) const {
@@ -81,6 +89,7 @@ using TypeTable = std::vector<std::vector<OperandType>>;
 struct OperationSpec {
   OperationType type;
   std::string_view name;
+  Op op;  // What it becomes in a graph.
   TypeTable types;
 
   // The operands must match one of these, with one row of `types`.
@@ -101,6 +110,9 @@ struct OperationSpec {
   // True if the first dimension of all outputs depends on the data. `resolve` then gives an upper
   // bound, and the node gets one more output, a TENSOR_INT32 of shape [1], for the real count.
   bool counts_rows = false;
+
+  bool takes_open_sizes = false;  // Whether `resolve` works on the sizes of hal/model/size_table.h.
+  bool swaps_inputs = false;  // Whether its node has the first two data inputs the other way round.
 };
 
 // Short names for writing the table.
@@ -112,6 +124,7 @@ using enum TypeVariable;
 inline constexpr OperandType kF32 = kTensorFloat32;
 inline constexpr OperandType kF16 = kTensorFloat16;
 inline constexpr OperandType kI32 = kTensorInt32;
+inline constexpr OperandType kI64 = kTensorInt64;
 inline constexpr OperandType kB8 = kTensorBool8;
 inline constexpr OperandType kQU8 = kTensorQuant8Asymm;
 inline constexpr OperandType kQS8 = kTensorQuant8AsymmSigned;
@@ -120,6 +133,32 @@ inline constexpr OperandType kQPerChannel = kTensorQuant8SymmPerChannel;
 inline TypeTable Floats() { return {{kF32}, {kF16}}; }
 inline TypeTable FloatsAndQuant8() { return {{kF32}, {kF16}, {kQU8}, {kQS8}}; }
 inline TypeTable FloatsQuant8AndInt32() { return {{kF32}, {kF16}, {kQU8}, {kQS8}, {kI32}}; }
+
+// For the built-in operations.
+inline TypeTable operator+(TypeTable a, const TypeTable& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+inline TypeTable AllFloats() { return {{kF32}, {kF16}, {kTensorBfloat16}, {kTensorFloat64}}; }
+inline TypeTable AllIntegers() {
+  return {{kI32},          {kI64},          {kTensorInt16},  {kTensorInt8},
+          {kTensorUint32}, {kTensorUint64}, {kTensorUint16}, {kTensorUint8}};
+}
+inline TypeTable Numbers() { return AllFloats() + AllIntegers(); }
+inline TypeTable Quant8() { return {{kQU8}, {kQS8}}; }
+inline TypeTable Quantized() {
+  return Quant8() + TypeTable{{kTensorQuant8Symm}, {kTensorQuant16Symm}, {kTensorQuant16Asymm}};
+}
+inline TypeTable Movable() { return Numbers() + Quantized() + TypeTable{{kB8}}; }
+
+// Each type of `first` as T, with each of `second` as U.
+inline TypeTable EveryPair(const TypeTable& first, const TypeTable& second) {
+  TypeTable types;
+  for (const auto& t : first) {
+    for (const auto& u : second) types.push_back({t[0], u[0]});
+  }
+  return types;
+}
 
 // With U as the type of the operation's floating-point scalars.
 inline TypeTable FloatsWithScalar() { return {{kF32, kFloat32}, {kF16, kFloat16}}; }

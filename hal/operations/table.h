@@ -8,10 +8,11 @@
 
 namespace nnhal {
 
-// In order of code.
-std::span<const OperationSpec> AllOperations();
+// Each in order of code.
+std::span<const OperationSpec> NnapiOperations();
+std::span<const OperationSpec> BuiltInOperations();
 
-// Null if there is no such operation.
+// Null if there is no such operation. A name that both vocabularies have gives NNAPI's.
 const OperationSpec* FindOperation(OperationType type);
 const OperationSpec* FindOperation(std::string_view name);
 

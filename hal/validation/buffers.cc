@@ -26,12 +26,12 @@ class RoleMerger {
     if (!SameEncoding(*merged, *operand)) {
       return InvalidArgument("it is ", *operand, ", but an earlier role is ", *merged);
     }
-    const std::optional<Dimensions> shape = MergeShapes(merged->dimensions, operand->dimensions);
-    if (!shape || (!operand->is_tensor() && !shape->empty())) {
+    const std::optional<DeclaredShape> shape = MergeShapes(merged->shape(), operand->shape());
+    if (!shape || (!operand->is_tensor() && shape->has_rank())) {
       return InvalidArgument("it is ", *operand, ", which contradicts the shape ",
                              ShapeText(merged->dimensions));
     }
-    merged->dimensions = *shape;
+    merged = merged->WithDeclaredShape(*shape);
     return absl::OkStatus();
   }
 
@@ -92,7 +92,7 @@ absl::StatusOr<Dimensions> DriverBuffer::ValidateSource(const Memory& source,
                                                         const Dimensions& dimensions) const {
   if (!source.readable()) return InvalidArgument("the memory is not readable");
   const Dimensions& shape = dimensions.empty() ? operand_.dimensions : dimensions;
-  if (!IsFullyKnown(operand_, shape) || !Satisfies(shape, operand_.dimensions) ||
+  if (!IsFullyKnown(operand_, {shape, operand_.is_exact}) || !Satisfies(shape, operand_.shape()) ||
       (!operand_.is_tensor() && !shape.empty())) {
     return InvalidArgument(ShapeText(shape), " is not a fully known shape of ", operand_);
   }

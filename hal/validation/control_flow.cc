@@ -24,7 +24,7 @@ absl::Status CheckAgree(const OperandList& a, const OperandList& b) {
                            b.name, "s is ", b.indexes.size());
   }
   for (size_t i = 0; i < a.indexes.size(); ++i) {
-    if (!SameEncoding(a[i], b[i]) || !MergeShapes(a[i].dimensions, b[i].dimensions)) {
+    if (!SameEncoding(a[i], b[i]) || !MergeShapes(a[i].shape(), b[i].shape())) {
       return InvalidArgument(a.name, " ", i, " is ", a[i], ", which does not agree with ", b.name,
                              " ", i, ", ", b[i]);
     }
@@ -33,10 +33,12 @@ absl::Status CheckAgree(const OperandList& a, const OperandList& b) {
 }
 
 absl::Status CheckCondition(const Operand& operand) {
-  if (operand.type == OperandType::kTensorBool8 && operand.dimensions == Dimensions{1}) {
+  const bool has_one_element =
+      operand.is_exact ? operand.rank() == 0 : operand.dimensions == Dimensions{1};
+  if (operand.type == OperandType::kTensorBool8 && has_one_element) {
     return absl::OkStatus();
   }
-  return InvalidArgument("the condition must be TENSOR_BOOL8 [1], got ", operand);
+  return InvalidArgument("the condition must be TENSOR_BOOL8 [1] or of rank 0, got ", operand);
 }
 
 absl::Status CheckIf(const Model& model, const Subgraph& outer, const Operation& operation) {

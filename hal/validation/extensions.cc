@@ -62,7 +62,7 @@ absl::Status DefineExtensionTypes(Model& model, std::span<const Extension> known
       operands[i].extension = {};
       const auto code = static_cast<int32_t>(operands[i].type);
       const auto found = by_prefix.find(ExtensionPrefix(code));
-      if (found == by_prefix.end()) continue;
+      if (found == by_prefix.end() || IsBuiltIn(operands[i].type)) continue;
       const auto& [name, types] = *found->second;
       const auto id = static_cast<uint16_t>(code);
       const auto type = std::ranges::find(types, id, &ExtensionOperandType::id);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "hal/model/elements.h"
@@ -10,7 +11,33 @@ namespace {
 
 bool IsPositiveAndFinite(float scale) { return scale > 0 && std::isfinite(scale); }
 
+// The types that compressed weights may have.
+bool IsCompressible(OperandType type) {
+  return IsBuiltIn(type) && IsInteger(ElementTypeOf(type)) && ElementSize(type) == 1;
+}
+
+absl::Status CheckSizeNames(const OperandInfo& operand) {
+  if (operand.size_names.empty()) return absl::OkStatus();
+  if (operand.size_names.size() != operand.dimensions.size()) {
+    return InvalidArgument("a shape of rank ", operand.rank(), " cannot have ",
+                           Counted(std::ssize(operand.size_names), "size name"));
+  }
+  for (int axis = 0; axis < operand.rank(); ++axis) {
+    const std::string& name = operand.size_names[axis];
+    if (name.size() > kMaxSizeNameBytes) {
+      return InvalidArgument("the name of size ", axis, " is above the limit of ",
+                             kMaxSizeNameBytes, " bytes");
+    }
+    if (!name.empty() && (operand.dimensions[axis] != 0 || operand.is_exact)) {
+      return InvalidArgument("size ", axis, " is known, so it cannot be named ", Quoted(name));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckShape(const OperandInfo& operand) {
+  NNHAL_RETURN_IF_ERROR(CheckSizeNames(operand));
+  NNHAL_RETURN_IF_ERROR(CheckExactness(operand, operand.shape()));
   const bool is_known = IsCore(operand.type) || operand.element_size() > 0;
   if (is_known && !operand.is_tensor() && operand.rank() > 0) {
     return InvalidArgument("a ", operand.type, " has no dimensions, got ",
@@ -22,7 +49,8 @@ absl::Status CheckShape(const OperandInfo& operand) {
 absl::Status CheckScale(const OperandInfo& operand) {
   const float scale = operand.scale;
   const char* rule = nullptr;
-  if (operand.type == OperandType::kTensorInt32) {
+  if (operand.type == OperandType::kTensorInt32 ||
+      (IsCompressible(operand.type) && operand.channels() == nullptr)) {
     if (scale != 0 && !IsPositiveAndFinite(scale)) rule = "finite and at least 0";
   } else if (IsQuantized(operand.type) &&
              operand.type != OperandType::kTensorQuant8SymmPerChannel) {
@@ -37,8 +65,9 @@ absl::Status CheckScale(const OperandInfo& operand) {
 absl::Status CheckZeroPoint(const OperandInfo& operand) {
   const bool is_asymmetric = operand.type == OperandType::kTensorQuant8Asymm ||
                              operand.type == OperandType::kTensorQuant8AsymmSigned ||
-                             operand.type == OperandType::kTensorQuant16Asymm;
-  const ValueRange range = is_asymmetric ? RangeOf(StorageOf(operand.type)) : ValueRange{0, 0};
+                             operand.type == OperandType::kTensorQuant16Asymm ||
+                             (IsCompressible(operand.type) && operand.scale != 0);
+  const ValueRange range = is_asymmetric ? RangeOf(ElementTypeOf(operand.type)) : ValueRange{0, 0};
   if (operand.zero_point >= range.lowest && operand.zero_point <= range.highest) {
     return absl::OkStatus();
   }
@@ -55,9 +84,29 @@ absl::Status CheckChannels(const OperandInfo& operand) {
     return InvalidArgument("channel axis ", channels->axis, " is not a known axis of shape ",
                            ShapeText(operand.dimensions));
   }
-  if (std::ssize(channels->scales) != operand.dimensions[channels->axis]) {
-    return InvalidArgument("needs ", Counted(operand.dimensions[channels->axis], "channel scale"),
-                           ", got ", channels->scales.size());
+  if (channels->block_size < 0 ||
+      (!IsBuiltIn(operand.type) && (channels->block_size != 0 || !channels->zero_points.empty()))) {
+    return InvalidArgument("a ", operand.type, " cannot have blocks of ", channels->block_size,
+                           " and ",
+                           Counted(std::ssize(channels->zero_points), "channel zero point"));
+  }
+  int64_t count = operand.dimensions[channels->axis];
+  if (channels->block_size > 0) {
+    count = operand.element_count() / count * DivideRoundingUp(count, channels->block_size);
+  }
+  if (std::ssize(channels->scales) != count) {
+    return InvalidArgument("needs ", Counted(count, "channel scale"), ", got ",
+                           channels->scales.size());
+  }
+  const ValueRange range = RangeOf(ElementTypeOf(operand.type));
+  const auto is_in_range = [&](int32_t value) {
+    return value >= range.lowest && value <= range.highest;
+  };
+  if (!channels->zero_points.empty() &&
+      (std::ssize(channels->zero_points) != count ||
+       !std::ranges::all_of(channels->zero_points, is_in_range))) {
+    return InvalidArgument("needs none or ", Counted(count, "channel zero point"), ", each ",
+                           range.lowest, " to ", range.highest);
   }
   for (size_t i = 0; i < channels->scales.size(); ++i) {
     if (!IsPositiveAndFinite(channels->scales[i])) {
@@ -71,9 +120,10 @@ absl::Status CheckChannels(const OperandInfo& operand) {
 absl::Status CheckExtraParams(const OperandInfo& operand) {
   if (operand.type == OperandType::kTensorQuant8SymmPerChannel) return CheckChannels(operand);
   if (operand.channels() != nullptr) {
+    if (IsCompressible(operand.type)) return CheckChannels(operand);
     return InvalidArgument("a ", operand.type, " takes no channel scales");
   }
-  if (IsCore(operand.type) && std::holds_alternative<ExtensionData>(operand.extra_params)) {
+  if (!IsVendorType(operand.type) && std::holds_alternative<ExtensionData>(operand.extra_params)) {
     return InvalidArgument("a ", operand.type, " takes no extension data");
   }
   return absl::OkStatus();
@@ -87,7 +137,7 @@ absl::Status CheckInfo(const OperandInfo& operand) {
 }
 
 absl::Status CheckConstantSize(const Operand& operand) {
-  if (!IsFullyKnown(operand, operand.dimensions)) {
+  if (!IsFullyKnown(operand)) {
     return InvalidArgument("a constant needs a fully known shape, got ",
                            ShapeText(operand.dimensions));
   }
@@ -108,7 +158,7 @@ absl::Status CheckCopiedConstant(const Model& model, const Operand& operand) {
                            " lie outside the ", model.operand_values.size(),
                            " bytes of operand values");
   }
-  if (IsCore(operand.type) && location.offset % ElementSize(operand.type) != 0) {
+  if (!IsVendorType(operand.type) && location.offset % ElementSize(operand.type) != 0) {
     return InvalidArgument("offset ", location.offset, " must be a multiple of ",
                            ElementSize(operand.type), " for ", operand.type);
   }
@@ -146,6 +196,9 @@ absl::Status CheckLifetime(const Model& model, const Operand& operand) {
     return InvalidArgument("type and lifetime must both be SUBGRAPH or neither, got ", operand.type,
                            " with lifetime ", operand.lifetime);
   }
+  if (operand.is_compressed() && !IsConstant(operand.lifetime)) {
+    return InvalidArgument("a ", operand, " is compressed, so it must be a constant");
+  }
   switch (operand.lifetime) {
     case OperandLifetime::kTemporaryVariable:
     case OperandLifetime::kSubgraphInput:
@@ -164,6 +217,13 @@ absl::Status CheckLifetime(const Model& model, const Operand& operand) {
 }
 
 }  // namespace
+
+absl::Status CheckExactness(const OperandInfo& kind, const DeclaredShape& shape) {
+  if (!shape.is_exact || (kind.is_tensor() && NeedsToBeExact(shape.dimensions)))
+    return absl::OkStatus();
+  return InvalidArgument("only a tensor of rank 0 or an empty one has an exact shape, got a ",
+                         kind.type, " of shape ", ShapeText(shape.dimensions));
+}
 
 absl::Status CheckOperand(const Model& model, const ExtensionPrefixes& prefixes,
                           const Operand& operand) {

@@ -52,4 +52,7 @@ absl::Status CheckControlFlow(const Model& model, const Subgraph& subgraph,
 // References reach every subgraph, without a cycle or too much depth.
 absl::Status CheckReferences(const Model& model);
 
+// A shape has one way to be declared, so `is_exact` is set only where it is needed.
+absl::Status CheckExactness(const OperandInfo& kind, const DeclaredShape& shape);
+
 }  // namespace nnhal::validation

@@ -1,6 +1,7 @@
 #include "hal/validation/validated_request.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <string>
 
@@ -15,29 +16,34 @@ namespace {
 std::string Label(Direction direction, size_t index) { return Text(direction, " ", index); }
 
 absl::Status CheckOmitted(const RequestArgument& argument, const InterfaceOperand& operand) {
-  if (argument.location != DataLocation{} || !argument.dimensions.empty()) {
+  if (argument.location != DataLocation{} || argument.shape().has_rank()) {
     return InvalidArgument("an argument with no value takes no location or dimensions");
   }
   if (!operand.omissible) return InvalidArgument("is required, but has no value");
   return absl::OkStatus();
 }
 
-// Leaves all that is known of the shape in `argument`. Returns the size, or 0 if that is unknown.
-absl::StatusOr<int64_t> CheckAndCompleteShape(RequestArgument& argument,
-                                              const InterfaceOperand& operand,
-                                              Direction direction) {
+// Leaves all that is known of the shape in `argument`. Returns the size, if that is known.
+absl::StatusOr<std::optional<int64_t>> CheckAndCompleteShape(RequestArgument& argument,
+                                                             const InterfaceOperand& operand,
+                                                             Direction direction) {
   Dimensions& shape = argument.dimensions;
-  if (shape.empty()) shape = operand.dimensions;
+  if (argument.is_exact) {
+    NNHAL_RETURN_IF_ERROR(validation::CheckExactness(operand, argument.shape()));
+  } else {
+    if (shape.empty()) shape = operand.dimensions;
+    argument.is_exact = operand.is_exact;
+  }
   if (operand.element_size() > 0 && !operand.is_tensor() && !shape.empty()) {
     return InvalidArgument("a ", operand.type, " has no dimensions, got ", ShapeText(shape));
   }
   NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(operand, shape));
-  if (!Satisfies(shape, operand.dimensions)) {
+  if (!Satisfies(shape, operand.shape())) {
     return InvalidArgument("shape ", ShapeText(shape), " does not repeat the model's ",
                            ShapeText(operand.dimensions));
   }
-  if (IsFullyKnown(operand, shape)) return size;
-  if (direction == Direction::kOutput) return 0;
+  if (IsFullyKnown(operand, argument.shape())) return size;
+  if (direction == Direction::kOutput) return std::nullopt;
   return InvalidArgument("needs a fully known shape, got ", ShapeText(shape));
 }
 
@@ -45,15 +51,19 @@ absl::Status CheckInMemory(const Memory& pool, RequestArgument& argument,
                            const InterfaceOperand& operand, Direction direction) {
   const DataLocation& location = argument.location;
   NNHAL_RETURN_IF_ERROR(validation::CheckLocationInPool(location, operand.type, pool));
-  if (location.length == 0) return InvalidArgument("the length must be above 0");
+  if (location.length == 0 && !argument.is_exact && !operand.is_exact) {
+    return InvalidArgument("the length must be above 0");
+  }
   if (direction == Direction::kInput ? !pool.readable() : !pool.writable()) {
     return InvalidArgument("pool ", location.pool_index, " is not ",
                            direction == Direction::kInput ? "readable" : "writable");
   }
-  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckAndCompleteShape(argument, operand, direction));
-  if (size == 0 || location.length == size) return absl::OkStatus();
+  NNHAL_ASSIGN_OR_RETURN(const std::optional<int64_t> size,
+                         CheckAndCompleteShape(argument, operand, direction));
+  // The size of a type that no device here knows is 0, and says nothing.
+  if (!size || location.length == *size || operand.element_size() == 0) return absl::OkStatus();
   return InvalidArgument("a ", operand.type, " of shape ", ShapeText(argument.dimensions),
-                         " needs ", size, " bytes, got length ", location.length);
+                         " needs ", *size, " bytes, got length ", location.length);
 }
 
 absl::Status CheckInBuffer(const DriverBuffer& buffer, RequestArgument& argument,
@@ -66,8 +76,8 @@ absl::Status CheckInBuffer(const DriverBuffer& buffer, RequestArgument& argument
   }
   const InterfaceOperand& operand = interface.operands(direction)[index];
   NNHAL_RETURN_IF_ERROR(CheckAndCompleteShape(argument, operand, direction).status());
-  const auto merged = MergeShapes(argument.dimensions, buffer.operand().dimensions);
-  if (merged) return CheckedByteSize(operand, *merged).status();
+  const auto merged = MergeShapes(argument.shape(), buffer.operand().shape());
+  if (merged) return CheckedByteSize(operand, merged->dimensions).status();
   return InvalidArgument("shape ", ShapeText(argument.dimensions),
                          " contradicts its driver buffer, ", buffer.operand());
 }
@@ -94,6 +104,23 @@ absl::Status CheckArguments(std::span<const RequestPool> pools,
   for (int32_t i = 0; i < std::ssize(arguments); ++i) {
     NNHAL_RETURN_IF_ERROR(CheckArgument(pools, arguments[i], interface, direction, i),
                           Label(direction, i));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNamedSizes(std::span<const RequestArgument> inputs,
+                             const ModelInterface& interface) {
+  std::map<std::string_view, std::pair<size_t, int64_t>> first_uses;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<std::string>& names = interface.inputs[i].size_names;
+    for (size_t axis = 0; axis < names.size() && !inputs[i].has_no_value; ++axis) {
+      if (names[axis].empty()) continue;
+      const int64_t size = inputs[i].dimensions[axis];
+      const auto [input, expected] = first_uses.try_emplace(names[axis], i, size).first->second;
+      if (size == expected) continue;
+      return InvalidArgument("input ", i, ": size ", Quoted(names[axis]), " is ", size,
+                             ", but it is ", expected, " in input ", input);
+    }
   }
   return absl::OkStatus();
 }
@@ -138,7 +165,8 @@ absl::Status CheckOverlap(const Request& request, const ModelInterface& interfac
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].has_no_value) continue;
       const DataLocation& location = arguments[i].location;
-      uses.push_back({RangeOf(request.pools[location.pool_index], location), direction, i});
+      const FileRange range = RangeOf(request.pools[location.pool_index], location);
+      if (range.begin < range.end) uses.push_back({range, direction, i});
     }
   };
   collect(request.inputs, Direction::kInput);
@@ -170,6 +198,7 @@ absl::StatusOr<ValidatedRequest> ValidateRequest(Request request, const ModelInt
       CheckArguments(request.pools, request.inputs, interface, Direction::kInput));
   NNHAL_RETURN_IF_ERROR(
       CheckArguments(request.pools, request.outputs, interface, Direction::kOutput));
+  NNHAL_RETURN_IF_ERROR(CheckNamedSizes(request.inputs, interface));
   NNHAL_RETURN_IF_ERROR(CheckOverlap(request, interface));
   return ValidatedRequest(std::move(request), interface);
 }
@@ -177,14 +206,15 @@ absl::StatusOr<ValidatedRequest> ValidateRequest(Request request, const ModelInt
 absl::Status ValidateForFencedRun(const ValidatedRequest& request,
                                   const ModelInterface& interface) {
   for (size_t i = 0; i < request->outputs.size(); ++i) {
-    const auto& [omitted, location, declared] = request->outputs[i];
-    if (omitted) continue;
-    const DriverBuffer* buffer = request->pools[location.pool_index].buffer.get();
-    const Dimensions shape =
-        buffer != nullptr ? *MergeShapes(declared, buffer->operand().dimensions) : declared;
+    const RequestArgument& output = request->outputs[i];
+    if (output.has_no_value) continue;
+    const DriverBuffer* buffer = request->pools[output.location.pool_index].buffer.get();
+    const DeclaredShape shape = buffer != nullptr
+                                    ? *MergeShapes(output.shape(), buffer->operand().shape())
+                                    : output.shape();
     if (!IsFullyKnown(interface.outputs[i], shape)) {
       return InvalidArgument("output ", i, ": a fenced run needs a fully known shape, got ",
-                             ShapeText(shape));
+                             ShapeText(shape.dimensions));
     }
   }
   return absl::OkStatus();

@@ -1,10 +1,14 @@
 // Elementwise arithmetic. No node has parameters.
 //
-// Int32 results wrap in two's complement. Int32 DIV rounds toward minus infinity, and x / 0 is 0.
+// Integer results wrap in two's complement. On integers, DIV rounds toward minus infinity and
+// TRUNCATE_DIV toward zero, a divisor of 0 gives 0, and a negative exponent fails the run.
+// FLOOR_MOD has the sign of its divisor. MAXIMUM and MINIMUM give NaN if either input is NaN.
+// MULTIPLY_ADD is a * b + c, and only a pass makes it.
 
 #include <string_view>
 #include <utility>
 
+#include "hal/operations/built_in_types.h"
 #include "hal/operations/families.h"
 #include "hal/operations/general/elementwise.h"
 
@@ -26,21 +30,24 @@ absl::Status CheckProductScale(const Arguments& arguments) {
 absl::Status ResolveWithActivation(Resolver& resolver) {
   NNHAL_RETURN_IF_ERROR(resolver.ReadActivation());
   if (const int64_t code = resolver.Int(kActivation.name);
-      code != 0 && resolver.Output().type == kI32) {
+      code != 0 && resolver.Output().type == kI32 && !resolver.is_built_in()) {
     return InvalidArgument("activation must be 0 for ", kI32, ", got ", code);
   }
   return ResolveBroadcast(resolver);
 }
 
-OperationSpec BinaryWithActivation(OperationType type, std::string_view name, TypeTable types,
+OperationSpec BinaryWithActivation(OperationType type, std::string_view name, Op op,
+                                   TypeTable types,
                                    decltype(OperationSpec::check) check = nullptr) {
   return {.type = type,
           .name = name,
+          .op = op,
           .types = std::move(types),
           .signatures = {{{Data("a").Rank(1, 4), Data("b").Rank(1, 4), kActivation},
                           {Data("output").Rank(1, 4)}}},
           .check = check,
-          .resolve = ResolveWithActivation};
+          .resolve = ResolveWithActivation,
+          .takes_open_sizes = true};
 }
 
 }  // namespace
@@ -48,21 +55,29 @@ OperationSpec BinaryWithActivation(OperationType type, std::string_view name, Ty
 OperationFamily ArithmeticOperations() {
   using enum OperationType;
   return {
-      BinaryWithActivation(kAdd, "ADD", FloatsQuant8AndInt32()),
-      BinaryWithActivation(kSub, "SUB", FloatsQuant8AndInt32()),
-      BinaryWithActivation(kMul, "MUL", FloatsQuant8AndInt32(), CheckProductScale),
-      BinaryWithActivation(kDiv, "DIV", FloatsAndInt32()),
-      BinaryOperation(kPow, "POW", Floats()),
-      BinaryOperation(kMaximum, "MAXIMUM", FloatsQuant8AndInt32()),
-      BinaryOperation(kMinimum, "MINIMUM", FloatsQuant8AndInt32()),
-      UnaryOperation(kAbs, "ABS", FloatsAndInt32()),
-      UnaryOperation(kNeg, "NEG", FloatsAndInt32()),
-      UnaryOperation(kExp, "EXP", Floats()),
-      UnaryOperation(kLog, "LOG", Floats()),
-      UnaryOperation(kSqrt, "SQRT", Floats()),
-      UnaryOperation(kRsqrt, "RSQRT", FloatsAndQuant8()),
-      UnaryOperation(kSin, "SIN", Floats()),
-      UnaryOperation(kFloor, "FLOOR", Floats(), Data("output").Rank(1, 4)),
+      BinaryWithActivation(kAdd, "ADD", Op::kAdd, FloatsQuant8AndInt32()),
+      BinaryWithActivation(kSub, "SUB", Op::kSub, FloatsQuant8AndInt32()),
+      BinaryWithActivation(kMul, "MUL", Op::kMul, FloatsQuant8AndInt32(), CheckProductScale),
+      BinaryWithActivation(kDiv, "DIV", Op::kDiv, FloatsAndInt32()),
+      BinaryOperation(kPow, "POW", Op::kPow, Floats()),
+      BinaryOperation(kMaximum, "MAXIMUM", Op::kMaximum, FloatsQuant8AndInt32()),
+      BinaryOperation(kMinimum, "MINIMUM", Op::kMinimum, FloatsQuant8AndInt32()),
+      UnaryOperation(kAbs, "ABS", Op::kAbs, FloatsAndInt32()),
+      UnaryOperation(kNeg, "NEG", Op::kNeg, FloatsAndInt32()),
+      UnaryOperation(kExp, "EXP", Op::kExp, Floats()),
+      UnaryOperation(kLog, "LOG", Op::kLog, Floats()),
+      UnaryOperation(kSqrt, "SQRT", Op::kSqrt, Floats()),
+      UnaryOperation(kRsqrt, "RSQRT", Op::kRsqrt, FloatsAndQuant8()),
+      UnaryOperation(kSin, "SIN", Op::kSin, Floats()),
+      UnaryOperation(kFloor, "FLOOR", Op::kFloor, Floats(), Data("output").Rank(1, 4)),
+      UnaryOperation(built_in::kCeil, "CEIL", Op::kCeil, AllFloats()),
+      UnaryOperation(built_in::kRound, "ROUND", Op::kRound, AllFloats()),
+      UnaryOperation(built_in::kSign, "SIGN", Op::kSign, Numbers()),
+      UnaryOperation(built_in::kCos, "COS", Op::kCos, AllFloats()),
+      UnaryOperation(built_in::kErf, "ERF", Op::kErf, AllFloats()),
+      BinaryOperation(built_in::kAtan2, "ATAN2", Op::kAtan2, AllFloats()),
+      BinaryOperation(built_in::kFloorMod, "FLOOR_MOD", Op::kFloorMod, Numbers()),
+      BinaryOperation(built_in::kTruncateDiv, "TRUNCATE_DIV", Op::kTruncateDiv, AllIntegers()),
   };
 }
 

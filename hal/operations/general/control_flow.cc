@@ -10,11 +10,13 @@ OperationFamily ControlFlowOperations() {
   return {
       {.type = OperationType::kIf,
        .name = "IF",
-       .signatures = {{{Data("condition", OperandType::kTensorBool8).Rank(1), subgraph("then"),
+       .op = Op::kIf,
+       .signatures = {{{Data("condition", OperandType::kTensorBool8).Rank(0, 1), subgraph("then"),
                         subgraph("else"), kValues},
                        {kResults}}}},
       {.type = OperationType::kWhile,
        .name = "WHILE",
+       .op = Op::kWhile,
        .signatures = {{{subgraph("condition"), subgraph("body"), kValues}, {kResults}}}},
   };
 }

@@ -1,7 +1,4 @@
-// CAST, QUANTIZE and DEQUANTIZE. No node has parameters.
-//
-// CAST converts stored values, and ignores scales and zero points. To an integer type it rounds
-// toward zero and saturates, and NaN gives 0.
+#include "hal/operations/general/conversion.h"
 
 #include <initializer_list>
 
@@ -14,17 +11,9 @@ namespace {
 using namespace spec;  // NOLINT(google-build-using-namespace)
 
 // T is the input and U the output.
-TypeTable EveryPair(std::initializer_list<OperandType> inputs,
-                    std::initializer_list<OperandType> outputs) {
-  TypeTable types;
-  for (const OperandType input : inputs) {
-    for (const OperandType output : outputs) types.push_back({input, output});
-  }
-  return types;
-}
-
 TypeTable CastTypes() {
-  TypeTable types = EveryPair({kF32, kF16, kI32, kQU8}, {kF32, kF16, kI32, kQU8});
+  const TypeTable numbers = {{kF32}, {kF16}, {kI32}, {kQU8}};
+  TypeTable types = EveryPair(numbers, numbers);
   for (const OperandType type :
        {kB8, kQS8, kTensorQuant8Symm, kTensorQuant16Asymm, kTensorQuant16Symm}) {
     types.push_back({type, type});
@@ -32,16 +21,27 @@ TypeTable CastTypes() {
   return types;
 }
 
+absl::Status ResolveCast(Resolver& resolver) {
+  resolver.SetParameters(CastParameters{.wraps = resolver.is_built_in()});
+  return KeepShape(resolver);
+}
+
 }  // namespace
 
 OperationFamily ConversionOperations() {
   constexpr Port kOutput = Data("output", kU);
   return {
-      UnaryOperation(OperationType::kCast, "CAST", CastTypes(), kOutput),
-      UnaryOperation(OperationType::kQuantize, "QUANTIZE", EveryPair({kF32, kF16}, {kQU8, kQS8}),
-                     kOutput),
-      UnaryOperation(OperationType::kDequantize, "DEQUANTIZE",
-                     EveryPair({kQU8, kQS8, kTensorQuant8Symm, kQPerChannel}, {kF32, kF16}),
+      {.type = OperationType::kCast,
+       .name = "CAST",
+       .op = Op::kCast,
+       .types = CastTypes(),
+       .signatures = {{{Data("input")}, {kOutput}}},
+       .resolve = ResolveCast,
+       .takes_open_sizes = true},
+      UnaryOperation(OperationType::kQuantize, "QUANTIZE", Op::kConvert,
+                     EveryPair(Floats(), Quant8()), kOutput),
+      UnaryOperation(OperationType::kDequantize, "DEQUANTIZE", Op::kConvert,
+                     EveryPair({{kQU8}, {kQS8}, {kTensorQuant8Symm}, {kQPerChannel}}, Floats()),
                      kOutput.Rank(1, 4)),
   };
 }

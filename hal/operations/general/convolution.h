@@ -1,21 +1,35 @@
-// CONV_2D, DEPTHWISE_CONV_2D, GROUPED_CONV_2D and TRANSPOSE_CONV_2D. A node's inputs are the image,
-// the filter and the bias. A quantized bias is in units of the input's scale times the filter's.
+// CONVOLUTION and TRANSPOSED_CONVOLUTION. A node's inputs are the image, the filter and the bias. A
+// quantized bias is in units of the input's scale times the filter's.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "hal/operations/general/window.h"
 
 namespace nnhal {
 
-// The filter is [output channels, height, width, input channels / groups], except in
-// DEPTHWISE_CONV_2D, where it is [1, height, width, output channels].
+enum class FilterLayout : uint8_t {
+  kOutputsFirst,  // [output channels, height, width, input channels / groups].
+
+  // [depth, height, width, input channels / groups, output channels]. A depthwise filter is this,
+  // with the shape [1, height, width, output channels].
+  kOutputsLast,
+};
+
 struct ConvolutionParameters {
   Window window;
 
   // Channels are split into this many equal groups, and each output group sees one input group.
-  // In DEPTHWISE_CONV_2D there is a group for each input channel.
   int64_t groups = 1;
+  FilterLayout filter_layout = FilterLayout::kOutputsFirst;
+
+  // Over a volume, [batches, depth, height, width, channels], the window also slides along the
+  // depth.
+  std::optional<WindowAxis> depth;
+
+  // It has a group for each input channel.
+  bool is_depthwise() const { return filter_layout == FilterLayout::kOutputsLast && !depth; }
 };
 
 // The filter is [output channels, height, width, input channels].

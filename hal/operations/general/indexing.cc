@@ -32,6 +32,11 @@ absl::Status ResolveSlice(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions size, ReadPerAxis(resolver, "size"));
   for (size_t axis = 0; axis < size.size(); ++axis) {
     const int64_t begin = slice.begin[axis];
+    if (IsOpen(slice.size[axis]) && begin >= 0 && size[axis] >= -1) {
+      slice.size[axis] =
+          size[axis] == -1 ? resolver.sizes().Offset(slice.size[axis], -begin) : size[axis];
+      continue;
+    }
     const int64_t remaining = slice.size[axis] - begin;
     if (begin < 0 || remaining < 0) {
       return InvalidArgument("begin[", axis, "] must be 0 to ", slice.size[axis], ", got ", begin);
@@ -66,6 +71,13 @@ absl::Status ResolveStridedSlice(Resolver& resolver) {
     };
     const int64_t stride = slice.stride[axis];
     if (stride == 0) return InvalidArgument("strides[", axis, "] must not be 0");
+    if (IsOpen(input[axis])) {
+      const bool is_whole = stride == 1 && in_mask("end_mask") && !in_mask("shrink_axis_mask") &&
+                            (in_mask("begin_mask") || begins[axis] == 0);
+      if (!is_whole) return Unsupported("the size of an axis that it cuts must be known");
+      shape.push_back(input[axis]);
+      continue;
+    }
     const int64_t far_ahead = stride > 0 ? input[axis] + 1 : -input[axis] - 1;
     const int64_t begin =
         ClampBound(in_mask("begin_mask") ? -far_ahead : begins[axis], input[axis], stride);
@@ -116,7 +128,7 @@ absl::Status ResolveTile(Resolver& resolver) {
     if (multiples[axis] < 0) {
       return InvalidArgument("multiples[", axis, "] must be at least 0, got ", multiples[axis]);
     }
-    shape[axis] *= multiples[axis];
+    shape[axis] = resolver.sizes().Multiply(shape[axis], multiples[axis]);
   }
   resolver.SetOutputShape(std::move(shape));
   return absl::OkStatus();
@@ -124,7 +136,9 @@ absl::Status ResolveTile(Resolver& resolver) {
 
 absl::Status ResolveTopK(Resolver& resolver) {
   Dimensions shape = resolver.Shape("input");
-  NNHAL_ASSIGN_OR_RETURN(shape.back(), resolver.IntIn("k", 1, shape.back()));
+  if (shape.empty()) return InvalidArgument("input must have an axis");
+  NNHAL_ASSIGN_OR_RETURN(shape.back(),
+                         resolver.IntIn("k", resolver.is_built_in() ? 0 : 1, shape.back()));
   resolver.SetOutputShape(0, shape);
   resolver.SetOutputShape(1, shape);
   return absl::OkStatus();
@@ -133,50 +147,56 @@ absl::Status ResolveTopK(Resolver& resolver) {
 // Each element meets a heap of k.
 double TopKWork(const Resolver& resolver) {
   return static_cast<double>(resolver.Input("input").element_count()) *
-         (1 + std::log2(resolver.Real("k")));
+         (1 + std::log2(std::max(resolver.Real("k"), 1.0)));
 }
 
 }  // namespace
-
-double OutputWork(const Resolver& resolver) {
-  return static_cast<double>(ElementCount(resolver.resolution().output_shapes[0]));
-}
 
 OperationFamily IndexingOperations() {
   return {
       {.type = OperationType::kSlice,
        .name = "SLICE",
+       .op = Op::kSlice,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput, List("begin"), List("size")}, {kOutput}}},
        .resolve = ResolveSlice,
-       .work = OutputWork},
+       .work = OutputWork,
+       .takes_open_sizes = true},
       {.type = OperationType::kStridedSlice,
        .name = "STRIDED_SLICE",
+       .op = Op::kSlice,
        .types = FloatsAndQuant8(),
-       .signatures = {{{kInput.Rank(1, 4), List("begin"), List("end"), List("strides"),
-                        Parameter("begin_mask"), Parameter("end_mask"),
+       .signatures = {{{kInput.Rank(1, 4), List("begin").Saturates(), List("end").Saturates(),
+                        List("strides").Saturates(), Parameter("begin_mask"), Parameter("end_mask"),
                         Parameter("shrink_axis_mask")},
                        {kOutput.Rank(1, 4)}}},
        .resolve = ResolveStridedSlice,
-       .work = OutputWork},
+       .work = OutputWork,
+       .takes_open_sizes = true},
       {.type = OperationType::kReverse,
        .name = "REVERSE",
+       .op = Op::kSlice,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput.Rank(1, 8), List("axis")}, {kOutput.Rank(1, 8)}}},
        .resolve = ResolveReverse},
       {.type = OperationType::kGather,
        .name = "GATHER",
+       .op = Op::kGather,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput, Parameter("axis"), Data("indices", kI32)}, {kOutput}}},
        .resolve = ResolveGather,
-       .work = OutputWork},
+       .work = OutputWork,
+       .takes_open_sizes = true},
       {.type = OperationType::kTile,
        .name = "TILE",
+       .op = Op::kTile,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput, List("multiples")}, {kOutput}}},
-       .resolve = ResolveTile},
+       .resolve = ResolveTile,
+       .takes_open_sizes = true},
       {.type = OperationType::kTopkV2,
        .name = "TOPK_V2",
+       .op = Op::kTopK,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput, Parameter("k")},
                        {Data("values").KeepsQuantization(), Data("indices", kI32)}}},

@@ -1,22 +1,34 @@
-// FULLY_CONNECTED and BATCH_MATMUL.
-//
-// FULLY_CONNECTED has no parameters. Its node's inputs are the input, the weights [units, depth]
-// and the bias [units]. The input is read as [batches, depth], and the output is [batches, units].
-// A quantized bias is in units of the input's scale times the weights'.
+// MATMUL, which FULLY_CONNECTED and BATCH_MATMUL become. Its inputs are a, b and perhaps a bias
+// with an element for each column. A quantized bias is in units of a's scale times b's. Integer
+// sums wrap.
 #pragma once
 
 #include <cstdint>
 
+#include "hal/model/shape.h"
+
 namespace nnhal {
 
-// Multiplies `batches` pairs of matrices, [rows, depth] by [depth, columns]. Int32 sums wrap.
-struct BatchMatmulParameters {
-  int64_t batches = 0;
+// Multiplies matrices, [rows, depth] by [depth, columns]. The parameters say how the tensors are
+// read and written, in row-major order, whatever their shapes.
+struct MatMulParameters {
+  // The leading axes of the output, and those of the inputs, which have as many and broadcast.
+  Dimensions batches;
+  Dimensions a_batches;
+  Dimensions b_batches;
+
   int64_t rows = 0;
   int64_t depth = 0;
   int64_t columns = 0;
   bool transpose_a = false;  // The first input is stored as [depth, rows].
   bool transpose_b = false;  // The second is stored as [columns, depth].
+
+  int64_t batch_count() const { return ElementCount(batches); }
+  bool broadcasts() const { return a_batches != b_batches; }
+
+  // Which of an input's matrices goes into one of the output's.
+  int64_t MatrixOfA(int64_t batch) const { return BroadcastIndex(batches, a_batches, batch); }
+  int64_t MatrixOfB(int64_t batch) const { return BroadcastIndex(batches, b_batches, batch); }
 };
 
 }  // namespace nnhal

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hal/operations/built_in_types.h"
 #include "hal/operations/families.h"
 #include "hal/operations/general/quantization_rules.h"
+#include "hal/operations/general/real_parameters.h"
 #include "hal/operations/resolver.h"
 
 namespace nnhal {
@@ -42,7 +44,8 @@ absl::Status ResolveSoftmax(Resolver& resolver) {
 
 absl::Status ResolveL2Normalization(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(const int axis, ReadAxis(resolver));
-  resolver.SetParameters(L2NormalizationParameters{axis});
+  NNHAL_ASSIGN_OR_RETURN(const double epsilon, Threshold(resolver, "epsilon", 0));
+  resolver.SetParameters(L2NormalizationParameters{axis, epsilon});
   return KeepShape(resolver);
 }
 
@@ -70,42 +73,75 @@ absl::Status ResolveInstanceNormalization(Resolver& resolver) {
   return KeepShape(resolver);
 }
 
+absl::Status ResolveNorm(Resolver& resolver) {
+  for (const char* name : {"gains", "biases"}) {
+    NNHAL_RETURN_IF_ERROR(resolver.ExpectShape(name, {resolver.Shape("input").back()}));
+  }
+  NNHAL_ASSIGN_OR_RETURN(const double epsilon, Threshold(resolver, "epsilon", 0));
+  resolver.SetParameters(NormParameters{epsilon});
+  return KeepShape(resolver);
+}
+
+OperationSpec Norm(OperationType type, std::string_view name, Op op) {
+  return {.type = type,
+          .name = name,
+          .op = op,
+          .types = AllFloats(),
+          .signatures = {{{Data("input").Rank(1, kMaxRank), Data("gains").Omissible(),
+                           Data("biases").Omissible(), Parameter("epsilon", kFloat32)},
+                          {Data("output").Rank(1, kMaxRank)}}},
+          .resolve = ResolveNorm,
+          .takes_open_sizes = true};
+}
+
 }  // namespace
 
 OperationFamily NormalizationOperations() {
   return {
       {.type = OperationType::kSoftmax,
        .name = "SOFTMAX",
+       .op = Op::kSoftmax,
        .types = FloatsAndQuant8WithScalar(),
        .signatures = {{{kInput, kBeta, kAxis.Optional()}, {kOutput}}},
        .check = CheckSoftmax,
-       .resolve = ResolveSoftmax},
+       .resolve = ResolveSoftmax,
+       .takes_open_sizes = true},
       {.type = OperationType::kLogSoftmax,
        .name = "LOG_SOFTMAX",
+       .op = Op::kLogSoftmax,
        .types = FloatsWithScalar(),
        .signatures = {{{Data("input"), kBeta, kAxis}, {Data("output")}}},
-       .resolve = ResolveSoftmax},
+       .resolve = ResolveSoftmax,
+       .takes_open_sizes = true},
       {.type = OperationType::kL2Normalization,
        .name = "L2_NORMALIZATION",
+       .op = Op::kL2Norm,
        .types = FloatsAndQuant8(),
        .signatures = {{{kInput, kAxis.Optional()}, {kOutput}}},
        .check = CheckL2Normalization,
-       .resolve = ResolveL2Normalization},
+       .resolve = ResolveL2Normalization,
+       .takes_open_sizes = true},
       {.type = OperationType::kLocalResponseNormalization,
        .name = "LOCAL_RESPONSE_NORMALIZATION",
+       .op = Op::kLocalResponseNorm,
        .types = FloatsWithScalar(),
        .signatures = {{{kInput, Parameter("radius"), Parameter("bias", kU), Parameter("alpha", kU),
                         kBeta, kAxis.Optional()},
                        {kOutput}}},
        .resolve = ResolveLocalResponse,
-       .work = LocalResponseWork},
+       .work = LocalResponseWork,
+       .takes_open_sizes = true},
       {.type = OperationType::kInstanceNormalization,
        .name = "INSTANCE_NORMALIZATION",
+       .op = Op::kInstanceNorm,
        .types = FloatsWithScalar(),
        .signatures = {{{kInput.Rank(4), Parameter("gamma", kU), kBeta, Parameter("epsilon", kU),
                         kLayout},
                        {kOutput.Rank(4)}}},
-       .resolve = ResolveInstanceNormalization},
+       .resolve = ResolveInstanceNormalization,
+       .takes_open_sizes = true},
+      Norm(built_in::kLayerNorm, "LAYER_NORM", Op::kLayerNorm),
+      Norm(built_in::kRmsNorm, "RMS_NORM", Op::kRmsNorm),
   };
 }
 

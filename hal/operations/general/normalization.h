@@ -1,5 +1,5 @@
-// SOFTMAX, LOG_SOFTMAX, L2_NORMALIZATION, LOCAL_RESPONSE_NORMALIZATION and INSTANCE_NORMALIZATION.
-// Each keeps its input's shape. An axis is counted from the front.
+// SOFTMAX, LOG_SOFTMAX and the norms. Each keeps its input's shape. An axis is counted from the
+// front.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,18 @@ struct SoftmaxParameters {
   double beta = 1;  // Finite and above 0.
 };
 
-// x over the Euclidean length along the axis. A slice of zeros stays zero.
+// LAYER_NORM is (x - mean) / sqrt(variance + epsilon) * gains + biases, along the last axis.
+// RMS_NORM takes the mean as 0. The inputs are x, and the gains and biases, which have an element
+// for each column and may be kNoTensor.
+struct NormParameters {
+  double epsilon = 0;
+};
+
+// x over the Euclidean length along the axis, or over epsilon if that is more. A slice of zeros
+// stays zero.
 struct L2NormalizationParameters {
   int axis = 0;
+  double epsilon = 0;
 };
 
 // x / (bias + alpha * s)^beta, where s sums the squares within `radius` of x along the axis.

@@ -16,13 +16,14 @@ constexpr Port kOutput = Data("output").KeepsQuantization();
 void SetPadding(Resolver& resolver, PadParameters padding) {
   Dimensions shape = resolver.Shape("input");
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    shape[axis] += padding.before[axis] + padding.after[axis];
+    shape[axis] = resolver.sizes().Offset(shape[axis], padding.before[axis] + padding.after[axis]);
   }
   resolver.SetOutputShape(std::move(shape));
   resolver.SetParameters(std::move(padding));
 }
 
 absl::Status ResolvePad(Resolver& resolver) {
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectOneElement("value"));
   NNHAL_ASSIGN_OR_RETURN(PadParameters padding,
                          ReadPaddings(resolver, resolver.Input("input").rank()));
   SetPadding(resolver, std::move(padding));
@@ -33,8 +34,8 @@ absl::Status ResolveMirrorPad(Resolver& resolver) {
   const OperandInfo& input = resolver.Input("input");
   NNHAL_ASSIGN_OR_RETURN(PadParameters padding, ReadPaddings(resolver, input.rank()));
   NNHAL_ASSIGN_OR_RETURN(const int64_t mode, resolver.IntIn("mode", 0, 1));
-  padding.mode = static_cast<MirrorMode>(mode);
-  const int64_t unmirrored = padding.mode == MirrorMode::kReflect ? 1 : 0;
+  padding.mode = static_cast<PadMode>(mode);
+  const int64_t unmirrored = padding.mode == PadMode::kReflect ? 1 : 0;
   for (int axis = 0; axis < input.rank(); ++axis) {
     const int64_t most = std::max<int64_t>(input.dimensions[axis] - unmirrored, 0);
     if (const int64_t size = std::max(padding.before[axis], padding.after[axis]); size > most) {
@@ -63,16 +64,21 @@ OperationFamily PaddingOperations() {
   return {
       {.type = OperationType::kPad,
        .name = "PAD",
+       .op = Op::kPad,
        .types = FloatsAndQuant8(),
        .signatures = {{{kInput.Rank(1, 4), kPaddings}, {kOutput.Rank(1, 4)}}},
-       .resolve = ResolvePad},
+       .resolve = ResolvePad,
+       .takes_open_sizes = true},
       {.type = OperationType::kPadV2,
        .name = "PAD_V2",
+       .op = Op::kPad,
        .types = {{kF32, kFloat32}, {kF16, kFloat16}, {kQU8, kInt32}, {kQS8, kInt32}},
        .signatures = {{{kInput.Rank(1, 4), kPaddings, Data("value", kU)}, {kOutput.Rank(1, 4)}}},
-       .resolve = ResolvePad},
+       .resolve = ResolvePad,
+       .takes_open_sizes = true},
       {.type = OperationType::kMirrorPad,
        .name = "MIRROR_PAD",
+       .op = Op::kPad,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput, kPaddings, Parameter("mode")}, {kOutput}}},
        .resolve = ResolveMirrorPad},

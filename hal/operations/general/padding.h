@@ -1,5 +1,5 @@
-// PAD, PAD_V2 and MIRROR_PAD. PAD pads with the real number 0. PAD_V2 has a second input, the
-// scalar to pad with, which for a quantized tensor is the stored integer.
+// PAD. With a constant it pads with the real number 0, unless it has a second input: one element,
+// which for a quantized tensor is the stored integer.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 namespace nnhal {
 
-enum class MirrorMode : int32_t {
+enum class PadMode : int32_t {
+  kConstant = -1,
   kReflect = 0,    // c b | a b c | b a
   kSymmetric = 1,  // b a | a b c | c b
 };
@@ -17,7 +18,7 @@ enum class MirrorMode : int32_t {
 struct PadParameters {
   Dimensions before;
   Dimensions after;
-  MirrorMode mode = MirrorMode::kReflect;  // For MIRROR_PAD.
+  PadMode mode = PadMode::kConstant;
 };
 
 // Reads the parameter "paddings", which has a row of two sizes for each of `axes`.

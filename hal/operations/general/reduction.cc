@@ -1,8 +1,10 @@
 #include "hal/operations/general/reduction.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
+#include "hal/operations/built_in_types.h"
 #include "hal/operations/families.h"
 #include "hal/operations/resolver.h"
 
@@ -12,9 +14,9 @@ namespace {
 using namespace spec;  // NOLINT(google-build-using-namespace)
 
 // Reduces the axes that the parameter `name` lists. It may list one more than once.
-absl::Status ResolveAxes(Resolver& resolver, std::string_view name) {
+absl::Status ResolveAxes(Resolver& resolver, Reduction kind, std::string_view name) {
   const OperandInfo& input = resolver.Input("input");
-  ReductionParameters parameters;
+  ReductionParameters parameters = {kind};
   for (const int64_t listed : resolver.Ints(name)) {
     NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(name, listed, input.rank()));
     parameters.axes[axis] = true;
@@ -32,31 +34,53 @@ absl::Status ResolveAxes(Resolver& resolver, std::string_view name) {
   return absl::OkStatus();
 }
 
-absl::Status ResolveReduction(Resolver& resolver) { return ResolveAxes(resolver, "axes"); }
-
-absl::Status ResolveIndexOfExtreme(Resolver& resolver) {
-  const Dimensions& input = resolver.Shape("input");
-  if (ElementCount(input) == 0) return InvalidArgument("input is empty: ", ShapeText(input));
-  return ResolveAxes(resolver, "axis");
+template <Reduction kKind>
+absl::Status ResolveReduction(Resolver& resolver) {
+  return ResolveAxes(resolver, kKind, "axes");
 }
 
-OperationSpec Reduction(OperationType type, std::string_view name, TypeTable types,
-                        OperandType keep_dims_type = kBool) {
+template <Reduction kKind>
+absl::Status ResolveIndexOfExtreme(Resolver& resolver) {
+  const Dimensions& input = resolver.Shape("input");
+  if (!resolver.is_built_in() && std::ranges::count(input, 0) > 0) {
+    return InvalidArgument("input is empty: ", ShapeText(input));
+  }
+  NNHAL_ASSIGN_OR_RETURN(const int axis, resolver.Axis("axis", resolver.Input("input").rank()));
+  if (input[axis] == 0)
+    return InvalidArgument("axis ", axis, " of ", ShapeText(input), " is empty");
+  return ResolveAxes(resolver, kKind, "axis");
+}
+
+template <Reduction kKind>
+OperationSpec Reduce(OperationType type, std::string_view name, TypeTable types,
+                     OperandType keep_dims_type = kBool) {
   return {.type = type,
           .name = name,
+          .op = Op::kReduce,
           .types = std::move(types),
           .signatures = {{{Data("input").Rank(1, 4), Parameter("axes", kI32).Rank(1),
                            Parameter("keep_dims", keep_dims_type)},
                           {Data("output").Rank(1, 4).KeepsQuantization()}}},
-          .resolve = ResolveReduction};
+          .resolve = ResolveReduction<kKind>,
+          .takes_open_sizes = true};
 }
 
+template <Reduction kKind>
 OperationSpec IndexOfExtreme(OperationType type, std::string_view name) {
   return {.type = type,
           .name = name,
+          .op = Op::kReduce,
           .types = FloatsQuant8AndInt32(),
           .signatures = {{{Data("input"), Parameter("axis")}, {Data("output", kI32)}}},
-          .resolve = ResolveIndexOfExtreme};
+          .resolve = ResolveIndexOfExtreme<kKind>,
+          .takes_open_sizes = true};
+}
+
+absl::Status ResolveCumsum(Resolver& resolver) {
+  NNHAL_ASSIGN_OR_RETURN(const int axis, resolver.Axis("axis", resolver.Input("input").rank()));
+  resolver.SetParameters(
+      CumsumParameters{axis, resolver.Bool("exclusive"), resolver.Bool("reverse")});
+  return KeepShape(resolver);
 }
 
 }  // namespace
@@ -64,15 +88,24 @@ OperationSpec IndexOfExtreme(OperationType type, std::string_view name) {
 OperationFamily ReductionOperations() {
   using enum OperationType;
   return {
-      Reduction(kMean, "MEAN", FloatsAndQuant8(), kInt32),
-      Reduction(kReduceAll, "REDUCE_ALL", {{kB8}}),
-      Reduction(kReduceAny, "REDUCE_ANY", {{kB8}}),
-      Reduction(kReduceMax, "REDUCE_MAX", FloatsAndQuant8()),
-      Reduction(kReduceMin, "REDUCE_MIN", FloatsAndQuant8()),
-      Reduction(kReduceProd, "REDUCE_PROD", Floats()),
-      Reduction(kReduceSum, "REDUCE_SUM", Floats()),
-      IndexOfExtreme(kArgmax, "ARGMAX"),
-      IndexOfExtreme(kArgmin, "ARGMIN"),
+      Reduce<Reduction::kMean>(kMean, "MEAN", FloatsAndQuant8(), kInt32),
+      Reduce<Reduction::kAll>(kReduceAll, "REDUCE_ALL", {{kB8}}),
+      Reduce<Reduction::kAny>(kReduceAny, "REDUCE_ANY", {{kB8}}),
+      Reduce<Reduction::kMax>(kReduceMax, "REDUCE_MAX", FloatsAndQuant8()),
+      Reduce<Reduction::kMin>(kReduceMin, "REDUCE_MIN", FloatsAndQuant8()),
+      Reduce<Reduction::kProduct>(kReduceProd, "REDUCE_PROD", Floats()),
+      Reduce<Reduction::kSum>(kReduceSum, "REDUCE_SUM", Floats()),
+      IndexOfExtreme<Reduction::kArgMax>(kArgmax, "ARGMAX"),
+      IndexOfExtreme<Reduction::kArgMin>(kArgmin, "ARGMIN"),
+      {.type = built_in::kCumsum,
+       .name = "CUMSUM",
+       .op = Op::kCumsum,
+       .types = Numbers(),
+       .signatures = {{{Data("input"), Parameter("axis"), Parameter("exclusive", kBool),
+                        Parameter("reverse", kBool)},
+                       {Data("output")}}},
+       .resolve = ResolveCumsum,
+       .takes_open_sizes = true},
   };
 }
 

@@ -34,13 +34,14 @@ absl::Status ResolveReshape(Resolver& resolver) {
                            ShapeText(requested));
   }
   NNHAL_RETURN_IF_ERROR(CheckedByteSize(input.type, shape).status(), "shape");
+  const int64_t count = resolver.sizes().Product(input.dimensions);
   if (inferred != shape.end()) {
     if (ElementCount(shape) == 0) {
       return InvalidArgument("shape cannot have both -1 and 0, got ", ShapeText(requested));
     }
-    *inferred = input.element_count() / ElementCount(shape);
+    *inferred = resolver.sizes().Divide(count, ElementCount(shape));
   }
-  if (ElementCount(shape) != input.element_count()) {
+  if (!IsOpen(count) && ElementCount(shape) != count) {
     return InvalidArgument("shape must hold the input's ",
                            Counted(input.element_count(), "element"), ", got ",
                            ShapeText(requested));
@@ -55,12 +56,13 @@ absl::Status ResolveSqueeze(Resolver& resolver) {
   std::bitset<kMaxRank> listed;
   for (const int64_t value : resolver.Ints("axes")) {
     NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axes", value, rank));
-    if (input[axis] != 1) {
+    if (!MayBeEqual(input[axis], 1)) {
       return InvalidArgument("axes must name dimensions of size 1 in ", ShapeText(input), ", got ",
                              value);
     }
     listed[axis] = true;
   }
+  if (listed.none() && HasOpenSize(input)) return Unsupported("its sizes must be known");
   Dimensions shape;
   for (int axis = 0; axis < rank; ++axis) {
     const bool removed = listed.any() ? listed[axis] : input[axis] == 1;
@@ -82,6 +84,7 @@ absl::Status ResolveExpandDims(Resolver& resolver) {
 absl::Status ResolveRank(Resolver& /*resolver*/) { return absl::OkStatus(); }
 
 absl::Status ResolveFill(Resolver& resolver) {
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectOneElement("value"));
   const std::vector<int64_t> shape = resolver.Ints("shape");
   resolver.SetOutputShape({shape.begin(), shape.end()});
   return absl::OkStatus();
@@ -95,11 +98,11 @@ absl::Status ResolveConcatenation(Resolver& resolver) {
     const Dimensions& part = resolver.inputs()[i].info->dimensions;
     Dimensions expected = first;
     if (part.size() == first.size()) expected[axis] = part[axis];
-    if (part != expected) {
+    if (!MayBeEqual(part, expected)) {
       return InvalidArgument("input ", i, " may differ from ", ShapeText(first), " only on axis ",
                              axis, ", got ", ShapeText(part));
     }
-    shape[axis] += part[axis];
+    shape[axis] = resolver.sizes().Add(shape[axis], part[axis]);
   }
   resolver.SetOutputShape(std::move(shape));
   resolver.SetParameters(JoinParameters{axis});
@@ -111,7 +114,7 @@ absl::Status ResolvePack(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(const int axis, resolver.IntIn("axis", 0, std::ssize(shape)));
   const std::span<const Argument> parts = resolver.inputs().subspan(1);
   for (const Argument& part : parts) {
-    if (part.info->dimensions != shape) {
+    if (!MayBeEqual(part.info->dimensions, shape)) {
       return InvalidArgument("all inputs must have shape ", ShapeText(shape), ", got ",
                              ShapeText(part.info->dimensions));
     }
@@ -130,10 +133,10 @@ absl::Status ResolveSplit(Resolver& resolver) {
     return InvalidArgument("splits must be the number of outputs, ", resolver.outputs().size(),
                            ", got ", splits);
   }
-  if (shape[axis] % splits != 0) {
+  if (!IsOpen(shape[axis]) && shape[axis] % splits != 0) {
     return InvalidArgument("splits must divide the axis's size of ", shape[axis], ", got ", splits);
   }
-  shape[axis] /= splits;
+  shape[axis] = resolver.sizes().Divide(shape[axis], splits);
   for (int64_t i = 0; i < splits; ++i) resolver.SetOutputShape(i, shape);
   resolver.SetParameters(JoinParameters{axis});
   return absl::OkStatus();
@@ -145,47 +148,62 @@ OperationFamily ReshapingOperations() {
   return {
       {.type = OperationType::kReshape,
        .name = "RESHAPE",
+       .op = Op::kReshape,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{Data("input").Rank(1, 4), kShape}, {kOutput}}},
-       .resolve = ResolveReshape},
+       .resolve = ResolveReshape,
+       .takes_open_sizes = true},
       {.type = OperationType::kSqueeze,
        .name = "SQUEEZE",
+       .op = Op::kReshape,
        .types = FloatsAndQuant8(),
        .signatures = {{{Data("input").Rank(1, 4), Parameter("axes", kI32).Rank(1).Omissible()},
                        {kOutput.Rank(1, 4)}}},
-       .resolve = ResolveSqueeze},
+       .resolve = ResolveSqueeze,
+       .takes_open_sizes = true},
       {.type = OperationType::kExpandDims,
        .name = "EXPAND_DIMS",
+       .op = Op::kReshape,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{Data("input"), kAxis}, {kOutput}}},
-       .resolve = ResolveExpandDims},
+       .resolve = ResolveExpandDims,
+       .takes_open_sizes = true},
       {.type = OperationType::kRank,
        .name = "RANK",
+       .op = Op::kRank,
        .types = AllTensorTypes(),
        .signatures = {{{Data("input")}, {Data("rank", kInt32)}}},
        .resolve = ResolveRank,
-       .work = [](const Resolver&) { return 1.0; }},
+       .work = [](const Resolver&) { return 1.0; },
+       .takes_open_sizes = true},
       {.type = OperationType::kFill,
        .name = "FILL",
+       .op = Op::kFill,
        .types = {{kF32, kFloat32}, {kF16, kFloat16}, {kI32, kInt32}},
        .signatures = {{{kShape, Data("value", kU)}, {Data("output")}}},
        .resolve = ResolveFill},
       {.type = OperationType::kConcatenation,
        .name = "CONCATENATION",
+       .op = Op::kConcat,
        .types = FloatsAndQuant8(),
        .signatures = {{{Data("inputs").Rank(1, 4).Repeated(), kAxis}, {Data("output").Rank(1, 4)}}},
-       .resolve = ResolveConcatenation},
+       .resolve = ResolveConcatenation,
+       .takes_open_sizes = true},
       {.type = OperationType::kPack,
        .name = "PACK",
+       .op = Op::kConcat,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kAxis, Data("inputs").Repeated().KeepsQuantization()}, {kOutput}}},
-       .resolve = ResolvePack},
+       .resolve = ResolvePack,
+       .takes_open_sizes = true},
       {.type = OperationType::kSplit,
        .name = "SPLIT",
+       .op = Op::kSplit,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{Data("input"), kAxis, Parameter("splits")},
                        {Data("outputs").Repeated().KeepsQuantization()}}},
-       .resolve = ResolveSplit},
+       .resolve = ResolveSplit,
+       .takes_open_sizes = true},
   };
 }
 

@@ -44,6 +44,7 @@ absl::StatusOr<PixelAlignment> ReadAlignment(const Resolver& resolver) {
   return PixelAlignment::kHalfPixel;
 }
 
+template <Interpolation kInterpolation>
 absl::Status ResolveResize(Resolver& resolver) {
   const ImageShape input = ImageShape::Of(resolver.Shape("input"), resolver.ReadLayout());
   if (input.height < 1 || input.width < 1) {
@@ -54,7 +55,8 @@ absl::Status ResolveResize(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(output.height, ReadSize(resolver, "height", "height_scale", input.height));
   NNHAL_ASSIGN_OR_RETURN(const PixelAlignment alignment, ReadAlignment(resolver));
   resolver.SetOutputShape(output.dimensions());
-  resolver.SetParameters(ResizeParameters{.y = {input.height, output.height, alignment},
+  resolver.SetParameters(ResizeParameters{.interpolation = kInterpolation,
+                                          .y = {input.height, output.height, alignment},
                                           .x = {input.width, output.width, alignment},
                                           .input = input,
                                           .output = output});
@@ -91,14 +93,16 @@ OperationFamily ResizingOperations() {
   return {
       {.type = OperationType::kResizeBilinear,
        .name = "RESIZE_BILINEAR",
+       .op = Op::kResize,
        .types = FloatsAndQuant8WithScalar(),
        .signatures = ResizeSignatures(kLayout.Optional()),
-       .resolve = ResolveResize},
+       .resolve = ResolveResize<Interpolation::kBilinear>},
       {.type = OperationType::kResizeNearestNeighbor,
        .name = "RESIZE_NEAREST_NEIGHBOR",
+       .op = Op::kResize,
        .types = FloatsAndQuant8WithScalar(),
        .signatures = ResizeSignatures(kLayout),
-       .resolve = ResolveResize},
+       .resolve = ResolveResize<Interpolation::kNearest>},
   };
 }
 

@@ -1,4 +1,4 @@
-// RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. Each has one input, an image with some pixels.
+// RESIZE. It has one input, an image with some pixels.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,10 @@ struct ResizeAxis {
   int64_t Nearest(int64_t coordinate) const;
 };
 
+enum class Interpolation : uint8_t { kBilinear, kNearest };
+
 struct ResizeParameters {
+  Interpolation interpolation = Interpolation::kBilinear;
   ResizeAxis y;
   ResizeAxis x;
   ImageShape input;

@@ -15,10 +15,23 @@ struct AxisNames {
 constexpr AxisNames kY = {"height", "stride_height", "dilation_height", "pad_top", "pad_bottom"};
 constexpr AxisNames kX = {"width", "stride_width", "dilation_width", "pad_left", "pad_right"};
 
+absl::Status PadSame(SizeTable& sizes, int64_t input_size, WindowAxis& axis) {
+  if (IsOpen(input_size) && axis.extent() < axis.stride && axis.extent() > 1) {
+    return Unsupported("its padding must be known");
+  }
+  const int64_t last = sizes.Offset(input_size, -1);
+  const int64_t last_start = sizes.Multiply(sizes.Divide(last, axis.stride), axis.stride);
+  const int64_t covered = sizes.Offset(last_start, axis.extent());
+  const int64_t padding = axis.extent() == 1 ? 0 : sizes.Excess(covered, input_size);
+  axis.pad_before = sizes.Divide(padding, 2);
+  axis.pad_after = sizes.Excess(padding, axis.pad_before);
+  return absl::OkStatus();
+}
+
 // Each operation has already refused an empty window, in its own terms.
 absl::StatusOr<WindowAxis> ResolveAxis(const Resolver& resolver, const AxisNames& names,
                                        int64_t size, int64_t input_size) {
-  if (input_size < 1) return InvalidArgument("the input's ", names.axis, " must be above 0");
+  if (input_size == 0) return InvalidArgument("the input's ", names.axis, " must be above 0");
   WindowAxis axis = {.size = size};
   NNHAL_ASSIGN_OR_RETURN(axis.stride, resolver.Positive(names.stride));
   NNHAL_ASSIGN_OR_RETURN(axis.dilation, resolver.Positive(names.dilation));
@@ -30,11 +43,9 @@ absl::StatusOr<WindowAxis> ResolveAxis(const Resolver& resolver, const AxisNames
   // Scheme 0 is the HAL's "none", which pads as little as VALID does.
   NNHAL_ASSIGN_OR_RETURN(const int64_t scheme, resolver.IntIn("padding_scheme", 0, 2));
   if (static_cast<PaddingScheme>(scheme) == PaddingScheme::kSame) {
-    const int64_t last_start = (DivideRoundingUp(input_size, axis.stride) - 1) * axis.stride;
-    const int64_t padding = std::max<int64_t>(last_start + axis.extent() - input_size, 0);
-    axis.pad_before = padding / 2;
-    axis.pad_after = padding - axis.pad_before;
+    NNHAL_RETURN_IF_ERROR(PadSame(resolver.sizes(), input_size, axis));
   }
+  if (IsOpen(input_size)) return axis;
   if (const int64_t padded = axis.pad_before + input_size + axis.pad_after;
       axis.extent() > padded) {
     return InvalidArgument("the window's ", names.axis, " of ", axis.extent(),
@@ -43,8 +54,9 @@ absl::StatusOr<WindowAxis> ResolveAxis(const Resolver& resolver, const AxisNames
   return axis;
 }
 
-int64_t OutputSize(const WindowAxis& axis, int64_t input_size) {
-  return (axis.pad_before + input_size + axis.pad_after - axis.extent()) / axis.stride + 1;
+int64_t OutputSize(SizeTable& sizes, const WindowAxis& axis, int64_t input_size) {
+  const int64_t padded = sizes.Add(sizes.Add(axis.pad_before, axis.pad_after), input_size);
+  return sizes.Offset(sizes.Divide(sizes.Offset(padded, -axis.extent()), axis.stride), 1);
 }
 
 // The smallest size of a transposed operation's output, given its explicit padding.
@@ -85,8 +97,9 @@ absl::StatusOr<Window> SlideOver(const Resolver& resolver, const ImageShape& inp
   Window window = {.input = input};
   NNHAL_ASSIGN_OR_RETURN(window.y, ResolveAxis(resolver, kY, height, input.height));
   NNHAL_ASSIGN_OR_RETURN(window.x, ResolveAxis(resolver, kX, width, input.width));
-  window.output = {input.batches, OutputSize(window.y, input.height),
-                   OutputSize(window.x, input.width), output_channels, input.layout};
+  window.output = {input.batches, OutputSize(resolver.sizes(), window.y, input.height),
+                   OutputSize(resolver.sizes(), window.x, input.width), output_channels,
+                   input.layout};
   return window;
 }
 

@@ -1,8 +1,10 @@
 #include "hal/operations/specialized/detection.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "hal/limits.h"
+#include "hal/operations/built_in_types.h"
 #include "hal/operations/families.h"
 #include "hal/operations/general/real_parameters.h"
 #include "hal/operations/specialized/regions.h"
@@ -167,12 +169,43 @@ double PostprocessingWork(const Resolver& resolver) {
   return static_cast<double>(post.batches) * (choosing + copying);
 }
 
+absl::Status ResolveSuppression(Resolver& resolver) {
+  const int64_t boxes = resolver.Shape("scores")[0];
+  if (boxes > kMaxSuppressedBoxes) {
+    return InvalidArgument(boxes, " boxes are above the limit of ", kMaxSuppressedBoxes);
+  }
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("boxes", {boxes, 4}));
+  for (const char* name : {"most", "iou_threshold", "score_threshold", "sigma"}) {
+    NNHAL_RETURN_IF_ERROR(resolver.ExpectOneElement(name));
+  }
+  NNHAL_ASSIGN_OR_RETURN(const int64_t most, resolver.IntIn("most", 0, INT32_MAX));
+  const SuppressionParameters parameters = {
+      resolver.Real("iou_threshold"), resolver.Real("score_threshold"), resolver.Real("sigma")};
+  if (!std::isfinite(parameters.sigma) || parameters.sigma < 0) {
+    return InvalidArgument("sigma must be finite and at least 0, got ", parameters.sigma);
+  }
+  resolver.SetOutputShape(SuppressionParameters::kChosenIndices, {most});
+  resolver.SetOutputShape(SuppressionParameters::kChosenScores, {most});
+  resolver.SetOutputShape(
+      SuppressionParameters::kCount,
+      resolver.Output(SuppressionParameters::kCount).is_exact ? Dimensions{} : Dimensions{1});
+  resolver.SetParameters(parameters);
+  return absl::OkStatus();
+}
+
+// Each chosen box meets all others.
+double SuppressionWork(const Resolver& resolver) {
+  const auto boxes = static_cast<double>(resolver.Shape("scores")[0]);
+  return boxes * (1 + std::min(boxes, resolver.Real("most"))) + resolver.Real("most");
+}
+
 }  // namespace
 
 OperationFamily DetectionOperations() {
   return {
       {.type = OperationType::kBoxWithNmsLimit,
        .name = "BOX_WITH_NMS_LIMIT",
+       .op = Op::kBoxWithNmsLimit,
        .types = ScoreAndBoxTypes(),
        .signatures =
            {{{Data("scores").Rank(2), Data("boxes", kU).Rank(2),
@@ -186,6 +219,7 @@ OperationFamily DetectionOperations() {
        .counts_rows = true},
       {.type = OperationType::kGenerateProposals,
        .name = "GENERATE_PROPOSALS",
+       .op = Op::kGenerateProposals,
        .types = ScoreAndBoxTypes(),
        .signatures = {{{Data("scores").Rank(4), Data("deltas").Rank(4), Data("anchors", kW).Rank(2),
                         Data("image_sizes", kU).Rank(2), Parameter("stride_height", kV),
@@ -199,6 +233,7 @@ OperationFamily DetectionOperations() {
        .counts_rows = true},
       {.type = OperationType::kDetectionPostprocessing,
        .name = "DETECTION_POSTPROCESSING",
+       .op = Op::kDetectionPostprocessing,
        .types = FloatsWithScalar(),
        .signatures =
            {{{Data("scores").Rank(3), Data("deltas").Rank(3), Data("anchors").Rank(2),
@@ -211,6 +246,18 @@ OperationFamily DetectionOperations() {
               Data("chosen_classes", kI32).Rank(2), Data("counts", kI32).Rank(1)}}},
        .resolve = ResolvePostprocessing,
        .work = PostprocessingWork},
+      {.type = built_in::kNonMaxSuppression,
+       .name = "NON_MAX_SUPPRESSION",
+       .op = Op::kNonMaxSuppression,
+       .types = Floats(),
+       .signatures =
+           {{{Data("boxes").Rank(2), Data("scores").Rank(1), Parameter("most", kI32).Rank(0, 1),
+              Parameter("iou_threshold", kT).Rank(0, 1),
+              Parameter("score_threshold", kT).Rank(0, 1), Parameter("sigma", kT).Rank(0, 1)},
+             {Data("chosen_indices", kI32).Rank(1), Data("chosen_scores").Rank(1),
+              Data("count", kI32).Rank(0, 1)}}},
+       .resolve = ResolveSuppression,
+       .work = SuppressionWork},
   };
 }
 

@@ -70,4 +70,14 @@ struct PostprocessingParameters {
   int64_t first_label = 0;  // The label of class 1.
 };
 
+// NON_MAX_SUPPRESSION, of the built-in extension.
+struct SuppressionParameters {
+  enum Input { kBoxes, kScores };
+  enum Output { kChosenIndices, kChosenScores, kCount };
+
+  double iou_threshold = 0;
+  double score_threshold = 0;
+  double sigma = 0;  // Of soft suppression, which is off at 0.
+};
+
 }  // namespace nnhal

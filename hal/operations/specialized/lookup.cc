@@ -18,6 +18,7 @@ absl::Status ResolveEmbeddingLookup(Resolver& resolver) {
   Dimensions shape = resolver.Shape("values");
   shape[0] = resolver.Shape("lookups")[0];
   resolver.SetOutputShape(std::move(shape));
+  resolver.SetParameters(GatherParameters{0});
   return absl::OkStatus();
 }
 
@@ -85,12 +86,16 @@ OperationFamily LookupOperations() {
   return {
       {.type = OperationType::kEmbeddingLookup,
        .name = "EMBEDDING_LOOKUP",
+       .op = Op::kGather,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kLookups, kValues}, {kRows}}},
        .resolve = ResolveEmbeddingLookup,
-       .work = OutputWork},
+       .work = OutputWork,
+       .takes_open_sizes = true,
+       .swaps_inputs = true},
       {.type = OperationType::kHashtableLookup,
        .name = "HASHTABLE_LOOKUP",
+       .op = Op::kHashtableLookup,
        .types = {{kF32}, {kI32}, {kQU8}},
        .signatures = {{{kLookups, Data("keys", kI32).Rank(1), kValues},
                        {kRows, Data("hits", kQU8).Rank(1)}}},
@@ -98,6 +103,7 @@ OperationFamily LookupOperations() {
        .resolve = ResolveHashtableLookup},
       {.type = OperationType::kLshProjection,
        .name = "LSH_PROJECTION",
+       .op = Op::kLshProjection,
        .types = LshProjectionTypes(),
        .signatures = {{{Data("hash").Rank(2), Data("input", kU),
                         Data("weights").Rank(1).Omissible(), Parameter("type")},
@@ -106,6 +112,7 @@ OperationFamily LookupOperations() {
        .work = LshProjectionWork},
       {.type = OperationType::kRandomMultinomial,
        .name = "RANDOM_MULTINOMIAL",
+       .op = Op::kRandomMultinomial,
        .types = Floats(),
        .signatures = {{{Data("logits").Rank(2), Parameter("samples"), Data("seeds", kI32).Rank(1)},
                        {Data("output", kI32).Rank(2)}}},

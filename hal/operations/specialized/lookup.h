@@ -1,6 +1,5 @@
 // Operations that turn keys, hashes or chance into rows and indices. Their inputs are:
 //
-//   EMBEDDING_LOOKUP    lookups, values
 //   HASHTABLE_LOOKUP    lookups, keys, values
 //   LSH_PROJECTION      hash seeds, input, weights (may be omitted)
 //   RANDOM_MULTINOMIAL  logits, seeds. If both seeds are 0, each run gives other samples.

@@ -126,6 +126,12 @@ Signature QuantizedSignature(int rank = 2) {
   return {inputs, {kFinalHiddenState, kFinalCellState, kStepOutput.Rank(rank)}};
 }
 
+Signature QuantizedSequenceSignature() {
+  Signature signature = QuantizedSignature(3);
+  signature.inputs.push_back(Parameter("time_major", kBool));
+  return signature;
+}
+
 absl::Status CheckQuantized16(const Arguments& arguments) {
   const auto expect = [&](std::string_view name, float scale, int32_t zero_point) {
     const OperandInfo& info = arguments.Input(name);
@@ -214,6 +220,7 @@ absl::Status ResolveLstm(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(lstm.cell_clip, ReadClip(resolver, kCellClip));
   NNHAL_ASSIGN_OR_RETURN(lstm.projection_clip, ReadClip(resolver, kProjectionClip));
   if (IsQuantized(resolver.Input("input").type)) {
+    lstm.arithmetic = resolver.Has("hidden_scale") ? LstmArithmetic::kInt8 : LstmArithmetic::kUint8;
     NNHAL_RETURN_IF_ERROR(ResolveQuantization(resolver, lstm));
   }
   const LstmCell& cell = lstm.cells[0];
@@ -230,18 +237,21 @@ OperationFamily LstmOperations() {
   return {
       {.type = OperationType::kLstm,
        .name = "LSTM",
+       .op = Op::kLstm,
        .types = FloatTypes(),
        .signatures = {StepSignature()},
        .resolve = ResolveLstm,
        .work = RecurrenceWork},
       {.type = OperationType::kUnidirectionalSequenceLstm,
        .name = "UNIDIRECTIONAL_SEQUENCE_LSTM",
+       .op = Op::kLstm,
        .types = FloatTypes(),
        .signatures = {SequenceSignature()},
        .resolve = ResolveLstm,
        .work = RecurrenceWork},
       {.type = OperationType::kBidirectionalSequenceLstm,
        .name = "BIDIRECTIONAL_SEQUENCE_LSTM",
+       .op = Op::kLstm,
        .types = FloatTypes(),
        .signatures =
            BidirectionalSignatures(BidirectionalInputs(), {kFinalHiddenState, kFinalCellState}),
@@ -249,6 +259,7 @@ OperationFamily LstmOperations() {
        .work = RecurrenceWork},
       {.type = OperationType::kQuantized16bitLstm,
        .name = "QUANTIZED_16BIT_LSTM",
+       .op = Op::kLstm,
        .types = {{kQU8, kFloat32, kQU8, kTensorQuant16Symm}},
        .signatures = {Quantized16Signature()},
        .check = CheckQuantized16,
@@ -256,22 +267,19 @@ OperationFamily LstmOperations() {
        .work = RecurrenceWork},
       {.type = OperationType::kQuantizedLstm,
        .name = "QUANTIZED_LSTM",
+       .op = Op::kLstm,
        .types = {{kQS8, kFloat32, kQS8, kTensorQuant16Symm}},
        .signatures = {QuantizedSignature()},
        .resolve = ResolveLstm,
        .work = RecurrenceWork},
+      {.type = built_in::kQuantizedSequenceLstm,
+       .name = "QUANTIZED_SEQUENCE_LSTM",
+       .op = Op::kLstm,
+       .types = {{kQS8, kFloat32, kQS8, kTensorQuant16Symm}},
+       .signatures = {QuantizedSequenceSignature()},
+       .resolve = ResolveLstm,
+       .work = RecurrenceWork},
   };
-}
-
-OperationFamily BuiltInLstmOperations() {
-  Signature signature = QuantizedSignature(3);
-  signature.inputs.push_back(Parameter("time_major", kBool));
-  return {{.type = built_in::kQuantizedSequenceLstm,
-           .name = "QUANTIZED_SEQUENCE_LSTM",
-           .types = {{kQS8, kFloat32, kQS8, kTensorQuant16Symm}},
-           .signatures = {signature},
-           .resolve = ResolveLstm,
-           .work = RecurrenceWork}};
 }
 
 }  // namespace nnhal

@@ -38,7 +38,14 @@ struct LstmCell {
   bool normalizes() const { return gates[kForgetGate].norm_weights != kAbsent; }
 };
 
+enum class LstmArithmetic : uint8_t {
+  kFloat,
+  kUint8,  // QUANTIZED_16BIT_LSTM.
+  kInt8,   // QUANTIZED_LSTM and QUANTIZED_SEQUENCE_LSTM.
+};
+
 struct LstmParameters {
+  LstmArithmetic arithmetic = LstmArithmetic::kFloat;
   std::vector<LstmCell> cells;  // Two if bidirectional.
 
   // Bounds on magnitudes. They are infinite where the model has 0.

@@ -110,6 +110,7 @@ OperationFamily RegionOperations() {
   return {
       {.type = OperationType::kRoiAlign,
        .name = "ROI_ALIGN",
+       .op = Op::kRoiAlign,
        .types = ImageAndBoxTypes(),
        .signatures = {RoiSignature(
            {Parameter("samples_height"), Parameter("samples_width"), kLayout}, Data("output"))},
@@ -118,6 +119,7 @@ OperationFamily RegionOperations() {
        .work = RoiWork},
       {.type = OperationType::kRoiPooling,
        .name = "ROI_POOLING",
+       .op = Op::kRoiPooling,
        .types = ImageAndBoxTypes(),
        .signatures = {RoiSignature({kLayout}, Data("output").KeepsQuantization())},
        .check = CheckCoordinateQuantization,
@@ -125,6 +127,7 @@ OperationFamily RegionOperations() {
        .work = RoiWork},
       {.type = OperationType::kAxisAlignedBboxTransform,
        .name = "AXIS_ALIGNED_BBOX_TRANSFORM",
+       .op = Op::kBoxTransform,
        .types = ImageAndBoxTypes(),
        .signatures = {{{kBoxes, Data("deltas").Rank(2), kBatchIndices,
                         Data("image_sizes", kU).Rank(2)},
@@ -133,6 +136,7 @@ OperationFamily RegionOperations() {
        .resolve = ResolveBoxTransform},
       {.type = OperationType::kHeatmapMaxKeypoint,
        .name = "HEATMAP_MAX_KEYPOINT",
+       .op = Op::kHeatmapMaxKeypoint,
        .types = ImageAndBoxTypes(),
        .signatures = {{{Data("heatmaps").Rank(4), kBoxes, kLayout},
                        {Data("scores").Rank(2), Data("positions", kU).Rank(3)}}},

@@ -1,0 +1,165 @@
+#include "hal/model/size_table.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "hal/base/text.h"
+#include "hal/limits.h"
+
+namespace nnhal {
+namespace {
+
+// An expression that outgrows these becomes an unknown of its own, which is equal to no other size.
+// They keep a hostile model from making expressions explode, and their numbers from overflowing.
+constexpr size_t kMostTerms = 16;
+constexpr size_t kMostFactors = 16;
+constexpr size_t kLongestFactor = 2 * kMaxSizeNameBytes;
+constexpr int64_t kGreatestNumber = int64_t{1} << 29;
+
+// -1 is left to mean what it does in RESHAPE.
+constexpr int64_t kFirstOpenSize = -2;
+
+}  // namespace
+
+bool HasOpenSize(std::span<const int64_t> shape) { return std::ranges::any_of(shape, IsOpen); }
+
+bool MayBeEqual(std::span<const int64_t> a, std::span<const int64_t> b) {
+  return std::ranges::equal(a, b, [](int64_t x, int64_t y) { return MayBeEqual(x, y); });
+}
+
+int64_t SizeTable::Named(std::string_view name) { return Intern({{{std::string(name)}, 1}}); }
+
+int64_t SizeTable::Add(int64_t a, int64_t b) {
+  if (!IsOpen(a) && !IsOpen(b)) return a + b;
+  Polynomial sum = Expand(a);
+  for (const auto& [factors, number] : Expand(b)) sum[factors] += number;
+  return Intern(std::move(sum));
+}
+
+int64_t SizeTable::Multiply(int64_t a, int64_t b) {
+  if (!IsOpen(a) && !IsOpen(b)) return a * b;
+  if (std::max(a, b) > kGreatestNumber) return Unknown();
+  Polynomial product;
+  for (const auto& [a_factors, a_number] : Expand(a)) {
+    for (const auto& [b_factors, b_number] : Expand(b)) {
+      Factors factors;
+      std::ranges::merge(a_factors, b_factors, std::back_inserter(factors));
+      product[factors] += a_number * b_number;
+    }
+  }
+  return Intern(std::move(product));
+}
+
+int64_t SizeTable::Product(std::span<const int64_t> sizes) {
+  int64_t product = 1;
+  for (const int64_t size : sizes) product = Multiply(product, size);
+  return product;
+}
+
+int64_t SizeTable::Offset(int64_t size, int64_t offset) {
+  if (!IsOpen(size)) return size + offset;
+  Polynomial sum = Expand(size);
+  sum[{}] += offset;
+  return Intern(std::move(sum));
+}
+
+int64_t SizeTable::Excess(int64_t a, int64_t b) {
+  if (!IsOpen(a) && !IsOpen(b)) return std::max<int64_t>(a - b, 0);
+  Polynomial difference = Expand(a);
+  for (const auto& [factors, number] : Expand(b)) difference[factors] -= number;
+  return Intern(std::move(difference));
+}
+
+int64_t SizeTable::Divide(int64_t size, int64_t divisor) {
+  if (!IsOpen(size) && !IsOpen(divisor)) return size / divisor;
+  if (const std::optional<int64_t> exact = DivideExactly(size, divisor)) return *exact;
+  const auto operand = [&](int64_t x) {
+    const std::string text = Text(x);
+    return text.find_first_of(" *") == std::string::npos ? text : "(" + text + ")";
+  };
+  return Named("(" + operand(size) + " / " + operand(divisor) + ")");
+}
+
+absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
+                                                std::span<const int64_t> b) {
+  if (!HasOpenSize(a) && !HasOpenSize(b)) return BroadcastShapes(a, b);
+  Dimensions result(std::max(a.size(), b.size()));
+  for (size_t back = 1; back <= result.size(); ++back) {
+    const int64_t from_a = back <= a.size() ? a[a.size() - back] : 1;
+    const int64_t from_b = back <= b.size() ? b[b.size() - back] : 1;
+    const auto [low, high] = std::minmax(from_a, from_b);
+    int64_t& size = result[result.size() - back];
+    if (from_a == from_b || from_a == 1 || from_b == 1) {
+      size = from_a == 1 ? from_b : from_a;
+    } else if (IsOpen(high)) {
+      size = Named("broadcast(" + Text(high) + ", " + Text(low) + ")");
+    } else if (IsOpen(low)) {
+      size = high;
+    } else {
+      return absl::InvalidArgumentError(
+          nnhal::Text("shapes ", Text(a), " and ", Text(b), " do not broadcast"));
+    }
+  }
+  return result;
+}
+
+std::string SizeTable::Text(int64_t size) const {
+  if (!IsOpen(size)) return std::to_string(size);
+  const Polynomial& polynomial = entries_[kFirstOpenSize - size];
+  std::string text;
+  for (auto term = polynomial.rbegin(); term != polynomial.rend(); ++term) {
+    const auto& [factors, number] = *term;
+    std::string product =
+        std::abs(number) != 1 || factors.empty() ? std::to_string(std::abs(number)) : "";
+    for (const std::string& factor : factors) product += (product.empty() ? "" : "*") + factor;
+    if (!text.empty()) text += number < 0 ? " - " : " + ";
+    text += text.empty() && number < 0 ? "-" + product : product;
+  }
+  return text;
+}
+
+std::string SizeTable::Text(std::span<const int64_t> shape) const {
+  std::string text;
+  for (const int64_t size : shape) text += (text.empty() ? "" : ", ") + Text(size);
+  return "[" + text + "]";
+}
+
+SizeTable::Polynomial SizeTable::Expand(int64_t size) const {
+  return IsOpen(size) ? entries_[kFirstOpenSize - size] : Polynomial{{{}, size}};
+}
+
+int64_t SizeTable::Intern(Polynomial polynomial) {
+  std::erase_if(polynomial, [](const auto& term) { return term.second == 0; });
+  if (polynomial.empty()) return 0;
+  if (polynomial.rbegin()->first.empty()) return std::max<int64_t>(polynomial.begin()->second, 0);
+  const auto is_too_large = [](const auto& term) {
+    return term.first.size() > kMostFactors || std::abs(term.second) > kGreatestNumber ||
+           std::ranges::any_of(term.first,
+                               [](const auto& factor) { return factor.size() > kLongestFactor; });
+  };
+  if (polynomial.size() > kMostTerms || std::ranges::any_of(polynomial, is_too_large))
+    return Unknown();
+  const auto [entry, is_new] = numbers_.emplace(polynomial, kFirstOpenSize - std::ssize(entries_));
+  if (is_new) entries_.push_back(std::move(polynomial));
+  return entry->second;
+}
+
+int64_t SizeTable::Unknown() { return Named("?" + std::to_string(entries_.size())); }
+
+std::optional<int64_t> SizeTable::DivideExactly(int64_t size, int64_t divisor) {
+  if (size == divisor) return 1;
+  const Polynomial by = Expand(divisor);
+  if (by.size() != 1) return std::nullopt;
+  const auto& [by_factors, by_number] = *by.begin();
+  Polynomial quotient;
+  for (const auto& [factors, number] : Expand(size)) {
+    if (number % by_number != 0 || !std::ranges::includes(factors, by_factors)) return std::nullopt;
+    Factors rest;
+    std::ranges::set_difference(factors, by_factors, std::back_inserter(rest));
+    quotient[rest] = number / by_number;
+  }
+  return Intern(std::move(quotient));
+}
+
+}  // namespace nnhal

@@ -1,0 +1,159 @@
+#include "hal/operations/general/positions.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hal/operations/built_in_types.h"
+#include "hal/operations/families.h"
+#include "hal/operations/general/indexing.h"
+
+namespace nnhal {
+namespace {
+
+using namespace spec;  // NOLINT(google-build-using-namespace)
+
+constexpr Port kIndices = Data("indices", AnyIndex{}).Rank(1, kMaxRank);
+constexpr Port kOutput = Data("output").KeepsQuantization();
+
+absl::Status ResolveShape(Resolver& resolver) {
+  resolver.SetOutputShape({resolver.Input("input").rank()});
+  return absl::OkStatus();
+}
+
+// The shape of the slices of `whole` that the rows of "indices" name, all together.
+absl::StatusOr<Dimensions> ShapeOfSlices(const Resolver& resolver, const Dimensions& whole) {
+  Dimensions shape = resolver.Shape("indices");
+  const int64_t depth = shape.back();
+  if (depth < 1 || depth > std::ssize(whole)) {
+    return InvalidArgument("the rows of indices must have 1 to ", whole.size(), " values, got ",
+                           depth);
+  }
+  shape.pop_back();
+  shape.insert(shape.end(), whole.begin() + depth, whole.end());
+  return shape;
+}
+
+absl::Status ResolveGatherNd(Resolver& resolver) {
+  NNHAL_ASSIGN_OR_RETURN(Dimensions shape, ShapeOfSlices(resolver, resolver.Shape("input")));
+  resolver.SetOutputShape(std::move(shape));
+  return absl::OkStatus();
+}
+
+double GatherNdWork(const Resolver& resolver) {
+  return OutputWork(resolver) + static_cast<double>(resolver.Input("indices").element_count());
+}
+
+absl::Status ResolveScatterNd(Resolver& resolver) {
+  const std::vector<int64_t> sizes = resolver.Ints("shape");
+  const Dimensions shape(sizes.begin(), sizes.end());
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions slices, ShapeOfSlices(resolver, shape));
+  resolver.SetOutputShape(shape);
+  return slices.empty() ? resolver.ExpectOneElement("updates")
+                        : resolver.ExpectShape("updates", slices);
+}
+
+absl::Status ResolveUpdateSlice(Resolver& resolver) {
+  const Dimensions& input = resolver.Shape("input");
+  const Dimensions& update = resolver.Shape("update");
+  if (!std::ranges::equal(update, input, std::less_equal())) {
+    return InvalidArgument("update of shape ", ShapeText(update), " does not fit into ",
+                           ShapeText(input));
+  }
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("begin", {std::ssize(input)}));
+  return KeepShape(resolver);
+}
+
+absl::Status ResolveWhere(Resolver& resolver) {
+  const OperandInfo& condition = resolver.Input("condition");
+  resolver.SetOutputShape({condition.element_count(), condition.rank()});
+  return absl::OkStatus();
+}
+
+// Exact, where doubles would not be. Below 0 if the steps lead away.
+double CountIntegers(int64_t start, int64_t limit, int64_t step) {
+  if (start == limit) return 0;
+  if ((limit > start) != (step > 0)) return -1;
+  const auto [low, high] = std::minmax(start, limit);
+  const uint64_t distance = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  const uint64_t stride = step > 0 ? step : 0 - static_cast<uint64_t>(step);
+  const uint64_t further_steps = (distance - 1) / stride;
+  return static_cast<double>(further_steps) + 1;
+}
+
+absl::Status ResolveRange(Resolver& resolver) {
+  for (const char* name : {"start", "limit", "step"}) {
+    NNHAL_RETURN_IF_ERROR(resolver.ExpectOneElement(name));
+  }
+  const RangeParameters range = {resolver.Real("start"), resolver.Real("step"),
+                                 resolver.Int("start"), resolver.Int("step")};
+  const double limit = resolver.Real("limit");
+  double count = (limit - range.start) / range.step;
+  if (IsInteger(ElementTypeOf(resolver.Output().type)) && range.step != 0) {
+    count = CountIntegers(range.integer_start, resolver.Int("limit"), range.integer_step);
+  }
+  // In floats, as the model's author computed it: 0.3 / 0.1 must not come out above 3.
+  if (resolver.Output().type == kF32) {
+    count = (static_cast<float>(limit) - static_cast<float>(range.start)) /
+            static_cast<float>(range.step);
+  }
+  if (!std::isfinite(count) || !std::isfinite(range.step) || count < 0 || count > kMaxDimension) {
+    return InvalidArgument("steps of ", range.step, " do not lead from ", range.start, " to ",
+                           limit);
+  }
+  resolver.SetOutputShape({static_cast<int64_t>(std::ceil(count))});
+  resolver.SetParameters(range);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+OperationFamily PositionOperations() {
+  return {
+      {.type = built_in::kShape,
+       .name = "SHAPE",
+       .op = Op::kShape,
+       .types = Movable(),
+       .signatures = {{{Data("input")}, {Data("shape", AnyIndex{}).Rank(1)}}},
+       .resolve = ResolveShape,
+       .work = OutputWork,
+       .takes_open_sizes = true},
+      {.type = built_in::kGatherNd,
+       .name = "GATHER_ND",
+       .op = Op::kGatherNd,
+       .types = Movable(),
+       .signatures = {{{Data("input"), kIndices}, {kOutput}}},
+       .resolve = ResolveGatherNd,
+       .work = GatherNdWork},
+      {.type = built_in::kScatterNd,
+       .name = "SCATTER_ND",
+       .op = Op::kScatterNd,
+       .types = Numbers(),
+       .signatures = {{{kIndices, Data("updates"), Parameter("shape", AnyIndex{}).Rank(1)},
+                       {Data("output")}}},
+       .resolve = ResolveScatterNd},
+      {.type = built_in::kUpdateSlice,
+       .name = "UPDATE_SLICE",
+       .op = Op::kUpdateSlice,
+       .types = Movable(),
+       .signatures = {{{Data("input"), Data("update").KeepsQuantization(),
+                        Data("begin", AnyIndex{}).Rank(1)},
+                       {kOutput}}},
+       .resolve = ResolveUpdateSlice},
+      {.type = built_in::kWhere,
+       .name = "WHERE",
+       .op = Op::kNonZero,
+       .signatures = {{{Data("condition", kB8)}, {Data("positions", AnyIndex{}).Rank(2)}}},
+       .resolve = ResolveWhere,
+       .counts_rows = true},
+      {.type = built_in::kRange,
+       .name = "RANGE",
+       .op = Op::kRange,
+       .types = {{kF32}, {kTensorFloat64}, {kI32}, {kI64}},
+       .signatures = {{{Parameter("start", kT).Rank(0, 1), Parameter("limit", kT).Rank(0, 1),
+                        Parameter("step", kT).Rank(0, 1)},
+                       {Data("output").Rank(1)}}},
+       .resolve = ResolveRange},
+  };
+}
+
+}  // namespace nnhal
