@@ -40,6 +40,9 @@ struct Optimizations {
   // A float operation between CONVERTs from and to 8 bits becomes the quantized operation.
   bool fuse_quantization = false;
 
+  // A node that computes on float16 does so in float32, between CASTs.
+  bool float16_as_float32 = false;
+
   // A PAD with zeros becomes part of the window after it.
   bool pad_in_convolutions = false;
   bool pad_in_pools = false;
