@@ -50,4 +50,6 @@ if(NNHAL_UNIT_TESTS)
   foreach(folder hal vendor/reference vendor/cpu vendor/vulkan vendor/plugin driver proto service client bench fuzz soak)
     add_subdirectory(${folder})
   endforeach()
+  add_test(NAME public_headers COMMAND ${CMAKE_COMMAND} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/staged
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/packaging/public_headers_test.cmake)
 endif()
