@@ -7,7 +7,7 @@
 
 #include "client/plan/planned_model.h"
 #include "client/plan/planner.h"
-#include "client/transport/discovery.h"
+#include "client/transport/discovery/discovery.h"
 #include "hal/base/status.h"
 
 namespace nnhal {

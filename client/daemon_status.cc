@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/transport/discovery.h"
+#include "client/transport/discovery/discovery.h"
 #include "client/transport/fork_guard.h"
 #include "client/transport/log.h"
 #include "client/transport/wire/channel.h"

@@ -16,7 +16,7 @@
 #include "client/model_file.h"
 #include "client/plan/model_digest.h"
 #include "client/python/boundary.h"
-#include "client/transport/shared_client.h"
+#include "client/transport/discovery/shared_client.h"
 
 namespace nnhal::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <initializer_list>
 
-#include "client/transport/shared_client.h"
+#include "client/transport/discovery/shared_client.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 

@@ -1,7 +1,8 @@
-#include "client/transport/connection.h"
-
+// Connection::Open and OpenPrivate. They are here so that the interface does not depend on the
+// wire.
 #include <utility>
 
+#include "client/transport/connection.h"
 #include "client/transport/fork_guard.h"
 #include "client/transport/wire/grpc_connection.h"
 #include "hal/base/status.h"

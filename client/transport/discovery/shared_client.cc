@@ -1,4 +1,4 @@
-#include "client/transport/shared_client.h"
+#include "client/transport/discovery/shared_client.h"
 
 #include <cstdlib>
 #include <map>

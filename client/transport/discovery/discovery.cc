@@ -1,4 +1,4 @@
-#include "client/transport/discovery.h"
+#include "client/transport/discovery/discovery.h"
 
 #include <algorithm>
 #include <cstdlib>
