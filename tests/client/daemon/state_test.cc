@@ -2,14 +2,12 @@
 #include <gmock/gmock.h>
 
 #include "client/import/tflite/lowering.h"
-#include "client/stateful_model.h"
 #include "tests/client/daemon/process.h"
 
 namespace nnhal::tflite {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 
 Node Make(std::string_view builtin, std::vector<int32_t> inputs, std::vector<int32_t> outputs) {
   return {BuiltinCode(builtin).value(),
@@ -60,16 +58,23 @@ TEST_F(StateTest, IsCarriedForEachStreamByItself) {
   ASSERT_EQ(loaded.state.size(), 2);
   EXPECT_EQ(loaded.inputs[1].name, "sum");
   EXPECT_EQ(loaded.inputs[2].name, "product");
-  StatefulModel first =
-      StatefulModel::Create(Connect().Compile(loaded.model).value(), loaded).value();
-  StatefulModel second = first;
-  EXPECT_THAT(Firsts(first.Run(Input(2))), ElementsAre(2, 2));
-  EXPECT_THAT(Firsts(second.Run(Input(7))), ElementsAre(7, 7));
-  EXPECT_THAT(Text(first.Run({}).status()), HasSubstr("needs 1 input, got 0"));
-  EXPECT_THAT(Firsts(first.Run(Input(3))), ElementsAre(5, 6));
-  first.Reset();
-  EXPECT_THAT(Firsts(first.state()), ElementsAre(0, 1));
-  EXPECT_THAT(Firsts(first.Run(Input(4))), ElementsAre(4, 4));
+  EXPECT_TRUE(loaded.state_is_exposed);
+  const CompiledModel compiled = Connect().Compile(loaded.model).value();
+  // Gives the source's own outputs, and leaves the next state in `state`.
+  const auto step = [&](std::vector<Array>& state, float x) {
+    state.insert(state.begin(), Input(x)[0]);
+    std::vector<Array> outputs = compiled.Run(state).value();
+    state.assign(outputs.begin() + 2, outputs.end());
+    outputs.erase(outputs.begin() + 2, outputs.end());
+    return Firsts(outputs);
+  };
+  std::vector<Array> first = {loaded.state[0].initial, loaded.state[1].initial};
+  std::vector<Array> second = first;
+  EXPECT_THAT(Firsts(first), ElementsAre(0, 1));
+  EXPECT_THAT(step(first, 2), ElementsAre(2, 2));
+  EXPECT_THAT(step(second, 7), ElementsAre(7, 7));
+  EXPECT_THAT(step(first, 3), ElementsAre(5, 6));
+  EXPECT_THAT(Firsts(first), ElementsAre(5, 6));
 }
 
 TEST_F(StateTest, StartsAnewInEachRunUnlessItIsExposed) {
@@ -79,7 +84,7 @@ TEST_F(StateTest, StartsAnewInEachRunUnlessItIsExposed) {
   EXPECT_EQ(loaded.state.size(), 2);
   EXPECT_THAT(Firsts(compiled.Run(Input(2))), ElementsAre(2, 2));
   EXPECT_THAT(Firsts(compiled.Run(Input(3))), ElementsAre(3, 3));
-  EXPECT_THAT(Text(StatefulModel::Create(compiled, loaded).status()), HasSubstr("expose_state"));
+  EXPECT_FALSE(loaded.state_is_exposed);
 }
 
 }  // namespace
