@@ -5,6 +5,24 @@
 #include "hal/base/status.h"
 
 namespace nnhal {
+namespace {
+
+// The C++ type that holds an element, as Execution::NameOf spells it.
+std::string_view StoredAs(OperandType type) {
+  constexpr std::pair<Storage, std::string_view> kNames[] = {
+      {Storage::kFloat32, "float"}, {Storage::kFloat16, "uint16_t"},
+      {Storage::kInt32, "int32_t"}, {Storage::kUint32, "uint32_t"},
+      {Storage::kInt16, "int16_t"}, {Storage::kUint16, "uint16_t"},
+      {Storage::kInt8, "int8_t"},   {Storage::kUint8, "uint8_t"},
+      {Storage::kBool, "bool"},
+  };
+  for (const auto& [storage, name] : kNames) {
+    if (storage == StorageOf(type)) return name;
+  }
+  return {};  // Only its vendor knows what an extension's type holds.
+}
+
+}  // namespace
 
 absl::StatusOr<Execution> Execution::Create(CompiledModel model,
                                             const std::vector<Dimensions>& input_shapes,
@@ -53,12 +71,34 @@ absl::StatusOr<Execution> Execution::CreateOn(CompiledModel model, std::vector<I
   return execution;
 }
 
+std::span<const std::byte> Execution::BytesOf(Direction direction, size_t index,
+                                              std::string_view type) const {
+  const auto& operands = model_.prepared()->interface().operands(direction);
+  if (index >= operands.size()) {
+    mistake_.Update(InvalidArgument(direction, " ", index, " was asked for, but the model has ",
+                                    Counted(std::ssize(operands), Text(direction))));
+    return {};
+  }
+  const std::string_view stored = StoredAs(operands[index].type);
+  if (type != stored && type != "std::byte" && !stored.empty() &&
+      !(stored == "bool" && type == "uint8_t")) {
+    mistake_.Update(InvalidArgument(direction, " ", index, " was asked for as ", type,
+                                    ", but it is ", operands[index].type, ", which is stored as ",
+                                    stored));
+    return {};
+  }
+  if (direction == Direction::kInput) return inputs_[index].bytes;
+  return outputs_[index].bytes;
+}
+
 absl::StatusOr<ExecutionResult> Execution::Run(const ExecuteOptions& options) {
+  if (!mistake_.ok()) return std::exchange(mistake_, absl::OkStatus());
   return model_.RunThrough(area_, inputs_, outputs_, options);
 }
 
 absl::StatusOr<std::shared_ptr<FencedRun>> Execution::Start(FenceOptions fences,
                                                             const ExecuteOptions& options) const {
+  if (!mistake_.ok()) return std::exchange(mistake_, absl::OkStatus());
   return model_.Start(inputs_, outputs_, std::move(fences), options);
 }
 

@@ -9,6 +9,8 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -30,14 +32,16 @@ class Execution {
   static absl::StatusOr<Execution> CreateOn(CompiledModel model, std::vector<InputBuffer> inputs,
                                             std::vector<OutputBuffer> outputs);
 
-  // T is the element type as it is stored. Only an input in writable memory may be written.
+  // T is the element type as it is stored, so uint16_t for float16, or else std::byte. Only an
+  // input in writable memory may be written. With a wrong index or type the span is empty, and the
+  // next Run or Start fails with a message that names the mistake.
   template <typename T>
   std::span<T> input(size_t index) {
-    return As<T>(inputs_[index].bytes);
+    return As<T>(Direction::kInput, index);
   }
   template <typename T>
   std::span<const T> output(size_t index) const {
-    return As<const T>(outputs_[index].bytes);
+    return As<const T>(Direction::kOutput, index);
   }
 
   // For making one execution's output the input of another.
@@ -54,7 +58,30 @@ class Execution {
       : model_(std::move(model)), inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
 
   template <typename T>
-  static std::span<T> As(std::span<const std::byte> bytes) {
+  static constexpr std::string_view NameOf() {
+    if (std::is_same_v<T, std::byte>) return "std::byte";
+    if (std::is_same_v<T, bool>) return "bool";
+    if (std::is_same_v<T, float>) return "float";
+    if (std::is_same_v<T, double>) return "double";
+    if (std::is_same_v<T, int8_t>) return "int8_t";
+    if (std::is_same_v<T, uint8_t>) return "uint8_t";
+    if (std::is_same_v<T, int16_t>) return "int16_t";
+    if (std::is_same_v<T, uint16_t>) return "uint16_t";
+    if (std::is_same_v<T, int32_t>) return "int32_t";
+    if (std::is_same_v<T, uint32_t>) return "uint32_t";
+    if (std::is_same_v<T, int64_t>) return "int64_t";
+    if (std::is_same_v<T, uint64_t>) return "uint64_t";
+    return "another type";
+  }
+
+  // `type` comes from NameOf.
+  std::span<const std::byte> BytesOf(Direction direction, size_t index,
+                                     std::string_view type) const;
+
+  template <typename T>
+  std::span<T> As(Direction direction, size_t index) const {
+    const std::span<const std::byte> bytes =
+        BytesOf(direction, index, NameOf<std::remove_cv_t<T>>());
     return {reinterpret_cast<T*>(const_cast<std::byte*>(bytes.data())), bytes.size() / sizeof(T)};
   }
 
@@ -62,6 +89,7 @@ class Execution {
   std::vector<InputBuffer> inputs_;
   std::vector<OutputBuffer> outputs_;
   StagingArea area_;
+  mutable absl::Status mistake_;  // The first one since the last run.
 };
 
 }  // namespace nnhal

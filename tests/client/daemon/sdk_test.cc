@@ -72,6 +72,35 @@ TEST_F(SdkTest, AnExecutionIsFilledInPlace) {
   }
 }
 
+TEST_F(SdkTest, AnExecutionNamesAWrongIndexOrTypeAndCarriesOn) {
+  Start();
+  ASSERT_OK_AND_ASSIGN(const auto model, Connect().Compile(Doubler()));
+  ASSERT_OK_AND_ASSIGN(Execution execution, Execution::Create(model));
+  EXPECT_TRUE(execution.input<float>(1).empty());
+  EXPECT_TRUE(IsRefused(execution.Run(), "input 1 was asked for, but the model has 1 input"));
+  EXPECT_TRUE(execution.output<std::byte>(SIZE_MAX).empty());
+  EXPECT_TRUE(IsRefused(execution.Start(), "but the model has 1 output"));
+  EXPECT_TRUE(execution.input<int32_t>(0).empty());
+  EXPECT_TRUE(IsRefused(execution.Run(), "input 0 was asked for as int32_t"));
+  EXPECT_TRUE(execution.output<uint8_t>(0).empty());
+  EXPECT_TRUE(IsRefused(execution.Run(), "TENSOR_FLOAT32, which is stored as float"));
+
+  EXPECT_EQ(execution.input<std::byte>(0).size(), 2 * sizeof(float));
+  std::ranges::fill(execution.input<float>(0), 3);
+  ASSERT_TRUE(execution.Run().ok());
+  EXPECT_THAT(execution.output<float>(0)[1], 6);
+}
+
+TEST_F(SdkTest, AnExecutionGivesFloat16AsItsBits) {
+  Start();
+  const OperandInfo halves = {.type = OperandType::kTensorFloat16, .dimensions = {1}};
+  ASSERT_OK_AND_ASSIGN(const auto model, Connect().Compile(Doubler(halves)));
+  ASSERT_OK_AND_ASSIGN(Execution execution, Execution::Create(model));
+  execution.input<uint16_t>(0)[0] = 0x3c00;  // 1.
+  ASSERT_TRUE(execution.Run().ok());
+  EXPECT_EQ(execution.output<uint16_t>(0)[0], 0x4000);  // 2.
+}
+
 TEST_F(SdkTest, ARunCanBeAsynchronousAndCancelled) {
   Start();
   const Client client = Connect();
