@@ -16,6 +16,37 @@ bool CanResolve(const Argument& input) {
                            (input.value != nullptr || !input.port->is_parameter));
 }
 
+// Whether an output of `signature` has a type variable that none of its inputs has.
+bool HasOwnOutputType(const Signature& signature) {
+  return std::ranges::any_of(signature.outputs, [&](const Port& output) {
+    const auto* variable = std::get_if<TypeVariable>(&output.type);
+    return variable != nullptr && std::ranges::none_of(signature.inputs, [&](const Port& input) {
+             const auto* other = std::get_if<TypeVariable>(&input.type);
+             return other != nullptr && *other == *variable;
+           });
+  });
+}
+
+// Fails if the inputs fit several rows of the table, and these differ in that output.
+absl::StatusOr<OperandType> OutputType(const OperationSpec& spec, const ArgumentList& inputs,
+                                       size_t position) {
+  const auto pick = [&](const std::vector<OperandType>& types) {
+    return types[std::min(position, types.size() - 1)];  // The last may repeat.
+  };
+  NNHAL_ASSIGN_OR_RETURN(const auto first, Arguments::OutputTypesFor(spec, inputs));
+  if (std::ranges::none_of(spec.signatures, HasOwnOutputType)) return pick(first);
+  OperationSpec one_row = spec;
+  for (const std::vector<OperandType>& row : spec.types) {
+    one_row.types = {row};
+    const auto other = Arguments::OutputTypesFor(one_row, inputs);
+    if (other.ok() && pick(*other) != pick(first)) {
+      return InvalidArgument("the type of output ", position, " must be given, since it could be ",
+                             pick(first), " or ", pick(*other));
+    }
+  }
+  return pick(first);
+}
+
 }  // namespace
 
 ModelBuilder::ModelBuilder() {
@@ -256,9 +287,8 @@ absl::StatusOr<OperandInfo> ModelBuilder::DefaultOutput(const Operation& operati
                                                         size_t position) const {
   if (IsControlFlow(operation.type)) return ControlFlowOutput(operation, position);
   NNHAL_ASSIGN_OR_RETURN(
-      const std::vector<OperandType> types,
-      Arguments::OutputTypesFor(*FindOperation(operation.type), ArgumentsOf(operation.inputs)));
-  const OperandType type = types[std::min(position, types.size() - 1)];  // The last may repeat.
+      const OperandType type,
+      OutputType(*FindOperation(operation.type), ArgumentsOf(operation.inputs), position));
   if (!IsQuantized(type)) return OperandInfo{.type = type};
   for (const int32_t input : operation.inputs) {
     if (graph_.operands[input].type == type) return graph_.operands[input].WithShape({});

@@ -87,9 +87,10 @@ class ModelBuilder {
 
   // Appends an operation and returns its result. By default that has the type that the table gives,
   // and the quantization of the first input of that type; pass `output` to say otherwise. Either
-  // way, unknown dimensions are filled in if the inputs decide them. A vendor's operation, with a
-  // code from client/extensions.h, always needs `output`. The codes of the built-in operations are
-  // in hal/operations/built_in_types.h.
+  // way, unknown dimensions are filled in if the inputs decide them. An operation whose inputs do
+  // not decide the type, such as CAST, QUANTIZE or DEQUANTIZE, needs `output`. So does a vendor's,
+  // with a code from client/extensions.h. The codes of the built-in operations are in
+  // hal/operations/built_in_types.h.
   OperandId Apply(OperationType type, const std::vector<OperandOrScalar>& inputs,
                   std::optional<OperandInfo> output = std::nullopt);
 

@@ -157,7 +157,15 @@ TEST(ModelBuilderTest, ReportsTheFirstError) {
       {[](auto& b, OperandId x) { b.Apply(kAdd, {x, x, 7}); }, "activation must be 0 to 3, got 7"},
       {[](auto& b, OperandId x) { b.Apply(kAdd, {x, x, true}); }, "must be INT32, got BOOL"},
       {[](auto& b, OperandId x) { b.Apply(kAbs, {x}, Float32Tensor({3})); }, "declared as [3]"},
-      {[](auto& b, OperandId x) { b.Apply(kQuantize, {x}); }, "its scale must be given"},
+      {[](auto& b, OperandId x) { b.Apply(kCast, {x}); }, "(CAST): the type of output 0 must be"},
+      {[](auto& b, OperandId x) { b.Apply(kQuantize, {x}); }, "the type of output 0 must be given"},
+      {[](auto& b, OperandId) { b.Apply(kDequantize, {b.Input(Int8Tensor({1}, 1, 0))}); },
+       "since it could be TENSOR_FLOAT32 or TENSOR_FLOAT16"},
+      {[](auto& b, OperandId) {
+         b.ApplyMany(kHashtableLookup, {b.Ints({1}), b.Ints({1}), b.Input(Float32Tensor({1, 2}))},
+                     2);
+       },
+       "its scale must be given"},
       {[](auto& b, OperandId x) { b.Apply(OperationType{999}, {x}); }, "no such operation"},
       {[](auto& b, OperandId x) { b.Apply(kWhile, {x}); }, "give no output 0"},
       {[](auto& b, OperandId x) { b.Output(x); }, "output 0 must be the result of"},
