@@ -441,6 +441,10 @@ def indexing() -> list[Case]:
          {"newAxisMask": 1, "ellipsisMask": 4, "shrinkAxisMask": 10}),
         ([0, 2, -9, 1], [2, 3, 99, 2], [1, 1, 2, 1], {}),
         ([0, 2, 1, 1], [2, 3, 4, 2], [1] * 4, {"offset": True}),
+        ([-1, -3, -4, -2], [1, 3, 2, 1], [1, 2, 1, 1], {"offset": True}),
+        ([0, 4, -1, -9], [1, -3, -2, 2], [1, -1, -1, 1], {"offset": True}),
+        ([1, 3, 2, 1], [1, 2, -2, 1], [1, 1, -1, 1], {"offset": True, "beginMask": 7}),
+        ([0, -2, 1, 0], [1, 1, 2, 1], [1] * 4, {"offset": True, "shrinkAxisMask": 2}),
     )  # fmt: skip
     return [
         Case(

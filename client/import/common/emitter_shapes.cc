@@ -90,7 +90,8 @@ OperandId Emitter::Vector(const Sizes& sizes) {
 
 Size Emitter::Combine(OperationType type, const Size& a, const Size& b) {
   if (type == kMul && a.Is(1)) return b;
-  if (b.Is(type == kMul || type == kDiv ? 1 : 0) && type != kMaximum) return a;
+  const bool has_identity = type != kMaximum && type != kMinimum;
+  if (has_identity && b.Is(type == kMul || type == kDiv ? 1 : 0)) return a;
   return SizeIn(Binary(type, Holder(a), Holder(b)));
 }
 

@@ -26,6 +26,33 @@ struct Subscript {
   std::vector<int> result_axes;   // Each is an axis of the input, or kNewAxis.
 };
 
+// A negative index counts from the end.
+Size FromFront(Emitter& to, const Size& index, const Size& size) {
+  if (index.value) return *index.value < 0 ? to.Combine(kAdd, index, size) : index;
+  const OperandId is_negative = to.Binary(kLess, index.operand, to.Vector({0}));
+  return to.Select(is_negative, to.Vector({to.Combine(kAdd, index, size)}), index.operand);
+}
+
+// The end that lies `offset` from where a range really starts, in an axis of `size`.
+Size EndAtOffset(Emitter& to, const AxisRange& range, const Size& offset, const Size& size) {
+  if (!range.stride.value) {
+    to.Fail(Unsupported("offset needs constant strides"));
+    return 0;
+  }
+  const auto clamp = [&](const Size& x, const Size& least, const Size& most) {
+    return to.Combine(kMinimum, to.Combine(kMaximum, x, least), most);
+  };
+  const bool is_forward = *range.stride.value > 0;
+  const Size last = to.Combine(kSub, size, 1);
+  Size start = is_forward ? Size(0) : last;
+  if (range.begin) {
+    start = clamp(FromFront(to, *range.begin, size), is_forward ? 0 : -1, is_forward ? size : last);
+  }
+  const Size end = to.Combine(kAdd, start, clamp(offset, to.Combine(kSub, 0, size), size));
+  // An end before the front must still be there once it has been counted from the back.
+  return FromFront(to, end, to.Combine(kSub, 0, size));
+}
+
 absl::StatusOr<Subscript> ReadSubscript(NodeLowering& node, int rank) {
   const Options& options = node.options();
   const Sizes begins = node.Elements(node.Input(1));
@@ -51,22 +78,13 @@ absl::StatusOr<Subscript> ReadSubscript(NodeLowering& node, int rank) {
     } else {
       AxisRange range = {.stride = strides[i], .is_index = has(options.shrink_mask, i)};
       if (!has(options.begin_mask, i)) range.begin = begins[i];
-      if (!has(options.end_mask, i)) {
-        range.end = options.end_is_offset ? node.Combine(kAdd, begins[i], ends[i]) : ends[i];
-      }
+      if (!has(options.end_mask, i)) range.end = ends[i];
       add(range);
     }
   }
   while (std::ssize(subscript.ranges) < rank) add({});
   if (std::ssize(subscript.ranges) == rank) return subscript;
   return InvalidArgument("it names ", subscript.ranges.size(), " axes of ", rank);
-}
-
-// A negative index counts from the end.
-Size FromFront(Emitter& to, const Size& index, const Size& size) {
-  if (index.value) return *index.value < 0 ? to.Combine(kAdd, index, size) : index;
-  const OperandId is_negative = to.Binary(kLess, index.operand, to.Vector({0}));
-  return to.Select(is_negative, to.Vector({to.Combine(kAdd, index, size)}), index.operand);
 }
 
 // Where a bound of a forward range lies in an axis of `size`, if that is known now.
@@ -137,6 +155,10 @@ std::optional<Sizes> SliceOfSizes(NodeLowering& node, const Subscript& subscript
 absl::Status LowerStridedSlice(NodeLowering& node) {
   const Sizes shape = node.InputShape(0);
   NNHAL_ASSIGN_OR_RETURN(Subscript subscript, ReadSubscript(node, std::ssize(shape)));
+  for (size_t axis = 0; node.options().end_is_offset && axis < shape.size(); ++axis) {
+    AxisRange& range = subscript.ranges[axis];
+    if (range.end && !range.is_index) range.end = EndAtOffset(node, range, *range.end, shape[axis]);
+  }
   OperandId x = node.Input(0);
   if (const std::optional<Sizes> elements = SliceOfSizes(node, subscript)) {
     x = node.Vector(*elements);
