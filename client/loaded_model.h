@@ -72,6 +72,10 @@ struct ImportOptions {
   // Whether the model takes its state as further inputs, after the source's own, and gives the next
   // state as further outputs. If not, every run starts from the initial state.
   bool expose_state = false;
+
+  // The key of the .tflite file's signature to import. Empty stands for `serving_default` or the
+  // only one, and in LoadedModel::reimport for the one that was imported.
+  std::string signature;
 };
 
 // A value that the source keeps from one run to the next, such as the cell of an LSTM.

@@ -6,6 +6,7 @@
 #include "client/import/common/files.h"
 #include "client/import/tflite/lowering.h"
 #include "client/import/tflite/reader.h"
+#include "client/import/tflite/signatures.h"
 #include "proto/model_text.h"
 
 namespace nnhal {
@@ -34,16 +35,20 @@ absl::StatusOr<LoadedModel> LoadMessage(std::string_view contents) {
 // The graphs borrow from the contents.
 struct TfliteFile {
   std::shared_ptr<const Memory> contents;
-  std::vector<tflite::SourceGraph> graphs;
+  tflite::SourceFile source;
 };
 
 absl::StatusOr<LoadedModel> Import(const std::shared_ptr<const TfliteFile>& file,
                                    const ImportOptions& options) {
+  NNHAL_ASSIGN_OR_RETURN(const size_t main, tflite::FindMainGraph(file->source, options.signature));
   NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded,
-                         tflite::LowerModel(file->graphs, options, file->contents));
+                         tflite::LowerModel(file->source.graphs, options, file->contents, main));
   const auto may_vary = [](const SourceOperand& input) { return !input.signature.empty(); };
   if (!loaded.state.empty() || std::ranges::any_of(loaded.inputs, may_vary)) {
-    loaded.reimport = [file](const ImportOptions& others) { return Import(file, others); };
+    loaded.reimport = [file, signature = options.signature](ImportOptions others) {
+      if (others.signature.empty()) others.signature = signature;
+      return Import(file, others);
+    };
   }
   return loaded;
 }
@@ -52,8 +57,10 @@ absl::StatusOr<LoadedModel> Load(const std::string& path, const ImportOptions& o
   NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<const Memory> pool, ReadFileIntoPool(path));
   const std::string_view contents(reinterpret_cast<const char*>(pool->data()), pool->size());
   const FileFormat format = IdentifyFile(contents);
-  // A message has no signature.
+  // Nothing in its first bytes marks a message.
   if (format == FileFormat::kUnknown) {
+    if (!options.signature.empty())
+      return absl::NotFoundError("only a .tflite model has signatures");
     if (options.input_shapes.empty()) return LoadMessage(contents);
     return InvalidArgument("only a .tflite model can be given other input shapes");
   }
@@ -62,7 +69,7 @@ absl::StatusOr<LoadedModel> Load(const std::string& path, const ImportOptions& o
   }
   const auto file = std::make_shared<TfliteFile>();
   file->contents = pool;
-  NNHAL_ASSIGN_OR_RETURN(file->graphs, tflite::ReadGraphs(std::as_bytes(std::span(contents))));
+  NNHAL_ASSIGN_OR_RETURN(file->source, tflite::ReadSource(std::as_bytes(std::span(contents))));
   return Import(file, options);
 }
 

@@ -37,7 +37,7 @@ std::string DeviceTable(const std::vector<DeviceEntry>& devices) {
 
 absl::StatusOr<LoadedModel> Load(const Flags& flags) {
   const Progress progress("loading the model");
-  return LoadModel(flags.model);
+  return LoadModel(flags.model, {.signature = flags.signature});
 }
 
 absl::StatusOr<CompiledModel> Compile(const Client& client, const LoadedModel& model,

@@ -14,6 +14,7 @@ namespace nnhal::cli {
 // The flags of all commands. Each reads those that it has.
 struct Flags {
   std::string model;
+  std::string signature;
   std::vector<std::string> inputs;
   std::vector<std::string> devices;
   std::optional<PixelRange> pixel_range;

@@ -62,6 +62,11 @@ void AddModel(CLI::App& command, Flags& flags) {
   command.add_option("MODEL", flags.model, "A .tflite file, or an nnhal.v1.Model message")
       ->type_name("FILE")
       ->required();
+  command
+      .add_option(
+          "--signature", flags.signature,
+          "Which of the file's signatures to use.\nDefault: serving_default, or the only one")
+      ->type_name("KEY");
 }
 
 void AddDevices(CLI::App& command, Flags& flags) {

@@ -251,8 +251,8 @@ void Define(py::module_& module) {
       .def("outputs", [](const LoadedModel& self) {
         return Describe(self.outputs, self.model.interface()->outputs);
       });
-  module.def("load_model", [](const std::string& path) {
-    return ValueOrRaise(WithoutGil([&] { return LoadModel(path); }));
+  module.def("load_model", [](const std::string& path, const std::string& signature) {
+    return ValueOrRaise(WithoutGil([&] { return LoadModel(path, {.signature = signature}); }));
   });
 
   py::class_<NativeExecution, Holder<NativeExecution>>(module, "Execution")

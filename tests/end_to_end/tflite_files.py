@@ -79,8 +79,20 @@ def operator_code(name: str) -> Any:
     )
 
 
-def encode(*graphs: Graph, outside: bool = False) -> bytes:
-    """With `outside`, the constants follow the FlatBuffer, as they do in a very large file."""
+def named(prefix: str, tensors: list[int]) -> list[Any]:
+    """Last first, since a signature's order need not be its graph's."""
+    return [make("TensorMap", name=f"{prefix}_{i}", tensorIndex=t) for i, t in enumerate(tensors)][
+        ::-1
+    ]
+
+
+def encode(
+    *graphs: Graph, outside: bool = False, signatures: dict[str, int] | None = None
+) -> bytes:
+    """With `outside`, the constants follow the FlatBuffer, as they do in a very large file.
+
+    `signatures` gives the index of each key's graph.
+    """
     start = 1 << 16
     tail = b""
     names = sorted({name for graph in graphs for name, _ in graph.nodes})
@@ -107,6 +119,16 @@ def encode(*graphs: Graph, outside: bool = False) -> bytes:
     ]
     codes = [operator_code(name) for name in names]
     model = make("Model", version=3, operatorCodes=codes, subgraphs=subgraphs, buffers=buffers)
+    model.signatureDefs = [
+        make(
+            "SignatureDef",
+            signatureKey=key,
+            subgraphIndex=index,
+            inputs=named("input", graphs[index].inputs),
+            outputs=named("output", graphs[index].outputs),
+        )
+        for key, index in (signatures or {}).items()
+    ] or None
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     file = bytes(builder.Output())

@@ -5,6 +5,7 @@
 #include "client/cli/npy.h"
 #include "client/import/tflite/lowering.h"
 #include "client/import/tflite/reader.h"
+#include "client/import/tflite/signatures.h"
 #include "tests/fuzz/target.h"
 
 namespace nnhal::fuzz {
@@ -20,9 +21,11 @@ bool RunTflite(std::string_view input) {
   // A copy that is aligned, and ends where a sanitizer is watching.
   const auto bytes = std::as_bytes(std::span(input));
   const std::vector<std::byte> file(bytes.begin(), bytes.end());
-  const auto graphs = tflite::ReadGraphs(file);
-  if (!graphs.ok()) return false;
-  return tflite::LowerModel(*graphs, {.expose_state = input.size() % 2 == 1}).ok();
+  const auto source = tflite::ReadSource(file);
+  if (!source.ok()) return false;
+  const size_t main = tflite::FindMainGraph(*source, "").value_or(0);
+  return tflite::LowerModel(source->graphs, {.expose_state = input.size() % 2 == 1}, nullptr, main)
+      .ok();
 }
 
 std::vector<std::string> NpySeeds() {

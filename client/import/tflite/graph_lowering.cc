@@ -1,6 +1,7 @@
 #include "client/import/tflite/graph_lowering.h"
 
 #include "client/import/tflite/operators/operators.h"
+#include "client/import/tflite/option_checks.h"
 #include "client/import/tflite/tensors.h"
 
 namespace nnhal::tflite {
@@ -126,6 +127,7 @@ absl::Status GraphLowering::AddNode(const Node& node) {
       return InvalidArgument("output ", i, " is a constant");
     }
   }
+  NNHAL_RETURN_IF_ERROR(CheckOptions(source_, node));
   return NodeLowering(*this, node, rule->counterpart).Run(rule->lower);
 }
 

@@ -14,8 +14,8 @@ namespace nnhal::tflite {
 // The main graph, with what its caller must know of the model's inputs and outputs.
 class MainLowering {
  public:
-  MainLowering(std::span<const SourceGraph> graphs, Resources* resources)
-      : import_{graphs}, graph_(import_, graphs.front(), model_, resources) {}
+  MainLowering(std::span<const SourceGraph> graphs, Resources* resources, size_t main_graph = 0)
+      : import_{graphs}, graph_(import_, graphs[main_graph], model_, resources) {}
 
   GraphLowering& graph() { return graph_; }
   Emitter emitter() { return {model_, import_.budget}; }
@@ -85,13 +85,29 @@ class MainLowering {
 
 namespace {
 
-// "unsupported operators RFFT2D, UNIQUE", or nothing.
-std::string ListMissingOperators(std::span<const SourceGraph> graphs) {
+std::vector<int32_t> CalleesOf(const Node& node) {
+  const std::string_view name = BuiltinName(node.builtin);
+  const Options& options = node.options;
+  if (name == "IF") return {options.then_graph, options.else_graph};
+  if (name == "WHILE") return {options.condition_graph, options.body_graph};
+  if (name == "CALL_ONCE" || name == "STABLEHLO_COMPOSITE") return {options.body_graph};
+  return {};
+}
+
+// "unsupported operators RFFT2D, UNIQUE", or nothing. Other signatures' operators do not count.
+std::string ListMissingOperators(std::span<const SourceGraph> graphs, const SourceGraph& main) {
   constexpr size_t kMostListed = 256;  // More than there are builtins.
   std::set<std::string> names;
-  for (const SourceGraph& graph : graphs) {
-    for (const Node& node : graph.nodes) {
+  std::set<int32_t> called;
+  std::vector<const SourceGraph*> reached = {&main};
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (const Node& node : reached[i]->nodes) {
       if (!IsImported(node) && names.size() < kMostListed) names.insert(OperatorName(node));
+      for (const int32_t callee : CalleesOf(node)) {
+        if (callee >= 0 && callee < std::ssize(graphs) && called.insert(callee).second) {
+          reached.push_back(&graphs[callee]);
+        }
+      }
     }
   }
   std::string list;
@@ -115,7 +131,7 @@ absl::Status AddAllInputs(MainLowering& main, const std::vector<Dimensions>& sha
 
 // Carries on past a node that is declined, so that one message can tell all that is missing.
 absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main) {
-  const SourceGraph& graph = graphs.front();
+  const SourceGraph& graph = main.graph().source();
   bool any_declined = false;
   std::set<int32_t> declined_builtins;
   std::string reasons;
@@ -140,7 +156,7 @@ absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main
     }
   }
   if (!any_declined) return absl::OkStatus();
-  const std::string missing = ListMissingOperators(graphs);
+  const std::string missing = ListMissingOperators(graphs, graph);
   return Unsupported(missing.empty() ? reasons.substr(2) : missing + reasons);
 }
 
@@ -183,14 +199,15 @@ absl::StatusOr<StateVariable> DescribeVariable(const Tensor& tensor, Emitter emi
 
 absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
                                        const ImportOptions& options,
-                                       const std::shared_ptr<const Memory>& file) {
-  if (graphs.empty()) return InvalidArgument("there is no graph");
-  const SourceGraph& graph = graphs.front();
+                                       const std::shared_ptr<const Memory>& file,
+                                       size_t main_graph) {
+  if (main_graph >= graphs.size()) return InvalidArgument("there is no graph ", main_graph);
+  const SourceGraph& graph = graphs[main_graph];
   Resources resources = {.assigned = FindAssignedResources(graph),
                          .expose_state = options.expose_state};
-  MainLowering main(graphs, &resources);
+  MainLowering main(graphs, &resources, main_graph);
   if (const absl::Status status = AddAllInputs(main, options.input_shapes); !status.ok()) {
-    const std::string missing = ListMissingOperators(graphs);
+    const std::string missing = ListMissingOperators(graphs, graph);
     return missing.empty() ? status : Unsupported(missing, "; ", status.message());
   }
   const std::vector<int32_t> variables = FindVariableTensors(graph);

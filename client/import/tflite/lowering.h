@@ -17,12 +17,13 @@ namespace nnhal::tflite {
 
 class MainLowering;
 
-// Lowers the first of `graphs`, at the shapes that its inputs declare. If some nodes are declined,
-// the error is Unimplemented, and names every operator that is missing in any of the graphs.
+// Lowers `graphs[main_graph]`, at the shapes that its inputs declare. If some nodes are declined,
+// the error is Unimplemented, and names every operator that is missing there or in what it calls.
 // If the graphs borrow from `file`, the model may leave its constants there.
 absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
                                        const ImportOptions& options = {},
-                                       const std::shared_ptr<const Memory>& file = nullptr);
+                                       const std::shared_ptr<const Memory>& file = nullptr,
+                                       size_t main_graph = 0);
 
 // The builtins that Lowering takes in at least one form, sorted by name.
 std::vector<std::string_view> ImportedBuiltins();

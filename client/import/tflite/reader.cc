@@ -52,13 +52,19 @@ void ReadCell(const Table& table, Options& options) {
   }
 }
 
+std::string_view NameOf(schema::QuantizationScheme scheme) {
+  constexpr std::string_view kNames[] = {"", "custom", "blockwise", "multi-axis"};
+  const auto code = static_cast<size_t>(scheme);
+  return code < std::size(kNames) ? kNames[code] : "an unknown kind of";
+}
+
 // Copies a verified file into plain data.
 class Reader {
  public:
   explicit Reader(std::span<const std::byte> file)
       : file_(file), model_(*schema::GetModel(file.data())), budget_(kExpansion * file.size()) {}
 
-  absl::StatusOr<std::vector<SourceGraph>> Read() {
+  absl::StatusOr<SourceFile> Read() {
     if (model_.version() != kFormatVersion) {
       return Unsupported("the .tflite format version must be ", kFormatVersion, ", got ",
                          model_.version());
@@ -70,11 +76,16 @@ class Reader {
                              FindBytes(buffer.data(), buffer.offset(), buffer.size()), "buffer ",
                              i);
     }
-    std::vector<SourceGraph> graphs;
+    SourceFile source;
     for (const schema::Subgraph* subgraph : *model_.subgraphs()) {
-      NNHAL_ASSIGN_OR_RETURN(graphs.emplace_back(), ReadGraph(*subgraph));
+      NNHAL_ASSIGN_OR_RETURN(source.graphs.emplace_back(), ReadGraph(*subgraph));
     }
-    return graphs;
+    for (uint32_t i = 0; i < SizeOf(model_.signatures()) && Charge(sizeof(SignatureDef)); ++i) {
+      const schema::Signature& signature = *model_.signatures()->Get(i);
+      source.signatures.push_back({Copy(signature.key()), signature.subgraph()});
+    }
+    NNHAL_RETURN_IF_ERROR(CheckBudget());
+    return source;
   }
 
  private:
@@ -144,6 +155,9 @@ class Reader {
   }
 
   absl::Status ReadTensor(const schema::Tensor& source, Tensor& tensor) {
+    if (source.external_buffer() != 0) {
+      return Unsupported("external_buffer is not supported: the data must be in the file itself");
+    }
     // Buffer 0 stands for no data, even in a file that has no buffers.
     if (source.buffer() > 0) {
       if (source.buffer() >= buffers_.size()) {
@@ -163,7 +177,7 @@ class Reader {
     if (const schema::Quantization* quantization = source.quantization()) {
       tensor.quantization = {Copy(quantization->scales()), Copy(quantization->zero_points()),
                              quantization->axis()};
-      tensor.is_compressed = quantization->scheme_type() != schema::QuantizationScheme::NONE;
+      tensor.scheme = NameOf(quantization->scheme_type());
     }
     return absl::OkStatus();
   }
@@ -204,6 +218,9 @@ class Reader {
       return InvalidArgument("there is no operator code ", source.code_index(), " among ",
                              SizeOf(model_.operator_codes()));
     }
+    if (source.custom_format() != 0) {
+      return Unsupported("custom_options_format ", int{source.custom_format()}, " is unknown");
+    }
     const schema::OperatorCode& code = *model_.operator_codes()->Get(source.code_index());
     node.builtin = std::max<int32_t>(code.short_code(), code.code());
     node.custom_name = Copy(code.custom_name());
@@ -234,6 +251,7 @@ class Reader {
     if (const auto* table = source.options_as_FullyConnected()) {
       options.activation = table->activation();
       options.shuffled_weights = table->weights_format() != 0;
+      options.has_quant_spec = SizeOf(table->quant_spec()) > 0;
       options.keep_dimensions = table->keep_dimensions();
     }
     if (const auto* table = source.options_as_Convolution3d()) {
@@ -249,8 +267,11 @@ class Reader {
   }
 
   static void ReadMathOptions(const schema::Operator& source, Options& options) {
-    for (const schema::Arithmetic* table : {source.options_as_Add(), source.options_as_Sub(),
-                                            source.options_as_Mul(), source.options_as_Div()}) {
+    for (const schema::Sum* table : {source.options_as_Add(), source.options_as_Sub()}) {
+      if (table != nullptr) options.activation = table->activation();
+    }
+    for (const schema::Arithmetic* table :
+         {source.options_as_Mul(), source.options_as_Div(), source.options_as_L2Normalization()}) {
       if (table != nullptr) options.activation = table->activation();
     }
     if (const auto* table = source.options_as_ResponseNormalization()) {
@@ -288,7 +309,7 @@ class Reader {
     if (const auto* table = source.options_as_BidirectionalLstm()) ReadCell(*table, options);
     if (const auto* table = source.options_as_Lstm()) {
       ReadCell(*table, options);
-      options.basic_kernel = table->kernel() != 0;
+      options.kernel_type = table->kernel();
     }
     if (const auto* table = source.options_as_SequenceLstm()) {
       ReadCell(*table, options);
@@ -330,8 +351,19 @@ class Reader {
       options.axis = table->axis();
       options.activation = table->activation();
     }
-    if (const auto* table = source.options_as_Pack()) options.axis = table->axis();
-    if (const auto* table = source.options_as_Unpack()) options.axis = table->axis();
+    for (const schema::Pack* table : {source.options_as_Pack(), source.options_as_Unpack()}) {
+      if (table == nullptr) continue;
+      options.count = table->count();
+      options.axis = table->axis();
+    }
+    for (const schema::Split* table :
+         {source.options_as_Split(), source.options_as_SplitUnevenly()}) {
+      if (table != nullptr) options.count = table->count();
+    }
+    for (const schema::Indices* table :
+         {source.options_as_ArgMax(), source.options_as_ArgMin(), source.options_as_Shape()}) {
+      if (table != nullptr) options.output_type = static_cast<TensorType>(table->output_type());
+    }
     if (const auto* table = source.options_as_OneHot()) options.axis = table->axis();
     if (const auto* table = source.options_as_Gather()) {
       options.axis = table->axis();
@@ -367,7 +399,7 @@ class Reader {
 
 }  // namespace
 
-absl::StatusOr<std::vector<SourceGraph>> ReadGraphs(std::span<const std::byte> file) {
+absl::StatusOr<SourceFile> ReadSource(std::span<const std::byte> file) {
   // A file of 2 GiB or more keeps its constants after the FlatBuffer.
   const size_t size = std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
   constexpr int kMaxTableDepth = 8;

@@ -3,16 +3,14 @@
 
 #include <cstddef>
 #include <span>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/import/tflite/source_graph.h"
 
 namespace nnhal::tflite {
 
-// Returns the file's graphs, of which there is at least one. The first is the main one. Constants
-// borrow from `file`, which is aligned to 8 bytes. Whatever the file holds, time and memory are
-// linear in its size.
-absl::StatusOr<std::vector<SourceGraph>> ReadGraphs(std::span<const std::byte> file);
+// The result has at least one graph. Constants borrow from `file`, which is aligned to 8 bytes.
+// Whatever the file holds, time and memory are linear in its size.
+absl::StatusOr<SourceFile> ReadSource(std::span<const std::byte> file);
 
 }  // namespace nnhal::tflite

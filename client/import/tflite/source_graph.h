@@ -56,7 +56,7 @@ struct Tensor {
   Quantization quantization;
   std::span<const std::byte> data;  // Of a constant. Borrowed, and not always aligned.
   std::string name;
-  bool is_compressed = false;  // Quantized in a way that `quantization` cannot state.
+  std::string_view scheme;  // A literal, such as "blockwise", if `quantization` cannot state it.
 
   // Like `shape`, with -1 for each dimension that may vary. May be empty if none does.
   std::vector<int32_t> signature;
@@ -66,6 +66,9 @@ struct Tensor {
 };
 
 enum class Padding : int32_t { kSame = 0, kValid = 1 };
+
+inline constexpr int32_t kFullKernel = 0;
+inline constexpr int32_t kBasicKernel = 1;
 
 // The options of all operators together. Each operator reads those that it has.
 struct Options {
@@ -81,6 +84,7 @@ struct Options {
 
   bool keep_dimensions = false;
   bool shuffled_weights = false;
+  bool has_quant_spec = false;  // FULLY_CONNECTED.
   bool align_corners = false;
   bool half_pixel_centers = false;
 
@@ -89,7 +93,9 @@ struct Options {
   float bias = 0;
   int32_t radius = 0;
 
-  int32_t axis = 0;  // Also of GATHER, UNPACK and ONE_HOT, and REVERSE_SEQUENCE's `seq_dim`.
+  int32_t axis = 0;   // Also of GATHER, UNPACK and ONE_HOT, and REVERSE_SEQUENCE's `seq_dim`.
+  int32_t count = 0;  // Of the parts of PACK, UNPACK, SPLIT and SPLIT_V, or 0 if it is not stated.
+  TensorType output_type = TensorType::kFloat32;  // ARG_MAX, ARG_MIN and SHAPE, if they state it.
   int32_t block_size = 0;
   int32_t mirror_mode = 0;
   std::vector<int32_t> new_shape;
@@ -126,7 +132,7 @@ struct Options {
   float projection_clip = 0;
   bool time_major = false;
   bool merge_outputs = false;
-  bool basic_kernel = false;
+  int32_t kernel_type = 0;  // kFullKernel or kBasicKernel.
   bool diagonal_recurrence = false;
   int32_t svdf_rank = 0;
 
@@ -159,6 +165,17 @@ struct SourceGraph {
   std::vector<Node> nodes;  // In execution order.
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
+};
+
+// One of a file's entry points.
+struct SignatureDef {
+  std::string key;
+  uint32_t graph = 0;
+};
+
+struct SourceFile {
+  std::vector<SourceGraph> graphs;
+  std::vector<SignatureDef> signatures;
 };
 
 // Such as CONV_2D. Empty for a code that is newer than this build.

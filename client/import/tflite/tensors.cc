@@ -41,7 +41,7 @@ absl::StatusOr<OperandInfo> DescribePerChannel(const Tensor& tensor) {
 absl::StatusOr<OperandInfo> DescribeEncoding(const Tensor& tensor) {
   const TypeMapping* mapping = std::ranges::find(kTypes, tensor.type, &TypeMapping::source);
   if (mapping == std::end(kTypes)) return Unsupported(tensor.type, " tensors are not supported");
-  if (tensor.is_compressed) return Unsupported("blockwise quantization is not supported");
+  if (!tensor.scheme.empty()) return Unsupported(tensor.scheme, " quantization is not supported");
   if (tensor.sparsity &&
       (mapping->operand == OperandType::kTensorInt32 || tensor.type == TensorType::kInt4)) {
     return Unsupported("sparse ", tensor.type, " tensors are not supported");

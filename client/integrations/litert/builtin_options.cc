@@ -1,5 +1,7 @@
 #include "client/integrations/litert/builtin_options.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstring>
 #include <initializer_list>
@@ -50,9 +52,31 @@ class Members {
   int64_t offset_ = 0;
 };
 
+// Recent releases end TfLiteFullyConnectedParams with a quant_spec, and nothing tells a delegate
+// the release. LiteRT gets the struct from malloc, so the block's size tells instead. If an older
+// one's block is roomy and has such bytes left in it, the node merely stays in LiteRT.
+bool HasQuantSpec(const void* builtin_data) {
+  struct {
+    int32_t older_members[4];
+    const void* bytes;
+    int32_t size;
+  } params;
+  if (malloc_usable_size(const_cast<void*>(builtin_data)) < sizeof(params)) return false;
+  std::memcpy(&params, builtin_data, sizeof(params));
+  return params.bytes != nullptr && params.size > 0;
+}
+
 }  // namespace
 
-// Each line lists the leading members of one TfLite...Params.
+// TfLiteType lists the file format's types in another order, and from 1.
+tflite::TensorType TypeOf(int code) {
+  constexpr int32_t kFileCodes[] = {-1, 0, 2, 3, 4, 5, 6, 7, 8, 9, 1};
+  const bool is_listed = code >= 0 && code < std::ssize(kFileCodes);
+  return static_cast<tflite::TensorType>(is_listed ? kFileCodes[code] : code - 1);
+}
+
+// Each line lists the leading members of one TfLite...Params. Those that are left out cannot affect
+// results, for the reasons that client/import/tflite/schema.fbs gives.
 Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
   Options o;
   if (builtin_data == nullptr) return o;
@@ -76,6 +100,7 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
      o.window_width, o.window_height, o.activation);
   if (in({"FULLY_CONNECTED"}, o.activation, code, o.keep_dimensions)) {
     o.shuffled_weights = code != 0;
+    o.has_quant_spec = HasQuantSpec(builtin_data);
   }
   in({"BATCH_MATMUL"}, o.transpose_a, o.transpose_b);
   in({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}, o.align_corners, o.half_pixel_centers);
@@ -94,7 +119,9 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
   in({"RESHAPE"}, o.new_shape);
   in({"SQUEEZE"}, o.squeezed_axes);
   in({"CONCATENATION"}, o.axis, o.activation);
-  in({"PACK", "UNPACK"}, unused, o.axis);
+  in({"PACK", "UNPACK"}, o.count, o.axis);
+  in({"SPLIT", "SPLIT_V"}, o.count);
+  if (in({"ARG_MAX", "ARG_MIN", "SHAPE"}, code) && code != 0) o.output_type = TypeOf(code);
   in({"ONE_HOT"}, o.axis);
   in({"GATHER"}, o.axis, o.batch_dimensions);
   in({"REVERSE_SEQUENCE"}, o.axis, o.batch_axis);
@@ -106,7 +133,7 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
   in({"SVDF"}, o.svdf_rank, o.activation);
   in({"UNIDIRECTIONAL_SEQUENCE_RNN"}, o.time_major, o.activation);
   in({"BIDIRECTIONAL_SEQUENCE_RNN"}, o.time_major, o.activation, o.merge_outputs);
-  if (in({"LSTM"}, o.activation, o.cell_clip, o.projection_clip, code)) o.basic_kernel = code != 0;
+  in({"LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.kernel_type);
   in({"UNIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.time_major,
      unused_flag, o.diagonal_recurrence);
   in({"BIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.merge_outputs,

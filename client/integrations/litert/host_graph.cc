@@ -11,13 +11,6 @@ namespace {
 
 using litert::ValuesOf;
 
-// TfLiteType lists the file format's types in another order, and from 1.
-tflite::TensorType TypeOf(int code) {
-  constexpr int32_t kFileCodes[] = {-1, 0, 2, 3, 4, 5, 6, 7, 8, 9, 1};
-  const bool is_listed = code >= 0 && code < std::ssize(kFileCodes);
-  return static_cast<tflite::TensorType>(is_listed ? kFileCodes[code] : code - 1);
-}
-
 template <typename T>
 std::vector<T> Copy(const litert::CountedArray<T>* array) {
   const std::span<const T> values = ValuesOf(array);
@@ -50,7 +43,9 @@ tflite::Tensor ReadTensor(const litert::Tensor& host) {
       tensor.quantization.zero_points.resize(tensor.quantization.scales.size(), points[0]);
     }
   } else if (host.quantization_kind != litert::QuantizationKind::kNone) {
-    tensor.is_compressed = true;
+    tensor.scheme = host.quantization_kind == litert::QuantizationKind::kBlockwise
+                        ? "blockwise"
+                        : "an unknown kind of";
   }
   return tensor;
 }

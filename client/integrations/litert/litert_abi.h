@@ -28,7 +28,7 @@ std::span<const T> ValuesOf(const CountedArray<T>* array) {
 }
 
 enum class Allocation : int { kReadOnly = 1 };  // Of TfLiteAllocationType: the model's constants.
-enum class QuantizationKind : int { kNone = 0, kAffine = 1 };
+enum class QuantizationKind : int { kNone = 0, kAffine = 1, kBlockwise = 2 };
 
 // TfLiteAffineQuantization.
 struct AffineQuantization {

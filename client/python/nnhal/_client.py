@@ -44,21 +44,21 @@ def _connect(target: _Names, threads: int) -> _native.Client:
     return _native.connect([target] if isinstance(target, str) else list(target or ()), threads)
 
 
-def _read_file(path: _Path) -> _native.LoadedModel:
+def _read_file(path: _Path, signature: str) -> _native.LoadedModel:
     os.stat(path)  # A missing file is a FileNotFoundError.
     try:
-        return _native.load_model(os.fsencode(path))
+        return _native.load_model(os.fsencode(path), signature)
     except InvalidArgumentError as error:
         raise InvalidModelError(str(error)) from None
 
 
-def _read(model: _Path | bytes) -> _native.LoadedModel:
+def _read(model: _Path | bytes, signature: str) -> _native.LoadedModel:
     if not isinstance(model, bytes | bytearray | memoryview):
-        return _read_file(os.fspath(model))
+        return _read_file(os.fspath(model), signature)
     with open(os.memfd_create("model"), "wb") as file:
         file.write(model)
         file.flush()
-        return _read_file(f"/proc/self/fd/{file.fileno()}")
+        return _read_file(f"/proc/self/fd/{file.fileno()}", signature)
 
 
 def devices(target: _Names = None) -> list[Device]:
@@ -69,6 +69,7 @@ def devices(target: _Names = None) -> list[Device]:
 def load(
     model: _Path | bytes,
     *,
+    signature: str | None = None,
     device: str | Device | Sequence[str | Device] | None = None,
     target: _Names = None,
     priority: Priority = "medium",
@@ -82,6 +83,7 @@ def load(
 
     Args:
         model: The path or the contents of a .tflite file or an nnhal.v1.Model message.
+        signature: The key of one of the file's. By default serving_default, or the only one.
         device: The devices that may be used, as NAME or NAME@ADDRESS. By default all.
         target: The daemons, as unix:PATH or HOST:PORT. By default those of NNHAL_TARGET, or else
             those running on this machine, or else a private one.
@@ -100,7 +102,7 @@ def load(
     names = [str(each) for each in ([device] if isinstance(device, Device) else device or ())]
     own_folder = _cache.default_folder() if cache is True else None
     folder = own_folder if isinstance(cache, bool) or cache is None else os.path.abspath(cache)
-    loaded = _read(model)
+    loaded = _read(model, signature or "")
     client = _connect(target, threads)
 
     def compiler(source: _native.LoadedModel, seconds: float | None) -> _native.CompiledModel:

@@ -219,7 +219,7 @@ TEST(LoweringTest, SaysWhyItDeclines) {
   const Data pixel = F32({1, 1, 1, 1}, {1});
   const Data ints = I32({1}, {1});
   Data blockwise = Const(x);
-  blockwise.tensor.is_compressed = true;
+  blockwise.tensor.scheme = "blockwise";
   // clang-format off
   const std::pair<Case, const char*> cases[] = {
       {{"UNIQUE", {x}, {x}}, "unsupported operator UNIQUE"},

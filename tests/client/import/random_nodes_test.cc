@@ -91,9 +91,10 @@ class RandomNodes {
       if (Flag()) *number = Number();
     }
     for (bool* flag : {&options.keep_dimensions, &options.end_is_offset, &options.transpose_a,
-                       &options.transpose_b, &options.merge_outputs, &options.basic_kernel}) {
+                       &options.transpose_b, &options.merge_outputs}) {
       *flag = Flag();
     }
+    options.kernel_type = Flag() ? kBasicKernel : kFullKernel;
     for (float* real : {&options.alpha, &options.lowest, &options.highest}) *real = Real();
     options.new_shape = options.squeezed_axes = Shape(Pick({0, 1, 2}), Number());
     return options;

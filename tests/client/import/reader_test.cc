@@ -22,7 +22,8 @@ Bytes Sample() {
 }
 
 absl::StatusOr<std::vector<SourceGraph>> Read(const Bytes& file) {
-  return ReadGraphs(std::as_bytes(std::span(file)));
+  NNHAL_ASSIGN_OR_RETURN(SourceFile source, ReadSource(std::as_bytes(std::span(file))));
+  return std::move(source.graphs);
 }
 
 absl::Status Import(const Bytes& file) {

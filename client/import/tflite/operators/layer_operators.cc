@@ -243,7 +243,6 @@ OperandId MultiplyRows(NodeLowering& node, const Layer& layer, int64_t units, in
 }
 
 absl::Status FullyConnected(NodeLowering& node) {
-  if (node.options().shuffled_weights) return Unsupported("shuffled weights are not supported");
   NNHAL_ASSIGN_OR_RETURN(const Dimensions matrix, node.FixedShape(1, 2));
   Sizes shape = {-1, matrix[0]};
   if (node.options().keep_dimensions) {

@@ -171,7 +171,7 @@ absl::Status QuantizedLstm(NodeLowering& node, OperationType type) {
 
 absl::Status Lstm(NodeLowering& node) {
   const Options& options = node.options();
-  if (options.basic_kernel) return BasicLstm(node);
+  if (options.kernel_type == kBasicKernel) return BasicLstm(node);
   if (node.InputTensor(0).type == TensorType::kInt8) return QuantizedLstm(node, kQuantizedLstm);
   Inputs inputs =
       Reals(node, kNorms, {options.activation, options.cell_clip, options.projection_clip});
@@ -185,7 +185,6 @@ absl::Status Lstm(NodeLowering& node) {
 
 absl::Status SequenceLstm(NodeLowering& node) {
   const Options& options = node.options();
-  if (options.diagonal_recurrence) return Unsupported("diagonal weights are not supported");
   if (node.InputTensor(0).type == TensorType::kInt8) {
     return QuantizedLstm(node, built_in::kQuantizedSequenceLstm);
   }

@@ -129,9 +129,6 @@ std::optional<OperandId> AsItemUpdate(Emitter& to, const std::vector<OperandId>&
 }
 
 absl::Status Concatenate(NodeLowering& node) {
-  if (node.FusedActivation() != Activation::kNone) {
-    return Unsupported("a fused activation is not supported");
-  }
   NNHAL_ASSIGN_OR_RETURN(const int axis,
                          NormalizeAxis("axis", node.options().axis, node.Rank(node.Input(0))));
   if (const auto elements = JoinedElements(node, 1)) return node.Yield(node.Vector(*elements));
