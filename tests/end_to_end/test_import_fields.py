@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import load_delegate
 from flatbuffers import flexbuffers
+from import_cases import postprocessing_options
 from programs import BUILD, NNHAL, run
 from tflite_files import Graph, assert_agrees, assert_close, encode, make, run_litert, save
 
@@ -178,3 +179,25 @@ def test_an_offset_from_the_data_reaches_the_edge(begin, offset, stride, taken) 
     graph.outputs = [graph.apply("STRIDED_SLICE", inputs, F, (-1,), "StridedSlice", offset=True)]
     values = [np.arange(5, dtype=F), np.int32([begin]), np.int32([offset])]
     assert_agrees(encode(graph), values, [np.float32(taken)])
+
+
+@pytest.mark.usefixtures("target")
+def test_a_detector_gets_its_boxes_as_the_concatenation_rounds_them() -> None:
+    graph, rng = Graph(), np.random.default_rng(1)
+
+    def steps(scale: float, zero_point: int) -> Any:
+        return make("QuantizationParameters", scale=[scale], zeroPoint=[zero_point])
+
+    heads = [graph.input("uint8", (1, 5, 4), quantization=steps(s, 128)) for s in (0.013, 0.19)]
+    boxes = graph.tensor("uint8", (1, 10, 4), quantization=steps(0.19, 128))
+    graph.node("CONCATENATION", heads, [boxes], "Concatenation", axis=1)
+    scores = graph.input("uint8", (1, 10, 4), quantization=steps(1 / 256, 0))
+    anchors = graph.constant([[128, 20 * (i + 1), 30, 10] for i in range(10)], "uint8")
+    graph.tensors[anchors].quantization = steps(1 / 256, 0)
+    graph.outputs = [graph.tensor(shape=()) for _ in range(4)]
+    node = graph.node("TFLite_Detection_PostProcess", [boxes, scores, anchors], graph.outputs)
+    node.customOptions = list(postprocessing_options())
+    inputs = [rng.integers(110, 146, (1, 5, 4), np.uint8) for _ in heads]
+    inputs.append(rng.permutation(np.arange(200, 240, dtype=np.uint8)).reshape(1, 10, 4))
+    model = encode(graph)
+    assert_agrees(model, inputs, run_litert(model, inputs, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"))

@@ -46,8 +46,6 @@ struct PartialModel {
   // What is known of an operand beyond its shape.
   struct Note {
     std::optional<OperandId> reshaped_from;
-    std::vector<OperandId> joined_from;  // The parts of a concatenation along `axis`.
-    int axis = 0;
     std::optional<Sizes> elements;          // Of a short int32 vector.
     std::optional<OperandId> successor_of;  // It is that int32 plus 1.
     std::vector<OperandId> sliced_from;     // The inputs of the source's SLICE that gave it.
@@ -114,9 +112,6 @@ class Emitter {
   OperandId Reinterpret(OperandId x, const OperandInfo& encoding);
   // In a type that has arithmetic: float32 if it is quantized, and int32 if it is boolean.
   OperandId Number(OperandId x);
-
-  // As float32. If `x` was joined from parts with finer scales, it keeps their precision.
-  OperandId Unrounded(OperandId x);
 
   // Makes `x`, or a copy if NNAPI needs one, the subgraph's next output.
   void Output(OperandId x);

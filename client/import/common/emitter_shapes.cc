@@ -163,22 +163,7 @@ OperandId Emitter::Concatenate(std::vector<OperandId> parts, int axis,
   }
   if (axis < std::ssize(shape)) shape[axis] = total.value_or(0);
   inputs.emplace_back(axis);
-  const OperandId whole = Apply(kConcatenation, inputs, encoding.WithShape(shape));
-  if (status().ok() && !IsConstant(whole)) {
-    EditNote(whole).joined_from = parts;
-    EditNote(whole).axis = axis;
-  }
-  return whole;
-}
-
-OperandId Emitter::Unrounded(OperandId x) {
-  const OperandInfo real = Float32Tensor({});
-  PartialModel::Note note = NoteOn(NoteOn(x).reshaped_from.value_or(x));
-  const auto is_alike = [&](OperandId part) { return SameEncoding(Info(part), Info(x)); };
-  if (std::ranges::all_of(note.joined_from, is_alike)) return Convert(x, real);
-  for (OperandId& part : note.joined_from) part = Convert(part, real);
-  const OperandId whole = Concatenate(note.joined_from, note.axis, real);
-  return Reshape(whole, Shape(x));
+  return Apply(kConcatenation, inputs, encoding.WithShape(shape));
 }
 
 OperandId Emitter::Gather(OperandId x, int axis, OperandId indices) {

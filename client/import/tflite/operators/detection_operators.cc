@@ -68,12 +68,9 @@ absl::Status Postprocess(NodeLowering& node) {
   if (shape[2].Is(classes)) {  // NNAPI always skips a first class, the background.
     scores = node.Apply(kPad, {scores, node.Reshape(node.Vector({0, 0, 0, 0, 1, 0}), {3, 2})});
   }
-  // Converters round the deltas of all heads to the coarsest scale among them. One such step moves
-  // an overlap by a hundredth, and so decides which boxes survive.
-  const OperandId deltas = node.Unrounded(node.Input(0));
   const std::vector<OperandId> results = node.ApplyMany(
       kDetectionPostprocessing,
-      {scores, deltas, node.RealInput(2), options.Real(node, "y_scale"),
+      {scores, node.RealInput(0), node.RealInput(2), options.Real(node, "y_scale"),
        options.Real(node, "x_scale"), options.Real(node, "h_scale"), options.Real(node, "w_scale"),
        options.Int(node, "use_regular_nms", 0) != 0, options.Int(node, "max_detections"),
        /*max_classes_per_detection=*/1, options.Int(node, "detections_per_class", kDefaultPerClass),
