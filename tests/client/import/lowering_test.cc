@@ -263,7 +263,10 @@ TEST(LoweringTest, ListsEveryMissingOperatorInOneLine) {
     last = test.Apply(builtin, {last, last}, x);
   }
   test.graph.nodes[2].custom_name = "My\nOperator";
-  const SourceGraph graphs[] = {test.graph, {.nodes = {{.builtin = 9999}, {.builtin = 30}}}};
+  // It calls the second graph. Nothing calls the third.
+  test.graph.nodes.push_back({*BuiltinCode("IF"), {999}, {}, {.then_graph = 1, .else_graph = 1}});
+  const SourceGraph graphs[] = {
+      test.graph, {.nodes = {{.builtin = 9999}, {.builtin = 30}}}, {.nodes = {{.builtin = 8888}}}};
   const absl::Status status = LowerModel(graphs).status();
   EXPECT_EQ(status.code(), absl::StatusCode::kUnimplemented);
   EXPECT_EQ(
