@@ -45,6 +45,7 @@ absl::Status EncodeArguments(const std::vector<RequestArgument>& arguments, Wire
   for (const RequestArgument& argument : arguments) {
     v1::Request::Argument& message = *field.Add();
     message.set_has_no_value(argument.has_no_value);
+    message.set_is_exact(argument.is_exact);
     Encode(argument.location, *message.mutable_location());
     NNHAL_RETURN_IF_ERROR(Encode(argument.dimensions, *message.mutable_dimensions()));
   }
@@ -57,7 +58,8 @@ std::vector<RequestArgument> DecodeArguments(const WireArguments& field) {
   for (const v1::Request::Argument& message : field) {
     arguments.push_back({message.has_no_value(),
                          Decode(message.location()),
-                         {message.dimensions().begin(), message.dimensions().end()}});
+                         {message.dimensions().begin(), message.dimensions().end()},
+                         message.is_exact()});
   }
   return arguments;
 }

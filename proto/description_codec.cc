@@ -25,6 +25,7 @@ void Encode(const OperationSupport& support, v1::GetSupportedOperationsResponse:
   message.set_work(support.work);
   if (support.trip_count) message.set_trip_count(*support.trip_count);
   message.set_is_constant(support.is_constant);
+  if (support.group) message.set_group(*support.group);
   for (const Dimensions& shape : support.output_shapes) {
     message.add_output_shapes()->mutable_dimensions()->Add(shape.begin(), shape.end());
   }
@@ -36,6 +37,7 @@ OperationSupport Decode(const v1::GetSupportedOperationsResponse::Verdict& messa
                               .work = message.work(),
                               .is_constant = message.is_constant()};
   if (message.has_trip_count()) support.trip_count = message.trip_count();
+  if (message.has_group()) support.group = message.group();
   for (const auto& shape : message.output_shapes()) {
     support.output_shapes.emplace_back(shape.dimensions().begin(), shape.dimensions().end());
   }
@@ -48,6 +50,7 @@ void Encode(const ModelDescription& description, v1::DescribeModelResponse& mess
   }
   message.set_arena_bytes(description.arena_bytes);
   message.set_is_complete(description.is_complete);
+  message.set_graph(description.graph);
   for (const LoopDescription& from : description.loops) {
     v1::DescribeModelResponse::Loop& to = *message.add_loops();
     to.set_subgraph(from.subgraph);
@@ -62,7 +65,8 @@ void Encode(const ModelDescription& description, v1::DescribeModelResponse& mess
 
 ModelDescription Decode(const v1::DescribeModelResponse& message) {
   ModelDescription description = {.arena_bytes = message.arena_bytes(),
-                                  .is_complete = message.is_complete()};
+                                  .is_complete = message.is_complete(),
+                                  .graph = message.graph()};
   for (const v1::Command& command : message.commands()) {
     description.commands.push_back(DecodeCommand(command));
   }

@@ -10,17 +10,18 @@ namespace nnhal {
 inline constexpr uint32_t kProtocolVersion = 1;
 inline constexpr uint32_t kOldestProtocolVersion = 1;
 
-// Groups of calls that a daemon may lack. A client uses those that both know.
+// Groups of calls and fields that a daemon may lack. A client uses those that both know.
 namespace features {
 inline constexpr std::string_view kBuffers = "buffers";
 inline constexpr std::string_view kBursts = "bursts";
 inline constexpr std::string_view kCache = "cache";
 inline constexpr std::string_view kDescribe = "describe";
 inline constexpr std::string_view kFences = "fences";
+inline constexpr std::string_view kGeneralTensors = "general-tensors";  // See general_tensors.h.
 inline constexpr std::string_view kPoolStreams = "pool-streams";
 inline constexpr std::string_view kReusable = "reusable";
-inline constexpr std::string_view kAll[] = {kBuffers, kBursts,      kCache,   kDescribe,
-                                            kFences,  kPoolStreams, kReusable};
+inline constexpr std::string_view kAll[] = {kBuffers, kBursts,         kCache,       kDescribe,
+                                            kFences,  kGeneralTensors, kPoolStreams, kReusable};
 }  // namespace features
 
 }  // namespace nnhal

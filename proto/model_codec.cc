@@ -1,11 +1,13 @@
 #include "proto/model_codec.h"
 
+#include <optional>
 #include <span>
 #include <string>
 
 #include "hal/base/status.h"
 #include "hal/limits.h"
 #include "hal/validation/counts.h"
+#include "proto/general_tensors.h"
 
 namespace nnhal::proto {
 namespace {
@@ -20,9 +22,14 @@ absl::Status EncodeOperand(const Operand& operand, v1::Operand& message) {
     v1::ChannelQuantization& quantization = *message.mutable_channel_quantization();
     quantization.mutable_scales()->Add(channels->scales.begin(), channels->scales.end());
     quantization.set_axis(channels->axis);
+    quantization.mutable_zero_points()->Add(channels->zero_points.begin(),
+                                            channels->zero_points.end());
+    quantization.set_block_size(channels->block_size);
   } else if (const auto* data = std::get_if<ExtensionData>(&operand.extra_params)) {
     message.set_extension_data(ToString(*data));
   }
+  message.set_is_exact(operand.is_exact);
+  for (const std::string& name : operand.size_names) message.add_size_names(name);
   return Encode(operand.dimensions, *message.mutable_dimensions());
 }
 
@@ -30,13 +37,18 @@ Operand DecodeOperand(const v1::Operand& message) {
   Operand operand = {{.type = static_cast<OperandType>(message.type()),
                       .dimensions = {message.dimensions().begin(), message.dimensions().end()},
                       .scale = message.scale(),
-                      .zero_point = message.zero_point()},
+                      .zero_point = message.zero_point(),
+                      .is_exact = message.is_exact(),
+                      .size_names = {message.size_names().begin(), message.size_names().end()}},
                      static_cast<OperandLifetime>(message.lifetime()),
                      Decode(message.location())};
   if (message.has_channel_quantization()) {
     const v1::ChannelQuantization& channels = message.channel_quantization();
     operand.extra_params =
-        ChannelQuantization{{channels.scales().begin(), channels.scales().end()}, channels.axis()};
+        ChannelQuantization{{channels.scales().begin(), channels.scales().end()},
+                            channels.axis(),
+                            {channels.zero_points().begin(), channels.zero_points().end()},
+                            channels.block_size()};
   } else if (message.has_extension_data()) {
     operand.extra_params = ToBytes(message.extension_data());
   }
@@ -134,7 +146,8 @@ std::vector<std::byte> ToBytes(const std::string& text) {
 }
 
 absl::Status Encode(const Model& model, const HandleSource& handles, v1::Model& message) {
-  message.set_format_version(kModelFormatVersion);
+  message.set_format_version(FindGeneralOperand(model) ? kModelFormatVersion
+                                                       : kFirstModelFormatVersion);
   NNHAL_RETURN_IF_ERROR(EncodeSubgraph(model.main, *message.mutable_main()));
   for (const Subgraph& subgraph : model.referenced) {
     NNHAL_RETURN_IF_ERROR(EncodeSubgraph(subgraph, *message.add_referenced()));
@@ -161,6 +174,12 @@ absl::StatusOr<Model> Decode(const v1::Model& message, const HandleLookup& handl
     model.referenced.push_back(DecodeSubgraph(subgraph));
   }
   model.extensions = Decode(message.extensions());
+  if (message.format_version() < kModelFormatVersion) {
+    if (const std::optional<std::string> found = FindGeneralOperand(model)) {
+      return InvalidArgument("a model with ", *found, " must have format_version ",
+                             kModelFormatVersion, ", got ", message.format_version());
+    }
+  }
   NNHAL_ASSIGN_OR_RETURN(const std::vector<RequestPool> pools, Decode(message.pools(), handles));
   for (const RequestPool& pool : pools) model.pools.push_back(pool.memory);
   return model;

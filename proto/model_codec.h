@@ -17,7 +17,10 @@
 
 namespace nnhal::proto {
 
-inline constexpr uint32_t kModelFormatVersion = 1;
+// A model is written with the lowest version that can say it, so that older releases read what they
+// can, and refuse the rest.
+inline constexpr uint32_t kFirstModelFormatVersion = 1;
+inline constexpr uint32_t kModelFormatVersion = 2;  // Has the operands of proto/general_tensors.h.
 
 // The client's end. `pool` gives 0 for memory that is to cross as bytes, as all does without it.
 struct HandleSource {

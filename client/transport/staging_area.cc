@@ -8,25 +8,40 @@
 namespace nnhal {
 namespace {
 
+// `index` may be out of range, which is for the validator to say.
+bool IsDeclaredEmpty(std::span<const InterfaceOperand> operands, size_t index) {
+  return index < operands.size() && operands[index].is_exact && operands[index].rank() > 0;
+}
+
 // Gives each buffer a place: where it is, or else in the staging pool, which is listed as empty.
 template <typename Byte>
-void Place(std::span<const ArgumentBuffer<Byte>> buffers, std::vector<RequestArgument>& arguments,
+void Place(std::span<const ArgumentBuffer<Byte>> buffers,
+           std::span<const InterfaceOperand> operands, std::vector<RequestArgument>& arguments,
            std::vector<RequestPool>& pools, int64_t& staged_bytes) {
   arguments.clear();
-  for (const auto& [bytes, dimensions, memory, driver_buffer] : buffers) {
-    if (bytes.empty() && driver_buffer == nullptr) {
+  for (const auto& [bytes, dimensions, memory, driver_buffer, is_exact] : buffers) {
+    if (bytes.empty() && driver_buffer == nullptr && !is_exact &&
+        !IsDeclaredEmpty(operands, arguments.size())) {
       arguments.push_back({.has_no_value = true});
       continue;
     }
-    const RequestPool pool = driver_buffer != nullptr ? RequestPool(driver_buffer) : memory;
+    const bool is_staged = memory == nullptr || bytes.empty();
+    RequestPool pool;
+    if (driver_buffer != nullptr) {
+      pool.buffer = driver_buffer;
+    } else if (!is_staged) {
+      pool.memory = memory;
+    }
     DataLocation location = {static_cast<int32_t>(std::ranges::find(pools, pool) - pools.begin())};
     if (location.pool_index == std::ssize(pools)) pools.push_back(pool);
     if (driver_buffer == nullptr) {
       location.length = std::ssize(bytes);
-      location.offset = memory != nullptr ? bytes.data() - memory->data() : staged_bytes;
-      if (memory == nullptr) staged_bytes += RoundUp(location.length, kPreferredAlignment);
+      location.offset = is_staged ? staged_bytes : bytes.data() - memory->data();
+      // An empty argument needs a pool too, and no pool is empty.
+      if (is_staged)
+        staged_bytes += RoundUp(std::max<int64_t>(location.length, 1), kPreferredAlignment);
     }
-    arguments.push_back({.location = location, .dimensions = dimensions});
+    arguments.push_back({.location = location, .dimensions = dimensions, .is_exact = is_exact});
   }
 }
 
@@ -35,8 +50,8 @@ void Place(std::span<const ArgumentBuffer<Byte>> buffers, std::vector<RequestArg
 absl::Status StagingArea::Bind(const ModelInterface& interface, std::span<const InputBuffer> inputs,
                                std::span<const OutputBuffer> outputs) {
   int64_t staged_bytes = 0;
-  Place(inputs, next_layout_.inputs, next_layout_.pools, staged_bytes);
-  Place(outputs, next_layout_.outputs, next_layout_.pools, staged_bytes);
+  Place(inputs, interface.inputs, next_layout_.inputs, next_layout_.pools, staged_bytes);
+  Place(outputs, interface.outputs, next_layout_.outputs, next_layout_.pools, staged_bytes);
   const bool is_the_same = request_ && next_layout_ == layout_;
   std::swap(layout_, next_layout_);
   next_layout_.pools.clear();

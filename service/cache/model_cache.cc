@@ -73,7 +73,7 @@ absl::StatusOr<ValidatedModel> Snapshot(const ValidatedModel& source, const Devi
       if (operand.lifetime != OperandLifetime::kConstantPool) continue;
       DataLocation& at = operand.location;
       const auto [entry, is_new] = offsets.try_emplace({at.pool_index, at.offset, at.length}, size);
-      if (is_new) size += RoundUp(at.length, kPreferredAlignment);
+      if (is_new) size += RoundUp(std::max<int64_t>(at.length, 1), kPreferredAlignment);
       at = {0, entry->second, at.length};
     }
   };

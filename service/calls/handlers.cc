@@ -50,7 +50,7 @@ absl::Status Handlers::GetCapabilities(Caller& /*caller*/,
   for (const std::string_view feature : features::kAll) {
     if (!disabled_.contains(feature)) response.add_features(std::string(feature));
   }
-  response.set_operation_type_count(static_cast<int32_t>(AllOperations().size()));
+  response.set_operation_type_count(static_cast<int32_t>(NnapiOperations().size()));
   return absl::OkStatus();
 }
 

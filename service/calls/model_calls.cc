@@ -18,6 +18,10 @@ absl::StatusOr<ValidatedModel> DecodeAndValidate(const v1::Model& message, const
   return ValidateModel(std::move(model), device.info().extensions);
 }
 
+std::string_view FeatureFor(const v1::Model& message) {
+  return message.format_version() == proto::kModelFormatVersion ? features::kGeneralTensors : "";
+}
+
 // Adds what only the daemon can say.
 absl::StatusOr<PrepareOptions> Complete(PrepareOptions options, const Caller& caller,
                                         const Lease& lease) {
@@ -54,7 +58,8 @@ absl::StatusOr<uint64_t> Handlers::AddModel(Lease& lease, const Device& device,
 absl::Status Handlers::GetSupportedOperations(Caller& caller,
                                               const v1::GetSupportedOperationsRequest& request,
                                               v1::GetSupportedOperationsResponse& response) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  NNHAL_ASSIGN_OR_RETURN(const auto lease,
+                         UseLease(request.lease(), caller, FeatureFor(request.model())));
   NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
   NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
   NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options, Complete({}, caller, *lease));
@@ -69,7 +74,8 @@ absl::Status Handlers::GetSupportedOperations(Caller& caller,
 absl::Status Handlers::PrepareModel(Caller& caller, const v1::PrepareModelRequest& request,
                                     v1::PrepareModelResponse& response) const {
   const auto start = BootClock::now();
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  NNHAL_ASSIGN_OR_RETURN(const auto lease,
+                         UseLease(request.lease(), caller, FeatureFor(request.model())));
   NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
   NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
   NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));

@@ -1,11 +1,14 @@
 #include "client/transport/remote/remote_device.h"
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "client/transport/log.h"
 #include "client/transport/remote/remote_model.h"
 #include "proto/features.h"
+#include "proto/general_tensors.h"
 
 namespace nnhal::remote {
 namespace {
@@ -69,8 +72,16 @@ LastingHandle::Remake Allocator(const std::string& device, const ValidatedAlloca
   };
 }
 
-// An older daemon would call a newer operation invalid.
-absl::Status CheckKnowsOperations(const Connection& connection, const Model& model) {
+// An older daemon would call a newer operation or type invalid.
+absl::Status CheckKnowsModel(const Connection& connection, const Model& model) {
+  if (!connection.Offers(features::kGeneralTensors)) {
+    std::optional<std::string> found = proto::FindGeneralOperand(model);
+    if (!found) found = proto::FindGeneralOperation(model);
+    if (found) {
+      return Unsupported("its daemon is too old for a model with ", *found,
+                         ": it lacks the feature ", features::kGeneralTensors);
+    }
+  }
   for (int64_t index = kMainSubgraph; index < std::ssize(model.referenced); ++index) {
     for (const Operation& operation : SubgraphAt(model, index).operations) {
       if (connection.Knows(operation.type)) continue;
@@ -90,7 +101,7 @@ class RemoteDevice final : public Device {
   absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
       const ValidatedModel& model, const PrepareOptions& /*options*/) const override {
     NNHAL_ASSIGN_OR_RETURN(const auto connection, link_->Current());
-    if (const absl::Status known = CheckKnowsOperations(*connection, *model); !known.ok()) {
+    if (const absl::Status known = CheckKnowsModel(*connection, *model); !known.ok()) {
       return std::vector<OperationSupport>(model->main.operations.size(),
                                            {false, std::string(known.message())});
     }
@@ -101,7 +112,7 @@ class RemoteDevice final : public Device {
       const ValidatedModel& model, const PrepareOptions& options) const override {
     NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
     NNHAL_ASSIGN_OR_RETURN(auto connection, link_->Current());
-    NNHAL_RETURN_IF_ERROR(CheckKnowsOperations(*connection, *model));
+    NNHAL_RETURN_IF_ERROR(CheckKnowsModel(*connection, *model));
     NNHAL_ASSIGN_OR_RETURN(const Handle handle, LoadOrPrepare(*connection, *model, options));
     const PrepareOptions lasting = {
         .preference = options.preference, .priority = options.priority, .hints = options.hints};
