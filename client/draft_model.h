@@ -1,6 +1,7 @@
 // A model under construction, whose constants and subgraphs have no locations yet.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,6 +30,14 @@ struct DraftSubgraph {
   Subgraph graph;                        // Its outputs may still be marked as temporaries.
   std::vector<OperandContent> contents;  // By operand.
 };
+
+// Whether the inferred shapes of an operation's results may be declared as exact. If not, all of it
+// is NNAPI's, and an empty result stays of unknown size so that any daemon or plug-in takes it.
+inline bool MayDeclareExactResults(const Subgraph& subgraph, const Operation& operation) {
+  return ExtensionPrefix(static_cast<int32_t>(operation.type)) == kBuiltInPrefix ||
+         std::ranges::any_of(operation.inputs,
+                             [&](int32_t i) { return subgraph.operands[i].is_exact; });
+}
 
 // Removes the operations and operands that no output depends on. Inputs stay.
 void RemoveUnused(DraftSubgraph& draft);

@@ -23,8 +23,7 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
     for (const int32_t operand : step.outputs) {
       first_wave[operand] = last_wave[operand] = step.wave;
       const Operand& output = block.subgraph.operands[operand];
-      if (output.lifetime == OperandLifetime::kTemporaryVariable &&
-          IsFullyKnown(output, output.dimensions)) {
+      if (output.lifetime == OperandLifetime::kTemporaryVariable && IsFullyKnown(output)) {
         block.temporaries.emplace_back(operand, 0);
       }
     }
@@ -36,7 +35,8 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
   std::vector<ArenaBlock> pieces;
   std::vector<int64_t*> offsets;
   const auto add = [&](int64_t size, int32_t first, int32_t last, int64_t& offset) {
-    pieces.push_back({size, first, last});
+    pieces.push_back(
+        {std::max<int64_t>(size, 1), first, last});  // An empty value needs a pool too.
     offsets.push_back(&offset);
   };
   for (auto& [operand, offset] : block.temporaries) {
@@ -82,7 +82,7 @@ absl::Status PlaceConstants(const Model& source, Block& block) {
       block.constants.push_back({index, source.pools[location.pool_index], location.offset});
     } else {
       block.constants.push_back({index, nullptr, copied_bytes});
-      copied_bytes += RoundUp(location.length, kPreferredAlignment);
+      copied_bytes += RoundUp(std::max<int64_t>(location.length, 1), kPreferredAlignment);
     }
   }
   if (copied_bytes == 0) return absl::OkStatus();

@@ -16,13 +16,16 @@ DriverBuffer* BufferOf(const Request& request, const RequestArgument& argument) 
 absl::StatusOr<const Memory*> StandIn(const DriverBuffer& buffer, RequestArgument& argument,
                                       Request& request) {
   const OperandInfo operand =
-      buffer.operand().WithShape(*MergeShapes(argument.dimensions, buffer.operand().dimensions));
-  if (!IsFullyKnown(operand, operand.dimensions)) {
+      buffer.operand().WithDeclaredShape(*MergeShapes(argument.shape(), buffer.operand().shape()));
+  if (!IsFullyKnown(operand)) {
     return GeneralFailure("its driver buffer has the open shape ", ShapeText(operand.dimensions));
   }
+  if (operand.byte_size() == 0)
+    return GeneralFailure("its driver buffer is empty, and cannot be copied");
   NNHAL_ASSIGN_OR_RETURN(auto memory, Memory::CreateShared(operand.byte_size()));
   argument.location = {static_cast<int32_t>(request.pools.size()), 0, memory->size()};
   argument.dimensions = operand.dimensions;
+  argument.is_exact = operand.is_exact;
   return request.pools.emplace_back(std::move(memory)).memory.get();
 }
 

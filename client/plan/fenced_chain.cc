@@ -62,9 +62,9 @@ absl::Status Launch(const Plan& plan, const Request& request, ExecuteOptions opt
       before.wait_for.assign(runs.begin() + static_cast<ptrdiff_t>(wave_start), runs.end());
       wave_start = runs.size();
     }
-    NNHAL_ASSIGN_OR_RETURN(Request unchecked, RequestFor(main, step, frame));
-    NNHAL_ASSIGN_OR_RETURN(const ValidatedRequest validated,
-                           ValidateRequest(std::move(unchecked), step.prepared->interface()));
+    NNHAL_ASSIGN_OR_RETURN(
+        const ValidatedRequest validated,
+        ValidateRequest(RequestFor(main, step, frame), step.prepared->interface()));
     NNHAL_ASSIGN_OR_RETURN(auto run, step.prepared->ExecuteFenced(validated, options, before),
                            StepLabel(kMainSubgraph, runs.size()), " on ",
                            plan.candidates[step.place].name);
@@ -83,7 +83,7 @@ bool CanChain(const Plan& plan, const Request& request) {
   for (size_t i = 0; i < request.outputs.size(); ++i) {
     const RequestArgument& output = request.outputs[i];
     if (output.has_no_value ||
-        !IsFullyKnown(main.subgraph.operands[main.subgraph.outputs[i]], output.dimensions)) {
+        !IsFullyKnown(main.subgraph.operands[main.subgraph.outputs[i]], output.shape())) {
       return false;
     }
   }

@@ -34,7 +34,7 @@ double Figures::Of(const Subgraph& subgraph, const Operation& operation) {
   // A vendor's operation may have no input, or one of a type whose code differs between models.
   if (operation.inputs.empty()) return BestForAType();
   const OperandType type = subgraph.operands[operation.inputs[0]].type;
-  if (IsExtension(type)) return BestForAType();
+  if (IsVendorType(type)) return BestForAType();
   if (model_.relax_float32_to_float16) {
     if (type == OperandType::kFloat32) return Read(capabilities_.relaxed_scalar);
     if (type == OperandType::kTensorFloat32) return Read(capabilities_.relaxed_tensor);

@@ -51,10 +51,12 @@ class Hasher {
 
 void AddOperand(const Operand& operand, Hasher& hasher) {
   hasher.Add(operand.type, operand.scale, operand.zero_point, operand.lifetime,
-             operand.extra_params.index());
+             operand.extra_params.index(), operand.is_exact, operand.size_names.size());
+  for (const std::string& name : operand.size_names) hasher.AddList(name);
   hasher.AddList(operand.dimensions);
   if (const ChannelQuantization* channels = operand.channels()) {
-    hasher.Add(channels->axis);
+    hasher.Add(channels->axis, channels->block_size);
+    hasher.AddList(channels->zero_points);
     hasher.AddList(channels->scales);
   }
   if (const auto* data = std::get_if<ExtensionData>(&operand.extra_params)) hasher.AddList(*data);

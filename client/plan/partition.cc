@@ -34,21 +34,29 @@ class Readers {
 };
 
 std::vector<StepOutline> OrderOperations(const Subgraph& subgraph, std::span<const Place> places,
-                                         int device_count) {
+                                         int device_count, const Bundles& bundles) {
   const Readers readers(subgraph);
-  std::vector<int32_t> unwritten_inputs(places.size());
-  for (size_t index = 0; index < places.size(); ++index) {
-    if (places[index] == kWithReaders) continue;
-    for (const int32_t operand : subgraph.operations[index].outputs) {
-      for (const int32_t reader : readers.Of(operand)) ++unwritten_inputs[reader];
+  // A bundle goes by its first operation.
+  const auto for_each_reading_bundle = [&](int32_t writer, const auto& visit) {
+    for (const int32_t operand : subgraph.operations[writer].outputs) {
+      for (const int32_t reader : readers.Of(operand)) {
+        if (bundles.First(reader) != bundles.First(writer)) visit(bundles.First(reader));
+      }
     }
+  };
+  std::vector<int32_t> unwritten_inputs(places.size());
+  for (int32_t index = 0; index < std::ssize(places); ++index) {
+    if (places[index] == kWithReaders) continue;
+    for_each_reading_bundle(index, [&](int32_t first) { ++unwritten_inputs[first]; });
   }
   std::vector<std::vector<int32_t>> queues(device_count + 1);  // In the order that they are taken.
-  const auto enqueue = [&](int32_t index) {
-    queues[places[index] == kInterpreted ? 0 : device_count - places[index]].push_back(index);
+  const auto enqueue = [&](int32_t first) {
+    auto& queue = queues[places[first] == kInterpreted ? 0 : device_count - places[first]];
+    for (int32_t i = first; i != Bundles::kEnd; i = bundles.Next(i)) queue.push_back(i);
   };
   for (int32_t index = 0; index < std::ssize(places); ++index) {
-    if (places[index] != kWithReaders && unwritten_inputs[index] == 0) enqueue(index);
+    if (places[index] == kWithReaders || bundles.First(index) != index) continue;
+    if (unwritten_inputs[index] == 0) enqueue(index);
   }
 
   std::vector<StepOutline> steps;
@@ -59,11 +67,9 @@ std::vector<StepOutline> OrderOperations(const Subgraph& subgraph, std::span<con
       const int32_t index = (*queue)[next];
       if (next == 0 || places[index] == kInterpreted) steps.push_back({places[index]});
       steps.back().operations.push_back(index);
-      for (const int32_t operand : subgraph.operations[index].outputs) {
-        for (const int32_t reader : readers.Of(operand)) {
-          if (--unwritten_inputs[reader] == 0) enqueue(reader);
-        }
-      }
+      for_each_reading_bundle(index, [&](int32_t first) {
+        if (--unwritten_inputs[first] == 0) enqueue(first);
+      });
     }
     queue->clear();
   }
@@ -108,8 +114,8 @@ void FindBoundaries(const Subgraph& subgraph, std::vector<StepOutline>& steps) {
 }  // namespace
 
 std::vector<StepOutline> FormSteps(const Subgraph& subgraph, std::span<const Place> places,
-                                   int device_count) {
-  std::vector<StepOutline> steps = OrderOperations(subgraph, places, device_count);
+                                   int device_count, const Bundles& bundles) {
+  std::vector<StepOutline> steps = OrderOperations(subgraph, places, device_count, bundles);
   FindBoundaries(subgraph, steps);
   return steps;
 }

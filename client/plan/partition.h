@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "client/plan/bundles.h"
 #include "client/plan/candidate.h"
 #include "hal/model.h"
 
@@ -25,9 +26,9 @@ struct StepOutline {
 
 // Operations wait in a queue for their place until their inputs are written. The first queue that
 // holds any is drained into a step: that of the interpreted ones, and then those of the devices
-// from last to first. Those placed kWithReaders are in no step. Takes linear time, but for one
-// sort.
+// from last to first. Those placed kWithReaders are in no step. A bundle, all of which has one
+// place, joins its queue at once. Takes linear time, but for one sort.
 std::vector<StepOutline> FormSteps(const Subgraph& subgraph, std::span<const Place> places,
-                                   int device_count);
+                                   int device_count, const Bundles& bundles = {});
 
 }  // namespace nnhal::plan

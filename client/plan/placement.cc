@@ -21,8 +21,7 @@ bool AreAllKnown(const Subgraph& subgraph, std::span<const int32_t> operands) {
   return std::ranges::all_of(operands, [&](int32_t index) {
     const Operand& operand = subgraph.operands[index];
     return operand.lifetime == OperandLifetime::kSubgraph ||
-           operand.lifetime == OperandLifetime::kNoValue ||
-           IsFullyKnown(operand, operand.dimensions);
+           operand.lifetime == OperandLifetime::kNoValue || IsFullyKnown(operand);
   });
 }
 
@@ -99,36 +98,44 @@ class Placer {
 
   absl::Status Choose(PlacedSubgraph& placed) {
     const Subgraph& subgraph = placed.subgraph;
-    placed.costs = Price(placed);
-    placed.places.reserve(subgraph.operations.size());
+    placed.places.assign(subgraph.operations.size(), kNowhere);
     std::vector<bool> is_folded(subgraph.operands.size());
     for (int32_t index = 0; index < std::ssize(subgraph.operations); ++index) {
+      if (!IsFoldedByAll(placed, index, is_folded)) continue;
+      placed.places[index] = kWithReaders;
+      for (const int32_t operand : subgraph.operations[index].outputs) is_folded[operand] = true;
+    }
+    placed.bundles = FormBundles(subgraph, placed.places, placed.survey);
+    placed.costs = Price(placed);
+    const Bundles& bundles = placed.bundles;
+    for (int32_t index = 0; index < std::ssize(subgraph.operations); ++index) {
+      if (placed.places[index] != kNowhere) continue;
       const Operation& operation = subgraph.operations[index];
       Place place = Cheapest(placed, index);
-      if (IsFoldedByAll(placed, index, is_folded)) {
-        place = kWithReaders;
-        for (const int32_t operand : operation.outputs) is_folded[operand] = true;
-      } else if (IsControlFlow(operation.type) && cpu_ != kNowhere &&
-                 (place == cpu_ || place == kNowhere) &&
-                 CanInterpret(subgraph, operation, is_folded) && PaysToInterpret(placed, index)) {
+      if (IsControlFlow(operation.type) && bundles.Next(index) == Bundles::kEnd &&
+          cpu_ != kNowhere && (place == cpu_ || place == kNowhere) &&
+          CanInterpret(subgraph, operation, is_folded) && PaysToInterpret(placed, index)) {
         place = kInterpreted;
       }
       if (place == kNowhere) return Refusal(placed, index);
-      placed.places.push_back(place);
+      for (int32_t i = index; i != Bundles::kEnd; i = bundles.Next(i)) placed.places[i] = place;
     }
-    if (placed.costs) placed.seconds = Weigh(subgraph, *placed.costs, placed.places);
+    if (placed.costs) placed.seconds = Weigh(subgraph, *placed.costs, placed.places, bundles);
     return absl::OkStatus();
   }
 
-  // The CPU wins a tie, and otherwise the earlier device does.
+  // For the bundle that starts at `index`. The CPU wins a tie, and otherwise the earlier device
+  // does.
   Place Cheapest(const PlacedSubgraph& placed, int32_t index) {
     Place best = kNowhere;
     double best_cost = kNever;
     for (Place device = 0; device < device_count(); ++device) {
       if (!MayTake(placed.survey, device, index)) continue;
-      const double cost =
-          placed.costs ? placed.costs->devices[device].operations[index]
-                       : figures_[device].Of(placed.subgraph, placed.subgraph.operations[index]);
+      double cost = 0;
+      for (int32_t i = index; i != Bundles::kEnd; i = placed.bundles.Next(i)) {
+        cost += placed.costs ? placed.costs->devices[device].operations[i]
+                             : figures_[device].Of(placed.subgraph, placed.subgraph.operations[i]);
+      }
       if (best == kNowhere || cost < best_cost || (cost == best_cost && device == cpu_)) {
         best = device;
         best_cost = cost;

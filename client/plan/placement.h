@@ -16,6 +16,7 @@ struct PlacedSubgraph {
   Survey survey;
   Subgraph subgraph;  // With the shapes that the devices have worked out.
   std::vector<Place> places;
+  Bundles bundles;
 
   // These are there if every device that could be used has stated its speed.
   std::optional<Costs> costs;

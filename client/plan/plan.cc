@@ -68,8 +68,8 @@ class BlockMaker {
   absl::Status Make(int64_t index) {
     if (plan_.blocks.contains(index)) return absl::OkStatus();
     const PlacedSubgraph& placed = placement_.at(index);
-    std::vector<StepOutline> outlines =
-        FormSteps(placed.subgraph, placed.places, static_cast<int>(plan_.candidates.size()));
+    std::vector<StepOutline> outlines = FormSteps(
+        placed.subgraph, placed.places, static_cast<int>(plan_.candidates.size()), placed.bundles);
     step_count_ += outlines.size();
     if (step_count_ > kMaxPlanSteps)
       return GeneralFailure("it has more than ", kMaxPlanSteps, " steps");

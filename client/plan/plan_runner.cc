@@ -72,7 +72,8 @@ absl::StatusOr<ExecutionResult> PlanRunner::RunSteps(const Request& request) {
   const absl::Status status = RunBlock(main, kNoDeadline);
   ExecutionResult result = {.profile = std::move(profile_)};
   for (const int32_t operand : main.block.subgraph.outputs) {
-    result.output_shapes.push_back({main.frame[operand].dimensions, !main.frame[operand].is_short});
+    result.output_shapes.push_back(
+        {main.frame[operand].shape.dimensions, !main.frame[operand].is_short});
   }
   if (result.outputs_sufficient()) NNHAL_RETURN_IF_ERROR(status);
   return result;
@@ -157,13 +158,15 @@ absl::Status PlanRunner::RunControlFlow(BlockState& state, const PlanStep& step,
 
 absl::Status PlanRunner::RunLoop(const PlanStep& step, std::vector<Value>& values,
                                  Deadline loop_end) {
-  const Value condition = {arena_, step.condition_offset, 1, {1}};
+  const Subgraph& test = plan_.source->referenced[step.subgraphs[0]];
+  const Value condition = {arena_, step.condition_offset, 1,
+                           test.operands[test.outputs[0]].shape()};
   const Subgraph& body = plan_.source->referenced[step.subgraphs[1]];
   std::vector<Value> carried;
   carried.reserve(body.outputs.size());
   for (const int32_t output : body.outputs) {
     carried.push_back(
-        {arena_, 0, body.operands[output].byte_size(), body.operands[output].dimensions});
+        {arena_, 0, body.operands[output].byte_size(), body.operands[output].shape()});
   }
   size_t turn = 0;
   bool has_failed_inside = false;

@@ -124,13 +124,20 @@ absl::StatusOr<std::shared_ptr<FencedRun>> PlannedModel::ExecuteFenced(
 absl::StatusOr<ModelDescription> PlannedModel::Describe() const {
   ModelDescription all = {.arena_bytes = plan_->main().arena_end};
   for (const auto& [index, block] : plan_->blocks) {
-    for (const PlanStep& step : block.steps) {
+    for (size_t i = 0; i < block.steps.size(); ++i) {
+      const PlanStep& step = block.steps[i];
       if (step.place == kInterpreted) continue;
       NNHAL_ASSIGN_OR_RETURN(ModelDescription own, step.prepared->Describe());
       own = step.model->ToSource(std::move(own));
       std::ranges::move(own.commands, std::back_inserter(all.commands));
       std::ranges::move(own.loops, std::back_inserter(all.loops));
       all.arena_bytes += std::clamp<int64_t>(own.arena_bytes, 0, kMaxArenaBytes);
+      if (!plan_->is_simple() && !own.graph.empty()) {
+        if (!all.graph.empty() && !all.graph.ends_with('\n')) all.graph += '\n';
+        all.graph +=
+            Text("# ", StepLabel(index, i), " on ", plan_->candidates[step.place].name, "\n");
+      }
+      all.graph += own.graph;
       all.is_complete = all.is_complete && own.is_complete;
     }
   }

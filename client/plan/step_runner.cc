@@ -23,9 +23,8 @@ StepRunner::StepRunner(const Plan& plan, int64_t subgraph, size_t index)
       burst_(step_.prepared->CreateBurst()) {
   for (const int32_t operand : step_.outputs) {
     const Operand& output = block_.subgraph.operands[operand];
-    rooms_.push_back(IsFullyKnown(output, output.dimensions)
-                         ? output.byte_size()
-                         : RoundUp(output.element_size(), kPreferredAlignment));
+    rooms_.push_back(IsFullyKnown(output) ? output.byte_size()
+                                          : RoundUp(output.element_size(), kPreferredAlignment));
   }
 }
 
@@ -63,15 +62,17 @@ absl::StatusOr<ExecutionResult> StepRunner::ExecuteOnDevice(Request request,
 absl::Status StepRunner::RunUntilItFits(Frame& frame, Execute execute) {
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     NNHAL_RETURN_IF_ERROR(AllocateDynamicOutputs(frame));
-    NNHAL_ASSIGN_OR_RETURN(Request request, RequestFor(block_, step_, frame));
-    NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, execute(std::move(request)));
+    NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, execute(RequestFor(block_, step_, frame)));
     NNHAL_RETURN_IF_ERROR(CheckAnswer(frame, result));
     if (!result.outputs_sufficient()) {
       NNHAL_RETURN_IF_ERROR(MakeRoom(frame, result));
       continue;
     }
     for (size_t i = 0; i < step_.outputs.size(); ++i) {
-      frame[step_.outputs[i]].dimensions = std::move(result.output_shapes[i].dimensions);
+      Dimensions& resolved = result.output_shapes[i].dimensions;
+      const bool is_exact =
+          block_.subgraph.operands[step_.outputs[i]].is_tensor() && NeedsToBeExact(resolved);
+      frame[step_.outputs[i]].shape = {std::move(resolved), is_exact};
     }
     profile_ = std::move(result.profile);
     for (CommandTime& time : profile_) step_.model->ToSource(time.command);
@@ -88,8 +89,8 @@ absl::Status StepRunner::AllocateDynamicOutputs(Frame& frame) {
     if (!value.is_dynamic) continue;
     value.offset = end;
     value.room = rooms_[i];
-    value.dimensions = block_.subgraph.operands[step_.outputs[i]].dimensions;
-    end += RoundUp(rooms_[i], kPreferredAlignment);
+    value.shape = block_.subgraph.operands[step_.outputs[i]].shape();
+    end += RoundUp(std::max<int64_t>(rooms_[i], 1), kPreferredAlignment);
   }
   if (end == 0) return absl::OkStatus();
   if (dynamic_pool_ == nullptr || dynamic_pool_->size() < end) {
@@ -114,10 +115,10 @@ absl::Status StepRunner::CheckAnswer(const Frame& frame, const ExecutionResult& 
     const absl::StatusOr<int64_t> size = CheckedByteSize(operand, shape);
     const auto is_possible = [&] {
       if (!is_sufficient) {
-        return !IsFullyKnown(operand, value.dimensions) && MergeShapes(shape, value.dimensions);
+        return !IsFullyKnown(operand, value.shape) && MergeShapes({shape}, value.shape);
       }
-      if (!result.outputs_sufficient()) return MergeShapes(shape, value.dimensions).has_value();
-      return Satisfies(shape, value.dimensions) && shape.empty() != operand.is_tensor() &&
+      if (!result.outputs_sufficient()) return MergeShapes({shape}, value.shape).has_value();
+      return Satisfies(shape, value.shape) && (operand.is_tensor() || shape.empty()) &&
              (value.pool.memory == nullptr || *size <= value.room);
     };
     if (!size.ok() || !is_possible()) {
@@ -138,7 +139,8 @@ absl::Status StepRunner::MakeRoom(Frame& frame, const ExecutionResult& result) {
       value.is_short = true;
       continue;
     }
-    const int64_t needed = IsFullyKnown(operand, shape) ? operand.WithShape(shape).byte_size() : 0;
+    const int64_t needed =
+        IsFullyKnown(operand, {shape}) ? operand.WithShape(shape).byte_size() : 0;
     if (needed <= rooms_[i] && rooms_[i] > kMaxOperandBytes / 2) {
       return GeneralFailure("output ", i, " does not fit in ", rooms_[i], " bytes");
     }
@@ -147,7 +149,7 @@ absl::Status StepRunner::MakeRoom(Frame& frame, const ExecutionResult& result) {
   if (!HasShortOutput(frame)) return absl::OkStatus();
   for (size_t i = 0; i < step_.outputs.size(); ++i) {
     Value& value = frame[step_.outputs[i]];
-    value.dimensions = *MergeShapes(result.output_shapes[i].dimensions, value.dimensions);
+    value.shape = *MergeShapes({result.output_shapes[i].dimensions}, value.shape);
   }
   return MakeStatus(ErrorStatus::kOutputInsufficientSize, "an output's buffer is too small");
 }

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "client/draft_model.h"
 #include "client/plan/step_model.h"
 #include "hal/base/status.h"
 
@@ -40,6 +41,12 @@ absl::StatusOr<std::vector<OperationSupport>> Survey::Query(const Device& device
   return device.GetSupportedOperations(alone.model, options);
 }
 
+void Survey::Decline(Place device, size_t operation, const std::string& reason) {
+  if (!Supports(device, operation)) return;
+  verdicts_[device][operation].supported = false;
+  verdicts_[device][operation].reason = reason;
+}
+
 double Survey::WorkOf(size_t operation) const {
   double work = 0;
   for (const auto& verdicts : verdicts_) {
@@ -55,13 +62,16 @@ Subgraph Survey::WithInferredShapes() const {
   for (const auto& verdicts : std::views::reverse(verdicts_)) {
     for (size_t index = 0; index < verdicts.size(); ++index) {
       const std::vector<Dimensions>& shapes = verdicts[index].output_shapes;
-      const std::vector<int32_t>& outputs = subgraph.operations[index].outputs;
+      const Operation& operation = subgraph.operations[index];
+      const std::vector<int32_t>& outputs = operation.outputs;
+      const bool may_be_exact = MayDeclareExactResults(subgraph, operation);
       for (size_t i = 0; i < std::min(shapes.size(), outputs.size()); ++i) {
         Operand& operand = subgraph.operands[outputs[i]];
         if (operand.lifetime == OperandLifetime::kTemporaryVariable &&
-            CheckedByteSize(operand, shapes[i]).ok() && IsFullyKnown(operand, shapes[i]) &&
-            Satisfies(shapes[i], operand.dimensions)) {
+            CheckedByteSize(operand, shapes[i]).ok() && operand.is_tensor() &&
+            (may_be_exact || !NeedsToBeExact(shapes[i])) && Satisfies(shapes[i], operand.shape())) {
           operand.dimensions = shapes[i];
+          operand.is_exact = NeedsToBeExact(shapes[i]);
         }
       }
     }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,7 @@ class Survey {
   // A device that fails to answer supports nothing, and its error is returned.
   absl::Status Ask(Place device, const PrepareOptions& options);
 
+  Place device_count() const { return static_cast<Place>(verdicts_.size()); }
   bool HasAsked(Place device) const { return !verdicts_[device].empty(); }
   bool Supports(Place device, size_t operation) const {
     return HasAsked(device) && verdicts_[device][operation].supported;
@@ -30,6 +32,9 @@ class Survey {
   const OperationSupport& Verdict(Place device, size_t operation) const {
     return verdicts_[device][operation];
   }
+
+  // Turns a yes into a no.
+  void Decline(Place device, size_t operation, const std::string& reason);
 
   // The greatest estimate of any device, or 0.
   double WorkOf(size_t operation) const;

@@ -11,8 +11,7 @@ namespace {
 Value ValueOf(const Request& request, const RequestArgument& argument) {
   if (argument.has_no_value) return {};
   const DataLocation& location = argument.location;
-  return {request.pools[location.pool_index], location.offset, location.length,
-          argument.dimensions};
+  return {request.pools[location.pool_index], location.offset, location.length, argument.shape()};
 }
 
 RequestArgument ArgumentFor(const Value& value, int64_t length, std::vector<RequestPool>& pools) {
@@ -24,7 +23,8 @@ RequestArgument ArgumentFor(const Value& value, int64_t length, std::vector<Requ
     location.offset = value.offset;
     location.length = length;
   }
-  return {.location = location, .dimensions = value.dimensions};
+  return {
+      .location = location, .dimensions = value.shape.dimensions, .is_exact = value.shape.is_exact};
 }
 
 // The value itself if it is in memory, and otherwise a copy there.
@@ -47,10 +47,10 @@ void BindTemporaries(const Block& block, const std::shared_ptr<const Memory>& ar
     }
   }
   for (const auto& [operand, offset] : block.temporaries) {
-    frame[operand] = {arena, offset, operands[operand].byte_size(), operands[operand].dimensions};
+    frame[operand] = {arena, offset, operands[operand].byte_size(), operands[operand].shape()};
   }
   for (const auto& [operand, pool, offset] : block.constants) {
-    frame[operand] = {pool, offset, operands[operand].byte_size(), operands[operand].dimensions};
+    frame[operand] = {pool, offset, operands[operand].byte_size(), operands[operand].shape()};
   }
 }
 
@@ -64,15 +64,12 @@ void BindArguments(const Subgraph& main, const Request& request, Frame& frame) {
   }
 }
 
-absl::StatusOr<Request> RequestFor(const Block& block, const PlanStep& step, const Frame& frame) {
+Request RequestFor(const Block& block, const PlanStep& step, const Frame& frame) {
   Request request;
   for (const int32_t operand : step.inputs) {
     const Value& value = frame[operand];
     const int64_t size =
-        block.subgraph.operands[operand].element_size() * ElementCount(value.dimensions);
-    if (size == 0 && !value.is_omitted()) {
-      return GeneralFailure("operand ", operand, " is empty, and so cannot pass between devices");
-    }
+        block.subgraph.operands[operand].element_size() * ElementCount(value.shape.dimensions);
     request.inputs.push_back(ArgumentFor(value, size, request.pools));
   }
   for (const int32_t operand : step.outputs) {
@@ -83,6 +80,10 @@ absl::StatusOr<Request> RequestFor(const Block& block, const PlanStep& step, con
 
 absl::Status CopyValue(const OperandInfo& operand, const Value& from, const Value& to) {
   if (to.is_omitted()) return absl::OkStatus();
+  if (operand.byte_size() == 0) {
+    if (to.pool.buffer == nullptr) return absl::OkStatus();
+    return GeneralFailure("an empty tensor cannot be copied to a driver buffer");
+  }
   NNHAL_ASSIGN_OR_RETURN(const Value source, InMemory(from, operand.byte_size()));
   const std::span<const std::byte> bytes(source.pool.memory->data() + source.offset,
                                          operand.byte_size());

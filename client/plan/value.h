@@ -14,8 +14,8 @@ namespace nnhal::plan {
 struct Value {
   RequestPool pool;  // Empty if the value is omitted, or dynamic and not yet written.
   int64_t offset = 0;
-  int64_t room = 0;       // How many bytes it may take there.
-  Dimensions dimensions;  // As declared until it is written, and from then on resolved.
+  int64_t room = 0;     // How many bytes it may take there.
+  DeclaredShape shape;  // Fully known once it is written.
 
   bool is_dynamic = false;  // The step that writes it finds the memory, as much as it takes.
   bool is_short = false;    // An output of the request, for which there was too little room.
@@ -32,8 +32,8 @@ void BindTemporaries(const Block& block, const std::shared_ptr<const Memory>& ar
 // Puts the arguments of a run of the whole model into the main block's frame.
 void BindArguments(const Subgraph& main, const Request& request, Frame& frame);
 
-// The request of a device's step. Fails if it would have to pass an empty tensor, as none can.
-absl::StatusOr<Request> RequestFor(const Block& block, const PlanStep& step, const Frame& frame);
+// The request of a device's step.
+Request RequestFor(const Block& block, const PlanStep& step, const Frame& frame);
 
 // Both are of a known size, `operand`'s.
 absl::Status CopyValue(const OperandInfo& operand, const Value& from, const Value& to);

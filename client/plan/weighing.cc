@@ -14,8 +14,7 @@ double BytesOf(const Subgraph& subgraph, std::span<const int32_t> operands) {
   double bytes = 0;
   for (const int32_t index : operands) {
     const Operand& operand = subgraph.operands[index];
-    if (IsFullyKnown(operand, operand.dimensions))
-      bytes += static_cast<double>(operand.byte_size());
+    if (IsFullyKnown(operand)) bytes += static_cast<double>(operand.byte_size());
   }
   return bytes;
 }
@@ -65,12 +64,13 @@ double SecondsOf(const Subgraph& subgraph, const Costs& costs, const StepOutline
   return Work(device.operations, step) + Crossing(subgraph, device, step);
 }
 
-double Weigh(const Subgraph& subgraph, const Costs& costs, std::vector<Place>& places) {
+double Weigh(const Subgraph& subgraph, const Costs& costs, std::vector<Place>& places,
+             const Bundles& bundles) {
   const auto device_count = static_cast<int>(costs.devices.size());
   double best = std::numeric_limits<double>::infinity();
   std::vector<Place> trial = places;
   for (int sweep = 0; sweep <= kMostSweeps; ++sweep) {
-    std::vector<StepOutline> steps = FormSteps(subgraph, trial, device_count);
+    std::vector<StepOutline> steps = FormSteps(subgraph, trial, device_count, bundles);
     double seconds = 0;
     for (const StepOutline& step : steps) seconds += SecondsOf(subgraph, costs, step);
     if (seconds < best) {

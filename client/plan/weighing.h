@@ -22,7 +22,8 @@ struct Costs {
 // Moves whole steps to the device of a neighbour wherever that saves time, so that an island too
 // small to pay for itself goes under. The result is never slower than one device that can run
 // everything. Returns the time that it takes.
-double Weigh(const Subgraph& subgraph, const Costs& costs, std::vector<Place>& places);
+double Weigh(const Subgraph& subgraph, const Costs& costs, std::vector<Place>& places,
+             const Bundles& bundles = {});
 
 // How long a device's step takes.
 double SecondsOf(const Subgraph& subgraph, const Costs& costs, const StepOutline& step);
