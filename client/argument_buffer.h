@@ -25,12 +25,22 @@ struct ArgumentBuffer {
     return argument;
   }
 
-  std::span<Byte> bytes;  // Empty if the argument is omitted, or in a driver buffer.
+  // A tensor whose shape is resolved, so that it may have rank 0 or be empty.
+  static ArgumentBuffer Exactly(std::span<Byte> bytes, Dimensions resolved) {
+    const bool is_exact = NeedsToBeExact(resolved);
+    return {.bytes = bytes, .dimensions = std::move(resolved), .is_exact = is_exact};
+  }
+
+  std::span<Byte> bytes;  // Empty if the argument is omitted, empty, or in a driver buffer.
   Dimensions dimensions;  // Completes the model's shape. Empty if there is nothing to add.
 
   // The shared memory that `bytes` lie in, if any. Other bytes are copied at each run.
   std::shared_ptr<const Memory> memory;
   std::shared_ptr<DriverBuffer> driver_buffer;
+
+  // As in DeclaredShape. With no bytes an argument is omitted, unless this or the model says that
+  // it is empty.
+  bool is_exact = false;
 
   bool is_copied() const { return !bytes.empty() && memory == nullptr; }
 };

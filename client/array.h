@@ -9,7 +9,8 @@
 
 namespace nnhal {
 
-// A value that owns its bytes: an input or output of CompiledModel::Run. Its shape is resolved.
+// A value that owns its bytes: an input or output of CompiledModel::Run. Its shape is resolved,
+// so a size of 0 makes it empty, and a tensor with no dimensions has rank 0.
 struct Array {
   OperandInfo info;
   std::vector<std::byte> bytes;

@@ -25,14 +25,17 @@ constexpr size_t kSpareAttempts = 8;
 // After a peak of concurrent runs, the staging areas and bursts beyond this many are freed.
 constexpr size_t kMostIdle = 16;
 
+// An optional argument is left out by passing it empty. `array` has a shape within the limits.
+bool IsLeftOut(const Array& array, const InterfaceOperand& expected) {
+  return expected.omissible && array.info.element_count() == 0;
+}
+
 absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
   if (array.info.type != expected.type) {
     return InvalidArgument("must be ", expected.type, ", got ", array.info.type);
   }
   NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(expected, array.info.dimensions));
-  if (size == 0)
-    return expected.omissible ? absl::OkStatus() : InvalidArgument("is required, but is empty");
-  if (!Satisfies(array.info.dimensions, expected.dimensions)) {
+  if (!IsLeftOut(array, expected) && !Satisfies(array.info.dimensions, expected.shape())) {
     return InvalidArgument("must have shape ", ShapeText(expected.dimensions), ", got ",
                            ShapeText(array.info.dimensions));
   }
@@ -49,7 +52,7 @@ struct CompiledModel::State {
   State(std::shared_ptr<PreparedModel> model, std::shared_ptr<Device> its_device)
       : prepared(std::move(model)), device(std::move(its_device)) {
     for (const InterfaceOperand& output : prepared->interface().outputs) {
-      const bool is_known = IsFullyKnown(output, output.dimensions);
+      const bool is_known = IsFullyKnown(output);
       output_room.push_back(is_known ? output.byte_size() : kInitialRoom);
     }
   }
@@ -118,8 +121,12 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& 
   }
   std::vector<InputBuffer> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(CheckInput(inputs[i], this->inputs()[i]), "input ", i);
-    sources.push_back({inputs[i].bytes, inputs[i].info.dimensions});
+    const InterfaceOperand& expected = this->inputs()[i];
+    NNHAL_RETURN_IF_ERROR(CheckInput(inputs[i], expected), "input ", i);
+    const Dimensions& shape = inputs[i].info.dimensions;
+    const bool is_exact =
+        expected.is_tensor() && NeedsToBeExact(shape) && !IsLeftOut(inputs[i], expected);
+    sources.push_back({.bytes = inputs[i].bytes, .dimensions = shape, .is_exact = is_exact});
   }
   for (size_t attempt = 0; attempt < outputs().size() + kSpareAttempts; ++attempt) {
     std::vector<Array> arrays = state_->AllocateOutputs();
@@ -129,11 +136,11 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& 
     NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, RunOn(sources, targets, options));
     for (size_t i = 0; i < arrays.size(); ++i) {
       const auto& [shape, is_sufficient] = result.output_shapes[i];
-      arrays[i].info = outputs()[i].WithShape(shape);
+      arrays[i].info = outputs()[i].WithExactShape(shape);
       if (is_sufficient) {
         arrays[i].bytes.resize(arrays[i].info.byte_size());
       } else {
-        state_->GrowOutput(i, arrays[i].info.byte_size());
+        state_->GrowOutput(i, IsFullyKnown(outputs()[i], {shape}) ? arrays[i].info.byte_size() : 0);
       }
     }
     if (result.outputs_sufficient()) return arrays;

@@ -48,6 +48,7 @@ class CompiledModel {
 
   // Runs the model once. Each input has the model's element type and a shape that the model allows,
   // and takes its quantization from the model. Outputs of unknown size get the room they need.
+  // An empty array leaves out an optional input, and is an empty tensor for any other.
   absl::StatusOr<std::vector<Array>> Run(const std::vector<Array>& inputs,
                                          const ExecuteOptions& options = {}) const;
 

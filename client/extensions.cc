@@ -81,7 +81,9 @@ absl::StatusOr<std::vector<Extension>> ListExtensions(Model& model) {
     for (const Operand& operand : subgraph.operands) {
       if (!IsExtension(operand.type)) continue;
       auto& types = types_by_prefix[ExtensionPrefix(static_cast<int32_t>(operand.type))];
-      if (std::ranges::count(types, operand.extension) == 0) types.push_back(operand.extension);
+      if (IsVendorType(operand.type) && std::ranges::count(types, operand.extension) == 0) {
+        types.push_back(operand.extension);
+      }
     }
   }
   std::vector<Extension> extensions;

@@ -78,6 +78,9 @@ absl::StatusOr<OperandInfo> ToOperandInfo(const ANeuralNetworksOperandType& type
   if (type.dimensionCount > 0 && type.dimensions == nullptr) {
     return InvalidArgument("rank ", type.dimensionCount, " needs dimensions");
   }
+  if (IsBuiltIn(OperandType{type.type})) {
+    return InvalidArgument(OperandType{type.type}, " is not one of NNAPI's operand types");
+  }
   return OperandInfo{static_cast<OperandType>(type.type),
                      {type.dimensions, type.dimensions + type.dimensionCount},
                      type.scale,

@@ -14,7 +14,7 @@ absl::StatusOr<OperandInfo> Refine(const OperandInfo& operand,
   NNHAL_ASSIGN_OR_RETURN(OperandInfo given, ToOperandInfo(*type));
   given.extra_params = operand.extra_params;
   given.extension = operand.extension;
-  if (!SameEncoding(given, operand) || !Satisfies(given.dimensions, operand.dimensions)) {
+  if (!SameEncoding(given, operand) || !Satisfies(given.dimensions, operand.shape())) {
     return InvalidArgument("is ", operand, " in the model, got ", given);
   }
   NNHAL_RETURN_IF_ERROR(ValidateOperandInfo(given));
@@ -24,7 +24,7 @@ absl::StatusOr<OperandInfo> Refine(const OperandInfo& operand,
 // How many of a buffer's bytes are the argument's. The rest is padding.
 absl::StatusOr<size_t> DataLength(const OperandInfo& info, Direction direction, size_t length,
                                   bool allows_padding) {
-  if (!IsFullyKnown(info, info.dimensions)) {
+  if (!IsFullyKnown(info)) {
     if (direction == Direction::kInput) {
       return InvalidArgument("needs a fully known shape, got ", ShapeText(info.dimensions));
     }
@@ -113,13 +113,12 @@ absl::StatusOr<OperandInfo> ExecutionState::InRole(const DescribedMemory& memory
   if (!memory.roles.contains({model_.prepared()->interface().id, direction, index})) {
     return InvalidArgument("the memory was not described for this role");
   }
-  const std::optional<Dimensions> shape =
-      MergeShapes(argument.dimensions, memory.operand.dimensions);
+  const std::optional<DeclaredShape> shape = MergeShapes(argument.shape(), memory.operand.shape());
   if (!shape) return InvalidArgument("it is ", argument, ", but the memory is ", memory.operand);
   if (direction == Direction::kInput && !IsFullyKnown(argument, *shape)) {
-    return InvalidArgument("needs a fully known shape, got ", ShapeText(*shape));
+    return InvalidArgument("needs a fully known shape, got ", ShapeText(shape->dimensions));
   }
-  return argument.WithShape(*shape);
+  return argument.WithDeclaredShape(*shape);
 }
 
 absl::Status ExecutionState::CheckStandInsInitialized() const {

@@ -49,7 +49,7 @@ absl::StatusOr<ANeuralNetworksMemory::Region> Allocate(
   if (absl::IsResourceExhausted(buffer.status()) || absl::IsUnavailable(buffer.status())) {
     return buffer.status();
   }
-  if (!IsFullyKnown(operand, operand.dimensions)) {
+  if (!IsFullyKnown(operand)) {
     return GeneralFailure("no device can hold it, and its size is unknown: ",
                           buffer.status().message());
   }
@@ -93,7 +93,7 @@ absl::Status Write(const Contents& contents, const ANeuralNetworksMemory& target
   if (described != nullptr) described->initialized = false;
   if ((target.protection & PROT_WRITE) == 0) return InvalidArgument("it is not writable");
   if (contents.memory->size() != std::ssize(bytes) ||
-      (described != nullptr && !MergeShapes(contents.shape, described->operand.dimensions))) {
+      (described != nullptr && !MergeShapes({contents.shape}, described->operand.shape()))) {
     return InvalidArgument("its ", bytes.size(), " bytes are not of the source's size and shape");
   }
   CpuAccess access;
@@ -139,12 +139,13 @@ int ANeuralNetworksMemoryDesc_setDimensions(ANeuralNetworksMemoryDesc* descripti
     NNHAL_RETURN_IF_ERROR(CheckUnfinished(*description));
     NNHAL_ASSIGN_OR_RETURN(const OperandInfo given,
                            ToOperandInfo({.dimensionCount = rank, .dimensions = dimensions}));
-    const std::optional<Dimensions> merged = MergeShapes(description->dimensions, given.dimensions);
+    const std::optional<DeclaredShape> merged =
+        MergeShapes({description->dimensions}, given.shape());
     if (!merged) return InvalidArgument("the dimensions contradict those set before");
     if (!description->uses.empty()) {
-      NNHAL_RETURN_IF_ERROR(DescribeBuffer(description->uses, *merged).status());
+      NNHAL_RETURN_IF_ERROR(DescribeBuffer(description->uses, merged->dimensions).status());
     }
-    description->dimensions = *merged;
+    description->dimensions = merged->dimensions;
     return absl::OkStatus();
   });
 }

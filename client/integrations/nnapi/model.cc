@@ -44,8 +44,8 @@ absl::Status SetContent(ANeuralNetworksModel& model, int32_t index, OperandLifet
   if ((operand->type == OperandType::kSubgraph) != (lifetime == OperandLifetime::kSubgraph)) {
     return InvalidArgument("operand ", index, " is a ", operand->type, ", and takes no such value");
   }
-  if (IsConstant(lifetime) && (!IsFullyKnown(*operand, operand->dimensions) ||
-                               std::ssize(content.bytes) != operand->byte_size())) {
+  if (IsConstant(lifetime) &&
+      (!IsFullyKnown(*operand) || std::ssize(content.bytes) != operand->byte_size())) {
     return InvalidArgument("operand ", index, " is ", *operand, ", which is not known to hold ",
                            content.bytes.size(), " bytes");
   }
