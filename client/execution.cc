@@ -1,5 +1,6 @@
 #include "client/execution.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "hal/base/status.h"
@@ -9,15 +10,15 @@ namespace {
 
 // The C++ type that holds an element, as Execution::NameOf spells it.
 std::string_view StoredAs(OperandType type) {
-  constexpr std::pair<Storage, std::string_view> kNames[] = {
-      {Storage::kFloat32, "float"}, {Storage::kFloat16, "uint16_t"},
-      {Storage::kInt32, "int32_t"}, {Storage::kUint32, "uint32_t"},
-      {Storage::kInt16, "int16_t"}, {Storage::kUint16, "uint16_t"},
-      {Storage::kInt8, "int8_t"},   {Storage::kUint8, "uint8_t"},
-      {Storage::kBool, "bool"},
+  using enum ElementType;
+  constexpr std::pair<ElementType, std::string_view> kNames[] = {
+      {kFloat32, "float"}, {kFloat64, "double"},  {kFloat16, "uint16_t"}, {kBfloat16, "uint16_t"},
+      {kInt64, "int64_t"}, {kUint64, "uint64_t"}, {kInt32, "int32_t"},    {kUint32, "uint32_t"},
+      {kInt16, "int16_t"}, {kUint16, "uint16_t"}, {kInt8, "int8_t"},      {kUint8, "uint8_t"},
+      {kBool, "bool"},
   };
-  for (const auto& [storage, name] : kNames) {
-    if (storage == StorageOf(type)) return name;
+  for (const auto& [element, name] : kNames) {
+    if (element == ElementTypeOf(type)) return name;
   }
   return {};  // Only its vendor knows what an extension's type holds.
 }
@@ -37,27 +38,32 @@ absl::StatusOr<Execution> Execution::Create(CompiledModel model,
                              Counted(std::ssize(operands), Text(direction)));
     }
     for (size_t i = 0; i < operands.size(); ++i) {
-      const Dimensions& shape =
-          shapes.empty() || shapes[i].empty() ? operands[i].dimensions : shapes[i];
-      if (!IsFullyKnown(operands[i], shape)) {
+      const DeclaredShape declared = shapes.empty() || shapes[i].empty()
+                                         ? operands[i].shape()
+                                         : DeclaredShape::Exactly(shapes[i]);
+      const Dimensions& shape = declared.dimensions;
+      if (!IsFullyKnown(operands[i], declared)) {
         return InvalidArgument(direction, " ", i, " needs a fully known shape, got ",
                                ShapeText(shape));
       }
       NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(operands[i], shape), direction,
                              " ", i);
-      places.push_back({.location = {.offset = end, .length = size}, .dimensions = shape});
+      places.push_back({.location = {.offset = end, .length = size},
+                        .dimensions = shape,
+                        .is_exact = declared.is_exact});
       end += RoundUp(size, kPreferredAlignment);
     }
   }
-  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Memory> memory, Memory::CreateShared(end));
+  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Memory> memory,
+                         Memory::CreateShared(std::max<int64_t>(end, 1)));
   std::vector<InputBuffer> inputs;
   std::vector<OutputBuffer> outputs;
-  for (const auto& [omitted, location, shape] : places) {
+  for (const auto& [omitted, location, shape, is_exact] : places) {
     const std::span<std::byte> bytes(memory->data() + location.offset, location.length);
     if (inputs.size() < model.inputs().size()) {
-      inputs.push_back({bytes, shape, memory});
+      inputs.push_back({bytes, shape, memory, nullptr, is_exact});
     } else {
-      outputs.push_back({bytes, shape, memory});
+      outputs.push_back({bytes, shape, memory, nullptr, is_exact});
     }
   }
   return CreateOn(std::move(model), std::move(inputs), std::move(outputs));

@@ -24,6 +24,7 @@ class Execution {
  public:
   // Puts every argument in new shared memory, so that nothing is copied. Where the model leaves a
   // shape open, the lists must complete it. They may be empty, or have an entry for each argument.
+  // An entry with no dimensions stands for the model's shape, and a size of 0 makes a tensor empty.
   static absl::StatusOr<Execution> Create(CompiledModel model,
                                           const std::vector<Dimensions>& input_shapes = {},
                                           const std::vector<Dimensions>& output_shapes = {});

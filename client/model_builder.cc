@@ -5,6 +5,7 @@
 
 #include "hal/model/elements.h"
 #include "hal/operations/built_in.h"
+#include "hal/operations/built_in_types.h"
 #include "hal/operations/resolver.h"
 #include "hal/operations/table.h"
 
@@ -12,8 +13,8 @@ namespace nnhal {
 namespace {
 
 bool CanResolve(const Argument& input) {
-  return input.omitted || (IsFullyKnown(input.info->type, input.info->dimensions) &&
-                           (input.value != nullptr || !input.port->is_parameter));
+  return input.omitted ||
+         (IsFullyKnown(*input.info) && (input.value != nullptr || !input.port->is_parameter));
 }
 
 // Whether an output of `signature` has a type variable that none of its inputs has.
@@ -27,13 +28,16 @@ bool HasOwnOutputType(const Signature& signature) {
   });
 }
 
-// Fails if the inputs fit several rows of the table, and these differ in that output.
+// Fails if the inputs fit several rows of the table, and these differ in that output. Only
+// DEQUANTIZE has a natural choice.
 absl::StatusOr<OperandType> OutputType(const OperationSpec& spec, const ArgumentList& inputs,
                                        size_t position) {
   const auto pick = [&](const std::vector<OperandType>& types) {
     return types[std::min(position, types.size() - 1)];  // The last may repeat.
   };
   NNHAL_ASSIGN_OR_RETURN(const auto first, Arguments::OutputTypesFor(spec, inputs));
+  if (built_in::InNnapi(spec.type) == OperationType::kDequantize)
+    return OperandType::kTensorFloat32;
   if (std::ranges::none_of(spec.signatures, HasOwnOutputType)) return pick(first);
   OperationSpec one_row = spec;
   for (const std::vector<OperandType>& row : spec.types) {
@@ -45,6 +49,16 @@ absl::StatusOr<OperandType> OutputType(const OperationSpec& spec, const Argument
     }
   }
   return pick(first);
+}
+
+// Whether the input at `position` is a FLOAT32 whatever the types of the others.
+bool IsAlwaysFloat32(const OperationSpec& spec, size_t position) {
+  const auto has_it = [&](const Signature& signature) {
+    if (position >= signature.inputs.size()) return false;
+    const auto* type = std::get_if<OperandType>(&signature.inputs[position].type);
+    return type != nullptr && *type == OperandType::kFloat32;
+  };
+  return std::ranges::any_of(spec.signatures, has_it);
 }
 
 }  // namespace
@@ -136,12 +150,13 @@ std::span<const std::byte> ModelBuilder::ConstantBytes(OperandId operand) const 
   return Owns(operand) ? contents_[operand.index].bytes : std::span<const std::byte>();
 }
 
-void ModelBuilder::Declare(OperandId result, const Dimensions& shape) {
+void ModelBuilder::Declare(OperandId result, const DeclaredShape& shape) {
   if (!IsComputed(Lifetime(result))) return;
   Operand& operand = graph_.operands[result.index];
-  const std::optional<Dimensions> merged = MergeShapes(operand.dimensions, shape);
-  if (merged && operand.is_tensor() && CheckedByteSize(operand, *merged).ok()) {
-    operand.dimensions = *merged;
+  const std::optional<DeclaredShape> merged = MergeShapes(operand.shape(), shape);
+  if (merged && operand.is_tensor() && CheckedByteSize(operand, merged->dimensions).ok()) {
+    operand.dimensions = merged->dimensions;
+    operand.is_exact = merged->is_exact && NeedsToBeExact(merged->dimensions);
   }
 }
 
@@ -156,7 +171,7 @@ absl::StatusOr<Resolution> ModelBuilder::ResolveLastOperation() const {
   if (!std::ranges::all_of(arguments.inputs(), CanResolve)) {
     return Unsupported("only a run resolves it");
   }
-  return Resolve(arguments);
+  return Resolve(arguments, {.keeps_rank_zero = keeps_rank_zero_});
 }
 
 ModelBuilder::Checkpoint ModelBuilder::Mark() const {
@@ -196,6 +211,7 @@ bool ModelBuilder::Owns(OperandId operand) const {
 
 OperandId ModelBuilder::AddOperand(OperandInfo info, OperandLifetime lifetime,
                                    OperandContent content) {
+  if (lifetime != OperandLifetime::kSubgraphInput) info.size_names.clear();
   if (!Keep(ValidateOperandInfo(info))) return {};
   if ((info.type == OperandType::kSubgraph) != (content.subgraph != nullptr)) {
     Keep(InvalidArgument("a SUBGRAPH operand must come from Reference"));
@@ -207,11 +223,10 @@ OperandId ModelBuilder::AddOperand(OperandInfo info, OperandLifetime lifetime,
 }
 
 OperandId ModelBuilder::AddConstant(OperandInfo info, OperandContent content) {
+  info.is_exact = info.is_tensor() && NeedsToBeExact(info.dimensions);
   if (!Keep(ValidateOperandInfo(info))) return {};
   const int64_t size = std::ssize(content.bytes);
-  if (!IsFullyKnown(info, info.dimensions)) {
-    Keep(InvalidArgument("a constant needs a fully known shape, got ", info));
-  } else if (size != info.byte_size()) {
+  if (size != info.byte_size()) {
     Keep(InvalidArgument("a constant ", info, " needs ", info.byte_size(), " bytes, got ", size));
   }
   const OperandLifetime lifetime = size <= kLargestCopiedConstant ? OperandLifetime::kConstantCopy
@@ -223,7 +238,7 @@ OperandId ModelBuilder::AddArgument(const OperandOrScalar& argument) {
   if (const auto* operand = std::get_if<OperandId>(&argument.value)) return *operand;
   const auto scalar = [this](OperandType type, double value) {
     std::vector<std::byte> bytes(ElementSize(type));
-    StoreElement(StorageOf(type), bytes.data(), 0, value);
+    StoreElement(ElementTypeOf(type), bytes.data(), 0, value);
     return Constant({.type = type}, std::move(bytes));
   };
   if (const auto* flag = std::get_if<bool>(&argument.value)) {
@@ -235,10 +250,27 @@ OperandId ModelBuilder::AddArgument(const OperandOrScalar& argument) {
   return scalar(OperandType::kFloat32, std::get<double>(argument.value));
 }
 
-void ModelBuilder::NarrowToFloat16(int32_t index, double value) {
-  const auto half = std::make_shared<const uint16_t>(DoubleToHalf(value));
-  graph_.operands[index].type = OperandType::kFloat16;
-  contents_[index] = {.bytes = std::as_bytes(std::span(half.get(), 1)), .owner = half};
+// Whether the types of its inputs suit the table, and give `first_output` if that is stated.
+bool ModelBuilder::FitsAsItIs(const Operation& operation,
+                              const std::optional<OperandInfo>& first_output) const {
+  const OperationSpec* spec = FindOperation(operation.type);
+  if (spec == nullptr) return false;
+  const auto types = Arguments::OutputTypesFor(*spec, ArgumentsOf(operation.inputs));
+  return types.ok() && (!first_output || types->front() == first_output->type);
+}
+
+// Makes a FLOAT16 of each real number whose type follows that of the tensors.
+void ModelBuilder::NarrowReals(const Operation& operation,
+                               const std::vector<OperandOrScalar>& inputs) {
+  const OperationSpec* spec = FindOperation(operation.type);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const double* real = std::get_if<double>(&inputs[i].value);
+    if (real == nullptr || (spec != nullptr && IsAlwaysFloat32(*spec, i))) continue;
+    const auto half = std::make_shared<const uint16_t>(DoubleToHalf(*real));
+    graph_.operands[operation.inputs[i]].type = OperandType::kFloat16;
+    contents_[operation.inputs[i]] = {.bytes = std::as_bytes(std::span(half.get(), 1)),
+                                      .owner = half};
+  }
 }
 
 absl::Status ModelBuilder::AddOperation(Operation& operation,
@@ -256,10 +288,8 @@ absl::Status ModelBuilder::AddOperation(Operation& operation,
     operation.inputs.push_back(operand.index);
     has_float16 |= graph_.operands[operand.index].type == spec::kF16;
   }
-  // An operation on float16 tensors takes float16 scalars.
-  for (size_t i = 0; has_float16 && i < inputs.size(); ++i) {
-    const double* real = std::get_if<double>(&inputs[i].value);
-    if (real != nullptr) NarrowToFloat16(operation.inputs[i], *real);
+  if (has_float16 && !FitsAsItIs(operation, outputs.empty() ? std::nullopt : outputs[0])) {
+    NarrowReals(operation, inputs);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i]) {
@@ -274,11 +304,14 @@ absl::Status ModelBuilder::AddOperation(Operation& operation,
 }
 
 ArgumentList ModelBuilder::ArgumentsOf(std::span<const int32_t> indexes) const {
+  static constexpr std::byte kNothing{};  // A null value would say that it is not known.
   ArgumentList arguments;
   for (const int32_t index : indexes) {
     const Operand& operand = graph_.operands[index];
-    arguments.push_back(
-        {&operand, operand.lifetime == OperandLifetime::kNoValue, contents_[index].bytes.data()});
+    const std::span<const std::byte> bytes = contents_[index].bytes;
+    const bool is_empty_constant = nnhal::IsConstant(operand.lifetime) && bytes.empty();
+    arguments.push_back({&operand, operand.lifetime == OperandLifetime::kNoValue,
+                         is_empty_constant ? &kNothing : bytes.data()});
   }
   return arguments;
 }
@@ -312,7 +345,7 @@ absl::StatusOr<OperandInfo> ModelBuilder::ControlFlowOutput(const Operation& ope
   if (first == nullptr || second == nullptr) {
     return InvalidArgument("its subgraphs and values give no output ", position);
   }
-  return first->dimensions == second->dimensions ? *first : first->WithShape({});
+  return first->shape() == second->shape() ? *first : first->WithShape({});
 }
 
 absl::Status ModelBuilder::InferShapes(const Operation& operation) {
@@ -323,13 +356,18 @@ absl::Status ModelBuilder::InferShapes(const Operation& operation) {
   if (spec.resolve == nullptr || !std::ranges::all_of(arguments.inputs(), CanResolve)) {
     return absl::OkStatus();
   }
-  NNHAL_ASSIGN_OR_RETURN(Resolution resolution, Resolve(arguments));
+  NNHAL_ASSIGN_OR_RETURN(Resolution resolution,
+                         Resolve(arguments, {.keeps_rank_zero = keeps_rank_zero_}));
+  const bool may_be_exact = !spec.counts_rows && MayDeclareExactResults(graph_, operation);
   for (size_t i = 0; i < operation.outputs.size(); ++i) {
-    Dimensions& declared = graph_.operands[operation.outputs[i]].dimensions;
+    Operand& output = graph_.operands[operation.outputs[i]];
     Dimensions& resolved = resolution.output_shapes[i];
+    if (output.is_exact) continue;
     // The resolved number of rows is only a bound.
-    if (spec.counts_rows && !resolved.empty()) resolved[0] = declared.empty() ? 0 : declared[0];
-    declared = std::move(resolved);
+    if (spec.counts_rows && !resolved.empty())
+      resolved[0] = output.rank() == 0 ? 0 : output.dimensions[0];
+    output.is_exact = may_be_exact && output.is_tensor() && NeedsToBeExact(resolved);
+    output.dimensions = std::move(resolved);
   }
   return absl::OkStatus();
 }

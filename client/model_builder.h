@@ -58,11 +58,13 @@ class ModelBuilder {
   ModelBuilder(ModelBuilder&&) = default;
   ModelBuilder& operator=(ModelBuilder&&) = default;
 
-  // The model's next input or output. An output is the result of an operation.
+  // The model's next input or output. An output is the result of an operation. An input's shape is
+  // declared, so one of rank 0 or an empty one comes from OperandInfo::WithExactShape.
   OperandId Input(OperandInfo info);
   void Output(OperandId operand);
 
-  // T is the element type as it is stored. Move a large vector in, to spare a copy.
+  // T is the element type as it is stored. Move a large vector in, to spare a copy. The shape of
+  // any constant is resolved: no dimensions are rank 0, and a size of 0 makes it empty.
   template <typename T>
   OperandId Constant(OperandInfo info, std::vector<T> values) {
     const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
@@ -88,9 +90,9 @@ class ModelBuilder {
   // Appends an operation and returns its result. By default that has the type that the table gives,
   // and the quantization of the first input of that type; pass `output` to say otherwise. Either
   // way, unknown dimensions are filled in if the inputs decide them. An operation whose inputs do
-  // not decide the type, such as CAST, QUANTIZE or DEQUANTIZE, needs `output`. So does a vendor's,
-  // with a code from client/extensions.h. The codes of the built-in operations are in
-  // hal/operations/built_in_types.h.
+  // not decide the type, such as CAST or QUANTIZE, needs `output`. So does a vendor's, with a code
+  // from client/extensions.h. DEQUANTIZE gives float32 by default. The codes of the built-in
+  // operations are in hal/operations/built_in_types.h.
   OperandId Apply(OperationType type, const std::vector<OperandOrScalar>& inputs,
                   std::optional<OperandInfo> output = std::nullopt);
 
@@ -103,16 +105,23 @@ class ModelBuilder {
   // Lets devices compute float32 with the range and precision of float16.
   void RelaxPrecision(bool relaxed = true) { relaxed_ = relaxed; }
 
+  // From here on, a built-in operation's result that has no axes has rank 0, and not NNAPI's [1].
+  // Where only a run resolves the operation, Declare must say so.
+  void KeepRankZero() { keeps_rank_zero_ = true; }
+
   // What is known of an operand. One that a failed call returned reads as a FLOAT32.
   OperandInfo Info(OperandId operand) const;
   OperandLifetime Lifetime(OperandId operand) const;
 
-  // Empty unless the operand is a constant.
+  bool IsConstant(OperandId operand) const { return nnhal::IsConstant(Lifetime(operand)); }
+
+  // Empty for an empty constant, and for all that is no constant.
   std::span<const std::byte> ConstantBytes(OperandId operand) const;
 
   // Adds to what inference has found of a result's shape. If the two disagree, nothing changes.
   // A run fails if the real shape is another.
-  void Declare(OperandId result, const Dimensions& shape);
+  void Declare(OperandId result, const DeclaredShape& shape);
+  void Declare(OperandId result, const Dimensions& shape) { Declare(result, DeclaredShape{shape}); }
 
   // The shapes and parameters of the latest operation. Fails if some are known only at run time.
   absl::StatusOr<Resolution> ResolveLastOperation() const;
@@ -142,7 +151,8 @@ class ModelBuilder {
   OperandId AddOperand(OperandInfo info, OperandLifetime lifetime, OperandContent content);
   OperandId AddConstant(OperandInfo info, OperandContent content);
   OperandId AddArgument(const OperandOrScalar& argument);
-  void NarrowToFloat16(int32_t index, double value);
+  bool FitsAsItIs(const Operation& operation, const std::optional<OperandInfo>& first_output) const;
+  void NarrowReals(const Operation& operation, const std::vector<OperandOrScalar>& inputs);
   absl::Status AddOperation(Operation& operation, const std::vector<OperandOrScalar>& inputs,
                             std::vector<std::optional<OperandInfo>> outputs);
   ArgumentList ArgumentsOf(std::span<const int32_t> indexes) const;
@@ -155,6 +165,7 @@ class ModelBuilder {
   std::vector<OperandContent> contents_;  // By operand.
   bool relaxed_ = false;
   bool drops_unused_ = false;
+  bool keeps_rank_zero_ = false;
   absl::Status status_;
 };
 

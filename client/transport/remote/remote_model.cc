@@ -22,7 +22,7 @@ bool IsPossible(const OutputShape& shape, const Request& request, const RequestA
   if (argument.has_no_value || !shape.is_sufficient) return true;
   const bool in_memory = request.pools[argument.location.pool_index].memory != nullptr;
   return (!in_memory || *size <= argument.location.length) &&
-         Satisfies(shape.dimensions, argument.dimensions);
+         Satisfies(shape.dimensions, argument.shape());
 }
 
 // Room for every argument with a shape of the highest rank, and for an error's text.

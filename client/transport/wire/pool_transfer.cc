@@ -4,6 +4,7 @@
 #include "hal/base/cpu_access.h"
 #include "proto/call_codec.h"
 #include "proto/features.h"
+#include "proto/general_tensors.h"
 
 namespace nnhal::wire {
 namespace {
@@ -111,6 +112,11 @@ absl::Status PoolTransfer::Encode(const Model& model, v1::Model& message) {
 }
 
 absl::Status PoolTransfer::Encode(const Request& request, v1::Request& message) {
+  if (const auto found = proto::FindGeneralArgument(request);
+      found && !connection_.Offers(features::kGeneralTensors)) {
+    return Unsupported("the daemon is too old for ", *found, ": it lacks the feature ",
+                       features::kGeneralTensors);
+  }
   NNHAL_RETURN_IF_ERROR(proto::Encode(request, HandlesFor(request.pools), message));
   for (size_t i = 0; i < request.inputs.size(); ++i) {
     // One that is out of place is for the daemon to refuse.
