@@ -78,7 +78,7 @@ class DriverDevice final : public Device {
                                      CpuAccess& access) const {
     NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
     for (const auto& pool : model->pools) NNHAL_RETURN_IF_ERROR(access.Add(*pool));
-    return AnalyzeModel(model, *core_->backend, *folder_, options);
+    return AnalyzeModel(model, *core_->backend, folder_, options);
   }
 
   const DeviceInfo info_;

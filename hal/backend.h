@@ -30,8 +30,8 @@ struct Optimizations {
   bool fold_constants = false;
   bool fuse_activations = false;  // A CLAMP becomes its producer's activation.
 
-  // Drops what changes nothing, joins chains of reshapes or transposes, and moves a scale into the
-  // SOFTMAX after it and a transpose into the MATMUL after it.
+  // Drops what changes nothing, joins chains of reshapes or transposes, moves a function ahead of
+  // the reshape before it, and moves a scale into the SOFTMAX after it.
   bool simplify = false;
 
   // Images become NHWC, and the transposes between layers cancel.

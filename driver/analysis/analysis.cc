@@ -5,9 +5,12 @@
 #include <utility>
 
 #include "driver/analysis/constant_folder.h"
+#include "driver/analysis/groups.h"
 #include "driver/compile/lowering.h"
 #include "driver/loops/loop_analyzer.h"
+#include "driver/passes/passes.h"
 #include "hal/base/status.h"
+#include "hal/graph/constant_bytes.h"
 #include "hal/operations/built_in.h"
 
 namespace nnhal::driver {
@@ -21,14 +24,16 @@ std::vector<OperandFacts> DeclaredFacts(const ValidatedModel& model, int64_t ind
   std::vector<OperandFacts> operands;
   operands.reserve(subgraph.operands.size());
   for (const Operand& operand : subgraph.operands) {
-    Tensor tensor = {static_cast<const OperandInfo&>(operand)};
+    KnownOperand tensor = {static_cast<const OperandInfo&>(operand)};
     const std::byte* data = ConstantData(*model, operand);
-    if (operand.lifetime == OperandLifetime::kConstantPool) {
+    if (IsConstant(operand.lifetime) && operand.location.length == 0) {
+      tensor.constant = CopyOfBytes(nullptr, 0);  // Its place may have no address.
+    } else if (operand.lifetime == OperandLifetime::kConstantPool) {
       tensor.constant = {model->pools[operand.location.pool_index], data};
     } else if (operand.lifetime == OperandLifetime::kConstantCopy) {
       tensor.constant = {model.shared(), data};
     }
-    operands.push_back({std::move(tensor), IsFullyKnown(operand, operand.dimensions)});
+    operands.push_back({std::move(tensor), IsFullyKnown(operand)});
   }
   for (size_t i = 0; index == kMainSubgraph && i < subgraph.inputs.size(); ++i) {
     if (model.interface()->inputs[i].omissible) operands[subgraph.inputs[i]].resolved = false;
@@ -74,11 +79,17 @@ std::optional<std::vector<LoweringInput>> StaticInputs(const SubgraphFacts& fact
   return inputs;
 }
 
+void SetShape(OperandFacts& operand, const Tensor& lowered) {
+  operand.tensor.dimensions = lowered.dimensions;
+  operand.tensor.is_exact = operand.tensor.is_tensor() && NeedsToBeExact(lowered.dimensions);
+  operand.resolved = true;
+}
+
 absl::Status CheckExtensions(const SubgraphFacts& facts, const Operation& operation) {
   const ExtensionCodes& codes = facts.context->codes;
   const auto is_unknown = [&](int32_t index) {
     const Operand& operand = facts.subgraph().operands[index];
-    return IsExtension(operand.type) && !codes.Translate(operand);
+    return IsVendorType(operand.type) && !codes.Translate(operand);
   };
   if (!codes.Translate(static_cast<int32_t>(operation.type)) ||
       std::ranges::any_of(operation.inputs, is_unknown) ||
@@ -88,30 +99,30 @@ absl::Status CheckExtensions(const SubgraphFacts& facts, const Operation& operat
   return absl::OkStatus();
 }
 
-absl::Status CheckSupportsUnresolved(const SubgraphFacts& facts, const Operation& operation) {
-  const ModelContext& context = *facts.context;
-  std::vector<OperandInfo> declared;
-  std::vector<const OperandInfo*> inputs;
-  declared.reserve(operation.inputs.size());
-  inputs.reserve(operation.inputs.size());
-  for (const int32_t operand : operation.inputs) {
-    inputs.push_back(
-        &declared.emplace_back(*context.codes.Translate(facts.subgraph().operands[operand])));
+// An operation that the backend lacks is supported if all the parts of its decomposition are.
+absl::Status CheckCanRun(const Backend& backend, const Graph& graph) {
+  if (graph.nodes.empty()) return absl::OkStatus();
+  absl::Status support = backend.Supports(graph, graph.nodes[0]);
+  if (support.ok() || !HasDecomposition(graph.nodes[0].op)) return support;
+  Graph parts = graph;
+  {
+    Rewriter rewriter(parts, {backend});
+    Decompose(rewriter);
   }
-  return context.backend.SupportsUnresolved(
-      OperationType{*context.codes.Translate(static_cast<int32_t>(operation.type))}, inputs);
+  return parts.nodes.size() > 1 ? absl::OkStatus() : support;
 }
 
 class Analyzer {
  public:
-  Analyzer(const ValidatedModel& model, const Backend& backend, Backend& folder,
-           const PrepareOptions& options)
+  Analyzer(const ValidatedModel& model, const Backend& backend,
+           const std::shared_ptr<Backend>& folder, const PrepareOptions& options)
       : model_(model),
         backend_(backend),
         options_(options),
-        folder_(folder, options.tenant.memory),
+        folder_(*folder, options.tenant.memory),
         loop_analyzer_(*model, backend.info().optimizations.compile_loops),
         context_(new ModelContext{backend,
+                                  folder,
                                   {model->extensions, backend.info().extensions},
                                   TranslateHints(options.hints, backend.info().extensions)}) {
     result_.referenced.resize(model->referenced.size());
@@ -135,6 +146,7 @@ class Analyzer {
       facts.operations[i].support = AnalyzeOperation(facts, i);
     }
     if (!CheckStillWanted(options_).ok()) return result;
+    if (index == kMainSubgraph) FindSupportedGroups(facts, options_);
     loop_analyzer_.Analyze(facts, result_.loops);
     for (OperationFacts& operation : facts.operations) {
       if (operation.loop >= 0 && result_.loops[operation.loop]->passes.is_exact()) {
@@ -161,7 +173,8 @@ class Analyzer {
     FreezeParameters(facts, operation, arguments);
     const auto inputs = StaticInputs(facts, operation, arguments);
     if (!inputs) {
-      NNHAL_RETURN_IF_ERROR(CheckSupportsUnresolved(facts, operation), label());
+      const Graph declared = LowerUnresolved(facts, index);
+      NNHAL_RETURN_IF_ERROR(backend_.SupportsUnresolved(declared, declared.nodes[0]), label());
       return absl::OkStatus();
     }
 
@@ -172,14 +185,10 @@ class Analyzer {
     if (!arguments || !arguments->spec().counts_rows) {
       if (arguments && inputs->empty() && TryToFold(facts, index, graph)) return absl::OkStatus();
       for (size_t i = 0; i < operation.outputs.size(); ++i) {
-        OperandFacts& output = facts.operands[operation.outputs[i]];
-        output.tensor.dimensions = graph.tensors[graph.outputs[i]].dimensions;
-        output.resolved = true;
+        SetShape(facts.operands[operation.outputs[i]], graph.tensors[graph.outputs[i]]);
       }
     }
-    for (const Node& node : graph.nodes) {
-      NNHAL_RETURN_IF_ERROR(backend_.Supports(graph, node), label());
-    }
+    NNHAL_RETURN_IF_ERROR(CheckCanRun(backend_, graph), label());
     return absl::OkStatus();
   }
 
@@ -194,11 +203,12 @@ class Analyzer {
         std::ranges::any_of(outputs, must_be_written)) {
       return false;
     }
-    std::optional<std::vector<Tensor>> values =
+    std::optional<ConstantFolder::Values> values =
         folder_.Fold(graph, SavedFor(options_, "folded", facts.index, index));
     if (!values) return false;
     for (size_t i = 0; i < outputs.size(); ++i) {
-      facts.operands[outputs[i]] = {std::move((*values)[i]), true};
+      SetShape(facts.operands[outputs[i]], graph.tensors[graph.outputs[i]]);
+      facts.operands[outputs[i]].tensor.constant = std::move((*values)[i]);
     }
     facts.operations[index].state = OperationState::kFolded;
     return true;
@@ -239,7 +249,8 @@ class Analyzer {
 }  // namespace
 
 absl::StatusOr<ModelFacts> AnalyzeModel(const ValidatedModel& model, const Backend& backend,
-                                        Backend& folder, const PrepareOptions& options) {
+                                        const std::shared_ptr<Backend>& folder,
+                                        const PrepareOptions& options) {
   return Analyzer(model, backend, folder, options).Run();
 }
 

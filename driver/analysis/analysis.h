@@ -23,7 +23,8 @@ struct ModelFacts {
 // An operation with an illegal constant parameter, or an output declared with the wrong shape, is
 // unsupported and not an error. Fails only if it is cancelled, or the deadline passes.
 absl::StatusOr<ModelFacts> AnalyzeModel(const ValidatedModel& model, const Backend& backend,
-                                        Backend& folder, const PrepareOptions& options);
+                                        const std::shared_ptr<Backend>& folder,
+                                        const PrepareOptions& options);
 
 // The place in the saved work for one `kind` of result of an operation. Null if none is kept.
 std::vector<std::byte>* SavedFor(const PrepareOptions& options, std::string_view kind,

@@ -13,17 +13,18 @@ namespace nnhal::driver {
 // Computes graphs of constants at prepare, within one model's budget of memory and work.
 class ConstantFolder {
  public:
+  using Values = std::vector<std::shared_ptr<const std::byte>>;
+
   ConstantFolder(Backend& backend, Quota memory) : backend_(backend), memory_(std::move(memory)) {}
 
-  // The outputs of a graph that has no inputs, as constants. Nothing if the budget is spent or the
+  // The bytes of each output of a graph that has no inputs. Nothing if the budget is spent or the
   // graph fails: it is then left for the run, which reports any error in its proper place.
   // `saved`, if given, holds the outputs end to end. If it is empty, it is filled.
-  std::optional<std::vector<Tensor>> Fold(const Graph& graph, std::vector<std::byte>* saved);
+  std::optional<Values> Fold(const Graph& graph, std::vector<std::byte>* saved);
 
  private:
-  absl::StatusOr<std::vector<Tensor>> Materialize(const Graph& graph, int64_t bytes,
-                                                  std::vector<std::byte>* saved);
-  absl::Status Evaluate(const Graph& graph, std::span<const std::span<std::byte>> outputs);
+  absl::StatusOr<Values> Materialize(const Graph& graph, int64_t bytes,
+                                     std::vector<std::byte>* saved);
 
   Backend& backend_;
   const Quota memory_;

@@ -26,7 +26,7 @@ std::optional<int32_t> ExtensionCodes::Translate(int32_t code) const {
 }
 
 std::optional<OperandInfo> ExtensionCodes::Translate(const OperandInfo& operand) const {
-  if (!IsExtension(operand.type)) return operand;
+  if (!IsVendorType(operand.type)) return operand;
   const std::optional<int32_t> code = Translate(static_cast<int32_t>(operand.type));
   if (!code || ExtensionPrefix(*code) == kBuiltInPrefix ||
       std::ranges::count(supported_[ExtensionPrefix(*code) - 1].operand_types, operand.extension) ==

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -11,8 +12,12 @@
 
 namespace nnhal::driver {
 
+struct KnownOperand : OperandInfo {
+  std::shared_ptr<const std::byte> constant;  // If it is a constant of the model, or a folded one.
+};
+
 struct OperandFacts {
-  Tensor tensor;  // With its value, if it is a constant of the model or a folded one.
+  KnownOperand tensor;
 
   // Whether it is there in every run, with the shape in `tensor`. If not, that shape is declared.
   bool resolved = false;
@@ -27,14 +32,16 @@ enum class OperationState : uint8_t {
 
 struct OperationFacts {
   OperationState state = OperationState::kUnresolved;
-  absl::Status support;  // Why the device cannot run it, if it cannot.
-  double work = 0;       // As OperationSupport::work.
-  int32_t loop = -1;     // Of a WHILE: its place in ModelFacts::loops.
+  absl::Status support;          // Why the device cannot run it, if it cannot.
+  double work = 0;               // As OperationSupport::work.
+  std::optional<int32_t> group;  // As OperationSupport::group.
+  int32_t loop = -1;             // Of a WHILE: its place in ModelFacts::loops.
 };
 
 // What the subgraphs of one model have in common.
 struct ModelContext {
   const Backend& backend;
+  std::shared_ptr<Backend> folder;  // Computes constants.
   ExtensionCodes codes;
   std::vector<Hint> hints;  // In the backend's codes.
 };

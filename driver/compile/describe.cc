@@ -5,11 +5,13 @@
 namespace nnhal::driver {
 namespace {
 
+constexpr size_t kMostTextBytes = 4 << 20;
+
 std::vector<Dimensions> InferredShapes(const SubgraphFacts& facts, const Operation& operation) {
   const auto is_resolved = [&](int32_t operand) { return facts.operands[operand].resolved; };
   const auto is_declared = [&](int32_t index) {
     const Operand& operand = facts.subgraph().operands[index];
-    return IsFullyKnown(operand, operand.dimensions);
+    return IsFullyKnown(operand);
   };
   std::vector<Dimensions> shapes;
   if (std::ranges::all_of(operation.outputs, is_resolved) &&
@@ -32,7 +34,9 @@ class CommandLister {
     for (const SubgraphStep& step : subgraph.steps) {
       const auto* control_flow = std::get_if<ControlFlowStep>(&step.work);
       if (control_flow == nullptr) {
-        Add(std::get<std::unique_ptr<Segment>>(step.work)->static_program());
+        const Segment& segment = *std::get<std::unique_ptr<Segment>>(step.work);
+        AddGraph(subgraph.index, segment.Describe());
+        Add(segment.static_program());
       } else if (const auto* branch = std::get_if<IfStep>(&control_flow->kind)) {
         AddOnce(branch->then_subgraph);
         AddOnce(branch->else_subgraph);
@@ -43,6 +47,15 @@ class CommandLister {
   }
 
  private:
+  void AddGraph(int64_t subgraph, const std::string& text) {
+    std::string& all = description_.graph;
+    if (all.size() > kMostTextBytes) return;
+    if (!all.empty()) all += '\n';
+    if (subgraph != kMainSubgraph) all += Text("# ", SubgraphLabel(subgraph), "\n");
+    all += text;
+    if (all.size() > kMostTextBytes) all += "# Any further graphs are left out.\n";
+  }
+
   void Add(const Program* program) {
     if (program == nullptr) {
       description_.is_complete = false;
@@ -58,7 +71,10 @@ class CommandLister {
     if (!loop.rewrite) return AddOnce(loop.body);
     AddOnce(plan.hoisted);
     if (!plan.unrolled) return AddOnce(plan.pass);
-    if (!is_listed_[plan.pass]) Add(&*plan.unrolled);
+    if (!is_listed_[plan.pass]) {
+      AddGraph(loop.body, plan.unrolled->text());
+      Add(&*plan.unrolled);
+    }
     is_listed_[plan.pass] = true;
   }
 
@@ -85,7 +101,8 @@ std::vector<OperationSupport> DescribeSupport(const ModelFacts& model) {
                         .reason = std::string(operation.support.message()),
                         .work = operation.work,
                         .is_constant = operation.state == OperationState::kFolded,
-                        .output_shapes = InferredShapes(facts, facts.subgraph().operations[i])});
+                        .output_shapes = InferredShapes(facts, facts.subgraph().operations[i]),
+                        .group = operation.group});
     if (operation.loop >= 0)
       verdicts.back().trip_count = model.loops[operation.loop]->description.trip_count;
   }

@@ -24,9 +24,12 @@ struct LoweringInput {
 
 // The graph's inputs and outputs are `inputs` and `outputs`, in order. If the last operation counts
 // its rows, that count is one more output. Every parameter must be a constant or among `inputs`,
-// and no operation may be control flow.
+// and no operation may be control flow. `sizes` is needed if an input has open sizes.
 absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, std::span<const int32_t> operations,
-                            std::span<const LoweringInput> inputs,
-                            std::span<const int32_t> outputs);
+                            std::span<const LoweringInput> inputs, std::span<const int32_t> outputs,
+                            std::shared_ptr<SizeTable> sizes = nullptr);
+
+// An operation that must wait for a run, alone and as Backend::SupportsUnresolved takes it.
+Graph LowerUnresolved(const SubgraphFacts& facts, int32_t operation);
 
 }  // namespace nnhal::driver

@@ -40,7 +40,7 @@ class SubgraphPlanner {
   absl::StatusOr<SubgraphPlan> Plan() && {
     plan_ = {.index = facts_->index, .inputs = part_.inputs, .outputs = part_.outputs};
     for (const Operand& operand : subgraph_.operands) {
-      plan_.operands.push_back({operand.element_size(), operand.dimensions});
+      plan_.operands.push_back({operand.element_size(), operand.shape()});
     }
     for (const int32_t operand : part_.outputs) {
       is_output_[operand] = true;
@@ -155,11 +155,11 @@ class SubgraphPlanner {
   }
 
   absl::Status UploadIfConstant(int32_t operand) {
-    const Tensor& tensor = facts_->operands[operand].tensor;
+    const KnownOperand& tensor = facts_->operands[operand].tensor;
     PlannedOperand& planned = plan_.operands[operand];
     if (tensor.constant == nullptr || planned.is_constant) return absl::OkStatus();
     planned.is_constant = true;
-    planned.dimensions = tensor.dimensions;
+    planned.shape = tensor.shape();
     if (tensor.byte_size() == 0) return absl::OkStatus();
     // Operands may share their bytes, so the size of the pools does not bound this.
     uploaded_bytes_ += tensor.byte_size();
@@ -222,10 +222,13 @@ void DropStaleCompilations(const ModelFacts& facts, SavedWork& saved) {
 int64_t EstimateBytes(const SubgraphFacts& facts, const SubgraphPart& part) {
   constexpr int64_t kBytesPerOperand = 512;
   constexpr int64_t kBytesPerOperation = 1024;
+  const bool widens = facts.context->backend.info().optimizations.float16_as_float32;
   int64_t bytes = kBytesPerOperand * std::ssize(facts.operands);
   const auto add = [&](int32_t operand) {
-    const Tensor& tensor = facts.operands[operand].tensor;
-    bytes += sizeof(tensor) + (tensor.constant != nullptr ? tensor.byte_size() : 0);
+    const KnownOperand& tensor = facts.operands[operand].tensor;
+    const bool is_widened = widens && tensor.type == OperandType::kTensorFloat16;
+    bytes += sizeof(tensor) +
+             (tensor.constant != nullptr ? tensor.byte_size() * (is_widened ? 2 : 1) : 0);
   };
   for (const int32_t index : part.operations) {
     if (facts.operations[index].state == OperationState::kFolded) continue;

@@ -39,7 +39,7 @@ struct SubgraphStep {
 
 struct PlannedOperand {
   int64_t element_size = 0;
-  Dimensions dimensions;  // As declared, or resolved if it is a constant.
+  DeclaredShape shape;  // As declared, or resolved if it is a constant.
 
   // Segments keep their own constants. One that IF or WHILE passes on must lie in a buffer.
   bool is_constant = false;

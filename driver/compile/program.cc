@@ -1,9 +1,12 @@
 #include "driver/compile/program.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "driver/compile/memory_planner.h"
+#include "driver/passes/graph_text.h"
 #include "driver/passes/passes.h"
+#include "driver/passes/signed_graph.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -20,6 +23,7 @@ CommandDescription Describe(const Graph& graph, const CommandInfo& command, int6
     description.work += node.work;
   }
   std::ranges::sort(operations);
+  operations.erase(std::unique(operations.begin(), operations.end()), operations.end());
   return description;
 }
 
@@ -37,12 +41,30 @@ std::vector<int32_t> FindSliceEnds(std::span<const CommandDescription> commands,
   return ends;
 }
 
+// The passes give a constant that they have only reshaped a new tensor, with the same bytes.
+std::vector<std::shared_ptr<const std::byte>> FindMadeConstants(const Graph& graph,
+                                                                size_t first_made) {
+  std::unordered_set<const std::byte*> seen;
+  std::vector<std::shared_ptr<const std::byte>> made;
+  for (size_t id = 0; id < graph.tensors.size(); ++id) {
+    const std::shared_ptr<const std::byte>& constant = graph.tensors[id].constant;
+    if (constant != nullptr && seen.insert(constant.get()).second && id >= first_made)
+      made.push_back(constant);
+  }
+  return made;
+}
+
 }  // namespace
 
 absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCache& weights,
-                                         int64_t subgraph, std::vector<std::byte>* saved) {
+                                         const Options& options) {
+  std::vector<std::byte>* const saved = options.saved;
   const BackendInfo& info = backend.info();
-  Optimize(graph, info.optimizations);
+  const size_t first_made = graph.tensors.size();
+  PassTarget target = {backend, options.folder};
+  if (options.is_for_every_run) target.constant_budget = kMaxFoldedBytes;
+  Optimize(graph, target);
+  if (info.optimizations.uint8_as_int8) AddSignFlips(graph);
   NNHAL_ASSIGN_OR_RETURN(const std::unique_ptr<Compilation> compilation, backend.Compile(graph));
   if (saved != nullptr && !saved->empty()) compilation->Restore(*saved);
   const MemoryPlan plan =
@@ -55,16 +77,25 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
   program.arena_bytes_ = plan.arena_bytes;
   program.descriptions_.reserve(compilation->commands().size());
   for (const CommandInfo& command : compilation->commands()) {
-    program.descriptions_.push_back(Describe(graph, command, subgraph));
+    program.descriptions_.push_back(Describe(graph, command, options.subgraph));
     program.work_ += program.descriptions_.back().work;
   }
   program.most_repeats_ = static_cast<int64_t>(
       std::clamp(info.work_per_slice / std::max(program.work_, 1.0), 1.0, 1e9));
   program.slice_ends_ = FindSliceEnds(program.descriptions_, info.work_per_slice);
   for (const TensorId id : graph.outputs) {
-    program.outputs_.push_back(static_cast<const OperandInfo&>(graph.tensors[id]));
+    program.outputs_.push_back(static_cast<const TensorType&>(graph.tensors[id]));
   }
-  NNHAL_ASSIGN_OR_RETURN(program.commands_, compilation->Record(plan, weights));
+  if (options.is_for_every_run) program.text_ = GraphText(graph);
+
+  // A cache knows constants by their addresses, so those that the passes made must not be freed
+  // while it may still be asked. A program for every run needs no other's cache, and can free them.
+  const auto made = FindMadeConstants(graph, first_made);
+  WeightCache own_weights;
+  const bool shares = made.empty() || !options.is_for_every_run;
+  if (shares) program.made_constants_ = made;
+  NNHAL_ASSIGN_OR_RETURN(program.commands_,
+                         compilation->Record(plan, shares ? weights : own_weights));
   if (saved != nullptr && saved->empty()) *saved = compilation->Save();
   return program;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -26,14 +27,21 @@ struct RunSettings {
 // One Graph, optimized, planned and recorded for one backend, which must outlive it. Immutable.
 class Program {
  public:
-  // `saved`, if given, holds what the backend saved of this graph. If it is empty, it is filled.
+  struct Options {
+    Backend* folder = nullptr;  // Computes the constants that passes make.
+    int64_t subgraph = kMainSubgraph;
+    bool is_for_every_run = false;  // If not, it is one of many, for some shapes.
+
+    // If given, it holds what the backend saved of this graph. If it is empty, it is filled.
+    std::vector<std::byte>* saved = nullptr;
+  };
   static absl::StatusOr<Program> Compile(Graph graph, Backend& backend, WeightCache& weights,
-                                         int64_t subgraph = kMainSubgraph,
-                                         std::vector<std::byte>* saved = nullptr);
+                                         const Options& options);
 
   int64_t arena_bytes() const { return arena_bytes_; }
-  std::span<const OperandInfo> outputs() const { return outputs_; }
+  std::span<const TensorType> outputs() const { return outputs_; }
   std::span<const CommandDescription> commands() const { return descriptions_; }
+  const std::string& text() const { return text_; }  // Of the graph, if it is for every run.
   double work() const { return work_; }
 
   size_t slice_count() const { return slice_ends_.size(); }
@@ -58,7 +66,9 @@ class Program {
   double work_ = 0;
   int64_t most_repeats_ = 1;
   int64_t arena_bytes_ = 0;
-  std::vector<OperandInfo> outputs_;
+  std::vector<TensorType> outputs_;
+  std::string text_;
+  std::vector<std::shared_ptr<const std::byte>> made_constants_;
 };
 
 }  // namespace nnhal::driver

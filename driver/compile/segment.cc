@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "driver/passes/graph_text.h"
+#include "driver/passes/passes.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -11,10 +14,32 @@ namespace nnhal::driver {
 absl::StatusOr<Graph> LowerStatic(const SubgraphFacts& facts, const SegmentOutline& outline) {
   std::vector<LoweringInput> inputs;
   for (const SegmentOutline::Input& input : outline.inputs) {
-    const Tensor& known = facts.operands[input.operand].tensor;
+    const KnownOperand& known = facts.operands[input.operand].tensor;
     inputs.push_back({.operand = input.operand, .dimensions = known.dimensions});
   }
   return Lower(facts, outline.operations, inputs, outline.outputs);
+}
+
+absl::StatusOr<Graph> LowerOpen(const SubgraphFacts& facts, const SegmentOutline& outline) {
+  const auto sizes = std::make_shared<SizeTable>();
+  std::vector<LoweringInput> inputs;
+  for (const auto& [operand, is_parameter] : outline.inputs) {
+    const auto& [known, resolved] = facts.operands[operand];
+    if (is_parameter) return Unsupported("the value of operand ", operand, " steers a shape");
+    if (known.is_tensor() && !known.shape().has_rank())
+      return Unsupported("operand ", operand, " has no known rank");
+    Dimensions shape = known.dimensions;
+    for (size_t axis = 0; axis < shape.size() && !known.is_exact; ++axis) {
+      if (shape[axis] != 0) continue;
+      const std::string name = known.size_names.empty() ? "" : known.size_names[axis];
+      const bool is_word = std::ranges::all_of(name, absl::ascii_isalpha);
+      shape[axis] = sizes->Named(name.empty() ? Text("t", inputs.size(), ".", axis)
+                                 : is_word    ? name
+                                              : Quoted(name));
+    }
+    inputs.push_back({.operand = operand, .dimensions = std::move(shape)});
+  }
+  return Lower(facts, outline.operations, inputs, outline.outputs, sizes);
 }
 
 Segment::Segment(SegmentOutline outline, std::shared_ptr<const SubgraphFacts> facts,
@@ -36,7 +61,8 @@ absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
   if (!is_static) return segment;
 
   NNHAL_ASSIGN_OR_RETURN(Graph graph, LowerStatic(*segment->facts_, segment->outline_));
-  NNHAL_ASSIGN_OR_RETURN(segment->static_program_, segment->Compile(std::move(graph), saved));
+  NNHAL_ASSIGN_OR_RETURN(segment->static_program_,
+                         segment->Compile(std::move(graph), /*is_for_every_run=*/true, saved));
   segment->facts_ = nullptr;
   return segment;
 }
@@ -52,17 +78,28 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
   lock.unlock();  // Runs with shapes that are cached need not wait for this one.
   NNHAL_ASSIGN_OR_RETURN(Graph graph,
                          Lower(*facts_, outline_.operations, inputs, outline_.outputs));
-  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, Compile(std::move(graph)));
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
+                         Compile(std::move(graph), /*is_for_every_run=*/false));
   lock.lock();
   cache_.push_front({inputs, program});
   if (cache_.size() > kMaxCachedShapes) cache_.pop_back();
   return program;
 }
 
+std::string Segment::Describe() const {
+  if (static_program_ != nullptr) return static_program_->text();
+  absl::StatusOr<Graph> graph = LowerOpen(*facts_, outline_);
+  if (!graph.ok()) return Text("# Only a run decides this graph: ", graph.status().message(), "\n");
+  Optimize(*graph, {backend_, facts_->context->folder.get()});
+  return GraphText(*graph);
+}
+
 absl::StatusOr<std::shared_ptr<const Program>> Segment::Compile(
-    Graph graph, std::vector<std::byte>* saved) const {
-  NNHAL_ASSIGN_OR_RETURN(Program program, Program::Compile(std::move(graph), backend_, weights_,
-                                                           facts_->index, saved));
+    Graph graph, bool is_for_every_run, std::vector<std::byte>* saved) const {
+  NNHAL_ASSIGN_OR_RETURN(
+      Program program,
+      Program::Compile(std::move(graph), backend_, weights_,
+                       {facts_->context->folder.get(), facts_->index, is_for_every_run, saved}));
   return std::make_shared<const Program>(std::move(program));
 }
 

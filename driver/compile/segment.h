@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -33,11 +34,15 @@ struct SegmentOutline {
 // The graph of operations that are all resolved.
 absl::StatusOr<Graph> LowerStatic(const SubgraphFacts& facts, const SegmentOutline& outline);
 
+// The graph for all runs, in which the sizes that they supply are open. Fails if it would depend on
+// more.
+absl::StatusOr<Graph> LowerOpen(const SubgraphFacts& facts, const SegmentOutline& outline);
+
 // A segment's programs: one made at prepare if all is known then, and otherwise one for each of the
 // input shapes and parameters seen most recently. Thread-safe.
 class Segment {
  public:
-  // `backend` and `weights` outlive the result. `saved` is as for Program::Compile.
+  // `backend` and `weights` outlive the result. `saved` is as in Program::Options.
   static absl::StatusOr<std::unique_ptr<Segment>> Create(SegmentOutline outline,
                                                          std::shared_ptr<const SubgraphFacts> facts,
                                                          Backend& backend, WeightCache& weights,
@@ -52,6 +57,9 @@ class Segment {
   absl::StatusOr<std::shared_ptr<const Program>> ProgramFor(
       const std::vector<LoweringInput>& inputs) const;
 
+  // Its graph after the passes, as text.
+  std::string Describe() const;
+
  private:
   struct CacheEntry {
     std::vector<LoweringInput> inputs;
@@ -61,7 +69,7 @@ class Segment {
   Segment(SegmentOutline outline, std::shared_ptr<const SubgraphFacts> facts, Backend& backend,
           WeightCache& weights);
   absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      Graph graph, std::vector<std::byte>* saved = nullptr) const;
+      Graph graph, bool is_for_every_run, std::vector<std::byte>* saved = nullptr) const;
 
   const SegmentOutline outline_;
   std::shared_ptr<const SubgraphFacts> facts_;  // Dropped, with the unpacked weights, if static.

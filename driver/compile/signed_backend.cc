@@ -146,31 +146,21 @@ class SignedBackend final : public Backend {
     return inner_->Supports(rewritten, rewritten.nodes[0]);
   }
 
-  absl::Status SupportsUnresolved(OperationType type,
-                                  std::span<const OperandInfo* const> inputs) const override {
-    // The outputs are not given here, and those of these two may be uint8 whatever the inputs are.
-    bool uses_uint8 = type == OperationType::kCast || type == OperationType::kHashtableLookup;
-    std::vector<OperandInfo> rewritten;
-    std::vector<const OperandInfo*> pointers;
-    rewritten.reserve(inputs.size());
-    pointers.reserve(inputs.size());
-    for (const OperandInfo* input : inputs) {
-      uses_uint8 = uses_uint8 || IsUint8(*input);
-      pointers.push_back(&rewritten.emplace_back(AsInt8(*input)));
-    }
-    NNHAL_RETURN_IF_ERROR(CheckRewritable(type, uses_uint8));
-    if (!inputs.empty() && PadsWithStoredValue(type, *inputs[0])) {
-      return Unsupported("its shapes and the value to pad with must be known before the run");
-    }
-    return inner_->SupportsUnresolved(type, pointers);
+  absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const override {
+    Graph alone = graph;
+    alone.nodes = {node};
+    NNHAL_ASSIGN_OR_RETURN(const Graph rewritten, SignedGraph(std::move(alone)));
+    return inner_->SupportsUnresolved(rewritten, rewritten.nodes[0]);
   }
 
   absl::StatusOr<ExtensionResolution> ResolveExtension(
       OperationType type, std::span<const Tensor* const> inputs,
       std::span<const OperandInfo> outputs) const override {
     const auto is_uint8 = [](const Tensor* input) { return input != nullptr && IsUint8(*input); };
-    NNHAL_RETURN_IF_ERROR(CheckRewritable(
-        type, std::ranges::any_of(inputs, is_uint8) || std::ranges::any_of(outputs, IsUint8)));
+    if (std::ranges::any_of(inputs, is_uint8) ||
+        std::ranges::any_of(outputs, IsUint8, TensorType::Of)) {
+      return Unsupported("the device has no uint8, and this operation cannot be turned into int8");
+    }
     return inner_->ResolveExtension(type, inputs, outputs);
   }
 

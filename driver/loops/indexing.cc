@@ -31,6 +31,7 @@ class Matcher {
     Window<Expr> window = Whole(shape);
     window.axes[axis] = Moving(index[0], site_.algebra.Constant(1));
     window.axes[axis].rank = std::ssize(ShapeOf(operation.inputs[2]));
+    window.keeps_rank_zero = window.axes[axis].rank == 0;
     return window;
   }
 
@@ -49,6 +50,7 @@ class Matcher {
     Window<Expr> window = Whole(ShapeOf(operation.inputs[0]));
     const auto mask = [&](size_t input) { return ScalarOf(body_.facts, operation.inputs[input]); };
     const auto [from_start, to_end, shrunk] = std::tuple(mask(4), mask(5), mask(6));
+    window.keeps_rank_zero = body_.subgraph().operands[operation.outputs[0]].is_exact;
     if (!HasLists(operation, 3) || !from_start || !to_end || !shrunk) return std::nullopt;
     for (size_t i = 0; i < window.axes.size(); ++i) {
       if (ConstantOf(InvariantOf(List(operation, 3)[i])) != 1) return std::nullopt;
@@ -163,7 +165,7 @@ class Matcher {
 
 std::optional<Access> FindView(Site& site, int32_t index) {
   const Operation& operation = site.body.subgraph().operations[index];
-  switch (built_in::Narrow(operation.type)) {
+  switch (built_in::InNnapi(operation.type)) {
     case OperationType::kGather:
       return Matcher(site).Check(Matcher(site).Gather(operation), operation.inputs[0]);
     case OperationType::kSlice:
@@ -194,13 +196,15 @@ std::optional<RowWrite> FindRowWrite(Site& site, const Uses& uses, int32_t posit
         body.operands[part].lifetime != OperandLifetime::kTemporaryVariable)
       return nullptr;
     const Operation& slice = body.operations[uses.writers[part]];
-    return slice.type == OperationType::kSlice && slice.inputs[0] == list ? &slice : nullptr;
+    return built_in::InNnapi(slice.type) == OperationType::kSlice && slice.inputs[0] == list
+               ? &slice
+               : nullptr;
   };
   Matcher matcher(site);
   std::optional<Window<Expr>> window;
   if (writer.type == built_in::kUpdateSlice && writer.inputs[0] == list && uses.reads[list] == 1) {
     window = matcher.Update(writer);
-  } else if (built_in::Narrow(writer.type) == OperationType::kConcatenation &&
+  } else if (built_in::InNnapi(writer.type) == OperationType::kConcatenation &&
              writer.inputs.size() == 4 && uses.reads[list] == 2) {
     const Operation* before = slice_for(writer.inputs[0]);
     const Operation* after = slice_for(writer.inputs[2]);

@@ -71,8 +71,9 @@ absl::Status PlanUnrolled(const SubgraphFacts& body, Backend& backend, WeightCac
     }
   }
   auto [graph, sources] = Unroll(pass, ports, plan.loop->passes.count);
-  NNHAL_ASSIGN_OR_RETURN(plan.unrolled,
-                         Program::Compile(std::move(graph), backend, weights, body.index));
+  NNHAL_ASSIGN_OR_RETURN(plan.unrolled, Program::Compile(std::move(graph), backend, weights,
+                                                         {body.context->folder.get(), body.index,
+                                                          /*is_for_every_run=*/true}));
   plan.unrolled_slots = std::move(sources);
   return absl::OkStatus();
 }

@@ -19,8 +19,8 @@ constexpr nanoseconds kSliceTime = std::chrono::microseconds(500);
 
 using SmallBytes = std::array<std::byte, kMostCells * sizeof(int32_t)>;
 
-Storage StorageFor(const Rewrite::SmallValue& value) {
-  return value.is_boolean ? Storage::kBool : Storage::kInt32;
+ElementType ElementTypeFor(const Rewrite::SmallValue& value) {
+  return value.is_boolean ? ElementType::kBool : ElementType::kInt32;
 }
 
 std::span<std::byte> BytesFor(const Rewrite::SmallValue& value, SmallBytes& bytes) {
@@ -90,7 +90,7 @@ absl::Status LoopRunner::CountPassesFor(const std::vector<Value>& values) {
     NNHAL_RETURN_IF_ERROR(buffer->Read(offset, BytesFor(symbols, bytes)));
     for (size_t i = 0; i < symbols.elements.size(); ++i) {
       numbers_[symbols.elements[i]] =
-          static_cast<int32_t>(LoadElement(StorageFor(symbols), bytes.data(), i));
+          static_cast<int32_t>(LoadElement(ElementTypeFor(symbols), bytes.data(), i));
     }
   }
   rewrite_.formulas.Evaluate(numbers_);
@@ -276,7 +276,7 @@ absl::Status LoopRunner::Exit(std::vector<Value>& values) {
   for (const Rewrite::SmallValue& closed : rewrite_.closed_forms) {
     SmallBytes bytes;
     for (size_t i = 0; i < closed.elements.size(); ++i) {
-      StoreElement(StorageFor(closed), bytes.data(), i, numbers_[closed.elements[i]]);
+      StoreElement(ElementTypeFor(closed), bytes.data(), i, numbers_[closed.elements[i]]);
     }
     NNHAL_ASSIGN_OR_RETURN(const PooledBuffer storage, interpreter_.buffers().Take(sizeof(bytes)));
     NNHAL_RETURN_IF_ERROR(storage.get()->Write(0, BytesFor(closed, bytes)));

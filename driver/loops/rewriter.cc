@@ -70,7 +70,7 @@ class Rewriter {
   }
 
   Rewrite::SmallValue SmallValueAt(int32_t position) const {
-    const Tensor& tensor = site_.body.facts.operands[body_.inputs[position]].tensor;
+    const KnownOperand& tensor = site_.body.facts.operands[body_.inputs[position]].tensor;
     return {position, tensor.dimensions, tensor.type == OperandType::kTensorBool8};
   }
 

@@ -12,7 +12,7 @@ namespace {
 using Type = OperationType;
 
 int64_t CountCells(const OperandFacts& operand) {
-  const Tensor& tensor = operand.tensor;
+  const KnownOperand& tensor = operand.tensor;
   const bool is_followed =
       operand.resolved && tensor.element_count() <= kMostCells &&
       (tensor.type == OperandType::kTensorInt32 || tensor.type == OperandType::kTensorBool8);
@@ -73,7 +73,7 @@ Cells EvaluateElementwise(Algebra& algebra, const Summary& summary, const Operat
       return cells.size() == result.size() ? cells[i] : cells.size() == 1 ? cells[0] : nullptr;
     };
     result[i] =
-        EvaluateElement(algebra, built_in::Narrow(operation.type), input(0), input(1), input(2));
+        EvaluateElement(algebra, built_in::InNnapi(operation.type), input(0), input(1), input(2));
   }
   return result;
 }
@@ -94,7 +94,7 @@ Cells Join(const Summary& summary, std::span<const int32_t> parts, int32_t axis_
 // Elements of a list, as SLICE and GATHER take them.
 Cells Pick(const Summary& summary, const Operation& operation) {
   const Cells& list = summary.cells[operation.inputs[0]];
-  const bool is_slice = operation.type == Type::kSlice;
+  const bool is_slice = built_in::InNnapi(operation.type) == Type::kSlice;
   const Cells& places = summary.cells[operation.inputs[is_slice ? 1 : 2]];
   if (summary.facts.operands[operation.inputs[0]].tensor.rank() != 1 || places.empty()) return {};
   Cells result(summary.cells[operation.outputs[0]].size());
@@ -107,13 +107,13 @@ Cells Pick(const Summary& summary, const Operation& operation) {
 }
 
 bool IsCopy(const SubgraphFacts& facts, const Operation& operation) {
-  if (operation.type != Type::kCast && built_in::Narrow(operation.type) != Type::kReshape)
-    return false;
+  const Type type = built_in::InNnapi(operation.type);
+  if (type != Type::kCast && type != Type::kReshape) return false;
   const OperandFacts& input = facts.operands[operation.inputs[0]];
   const OperandFacts& output = facts.operands[operation.outputs[0]];
   return SameEncoding(input.tensor, output.tensor) &&
-         (operation.type == Type::kCast || (input.resolved && output.resolved &&
-                                            input.tensor.dimensions == output.tensor.dimensions));
+         (type == Type::kCast || (input.resolved && output.resolved &&
+                                  input.tensor.dimensions == output.tensor.dimensions));
 }
 
 }  // namespace
@@ -124,11 +124,11 @@ Summary::Summary(Algebra& algebra, const SubgraphFacts& subgraph_facts)
       origins(facts.operands.size(), kNone),
       effects(facts.operations.size()) {
   for (size_t operand = 0; operand < cells.size(); ++operand) {
-    const Tensor& tensor = facts.operands[operand].tensor;
+    const KnownOperand& tensor = facts.operands[operand].tensor;
     cells[operand].resize(CountCells(facts.operands[operand]));
     for (size_t i = 0; tensor.constant != nullptr && i < cells[operand].size(); ++i) {
       cells[operand][i] =
-          algebra.Constant(LoadElement(StorageOf(tensor.type), tensor.constant.get(), i));
+          algebra.Constant(LoadElement(ElementTypeOf(tensor.type), tensor.constant.get(), i));
     }
   }
   if (facts.index == kMainSubgraph) return;  // It has no caller, and only its constants matter.
@@ -170,8 +170,14 @@ void Summary::Evaluate(Algebra& algebra, int32_t index) {
     for (size_t i = 0; i < shape.size(); ++i) cells[result][i] = algebra.Constant(shape[i]);
     return;
   }
-  switch (built_in::Narrow(operation.type)) {
+  switch (built_in::InNnapi(operation.type)) {
     case Type::kCast:
+      // A number becomes a boolean by a test, which is not followed.
+      if (facts.operands[result].tensor.type == OperandType::kTensorBool8 &&
+          !IsCopy(facts, operation))
+        return;
+      [[fallthrough]];
+    case Type::kSqueeze:
     case Type::kReshape:
     case Type::kExpandDims:
     case Type::kReduceAll:  // These two fit only if there is nothing to reduce.
@@ -184,13 +190,19 @@ void Summary::Evaluate(Algebra& algebra, int32_t index) {
     case Type::kSlice:
     case Type::kGather:
       return SetCells(result, Pick(*this, operation));
+    case Type::kAdd:
+    case Type::kSub:
+    case Type::kMul:
+    case Type::kDiv:
+      if (ScalarOf(facts, inputs[2]) != 0) return;  // A general one may have an activation.
+      [[fallthrough]];
     default:
       return SetCells(result, EvaluateElementwise(algebra, *this, operation));
   }
 }
 
 std::optional<int32_t> ScalarOf(const SubgraphFacts& facts, int32_t operand) {
-  const Tensor& tensor = facts.operands[operand].tensor;
+  const KnownOperand& tensor = facts.operands[operand].tensor;
   if (tensor.constant == nullptr || tensor.type != OperandType::kInt32) return std::nullopt;
   return LoadAs<int32_t>(tensor.constant.get(), 0);
 }

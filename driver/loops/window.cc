@@ -26,7 +26,7 @@ std::optional<Placement> Place(const Window<int32_t>& window, const Dimensions& 
     placement.offset = placement.offset * whole[i] + axis.start;
     placement.stride = placement.stride * whole[i] + stride;
   }
-  if (placement.shape.empty()) placement.shape = {1};
+  if (placement.shape.empty() && !window.keeps_rank_zero) placement.shape = {1};
   if (placement.shape.size() > kMaxRank) return std::nullopt;
   return placement;
 }

@@ -23,10 +23,11 @@ struct WindowAxis {
 template <typename Number>
 struct Window {
   absl::InlinedVector<WindowAxis<Number>, 6> axes;
+  bool keeps_rank_zero = false;  // If not, a block with no axes has the shape [1], as in NNAPI.
 
   template <typename Convert>
   auto Map(const Convert& convert) const {
-    Window<decltype(convert(Number()))> result;
+    Window<decltype(convert(Number()))> result = {.keeps_rank_zero = keeps_rank_zero};
     for (const auto& [start, stride, size, reaches_end, rank] : axes) {
       result.axes.push_back({convert(start), convert(stride), convert(size), reaches_end, rank});
     }

@@ -1,80 +1,10 @@
 #include "driver/passes/passes.h"
 
 #include <algorithm>
-#include <optional>
+#include <utility>
 #include <vector>
 
-#include "driver/passes/signed_graph.h"
-
 namespace nnhal::driver {
-namespace {
-
-std::optional<Activation> AsActivation(OperationType type) {
-  switch (type) {
-    case OperationType::kRelu:
-      return Activation::kRelu;
-    case OperationType::kRelu1:
-      return Activation::kRelu1;
-    case OperationType::kRelu6:
-      return Activation::kRelu6;
-    default:
-      return std::nullopt;
-  }
-}
-
-// Recurrent operations take an activation too, but theirs also feeds the next time step.
-bool EndsInActivation(OperationType type) {
-  using enum OperationType;
-  constexpr OperationType kTypes[] = {kAdd,
-                                      kSub,
-                                      kMul,
-                                      kDiv,
-                                      kConv2d,
-                                      kGroupedConv2d,
-                                      kDepthwiseConv2d,
-                                      kTransposeConv2d,
-                                      kFullyConnected,
-                                      kAveragePool2d,
-                                      kMaxPool2d,
-                                      kL2Pool2d};
-  return std::ranges::find(kTypes, type) != std::end(kTypes);
-}
-
-void EraseNodes(Graph& graph, const std::vector<bool>& erased) {
-  std::vector<Node> kept;
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    if (!erased[i]) kept.push_back(std::move(graph.nodes[i]));
-  }
-  graph.nodes = std::move(kept);
-}
-
-}  // namespace
-
-void FuseActivations(Graph& graph) {
-  const std::vector<int32_t> reads = CountReads(graph);
-  std::vector<Node*> writers(graph.tensors.size());
-  std::vector<bool> fused(graph.nodes.size());
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    Node& node = graph.nodes[i];
-    for (const TensorId output : node.outputs) writers[output] = &node;
-    const std::optional<Activation> activation = AsActivation(node.type);
-    if (!activation) continue;
-    const TensorId input = node.inputs[0];
-    const TensorId output = node.outputs[0];
-    Node* producer = writers[input];
-    if (producer == nullptr || reads[input] != 1 || !EndsInActivation(producer->type) ||
-        producer->activation != Activation::kNone ||
-        !SameEncoding(graph.tensors[input], graph.tensors[output])) {
-      continue;
-    }
-    producer->activation = *activation;
-    producer->outputs[0] = output;
-    producer->source_operations.push_back(node.source_operations[0]);
-    writers[output] = producer;
-    fused[i] = true;
-  }
-  EraseNodes(graph, fused);
-}
 
 void RemoveDeadNodes(Graph& graph) {
   std::vector<bool> needed(graph.tensors.size());
@@ -88,14 +18,46 @@ void RemoveDeadNodes(Graph& graph) {
       if (input != kNoTensor) needed[input] = true;
     }
   }
-  EraseNodes(graph, dead);
+  std::vector<Node> kept;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    if (!dead[i]) kept.push_back(std::move(graph.nodes[i]));
+  }
+  graph.nodes = std::move(kept);
 }
 
-void Optimize(Graph& graph, const Optimizations& wanted) {
+void Optimize(Graph& graph, const PassTarget& target) {
+  const Optimizations& wanted = target.backend.info().optimizations;
+  const auto wants = [&](Op compound) {
+    return std::ranges::count(wanted.compounds, compound) > 0;
+  };
+
   // A dead reader would stand in the way of a fusion.
   if (wanted.remove_dead_nodes) RemoveDeadNodes(graph);
-  if (wanted.fuse_activations) FuseActivations(graph);
-  if (wanted.uint8_as_int8) AddSignFlips(graph);
+
+  // Large patterns come before the small ones that would take their parts.
+  const std::pair<bool, Pass*> passes[] = {
+      {wanted.float16_as_float32, ComputeFloat16InFloat32},
+      {true, Decompose},
+      {wanted.fuse_quantization, FuseQuantization},
+      {wanted.channels_last, MoveChannelsLast},
+      {wanted.simplify, Simplify},
+      {wants(Op::kLayerNorm), FuseLayerNorm},
+      {wants(Op::kRmsNorm), FuseRmsNorm},
+      {wants(Op::kAttention), FuseAttention},
+      {wants(Op::kRotary), FuseRotary},
+      {wants(Op::kGelu), FuseGelu},
+      {wants(Op::kSilu), FuseSilu},
+      {wanted.simplify, FuseSoftmaxScale},
+      {wants(Op::kMultiplyAdd), FuseMultiplyAdd},
+      {wanted.pad_in_convolutions, FoldPadIntoConvolutions},
+      {wanted.pad_in_pools, FoldPadIntoPools},
+      {wanted.fuse_activations, FuseActivations},
+      {wants(Op::kTable), FuseTables},
+  };
+  Rewriter rewriter(graph, target);
+  for (const auto& [is_wanted, pass] : passes) {
+    if (is_wanted) pass(rewriter);
+  }
 }
 
 }  // namespace nnhal::driver

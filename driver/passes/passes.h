@@ -1,18 +1,54 @@
-// Rewrites of a Graph that several backends want.
+// The rewrites of a graph. A backend says which results it wants in its Optimizations.
 #pragma once
 
+#include "driver/passes/rewriter.h"
 #include "hal/backend.h"
-#include "hal/graph/graph.h"
 
 namespace nnhal::driver {
 
-// Folds each RELU, RELU1 and RELU6 into the node before it, where nothing else reads that node.
-void FuseActivations(Graph& graph);
+// Runs the passes that the target's backend has asked for, in their order, and decomposes the
+// compound operations that it lacks.
+void Optimize(Graph& graph, const PassTarget& target);
 
 // Drops the nodes that no output depends on.
 void RemoveDeadNodes(Graph& graph);
 
-// Runs those of the above that a backend has asked for.
-void Optimize(Graph& graph, const Optimizations& wanted);
+// Whether Decompose knows the operation.
+constexpr bool HasDecomposition(Op op) {
+  return op == Op::kSilu || op == Op::kGelu || (op >= Op::kLayerNorm && op <= Op::kRotary);
+}
+
+// Each pass is in the file that its group names.
+using Pass = void(Rewriter& rewriter);
+
+Pass Decompose;                // decomposition.cc
+Pass ComputeFloat16InFloat32;  // float16.cc
+Pass MoveChannelsLast;         // layout.cc
+
+// simplification.cc
+Pass Simplify;
+Pass FuseSoftmaxScale;
+
+// activations.cc
+Pass FuseActivations;
+Pass FuseSilu;
+Pass FuseGelu;
+Pass FuseMultiplyAdd;
+
+// normalization.cc
+Pass FuseLayerNorm;
+Pass FuseRmsNorm;
+
+// attention.cc
+Pass FuseAttention;
+Pass FuseRotary;
+
+// padding.cc
+Pass FoldPadIntoConvolutions;
+Pass FoldPadIntoPools;
+
+// quantization.cc
+Pass FuseQuantization;
+Pass FuseTables;
 
 }  // namespace nnhal::driver

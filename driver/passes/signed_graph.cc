@@ -8,7 +8,6 @@
 #include "hal/base/status.h"
 #include "hal/graph/constant_bytes.h"
 #include "hal/model/elements.h"
-#include "hal/operations/built_in_types.h"
 
 namespace nnhal::driver {
 namespace {
@@ -18,10 +17,7 @@ constexpr int32_t kOffset = 128;
 struct SignFlip {};  // The parameters of such a node.
 
 Node SignFlipNode(TensorId from, TensorId to) {
-  return {.type = OperationType::kQuantize,
-          .inputs = {from},
-          .outputs = {to},
-          .parameters = SignFlip()};
+  return {.op = Op::kConvert, .inputs = {from}, .outputs = {to}, .parameters = SignFlip()};
 }
 
 TensorId AddTensor(Graph& graph, Tensor tensor) {
@@ -39,10 +35,44 @@ absl::Status RewritePadValue(Graph& graph, Node& node) {
   const std::byte* constant = graph.tensors[node.inputs[1]].constant.get();
   if (constant == nullptr) return Unsupported("the value to pad with must be a constant");
   if (!IsUint8(graph.tensors[node.inputs[0]])) return absl::OkStatus();
+  if (IsUint8(graph.tensors[node.inputs[1]]))
+    return absl::OkStatus();  // It is rewritten as the rest are.
   const auto value = LoadAs<int32_t>(constant, 0);
   if (value < 0 || value > UINT8_MAX) return InvalidArgument("value must be 0 to 255, got ", value);
-  node.inputs[1] = AddTensor(graph, ScalarConstant(OperandType::kInt32, value - kOffset));
+  Tensor rewritten = ScalarConstant(ElementType::kInt32, value - kOffset);
+  rewritten.sent = graph.tensors[node.inputs[1]].sent;
+  node.inputs[1] = AddTensor(graph, std::move(rewritten));
   return absl::OkStatus();
+}
+
+// These work on the stored values, or have no signed form.
+bool IsUnsignedOnly(Op op) {
+  using enum Op;
+  return op == kVendor || op == kCast || op == kHashtableLookup || op == kLshProjection ||
+         op == kLstm;
+}
+
+// The HAL has a device take both forms of an operation or neither, so the signed one counts too.
+bool PadsWithStoredValue(const Graph& graph, const Node& node) {
+  return node.op == Op::kPad && node.inputs.size() > 1 &&
+         graph.tensors[node.outputs[0]].is_quantized();
+}
+
+void TurnIntoInt8(Tensor& tensor) {
+  tensor.element = ElementType::kInt8;
+  tensor.quantization.zero_point -= kOffset;
+  if (tensor.constant != nullptr) {
+    const std::shared_ptr<std::byte> values =
+        CopyOfBytes(tensor.constant.get(), tensor.byte_size());
+    FlipSigns(std::span(values.get(), tensor.byte_size()));
+    tensor.constant = values;
+  }
+  if (tensor.sent != nullptr) {
+    OperandInfo sent = *tensor.sent;
+    sent.type = OperandType::kTensorQuant8AsymmSigned;
+    sent.zero_point -= kOffset;
+    tensor.sent = std::make_shared<const OperandInfo>(std::move(sent));
+  }
 }
 
 void RemoveSignFlips(Graph& graph) {
@@ -71,14 +101,6 @@ void FlipSigns(std::span<std::byte> values) {
   for (std::byte& value : values.subspan(words * 8)) value ^= std::byte{0x80};
 }
 
-OperandInfo AsInt8(OperandInfo info) {
-  if (IsUint8(info)) {
-    info.type = OperandType::kTensorQuant8AsymmSigned;
-    info.zero_point -= kOffset;
-  }
-  return info;
-}
-
 void AddSignFlips(Graph& graph) {
   const std::vector<int32_t> reads = CountReads(graph);
   const auto needs_flip = [&](TensorId id) {
@@ -101,37 +123,18 @@ void AddSignFlips(Graph& graph) {
 
 bool IsSignFlip(const Node& node) { return std::any_cast<SignFlip>(&node.parameters) != nullptr; }
 
-absl::Status CheckRewritable(OperationType type, bool uses_uint8) {
-  using enum OperationType;
-  // These work on the stored values, or have no signed form.
-  constexpr OperationType kUnsignedOnly[] = {kCast, kHashtableLookup, kLshProjection,
-                                             kQuantized16bitLstm};
-  if (uses_uint8 && (IsVendorOperation(type) || std::ranges::count(kUnsignedOnly, type) > 0)) {
-    return Unsupported("the device has no uint8, and this operation cannot be turned into int8");
-  }
-  return absl::OkStatus();
-}
-
-bool PadsWithStoredValue(OperationType type, const OperandInfo& input) {
-  return built_in::Narrow(type) == OperationType::kPadV2 && IsQuantized(input.type);
-}
-
 absl::StatusOr<Graph> SignedGraph(Graph graph) {
   RemoveSignFlips(graph);
   for (Node& node : graph.nodes) {
-    NNHAL_RETURN_IF_ERROR(CheckRewritable(node.type, UsesUint8(graph, node)));
-    if (PadsWithStoredValue(node.type, graph.tensors[node.outputs[0]])) {
+    if (IsUnsignedOnly(node.op) && UsesUint8(graph, node)) {
+      return Unsupported("the device has no uint8, and this operation cannot be turned into int8");
+    }
+    if (PadsWithStoredValue(graph, node)) {
       NNHAL_RETURN_IF_ERROR(RewritePadValue(graph, node));
     }
   }
   for (Tensor& tensor : graph.tensors) {
-    if (!IsUint8(tensor)) continue;
-    std::shared_ptr<std::byte> values;
-    if (tensor.constant != nullptr) {
-      values = CopyOfBytes(tensor.constant.get(), tensor.byte_size());
-      FlipSigns(std::span(values.get(), tensor.byte_size()));
-    }
-    tensor = {AsInt8(tensor), std::move(values)};
+    if (IsUint8(tensor)) TurnIntoInt8(tensor);
   }
   return graph;
 }

@@ -29,14 +29,14 @@ Interpreter::Frame::Frame(const SubgraphPlan& subgraph)
   for (size_t i = 0; i < values.size(); ++i) {
     const PlannedOperand& operand = plan.operands[i];
     if (!operand.is_constant) continue;
-    values[i] = {.dimensions = operand.dimensions, .binding = {operand.constant.get()}};
+    values[i] = {.dimensions = operand.shape.dimensions, .binding = {operand.constant.get()}};
   }
 }
 
 absl::Status Interpreter::Frame::Assign(int32_t operand, Value value) {
-  if (const Dimensions& declared = plan.operands[operand].dimensions;
+  if (const DeclaredShape& declared = plan.operands[operand].shape;
       !Satisfies(value.dimensions, declared)) {
-    return InvalidArgument("operand ", operand, " is declared as ", ShapeText(declared),
+    return InvalidArgument("operand ", operand, " is declared as ", ShapeText(declared.dimensions),
                            ", but its shape is ", ShapeText(value.dimensions));
   }
   values[operand] = std::move(value);
@@ -233,7 +233,7 @@ absl::Status Interpreter::RunLoop(const WhileStep& step, std::vector<Value>& val
 bool Interpreter::Accepts(int64_t subgraph, std::span<const Value> inputs) const {
   const SubgraphPlan& plan = referenced_[subgraph].plan;
   return std::ranges::equal(inputs, plan.inputs, [&](const Value& input, int32_t operand) {
-    return Satisfies(input.dimensions, plan.operands[operand].dimensions);
+    return Satisfies(input.dimensions, plan.operands[operand].shape);
   });
 }
 

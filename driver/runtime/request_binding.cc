@@ -45,7 +45,7 @@ absl::Status RequestBinding::Bind() {
 }
 
 absl::Status RequestBinding::BindInput(size_t index) {
-  const auto& [omitted, location, dimensions] = request_.inputs[index];
+  const auto& [omitted, location, dimensions, is_exact] = request_.inputs[index];
   Value& value = interpreter_.input(index);
   value.omitted = omitted;
   if (omitted) return absl::OkStatus();
@@ -59,6 +59,7 @@ absl::Status RequestBinding::BindInput(size_t index) {
     value.binding = {readings_.emplace_back(std::move(contents)).buffer()};
     return absl::OkStatus();
   }
+  if (location.length == 0) return absl::OkStatus();
   NNHAL_ASSIGN_OR_RETURN(Buffer* const pool, importer_.Import(MemoryOf(request_, location)));
   if (pool != nullptr) {
     value.binding = {pool, location.offset};
@@ -70,15 +71,15 @@ absl::Status RequestBinding::BindInput(size_t index) {
 }
 
 absl::Status RequestBinding::BindOutput(size_t index) {
-  const auto& [omitted, location, declared] = request_.outputs[index];
+  const auto& [omitted, location, declared, is_exact] = request_.outputs[index];
   if (omitted) return absl::OkStatus();
   if (StoredBuffer* buffer = BufferOf(request_, request_.outputs[index])) {
-    const OperandInfo known =
-        buffer->operand().WithShape(*MergeShapes(declared, buffer->operand().dimensions));
+    const OperandInfo known = buffer->operand().WithDeclaredShape(
+        *MergeShapes({declared, is_exact}, buffer->operand().shape()));
     writings_.resize(request_.outputs.size());
     auto& storage = writings_[index];
-    NNHAL_ASSIGN_OR_RETURN(
-        storage, buffer->BeginWrite(IsFullyKnown(known, known.dimensions) ? known.byte_size() : 0));
+    NNHAL_ASSIGN_OR_RETURN(storage,
+                           buffer->BeginWrite(IsFullyKnown(known) ? known.byte_size() : 0));
     interpreter_.output(index) = {
         .binding = {storage->buffer.get()}, .room = storage->size(), .can_grow = true};
     return absl::OkStatus();
@@ -109,14 +110,14 @@ absl::StatusOr<ExecutionResult> RequestBinding::Deliver() {
 }
 
 absl::StatusOr<OutputShape> RequestBinding::JudgeOutput(size_t index) const {
-  const auto& [omitted, location, declared] = request_.outputs[index];
+  const auto& [omitted, location, declared, is_exact] = request_.outputs[index];
   const Dimensions& shape = interpreter_.output(index).dimensions;
   const StoredBuffer* buffer = BufferOf(request_, request_.outputs[index]);
-  if (buffer != nullptr && !Satisfies(shape, buffer->operand().dimensions)) {
+  if (buffer != nullptr && !Satisfies(shape, buffer->operand().shape())) {
     return GeneralFailure("output ", index, " has the shape ", ShapeText(shape),
                           ", but its driver buffer is ", buffer->operand());
   }
-  if (!Satisfies(shape, declared)) {
+  if (!Satisfies(shape, {declared, is_exact})) {
     return InvalidArgument("the request gives output ", index, " the shape ", ShapeText(declared),
                            ", but its shape is ", ShapeText(shape));
   }

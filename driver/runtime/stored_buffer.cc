@@ -26,7 +26,7 @@ absl::StatusOr<std::shared_ptr<StoredBuffer>> StoredBuffer::Create(
     const ValidatedAllocation& allocation, std::shared_ptr<Backend> backend, Quota memory) {
   std::shared_ptr<StoredBuffer> buffer(
       new StoredBuffer(allocation, std::move(backend), std::move(memory)));
-  if (const OperandInfo& operand = buffer->operand(); IsFullyKnown(operand, operand.dimensions)) {
+  if (const OperandInfo& operand = buffer->operand(); IsFullyKnown(operand)) {
     NNHAL_ASSIGN_OR_RETURN(buffer->storage_, buffer->BeginWrite(operand.byte_size()));
   }
   return buffer;

@@ -1,0 +1,184 @@
+// Recognizes attention and rotary embeddings.
+
+#include "hal/operations/general/attention.h"
+
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "driver/passes/passes.h"
+#include "hal/operations/general/indexing.h"
+#include "hal/operations/general/matrix.h"
+#include "hal/operations/general/normalization.h"
+#include "hal/operations/general/reduction.h"
+#include "hal/operations/general/reshaping.h"
+
+namespace nnhal::driver {
+namespace {
+
+using namespace patterns;  // NOLINT(google-build-using-namespace)
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// matmul(softmax(matmul(queries, keys) * scale + mask), values), where the scale and the mask are
+// optional, and heads may be merged into the batch and split off again at any step.
+class AttentionMatcher {
+ public:
+  explicit AttentionMatcher(Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  void Run() {
+    if (!rewriter_.MayHave(Op::kSoftmax) || !rewriter_.MayHave(Op::kMatMul)) return;
+    const auto only = [](const Pattern& step) { return OnlyUse(Reshaped(OnlyUse(step), 2)); };
+    const Pattern product = only(product_ & Apply(Op::kMatMul, {Any(), Any()}));
+    const Pattern scaled =
+        product | only(Mul(product, Scalar() & factor_) | Div(product, Scalar() & divisor_));
+
+    // A fill this low swallows any score, so choosing it is the same as adding it.
+    const Pattern fill = fill_ & Where([this](TensorId id) {
+                           return rewriter_.ScalarValue(id).value_or(0) < -1e30;
+                         });
+    const Pattern masked =
+        masked_ & (Add(scaled, mask_) | Apply(Op::kSelect, {kept_, scaled, fill}) |
+                   Apply(Op::kSelect, {dropped_, fill, scaled}));
+    const Pattern softmax = softmax_ & Apply(Op::kSoftmax, {scaled | only(masked)});
+
+    // PyTorch tests for rows that are masked whole.
+    const Pattern is_out = Apply(Op::kEqual, {Reshaped(masked_, 2), Scalar(-kInfinity)});
+    const Pattern all_out =
+        AlongRows(Reduction::kAll, is_out) |
+        Apply(Op::kNot, {AlongRows(Reduction::kAny, Apply(Op::kNot, {is_out}))});
+    const Pattern guard =
+        Where([this](TensorId id) {
+          return rewriter_.tensor(id).rank() > 0 && rewriter_.shape(id).back() == 1;
+        }) &
+        Reshaped(all_out);
+    const Pattern guarded =
+        guarded_ &
+        Apply(Op::kSelect,
+              {Any(), Scalar(0), only(softmax_ & Apply(Op::kSoftmax, {Reshaped(masked, 2)}))}) &
+        Apply(Op::kSelect, {guard, Any(), Any()});
+
+    rewriter_.Replace(Apply(Op::kMatMul, {only(softmax | guarded), Any()}),
+                      [&](const Node& node) { return Emit(node); });
+  }
+
+ private:
+  Pattern AlongRows(Reduction kind, const Pattern& input) const {
+    return Reshaped(Apply(Op::kReduce, {input}) & Where([this, kind](TensorId id) {
+                      const Node& node = *rewriter_.Writer(id);
+                      const auto& reduction = node.Get<ReductionParameters>();
+                      return reduction.kind == kind && reduction.axes.count() == 1 &&
+                             reduction.axes[rewriter_.tensor(node.inputs[0]).rank() - 1];
+                    }));
+  }
+
+  TensorId Emit(const Node& root) {
+    const Node& product = *rewriter_.Writer(*product_);
+    const auto& first = product.Get<MatMulParameters>();
+    const auto& second = root.Get<MatMulParameters>();
+    const auto& softmax = rewriter_.Writer(*softmax_)->Get<SoftmaxParameters>();
+    const Dimensions& scores = rewriter_.shape(masked_ ? *masked_ : *softmax_);
+    const Tensor& output = rewriter_.Output(root);
+    if (!IsFloat(output.element) || root.activation != Activation::kNone || first.broadcasts() ||
+        second.broadcasts() || first.transpose_a || second.transpose_a ||
+        softmax.axis + 1 != rewriter_.tensor(*softmax_).rank() ||
+        rewriter_.Count(root.inputs[0]) != rewriter_.Count(*product_) ||
+        (masked_ && softmax.beta != 1)) {
+      return kNoTensor;
+    }
+    double scale = softmax.beta;
+    if (factor_) scale *= *rewriter_.ScalarValue(*factor_);
+    if (divisor_) scale /= *rewriter_.ScalarValue(*divisor_);
+    if (scale <= 0 || !std::isnormal(static_cast<float>(scale))) return kNoTensor;
+
+    const AttentionParameters attention = {.batches = {scores.begin(), scores.end() - 2},
+                                           .queries = first.rows,
+                                           .keys = first.columns,
+                                           .depth = first.depth,
+                                           .value_depth = second.columns,
+                                           .scale = scale,
+                                           .transposed_keys = !first.transpose_b,
+                                           .transposed_values = second.transpose_b,
+                                           .zeroes_masked_rows = static_cast<bool>(guarded_)};
+    TensorId mask = *mask_;
+    if (fill_) {
+      const TensorId zero = rewriter_.Scalar(output.element, 0);
+      mask = rewriter_.Elementwise(Op::kSelect, kept_ ? std::vector{*kept_, zero, *fill_}
+                                                      : std::vector{*dropped_, *fill_, zero});
+    }
+    return rewriter_.Emit({.op = Op::kAttention,
+                           .inputs = {product.inputs[0], product.inputs[1], root.inputs[1], mask},
+                           .parameters = attention,
+                           .work = product.work + root.work},
+                          output);
+  }
+
+  Rewriter& rewriter_;
+  Capture product_, factor_, divisor_, masked_, mask_, kept_, dropped_, fill_, softmax_, guarded_;
+};
+
+// One half of the last axis of `whole`, from a SLICE or a SPLIT.
+Pattern Half(Capture& whole, int which) {
+  return Pattern(
+      [whole = Pattern(whole), which](const Rewriter& graph, TensorId id, Pattern::Rest rest) {
+        const Node* node = graph.Writer(id);
+        if (node == nullptr || (node->op != Op::kSlice && node->op != Op::kSplit)) return false;
+        Dimensions half = graph.shape(node->inputs[0]);
+        if (half.empty() || IsOpen(half.back()) || half.back() % 2 != 0) return false;
+        half.back() /= 2;
+        if (graph.shape(id) != half) return false;
+        if (node->op == Op::kSlice) {
+          Dimensions begin(half.size(), 0);
+          begin.back() = which * half.back();
+          const auto& slice = node->Get<SliceParameters>();
+          if (slice.begin != begin || slice.stride != Dimensions(half.size(), 1)) return false;
+        } else if (node->outputs[which] != id) {
+          return false;
+        }
+        return whole.Match(graph, node->inputs[0], rest);
+      });
+}
+
+}  // namespace
+
+void FuseAttention(Rewriter& rewriter) { AttentionMatcher(rewriter).Run(); }
+
+void FuseRotary(Rewriter& rewriter) {
+  if (!rewriter.MayHave(Op::kConcat) || !rewriter.MayHave(Op::kMul)) return;
+  Capture x;
+  Capture cosines;
+  Capture sines;
+  const Pattern first = Half(x, 0);
+  const Pattern second = Half(x, 1);
+  const auto side_by_side = [&](const Pattern& left, const Pattern& right) {
+    return Apply(Op::kConcat, {left, right}) & Where([&](TensorId id) {
+             return rewriter.shape(id) == rewriter.shape(*x) &&
+                    rewriter.Writer(id)->Get<JoinParameters>().axis + 1 ==
+                        rewriter.tensor(id).rank();
+           });
+  };
+  const Pattern whole = Add(Mul(side_by_side(Negated(second), first), sines), Mul(x, cosines));
+  const Pattern by_halves = side_by_side(Sub(Mul(first, cosines), Mul(second, sines)),
+                                         Add(Mul(second, cosines), Mul(first, sines)));
+
+  rewriter.Replace(whole | by_halves, [&](const Node& node) {
+    const Tensor& output = rewriter.Output(node);
+    if (!IsFloat(output.element) || node.activation != Activation::kNone ||
+        output.dimensions != rewriter.shape(*x)) {
+      return kNoTensor;
+    }
+    const auto widened = [&](TensorId angles) {
+      TensorType type = rewriter.tensor(angles);
+      if (node.op != Op::kConcat || type.rank() == 0 || type.dimensions.back() == 1) return angles;
+      type.dimensions.back() = rewriter.sizes().Multiply(type.dimensions.back(), 2);
+      return rewriter.Emit({.op = Op::kConcat,
+                            .inputs = {angles, angles},
+                            .parameters = JoinParameters{type.rank() - 1}},
+                           type);
+    };
+    return rewriter.Emit({.op = Op::kRotary, .inputs = {*x, widened(*cosines), widened(*sines)}},
+                         output);
+  });
+}
+
+}  // namespace nnhal::driver

@@ -1,0 +1,94 @@
+// The passes that leave a graph with less to do.
+
+#include <any>
+#include <cmath>
+#include <utility>
+
+#include "driver/passes/passes.h"
+#include "hal/operations/general/normalization.h"
+#include "hal/operations/general/rearrangement.h"
+
+namespace nnhal::driver {
+namespace {
+
+using namespace patterns;  // NOLINT(google-build-using-namespace)
+
+TensorId SimplifyTranspose(Rewriter& rewriter, const Node& node) {
+  TensorId x = node.inputs[0];
+  Dimensions permutation = node.Get<TransposeParameters>().permutation;
+  if (const Node* earlier = rewriter.Writer(x, Op::kTranspose)) {
+    const Dimensions both = Permuted(earlier->Get<TransposeParameters>().permutation, permutation);
+    if (rewriter.reads(x) == 1 || MovesNothing(rewriter.shape(earlier->inputs[0]), both)) {
+      x = earlier->inputs[0];
+      permutation = both;
+    }
+  }
+  if (MovesNothing(rewriter.shape(x), permutation)) return x;
+  return x != node.inputs[0] ? rewriter.Transpose(x, permutation) : kNoTensor;
+}
+
+TensorId SimplifyNode(Rewriter& rewriter, const Node& node) {
+  if (node.inputs.empty() || node.inputs[0] == kNoTensor) return kNoTensor;
+  const TensorId x = node.inputs[0];
+  const Tensor& output = rewriter.Output(node);
+  const bool keeps_type = SameEncoding(rewriter.tensor(x), output);
+  switch (node.op) {
+    case Op::kTranspose:
+      return SimplifyTranspose(rewriter, node);
+    case Op::kReshape:
+      if (const Node* earlier = rewriter.Writer(x, Op::kReshape)) return earlier->inputs[0];
+      return rewriter.shape(x) == output.dimensions ? x : kNoTensor;
+    case Op::kCast:
+      return keeps_type ? x : kNoTensor;
+    case Op::kPad:
+    case Op::kTile:
+    case Op::kConcat:
+      return keeps_type && rewriter.shape(x) == output.dimensions &&
+                     (node.op != Op::kConcat || node.inputs.size() == 1)
+                 ? x
+                 : kNoTensor;
+    default:
+      return kNoTensor;
+  }
+}
+
+// A function goes ahead of a reshape, where it may join the layer before, and the reshape may meet
+// another.
+TensorId MoveAheadOfReshape(Rewriter& rewriter, const Node& node) {
+  if (!IsUnary(node.op) || rewriter.reads(node.inputs[0]) != 1) return kNoTensor;
+  const Node* reshape = rewriter.Writer(node.inputs[0], Op::kReshape);
+  if (reshape == nullptr) return kNoTensor;
+  Node moved = node;
+  moved.inputs = reshape->inputs;
+  return rewriter.Emit(std::move(moved),
+                       rewriter.Output(node).WithShape(rewriter.shape(reshape->inputs[0])));
+}
+
+}  // namespace
+
+void Simplify(Rewriter& rewriter) {
+  const auto simplify = [&](const Node& node) { return SimplifyNode(rewriter, node); };
+  rewriter.ReplaceEach(simplify);
+  rewriter.ReplaceEach([&](const Node& node) { return MoveAheadOfReshape(rewriter, node); });
+  rewriter.ReplaceEach(simplify);
+}
+
+void FuseSoftmaxScale(Rewriter& rewriter) {
+  Capture x;
+  Capture factor;
+  rewriter.Replace(Apply(Op::kSoftmax, {OnlyUse(Mul(x, Scalar() & factor))}),
+                   [&](const Node& node) {
+                     Node softmax = node;
+                     double& beta = std::any_cast<SoftmaxParameters&>(softmax.parameters).beta;
+                     beta *= *rewriter.ScalarValue(*factor);
+                     if (beta <= 0 || !std::isnormal(static_cast<float>(beta)) ||
+                         rewriter.shape(*x) != rewriter.shape(node.inputs[0])) {
+                       return kNoTensor;
+                     }
+                     softmax.inputs = {*x};
+                     softmax.sent = nullptr;
+                     return rewriter.Emit(std::move(softmax), rewriter.Output(node));
+                   });
+}
+
+}  // namespace nnhal::driver
