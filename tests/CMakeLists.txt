@@ -52,4 +52,11 @@ if(NNHAL_UNIT_TESTS)
   endforeach()
   add_test(NAME public_headers COMMAND ${CMAKE_COMMAND} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/staged
     -P ${CMAKE_CURRENT_SOURCE_DIR}/packaging/public_headers_test.cmake)
+
+  # Tests build these against the installed tree. This is for the warnings, and for clang-tidy.
+  add_library(user_programs OBJECT
+    compatibility/manual/cached.cc compatibility/manual/sdk.cc packaging/consumer/classify.cc)
+  nnhal_link_headers(${CMAKE_CURRENT_BINARY_DIR}/include)
+  target_include_directories(user_programs PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/include)
+  nnhal_use_headers(user_programs data)
 endif()
