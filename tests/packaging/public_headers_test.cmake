@@ -15,7 +15,7 @@ nnhal_stage_headers(${root} ${WORK})
 # A release has told its users to include these. Never remove one.
 foreach(header client/client.h client/daemon_status.h client/explanation.h client/extensions.h
                client/model_builder.h client/model_file.h hal/device.h hal/limits.h hal/model.h
-               hal/operations/built_in_types.h)
+               hal/model/elements.h hal/operations/built_in_types.h)
   if(NOT EXISTS ${WORK}/${header})
     message(SEND_ERROR "${header} is not installed.")
   endif()
