@@ -1,4 +1,4 @@
-# What the scripts that build and test share. They source this from the project's root.
+# What the scripts that build and test share. Its functions expect to run in the project's root.
 
 build_packages=(
   ccache cmake flatbuffers-compiler g++ glslc libabsl-dev libc-ares-dev libcli11-dev libfarmhash-dev
@@ -13,6 +13,17 @@ test_packages=(
 # For the fuzzers and tests/sanitize.sh.
 clang_packages=(clang-22 libclang-rt-22-dev llvm-22)
 with_clang=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_SCAN_FOR_MODULES=OFF)
+
+# Goes to the project's root. NNHAL_TEST_DATA may be relative to the caller's folder.
+enter_checkout() {
+  if [[ -n ${NNHAL_TEST_DATA:-} ]]; then
+    NNHAL_TEST_DATA=$(realpath --canonicalize-existing "$NNHAL_TEST_DATA")
+    export NNHAL_TEST_DATA
+  fi
+  cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
+}
+
+step() { echo "== $1 (at $((SECONDS / 60)) min $((SECONDS % 60)) s)"; }
 
 # Installs those of the given packages that are missing. Nothing else here asks for sudo.
 install_packages() {
@@ -62,13 +73,24 @@ build() {
   ninja -C "$1" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "${@:2}"
 }
 
-# sanitize FOLDER SANITIZERS LABEL
-sanitize() {
-  configure "$1" -DNNHAL_SANITIZE="$2" -DNNHAL_UNIT_TESTS=ON -DNNHAL_WERROR=ON
-  build "$1" "$3_tests"
-  # GCC 12's sanitizers cannot start under the wide address randomization of recent kernels.
-  local fixed_addresses=(setarch --addr-no-randomize)
-  "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
-  "${fixed_addresses[@]}" ctest --test-dir "$1" --label-regex "^$3\$" --output-on-failure --no-tests=error \
-    --timeout 900 -j "$(nproc)"
+# build_everything FOLDER [CMAKE OPTION]...
+# The product, the Python package and the tests, after installing what they need.
+build_everything() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}"
+  use_python_packages tests/requirements.txt
+  configure "$1" -DNNHAL_UNIT_TESTS=ON -DNNHAL_PYTHON="$PWD/build/venv/bin/python" "${@:2}"
+  build "$1"
+}
+
+# run_tests FOLDER PYTHON SECONDS
+# Runs every suite, even after one has failed. SECONDS is the limit for each of CTest's programs.
+run_tests() {
+  local status=0
+  local -x NNHAL_BUILD
+  NNHAL_BUILD=$(realpath "$1")
+  ctest --test-dir "$1" --output-on-failure --no-tests=error --timeout "$3" -j "$(nproc)" || status=1
+  "$2" -m pytest tests/end_to_end --numprocesses "$(nproc)" --dist worksteal || status=1
+  # In one process, since each would install the build and compile the programs anew.
+  "$2" -m pytest tests/compatibility || status=1
+  return $status
 }

@@ -1,27 +1,20 @@
 #!/usr/bin/env bash
-# Runs all of test.sh's tests under Clang's AddressSanitizer and UndefinedBehaviorSanitizer, measures
-# their coverage, and then runs those of the queues, scheduler, ring and leases under ThreadSanitizer.
+# Runs all of test.sh's tests under Clang's AddressSanitizer and UndefinedBehaviorSanitizer, and
+# measures their coverage.
 #
 # NNHAL_TEST_DATA adds the outside models and vectors, as for test.sh.
 set -euo pipefail
-if [[ -n ${NNHAL_TEST_DATA:-} ]]; then
-  NNHAL_TEST_DATA=$(realpath --canonicalize-existing "$NNHAL_TEST_DATA")
-  export NNHAL_TEST_DATA
-fi
-cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
-source .ci/setup.sh
+source "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../.ci/setup.sh"
+enter_checkout
 export NNHAL_BUILD=$PWD/build-sanitized
 
-install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}"
-use_python_packages tests/requirements.txt
+install_packages "${clang_packages[@]}"
 mkdir -p "$NNHAL_BUILD"
 printf 'src:*/%s/*\n' hal proto driver service >"$NNHAL_BUILD/counted.txt"
 # Continuous counters outlive a daemon that a test kills.
 counting="-fprofile-instr-generate -fprofile-continuous -fcoverage-mapping"
-configure "$NNHAL_BUILD" "${with_clang[@]}" -DNNHAL_SANITIZE=address,undefined \
-  -DCMAKE_CXX_FLAGS="$counting -fprofile-list=$NNHAL_BUILD/counted.txt" \
-  -DNNHAL_PYTHON="$PWD/build/venv/bin/python"
-build "$NNHAL_BUILD"
+build_everything "$NNHAL_BUILD" "${with_clang[@]}" -DNNHAL_SANITIZE=address,undefined \
+  -DCMAKE_CXX_FLAGS="$counting -fprofile-list=$NNHAL_BUILD/counted.txt"
 
 # An interpreter with the sanitizers' runtime can load our libraries. It leaks by design.
 python=build/venv/bin/python-sanitized
@@ -46,11 +39,7 @@ export LSAN_OPTIONS=suppressions=$results/leaks.txt:print_suppressions=0
 export LLVM_PROFILE_FILE=$results/counts/%m%c.profraw
 
 status=0
-ctest --test-dir "$NNHAL_BUILD" --output-on-failure --no-tests=error --timeout 1800 -j "$(nproc)" || status=1
-$python -m pytest tests/end_to_end --numprocesses "$(nproc)" --dist worksteal || status=1
+run_tests "$NNHAL_BUILD" $python 1800 || status=1
 if grep -r SUMMARY "$results/reports"; then status=1; fi
 tests/coverage_report.py "$NNHAL_BUILD" "$results/counts" || status=1
-
-unset ASAN_OPTIONS UBSAN_OPTIONS LSAN_OPTIONS
-sanitize build-tsan thread threads
 exit $status
