@@ -44,6 +44,10 @@ void Extend(OperationSpec& spec) {
     case kL2Normalization:
       inputs.push_back(Parameter("epsilon", kFloat32).Optional());
       break;
+    case kReduceSum:
+    case kReduceProd:
+      inputs.push_back(Parameter("wraps", kBool).Optional());
+      break;
     case kGroupedConv2d:
       for (Signature& signature : spec.signatures) {
         signature.inputs.push_back(Parameter("dilation_width").Optional());

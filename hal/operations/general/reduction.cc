@@ -17,6 +17,8 @@ using namespace spec;  // NOLINT(google-build-using-namespace)
 absl::Status ResolveAxes(Resolver& resolver, Reduction kind, std::string_view name) {
   const OperandInfo& input = resolver.Input("input");
   ReductionParameters parameters = {kind};
+  parameters.saturates = (kind == Reduction::kSum || kind == Reduction::kProduct) &&
+                         input.type == kI32 && !resolver.Bool("wraps");
   for (const int64_t listed : resolver.Ints(name)) {
     NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(name, listed, input.rank()));
     parameters.axes[axis] = true;

@@ -1,5 +1,5 @@
-// REDUCE and CUMSUM. Integer sums and products wrap. A mean of integers does not overflow, and
-// rounds toward zero.
+// REDUCE and CUMSUM. Integer sums and products wrap, unless they saturate. A mean of integers does
+// not overflow, and rounds toward zero.
 #pragma once
 
 #include <bitset>
@@ -17,6 +17,9 @@ enum class Reduction : uint8_t { kSum, kProduct, kMean, kMax, kMin, kAll, kAny, 
 struct ReductionParameters {
   Reduction kind = Reduction::kSum;
   std::bitset<kMaxRank> axes;  // Bit i is set if axis i of the input is reduced.
+
+  // Only a sum or product of int32 does, unless the model asks it to wrap.
+  bool saturates = false;
 };
 
 struct CumsumParameters {
