@@ -1,6 +1,7 @@
 #include "tests/vts/cases/any_type.h"
 
 #include <algorithm>
+#include <set>
 
 #include "hal/operations/general/layout.h"
 #include "hal/operations/table.h"
@@ -14,7 +15,8 @@ Values Retyped(Values values, OperandType type) {
   OperandInfo info = {type};
   if (IsQuantized(type)) {
     info.scale = 0.5;
-    info.zero_point = type == kTensorQuant8Asymm ? 30 : -90;
+    if (type == kTensorQuant8Asymm || type == kTensorQuant16Asymm) info.zero_point = 30;
+    if (type == kTensorQuant8AsymmSigned) info.zero_point = -90;
   }
   for (Value& value : values) {
     if (value.type != kTensorFloat32) continue;
@@ -22,7 +24,7 @@ Values Retyped(Values values, OperandType type) {
     if (IsQuantized(type)) {
       for (double& number : numbers) number = number / info.scale + info.zero_point;
     }
-    value = {info.WithShape(value.dimensions), numbers};
+    value = {info.WithDeclaredShape(value.shape()), numbers};
   }
   return values;
 }
@@ -35,7 +37,9 @@ Value Paddings(const Numbers& sizes) { return I32({std::ssize(sizes) / 2, 2}, si
 
 void AnswerInEachType(CaseList& cases, OperationType type, std::string_view name,
                       const Values& inputs, const Values& outputs) {
+  std::set<OperandType> done;
   for (const std::vector<OperandType>& row : FindOperation(type)->types) {
+    if (!done.insert(row[0]).second) continue;
     cases.Answer(type, Text(name, "_", row[0]), Retyped(inputs, row[0]), Retyped(outputs, row[0]))
         .AlsoNchw();
   }
@@ -61,7 +65,7 @@ void AnswerWithEmptyInputs(CaseList& cases, OperationType type, const Values& in
   }
   for (const Value& output : outputs) operation.outputs.push_back(builder.Output(output));
   builder.Apply(type, operation.inputs, operation.outputs);
-  cases.Add({.name = Text(type, "/empty_input"), .main = builder.graph()});
+  cases.Add({.name = Text(TestName(type), "/empty_input"), .main = builder.graph()});
 }
 
 Value RandomInput(Random& random, OperationType type, const Dimensions& shape) {

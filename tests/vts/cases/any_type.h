@@ -14,12 +14,13 @@ Value Counting(const Dimensions& shape);
 Value Paddings(const Numbers& sizes);
 
 // An answer written in float32, with whole numbers from -10 to 100, in each type that the operation
-// takes. If it has a layout, it is written in NHWC and added in NCHW too.
+// takes. For a built-in one they are from 0 to 63, which all its types hold. If it has a layout, it
+// is written in NHWC and added in NCHW too.
 void AnswerInEachType(CaseList& cases, OperationType type, std::string_view name,
                       const Values& inputs, const Values& outputs);
 
-// An answer in which the inputs that have a dimension of 0 are empty. A request cannot say that, so
-// a SLICE makes them.
+// An answer in which the inputs that have a dimension of 0 are empty. NNAPI's requests cannot say
+// that, so a SLICE makes them.
 void AnswerWithEmptyInputs(CaseList& cases, OperationType type, const Values& inputs,
                            const Values& outputs);
 

@@ -28,6 +28,11 @@ CaseGroup& CaseGroup::Multinomial(double tolerance) {
   return *this;
 }
 
+CaseGroup& CaseGroup::WithoutTolerance() {
+  for (size_t i = first_; i < cases_.size(); ++i) cases_[i].tolerance_factor = 0;
+  return *this;
+}
+
 CaseGroup CaseList::Add(TestCase test) {
   cases_.push_back(std::move(test));
   return CaseGroup(cases_);
@@ -35,7 +40,8 @@ CaseGroup CaseList::Add(TestCase test) {
 
 CaseGroup CaseList::Answer(OperationType type, std::string_view name, const Values& inputs,
                            const Values& outputs) {
-  return Add({.name = Text(type, "/", name), .main = SingleOperation(type, inputs, outputs)});
+  return Add(
+      {.name = Text(TestName(type), "/", name), .main = SingleOperation(type, inputs, outputs)});
 }
 
 CaseGroup CaseList::Refusal(OperationType type, std::string_view name, const Values& inputs,
@@ -57,7 +63,7 @@ void CaseList::Generator(CaseGenerator generator) {
 
 void CaseList::Generator(OperationType type, const std::function<Operands(Random&)>& make,
                          int count) {
-  Generator({Text(type, "/random"), count, [type, make](Random& random) {
+  Generator({Text(TestName(type), "/random"), count, [type, make](Random& random) {
                const Operands operands = make(random);
                return TestCase{.main = SingleOperation(type, operands.inputs, operands.outputs)};
              }});

@@ -53,6 +53,7 @@ class CaseGroup {
   CaseGroup& AlsoNchw(const std::vector<int>& images = {0});
 
   CaseGroup& Multinomial(double tolerance);
+  CaseGroup& WithoutTolerance();
 
  private:
   CaseGroup& Also(const std::function<std::optional<TestCase>(const TestCase&)>& twin_of);

@@ -18,8 +18,8 @@ struct Tolerance {
 
 Tolerance ToleranceFor(const TestCase& test, OperandType type) {
   if (IsQuantized(type)) return {1, 0};
-  const Storage storage = StorageOf(type);
-  if (storage != Storage::kFloat32 && storage != Storage::kFloat16) return {};
+  if (test.Uses(kTensorBfloat16)) return {5 * 0x1p-7, 5 * 0x1p-7};
+  if (type == kTensorFloat64) return {1e-12, 5 * 0x1p-52};
   if (test.relaxed || test.Uses(kTensorFloat16) || test.Uses(kFloat16)) {
     return {5 * 0x1p-10, 5 * 0x1p-10};
   }
@@ -31,6 +31,21 @@ bool IsClose(double actual, double expected, Tolerance tolerance, double factor)
   if (std::isinf(expected)) return actual == expected;
   return std::abs(actual - expected) <=
          factor * (tolerance.absolute + tolerance.relative * std::abs(expected));
+}
+
+absl::Status CompareIntegers(const TestOperand& expected, const std::byte* actual) {
+  const ElementType element = ElementTypeOf(expected.type);
+  const auto text = [&](int64_t bits) {
+    return element == ElementType::kUint64 ? Text(static_cast<uint64_t>(bits)) : Text(bits);
+  };
+  for (int64_t i = 0; i < expected.element_count(); ++i) {
+    const int64_t wanted = LoadInteger(element, expected.data.data(), i);
+    const int64_t found = LoadInteger(element, actual, i);
+    if (found != wanted) {
+      return GeneralFailure("element ", i, " is ", text(found), ", expected ", text(wanted));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CompareDistribution(const TestCase& test, const TestOperand& output,
@@ -74,12 +89,14 @@ absl::Status CompareOutput(const TestCase& test, const TestOperand& expected,
   if (std::equal(expected.data.begin(), expected.data.end(), actual.begin())) {
     return absl::OkStatus();
   }
+  const ElementType element = ElementTypeOf(expected.type);
+  if (!IsFloat(element) && !IsQuantized(expected.type))
+    return CompareIntegers(expected, actual.data());
   const Tolerance tolerance = ToleranceFor(test, expected.type);
-  const Storage storage = StorageOf(expected.type);
   const int64_t count = expected.element_count();
   for (int64_t i = 0; i < count; ++i) {
-    const double wanted = LoadElement(storage, expected.data.data(), i);
-    const double found = LoadElement(storage, actual.data(), i);
+    const double wanted = LoadElement(element, expected.data.data(), i);
+    const double found = LoadElement(element, actual.data(), i);
     if (!IsClose(found, wanted, tolerance, test.tolerance_factor)) {
       return GeneralFailure(std::setprecision(10), "element ", i, " is ", found, ", expected ",
                             wanted);

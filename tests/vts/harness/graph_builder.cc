@@ -40,9 +40,11 @@ TestSubgraph SingleOperation(OperationType type, const Values& inputs, const Val
   Operation operation;
   bool has_input = std::ranges::count(inputs, kSubgraphInput, &Value::lifetime) > 0;
   for (const Value& input : inputs) {
-    operation.inputs.push_back(builder.Add(has_input ? input : input.AsInput()));
-    has_input = true;
+    const bool becomes_input = !has_input && !input.is_compressed();
+    operation.inputs.push_back(builder.Add(becomes_input ? input.AsInput() : input));
+    has_input = has_input || becomes_input;
   }
+  if (!has_input) builder.Add(F32({1}, {0}));
   for (const Value& output : outputs) operation.outputs.push_back(builder.Output(output));
   builder.Apply(type, operation.inputs, operation.outputs);
   return builder.graph();

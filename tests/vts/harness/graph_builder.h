@@ -29,6 +29,7 @@ class GraphBuilder {
 };
 
 // A model needs an input, so if all of `inputs` are constant, the first is given at run time.
+// Compressed weights cannot be, so they get an input that nothing reads.
 TestSubgraph SingleOperation(OperationType type, const Values& inputs, const Values& outputs);
 
 }  // namespace nnhal::vts

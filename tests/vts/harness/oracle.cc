@@ -7,7 +7,11 @@ namespace nnhal::vts {
 namespace {
 
 absl::Status FillInOutputs(TestCase& test, const Target& oracle) {
-  for (const int32_t index : test.main.outputs) test.main.operands[index].dimensions.clear();
+  for (const int32_t index : test.main.outputs) {
+    TestOperand& output = test.main.operands[index];
+    output.is_exact = output.is_exact && output.rank() == 0;
+    output.dimensions.clear();
+  }
   NNHAL_ASSIGN_OR_RETURN(const Model model, ToModel(test, /*as_bytes=*/true));
   NNHAL_ASSIGN_OR_RETURN(const Executor execute, oracle.Prepare(model, {}));
 
@@ -20,6 +24,7 @@ absl::Status FillInOutputs(TestCase& test, const Target& oracle) {
       TestOperand& output = test.main.operands[test.main.outputs[i]];
       output.dimensions = result.output_shapes[i].dimensions;
       if (!result.outputs_sufficient()) continue;
+      output.is_exact = output.is_tensor() && output.rank() == 0;
       output.data.assign(request.output(i).data(), request.output(i).data() + output.byte_size());
     }
     if (result.outputs_sufficient()) return absl::OkStatus();

@@ -54,7 +54,7 @@ Dimensions Random::BroadcastableTo(const Dimensions& shape) {
 Value Random::Tensor(OperandType type, const Dimensions& shape, double lowest, double highest) {
   OperandInfo info = {type};
   if (IsQuantized(type)) {
-    const ValueRange stored = RangeOf(StorageOf(type));
+    const ValueRange stored = RangeOf(ElementTypeOf(type));
     const double below = std::max(-lowest, 0.0) * Real(1, 1.3);
     const double above = std::max(highest, 0.0) * Real(1, 1.3);
     if (type == kTensorQuant8Symm || type == kTensorQuant16Symm) {
@@ -71,11 +71,11 @@ Value Random::Like(const OperandInfo& like, const Dimensions& shape, double lowe
                    double highest) {
   Numbers numbers(ElementCount(shape));
   for (double& number : numbers) {
-    if (StorageOf(like.type) == Storage::kBool) {
+    if (ElementTypeOf(like.type) == ElementType::kBool) {
       number = Chance() ? 1 : 0;
     } else if (like.scale > 0) {
       number = Real(lowest, highest) / like.scale + like.zero_point;
-    } else if (StorageOf(like.type) == Storage::kInt32) {
+    } else if (IsInteger(ElementTypeOf(like.type))) {
       number = static_cast<double>(Int(std::llround(lowest), std::llround(highest)));
     } else {
       number = Real(lowest, highest);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 
 #include "tests/vts/harness/compare.h"
 
@@ -45,7 +46,7 @@ absl::Status CheckNeededShape(const TestOperand& expected, const OutputShape& sh
     return GeneralFailure(is_short ? "was not called too small" : "was called too small");
   }
   if (std::ssize(shape.dimensions) != expected.rank() ||
-      !Satisfies(expected.dimensions, shape.dimensions)) {
+      !Satisfies(expected.dimensions, {shape.dimensions})) {
     return GeneralFailure("needs the shape ", ShapeText(shape.dimensions), ", expected ",
                           ShapeText(expected.dimensions));
   }
@@ -60,7 +61,7 @@ ExecuteOptions OptionsFor(const RunStyle& style) {
 bool HasOutputOfUnknownShape(const Model& model) {
   return std::ranges::any_of(model.main.outputs, [&](int32_t index) {
     const Operand& output = model.main.operands[index];
-    return !IsFullyKnown(output, output.dimensions);
+    return !IsFullyKnown(output);
   });
 }
 
@@ -94,7 +95,7 @@ Outcome ExpectAnswer(const Executor& execute, const Model& model, const TestCase
                      const RunOptions& options) {
   const TestOperand& first = test.main.operands[test.main.outputs[0]];
   const bool can_be_too_small =
-      options.shapes == OutputShapes::kUnknown && IsTensor(first.type) && first.byte_size() > 1;
+      options.shapes == OutputShapes::kUnknown && first.rank() > 0 && first.byte_size() > 1;
   for (const RunStyle& style : options.styles) {
     for (const bool too_small : {false, true}) {
       if (too_small && (!can_be_too_small || style.call.in_driver_buffers)) continue;
@@ -111,6 +112,17 @@ Outcome ExpectAnswer(const Executor& execute, const Model& model, const TestCase
     }
   }
   return {};
+}
+
+// Where only its rank is declared, an empty output needs room like any other.
+std::optional<TestCase> WithEmptyOutputsInexact(const TestCase& test) {
+  std::optional<TestCase> changed;
+  for (const int32_t index : test.main.outputs) {
+    if (!test.main.operands[index].is_exact || test.main.operands[index].rank() == 0) continue;
+    if (!changed) changed = test;
+    changed->main.operands[index].is_exact = false;
+  }
+  return changed;
 }
 
 Outcome ExpectTimeout(const Executor& execute, const TestCase& test, const RunOptions& options) {
@@ -188,6 +200,8 @@ Outcome RunCase(const Target& target, const TestCase& test, RunOptions options) 
     return ExpectFailure(target, *model, test, options);
   }
   if (options.shapes == OutputShapes::kUnknown) {
+    if (const auto inexact = WithEmptyOutputsInexact(test))
+      return RunCase(target, *inexact, options);
     for (const int32_t output : model->main.outputs) {
       std::ranges::fill(model->main.operands[output].dimensions, 0);
     }

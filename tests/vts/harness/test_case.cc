@@ -4,7 +4,7 @@
 #include <set>
 
 #include "hal/model/elements.h"
-#include "hal/operations/built_in.h"
+#include "hal/operations/built_in_types.h"
 
 namespace nnhal::vts {
 namespace {
@@ -30,19 +30,25 @@ Subgraph ToSubgraph(const TestSubgraph& graph, std::vector<std::byte>& copied,
   return subgraph;
 }
 
+bool UsesBuiltIn(const TestSubgraph& graph) {
+  const auto is_extension = [](const auto& item) { return IsExtension(item.type); };
+  return std::ranges::any_of(graph.operations, is_extension) ||
+         std::ranges::any_of(graph.operands, is_extension);
+}
+
 }  // namespace
 
 std::vector<double> TestOperand::values() const {
-  std::vector<double> values(data.size() / std::max<int64_t>(ElementSize(type), 1));
-  const Storage storage = StorageOf(type);
-  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = LoadElement(storage, data.data(), i);
+  const ElementType element = ElementTypeOf(type);
+  std::vector<double> values(data.size() * 8 / std::max(BitWidth(element), 1));
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = LoadElement(element, data.data(), i);
   return values;
 }
 
 void TestOperand::SetValues(std::span<const double> values) {
-  data.resize(values.size() * ElementSize(type));
-  const Storage storage = StorageOf(type);
-  for (int64_t i = 0; i < std::ssize(values); ++i) StoreElement(storage, data.data(), i, values[i]);
+  const ElementType element = ElementTypeOf(type);
+  data.resize(ByteSize(element, std::ssize(values)));
+  for (int64_t i = 0; i < std::ssize(values); ++i) StoreElement(element, data.data(), i, values[i]);
 }
 
 bool TestCase::Uses(OperandType type) const {
@@ -61,6 +67,10 @@ std::vector<OperationType> TestCase::OperationTypes() const {
   return {types.begin(), types.end()};
 }
 
+std::string TestName(OperationType type) {
+  return Text(built_in::InNnapi(type) != type ? "GENERAL_" : "", type);
+}
+
 absl::StatusOr<Model> ToModel(const TestCase& test, bool as_bytes) {
   Model model;
   model.relax_float32_to_float16 = test.relaxed;
@@ -69,7 +79,7 @@ absl::StatusOr<Model> ToModel(const TestCase& test, bool as_bytes) {
   for (const TestSubgraph& graph : test.referenced) {
     model.referenced.push_back(ToSubgraph(graph, model.operand_values, pooled));
   }
-  if (std::ranges::any_of(test.OperationTypes(), [](auto type) { return IsExtension(type); })) {
+  if (UsesBuiltIn(test.main) || std::ranges::any_of(test.referenced, UsesBuiltIn)) {
     model.extensions = {{std::string(kBuiltInExtension), kBuiltInPrefix}};
   }
   if (!pooled.empty()) {

@@ -15,7 +15,8 @@ namespace nnhal::vts {
 // On an output of the main subgraph, `dimensions` is the shape that a run must report.
 struct TestOperand : OperandInfo {
   OperandLifetime lifetime = OperandLifetime::kTemporaryVariable;
-  // The constant, the input to feed or the expected output. An input with none is omitted.
+  // The constant, the input to feed or the expected output. An input with none is omitted, unless
+  // its shape is exact.
   std::vector<std::byte> data;
   int32_t subgraph = 0;  // Indexes TestCase::referenced, if the lifetime is SUBGRAPH.
   bool ignored = false;  // An output that is not compared.
@@ -57,6 +58,10 @@ struct TestCase {
   bool Uses(OperandType type) const;
   std::vector<OperationType> OperationTypes() const;  // Sorted, and each once.
 };
+
+// The operation's name in tests and reports. A general operation has the name of NNAPI's, so here
+// it gets a prefix: GENERAL_ADD.
+std::string TestName(OperationType type);
 
 // CONSTANT_POOL operands go into one pool, which is shared memory unless `as_bytes`.
 absl::StatusOr<Model> ToModel(const TestCase& test, bool as_bytes = false);

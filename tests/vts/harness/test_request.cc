@@ -52,7 +52,7 @@ absl::StatusOr<TestRequest> TestRequest::Create(const TestSubgraph& graph, Memor
   for (const int32_t index : graph.inputs) {
     const TestOperand& operand = graph.operands[index];
     RequestArgument& input = made.request_.inputs.emplace_back();
-    input.has_no_value = operand.data.empty();
+    input.has_no_value = operand.data.empty() && !operand.is_exact;
     if (input.has_no_value) continue;
     input.location = Place(kInputPool, operand.type, std::ssize(operand.data), options.padded, end);
     made.input_bytes_.resize(input.location.offset, kGuard);
@@ -63,7 +63,7 @@ absl::StatusOr<TestRequest> TestRequest::Create(const TestSubgraph& graph, Memor
   end = 0;
   for (const int32_t index : graph.outputs) {
     const TestOperand& operand = graph.operands[index];
-    const int64_t length = std::max<int64_t>(operand.byte_size(), 1);
+    const int64_t length = std::max<int64_t>(operand.byte_size(), operand.is_exact ? 0 : 1);
     made.request_.outputs.push_back(
         {.location = Place(kOutputPool, operand.type, length, options.padded, end)});
   }

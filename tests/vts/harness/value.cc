@@ -1,5 +1,7 @@
 #include "tests/vts/harness/value.h"
 
+#include "hal/model/elements.h"
+
 namespace nnhal::vts {
 namespace {
 
@@ -7,6 +9,14 @@ using enum OperandType;
 
 Value WithLifetime(Value value, OperandLifetime lifetime) {
   value.lifetime = lifetime;
+  return value;
+}
+
+template <typename Integer>
+Value WithIntegers(const OperandInfo& info, std::vector<Integer> integers) {
+  if (integers.size() == 1) integers.resize(info.element_count(), Integer{integers[0]});
+  Value value(info, Numbers(integers.size()));
+  for (int64_t i = 0; i < std::ssize(integers); ++i) StoreAs(value.data.data(), i, integers[i]);
   return value;
 }
 
@@ -32,6 +42,12 @@ Value Value::Ignored() const {
   return value;
 }
 
+Value Value::Exact() const {
+  Value value = *this;
+  value.is_exact = is_tensor() && NeedsToBeExact(dimensions);
+  return value;
+}
+
 Value F32(const Dimensions& shape, const Numbers& numbers) {
   return {Float32Tensor(shape), numbers};
 }
@@ -40,6 +56,16 @@ Value F16(const Dimensions& shape, const Numbers& numbers) {
 }
 Value I32(const Dimensions& shape, const Numbers& numbers) { return {Int32Tensor(shape), numbers}; }
 Value B8(const Dimensions& shape, const Numbers& numbers) { return {BoolTensor(shape), numbers}; }
+
+Value I64(const Dimensions& shape, const std::vector<int64_t>& integers) {
+  return WithIntegers({kTensorInt64, shape}, integers);
+}
+Value U64(const Dimensions& shape, const std::vector<uint64_t>& integers) {
+  return WithIntegers({kTensorUint64, shape}, integers);
+}
+Value Plain(OperandType type, const Dimensions& shape, const Numbers& numbers) {
+  return {OperandInfo{type, shape}, numbers};
+}
 
 Value QU8(const Dimensions& shape, float scale, int zero_point, const Numbers& numbers) {
   return {Uint8Tensor(shape, scale, zero_point), numbers};

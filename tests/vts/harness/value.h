@@ -28,6 +28,7 @@ struct Value : TestOperand {
   Value InPool() const;   // A constant in a pool.
   Value AsInput() const;  // Given at run time.
   Value Ignored() const;  // An output that is not compared.
+  Value Exact() const;    // No dimensions are rank 0, and a size of 0 is a real one.
 };
 using Values = std::vector<Value>;
 
@@ -35,6 +36,13 @@ Value F32(const Dimensions& shape, const Numbers& numbers = {});
 Value F16(const Dimensions& shape, const Numbers& numbers = {});
 Value I32(const Dimensions& shape, const Numbers& numbers = {});
 Value B8(const Dimensions& shape, const Numbers& numbers = {});
+
+// These take integers, since a double does not hold all of them.
+Value I64(const Dimensions& shape, const std::vector<int64_t>& integers = {});
+Value U64(const Dimensions& shape, const std::vector<uint64_t>& integers = {});
+
+// A tensor of any type that is not quantized.
+Value Plain(OperandType type, const Dimensions& shape, const Numbers& numbers = {});
 
 // TENSOR_QUANT8_ASYMM, _ASYMM_SIGNED and _SYMM, then TENSOR_QUANT16_ASYMM and _SYMM.
 Value QU8(const Dimensions& shape, float scale, int zero_point, const Numbers& numbers = {});

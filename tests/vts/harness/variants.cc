@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "hal/operations/built_in_types.h"
 #include "hal/operations/general/layout.h"
 #include "hal/operations/table.h"
 
@@ -71,9 +72,10 @@ std::optional<TestCase> SignedTwin(TestCase test) {
   constexpr int kShift = -128;
   // PAD_V2 takes a stored value in an INT32.
   for (const Operation& operation : test.main.operations) {
-    if (operation.type != OperationType::kPadV2) continue;
+    if (built_in::InNnapi(operation.type) != OperationType::kPadV2) continue;
     if (test.main.operands[operation.inputs[0]].type != kTensorQuant8Asymm) continue;
     TestOperand& padding = test.main.operands[operation.inputs.back()];
+    if (padding.type != kInt32) continue;
     std::vector<double> values = padding.values();
     for (double& value : values) value += kShift;
     padding.SetValues(values);
@@ -96,7 +98,8 @@ std::optional<TestCase> NchwTwin(TestCase test, std::span<const int> images) {
 std::optional<TestCase> WithConstantsAsInputs(TestCase test) {
   bool changed = false;
   for (int32_t i = 0; i < std::ssize(test.main.operands); ++i) {
-    if (!IsConstant(test.main.operands[i].lifetime)) continue;
+    const TestOperand& operand = test.main.operands[i];
+    if (!IsConstant(operand.lifetime) || operand.is_compressed()) continue;
     test.main.operands[i].lifetime = OperandLifetime::kSubgraphInput;
     test.main.inputs.push_back(i);
     changed = true;
@@ -108,7 +111,7 @@ std::optional<TestCase> WithInputsAsConstants(TestCase test) {
   std::vector<int32_t> kept;
   for (const int32_t index : test.main.inputs) {
     TestOperand& operand = test.main.operands[index];
-    if (kept.empty() || operand.data.empty()) {
+    if (kept.empty() || (operand.data.empty() && !operand.is_exact)) {
       kept.push_back(index);
     } else {
       operand.lifetime = OperandLifetime::kConstantCopy;
@@ -117,7 +120,10 @@ std::optional<TestCase> WithInputsAsConstants(TestCase test) {
   bool changed = kept != test.main.inputs;
   test.main.inputs = kept;
   for (TestOperand& operand : test.main.operands) {
-    if (operand.lifetime != OperandLifetime::kConstantCopy || !IsTensor(operand.type)) continue;
+    if (operand.lifetime != OperandLifetime::kConstantCopy || !IsTensor(operand.type) ||
+        operand.data.empty()) {
+      continue;
+    }
     operand.lifetime = OperandLifetime::kConstantPool;
     changed = true;
   }

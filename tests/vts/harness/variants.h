@@ -19,7 +19,7 @@ std::optional<TestCase> SignedTwin(TestCase test);
 // `images` and each output of rank 4 transposed.
 std::optional<TestCase> NchwTwin(TestCase test, std::span<const int> images);
 
-// Every constant of the main subgraph, scalars too, given at run time.
+// Every constant of the main subgraph, scalars too, given at run time. Compressed weights stay.
 std::optional<TestCase> WithConstantsAsInputs(TestCase test);
 
 // Every input but the first as a constant, and every constant tensor in a pool.

@@ -67,7 +67,7 @@ std::shared_ptr<Memory> PoolOf(const Numbers& values, OperandType type) {
   std::shared_ptr<Memory> pool =
       Memory::CreateShared(std::ssize(values) * ElementSize(type)).value();
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    StoreElement(StorageOf(type), pool->data(), i, values[i]);
+    StoreElement(ElementTypeOf(type), pool->data(), i, values[i]);
   }
   return pool;
 }
@@ -75,7 +75,7 @@ std::shared_ptr<Memory> PoolOf(const Numbers& values, OperandType type) {
 Numbers ValuesIn(const Memory& pool, OperandType type) {
   Numbers values(pool.size() / ElementSize(type));
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    values[i] = LoadElement(StorageOf(type), pool.data(), i);
+    values[i] = LoadElement(ElementTypeOf(type), pool.data(), i);
   }
   return values;
 }

@@ -25,7 +25,7 @@ void Report::AddCase(const TestCase& test, OutputShapes shapes, Verdict verdict)
   computed_something_ |= verdict == Verdict::kPassed && test.expectation == Expectation::kAnswer &&
                          std::ranges::any_of(test.main.outputs, has_values);
   for (const OperationType type : test.OperationTypes()) {
-    (operations_[Text(type)].*column).Add(verdict);
+    (operations_[TestName(type)].*column).Add(verdict);
   }
 }
 

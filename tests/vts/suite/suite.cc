@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hal/operations/built_in_types.h"
 #include "tests/vts/add_test.h"
 #include "tests/vts/harness/oracle.h"
 #include "tests/vts/harness/variants.h"
@@ -52,7 +53,7 @@ bool HasSignedTwin(const TestCase& test) {
   constexpr OperationType kUnsignedOnly[] = {kCast, kHashtableLookup, kLshProjection,
                                              kQuantized16bitLstm};
   return test.main.operations.size() == 1 && test.Uses(OperandType::kTensorQuant8Asymm) &&
-         std::ranges::count(kUnsignedOnly, test.main.operations[0].type) == 0;
+         std::ranges::count(kUnsignedOnly, built_in::InNnapi(test.main.operations[0].type)) == 0;
 }
 
 Outcome RunCoupled(const Target& target, const TestCase& test, bool every_call) {

@@ -14,12 +14,15 @@ using Lifetime = OperandLifetime;
 // Keeps each mutant's message small.
 constexpr int64_t kLargestNewConstant = 32 << 10;
 
+bool MayBeCompressed(OperandType type) { return IsBuiltIn(type) && ElementSize(type) == 1; }
+
 float IllegalScale(OperandType type) {
-  if (type == kTensorInt32) return -1;
+  if (type == kTensorInt32 || MayBeCompressed(type)) return -1;
   return IsQuantized(type) && type != kTensorQuant8SymmPerChannel ? 0 : 1;
 }
 
 std::vector<int32_t> IllegalZeroPoints(OperandType type) {
+  if (MayBeCompressed(type)) return {-129, 256};
   switch (type) {
     case kTensorQuant8Asymm:
       return {-1, 256};
@@ -37,8 +40,7 @@ std::vector<int32_t> IllegalZeroPoints(OperandType type) {
 }
 
 bool CanBeCopied(const Operand& operand) {
-  return IsFullyKnown(operand.type, operand.dimensions) &&
-         operand.byte_size() <= kLargestNewConstant;
+  return IsFullyKnown(operand) && operand.byte_size() <= kLargestNewConstant;
 }
 
 // With a location to suit. A new constant is all zeros.
@@ -47,7 +49,7 @@ void SetLifetime(Model& model, int32_t index, Lifetime lifetime) {
   operand.lifetime = lifetime;
   operand.location = {};
   if (lifetime != Lifetime::kConstantCopy) return;
-  operand.location = {.offset = RoundUp(std::ssize(model.operand_values), 4),
+  operand.location = {.offset = RoundUp(std::ssize(model.operand_values), 8),
                       .length = operand.byte_size()};
   model.operand_values.resize(operand.location.offset + operand.location.length);
 }
@@ -67,6 +69,7 @@ void Retype(Model& model, int32_t index, OperandType type) {
   operand.scale = IllegalScale(type) == 0 ? 1 : 0;
   operand.zero_point = 0;
   operand.extra_params = {};
+  operand.is_exact = operand.is_exact && IsTensor(type) && operand.rank() > 0;
   if (!IsTensor(type)) {
     operand.dimensions.clear();
   } else if (operand.dimensions.empty()) {

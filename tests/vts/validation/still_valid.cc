@@ -35,13 +35,60 @@ bool SwitchesPadding(const Operation& operation, size_t position, OperandType ty
          position == count - 3 && IsAnyOf(type, {kBool, kInt32});
 }
 
+bool IsGeneral(const Operation& operation) {
+  return built_in::InNnapi(operation.type) != operation.type;
+}
+bool IsMovable(OperandType type) { return IsTensor(type) && type != kTensorQuant8SymmPerChannel; }
+
+// Whether an input of a built-in operation holds sizes or positions, as int32 or int64.
+bool IsIndex(const Operation& operation, size_t position) {
+  if (operation.type == built_in::kGatherNd) return position == 1;
+  if (operation.type == built_in::kScatterNd) return position != 1;
+  if (operation.type == built_in::kUpdateSlice) return position == 2;
+  if (!IsGeneral(operation)) return false;
+  const OperationType type = built_in::InNnapi(operation.type);
+  if (type == kFill) return position == 0;
+  if (IsAnyOf(type, {kSlice, kStridedSlice, kGather})) return position > 0;
+  return position == 1 &&
+         IsAnyOf(type, {kReshape, kSqueeze, kTranspose, kReverse, kTile, kPadV2, kMirrorPad, kMean,
+                        kReduceAll, kReduceAny, kReduceMax, kReduceMin, kReduceProd, kReduceSum});
+}
+
+// The scalar that NNAPI pairs with a tensor of this type.
+bool IsScalarOf(OperandType tensor, OperandType scalar) {
+  if (IsFloat(tensor)) return scalar == (tensor == kTensorFloat32 ? kFloat32 : kFloat16);
+  return IsNumeric(tensor) && scalar == kInt32;
+}
+
+// What a general operation allows of an input beyond NNAPI's. `result` is the type of its output.
+bool GeneralInputMayBe(const Operation& operation, size_t position, OperandType type,
+                       OperandType result) {
+  switch (built_in::InNnapi(operation.type)) {
+    case kCast:
+    case kArgmax:
+    case kArgmin:
+      return position == 0 && IsMovable(type);
+    case kDequantize:
+      return IsQuantized(type);
+    case kPadV2:
+    case kFill:
+      return position + 1 == operation.inputs.size() &&
+             (type == result || IsScalarOf(result, type));
+    case kElu:
+    case kSoftmax:
+    case kLogSoftmax:
+      return position == 1 && (type == kFloat32 || IsScalarOf(result, type));
+    default:
+      return false;
+  }
+}
+
 // Whether an input can take `type` while the operation's other operands keep theirs.
 bool InputMayBe(const Operation& operation, size_t position, OperandType type) {
   if (SwitchesPadding(operation, position, type)) return true;
-  if (operation.type == built_in::kShape) {
-    return IsNumeric(type) || IsAnyOf(type, {kTensorBool8, kTensorQuant16Symm});
-  }
-  switch (built_in::Narrow(operation.type)) {
+  if (operation.type == built_in::kShape) return IsMovable(type);
+  if (type == kTensorInt32 && IsIndex(operation, position)) return true;
+  switch (built_in::InNnapi(operation.type)) {
     case kLshProjection:
       return position == 1;
     case kCast:
@@ -67,14 +114,26 @@ bool InputMayBe(const Operation& operation, size_t position, OperandType type) {
   }
 }
 
-bool OutputMayBe(const Operation& operation, OperandType type) {
-  return (operation.type == kCast && IsNumeric(type)) ||
-         (built_in::Narrow(operation.type) == kQuantize && IsAsymmetric8(type)) ||
-         (operation.type == kDequantize && IsFloat(type));
+bool OutputMayBe(const Operation& operation, size_t position, OperandType type) {
+  if (IsAnyOf(operation.type, {built_in::kShape, built_in::kWhere})) return type == kTensorInt32;
+  switch (built_in::InNnapi(operation.type)) {
+    case kCast:
+      return IsGeneral(operation) ? IsMovable(type) : IsNumeric(type);
+    case kQuantize:
+      return IsGeneral(operation) ? IsMovable(type) && IsQuantized(type) : IsAsymmetric8(type);
+    case kDequantize:
+      return IsFloat(type);
+    case kArgmax:
+    case kArgmin:
+    case kTopkV2:
+      return position + 1 == operation.outputs.size() && type == kTensorInt32;
+    default:
+      return false;
+  }
 }
 
-bool HasOptionalOutputs(const Operation& operation) {
-  return IsAnyOf(operation.type,
+bool HasOptionalOutputs(const Operation& operation, size_t /*position*/) {
+  return IsAnyOf(built_in::InNnapi(operation.type),
                  {kSplit, kWhile, kUnidirectionalSequenceLstm, kUnidirectionalSequenceRnn,
                   kBidirectionalSequenceLstm, kBidirectionalSequenceRnn});
 }
@@ -87,7 +146,9 @@ bool EveryUse(const Subgraph& subgraph, int32_t operand, const InputTest& as_inp
     for (size_t i = 0; i < operation.inputs.size(); ++i) {
       if (operation.inputs[i] == operand && !as_input(operation, i)) return false;
     }
-    if (std::ranges::count(operation.outputs, operand) > 0 && !as_output(operation)) return false;
+    for (size_t i = 0; i < operation.outputs.size(); ++i) {
+      if (operation.outputs[i] == operand && !as_output(operation, i)) return false;
+    }
   }
   return true;
 }
@@ -95,13 +156,15 @@ bool EveryUse(const Subgraph& subgraph, int32_t operand, const InputTest& as_inp
 }  // namespace
 
 bool MayRetype(const Subgraph& subgraph, int32_t operand, OperandType type) {
-  return type != OperandType::kSubgraph &&
-         EveryUse(
-             subgraph, operand,
-             [type](const Operation& operation, size_t i) {
-               return InputMayBe(operation, i, type);
-             },
-             [type](const Operation& operation) { return OutputMayBe(operation, type); });
+  const auto as_input = [&](const Operation& operation, size_t i) {
+    const OperandType result = subgraph.operands[operation.outputs[0]].type;
+    return InputMayBe(operation, i, type) ||
+           (IsGeneral(operation) && GeneralInputMayBe(operation, i, type, result));
+  };
+  const auto as_output = [&](const Operation& operation, size_t i) {
+    return OutputMayBe(operation, i, type);
+  };
+  return type != OperandType::kSubgraph && EveryUse(subgraph, operand, as_input, as_output);
 }
 
 bool MayDelete(const Subgraph& subgraph, int32_t operand) {
@@ -113,7 +176,7 @@ bool MayDropInput(const Operation& operation, size_t position) {
   const auto is_last_of = [&](std::initializer_list<size_t> counts) {
     return position + 1 == count && IsAnyOf(count, counts);
   };
-  switch (built_in::Narrow(operation.type)) {
+  switch (built_in::InNnapi(operation.type)) {
     case kConcatenation:
       return count > 2 && position + 1 < count;
     case kPack:
@@ -133,7 +196,7 @@ bool MayDropInput(const Operation& operation, size_t position) {
     case kSpaceToBatchNd:
       return is_last_of({4});
     case kL2Normalization:
-      return is_last_of({2});
+      return is_last_of({2, 3});
     case kLocalResponseNormalization:
       return is_last_of({6});
     case kResizeBilinear:
@@ -148,9 +211,9 @@ bool MayDropInput(const Operation& operation, size_t position) {
 // Only an optional axis is an INT32 on its own at the end of a list.
 bool MayAppendInput(const Operation& operation) {
   const size_t count = operation.inputs.size();
-  return (operation.type == kL2Normalization && count == 1) ||
-         (operation.type == kSoftmax && count == 2) ||
-         (operation.type == kLocalResponseNormalization && count == 5);
+  const OperationType type = built_in::InNnapi(operation.type);
+  return (type == kL2Normalization && count == 1) || (type == kSoftmax && count == 2) ||
+         (type == kLocalResponseNormalization && count == 5);
 }
 
 // A loop's first state-only value can become a result.
