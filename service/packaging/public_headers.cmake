@@ -38,6 +38,7 @@ set(nnhal_public_headers
   hal/device/driver_buffer.h
   hal/device/options.h
   hal/model/activation.h
+  hal/model/element_type.h
   hal/model/extension.h
   hal/model/operand_info.h
   hal/model/operand_type.h
@@ -46,9 +47,7 @@ set(nnhal_public_headers
   hal/model/shape.h
   hal/operations/arguments.h
   hal/operations/built_in.h
-  hal/operations/general/layout.h
-  hal/operations/general/window.h
-  hal/operations/resolver.h
+  hal/operations/op.h
   hal/operations/spec.h
   hal/validation/model_interface.h
   hal/validation/validated_model.h

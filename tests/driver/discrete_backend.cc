@@ -87,9 +87,8 @@ absl::Status DiscreteBackend::Supports(const Graph& graph, const Node& node) con
   return silicon_->Supports(graph, node);
 }
 
-absl::Status DiscreteBackend::SupportsUnresolved(OperationType type,
-                                                 std::span<const OperandInfo* const> inputs) const {
-  return silicon_->SupportsUnresolved(type, inputs);
+absl::Status DiscreteBackend::SupportsUnresolved(const Graph& graph, const Node& node) const {
+  return silicon_->SupportsUnresolved(graph, node);
 }
 
 absl::StatusOr<std::unique_ptr<Compilation>> DiscreteBackend::Compile(const Graph& graph) {

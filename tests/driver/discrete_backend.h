@@ -20,8 +20,7 @@ class DiscreteBackend final : public Backend {
 
   const BackendInfo& info() const override { return info_; }
   absl::Status Supports(const Graph& graph, const Node& node) const override;
-  absl::Status SupportsUnresolved(OperationType type,
-                                  std::span<const OperandInfo* const> inputs) const override;
+  absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const override;
   absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) override;
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t size) override;
   absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) override;

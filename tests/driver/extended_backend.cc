@@ -61,7 +61,7 @@ class PixelCompilation final : public Compilation {
     for (size_t i = 0; i < commands_.size(); ++i) {
       const Node& node = graph_.nodes[i];
       auto command = std::make_unique<PixelCommand>();
-      command->swaps = node.type == OperationType{Own(ExtendedBackend::kSwapWithScratch)};
+      command->swaps = node.sent->type == OperationType{Own(ExtendedBackend::kSwapWithScratch)};
       command->brightness = BrightnessIn(graph_.hints);
       command->size = commands_[i].scratch_bytes;
       command->constant = graph_.tensors[node.inputs[0]].constant;
@@ -81,12 +81,12 @@ class PixelCompilation final : public Compilation {
 
 }  // namespace
 
-absl::Status ExtendedBackend::Supports(const Graph& /*graph*/, const Node& node) const {
-  return SupportsUnresolved(node.type, {});
+absl::Status ExtendedBackend::Supports(const Graph& graph, const Node& node) const {
+  return SupportsUnresolved(graph, node);
 }
 
-absl::Status ExtendedBackend::SupportsUnresolved(
-    OperationType type, std::span<const OperandInfo* const> /*inputs*/) const {
+absl::Status ExtendedBackend::SupportsUnresolved(const Graph& /*graph*/, const Node& node) const {
+  const OperationType type = node.op == Op::kVendor ? node.sent->type : OperationType::kAdd;
   const bool is_known =
       type == OperationType{Own(kBrighten)} || type == OperationType{Own(kSwapWithScratch)};
   return is_known ? absl::OkStatus() : Unsupported("it is not about pixels");
@@ -97,7 +97,7 @@ absl::StatusOr<ExtensionResolution> ExtendedBackend::ResolveExtension(
     std::span<const OperandInfo> outputs) const {
   const OperandType pixels{Own(kPixels)};
   if (inputs.size() != 1 || outputs.size() != 1 || inputs[0] == nullptr ||
-      inputs[0]->type != pixels || outputs[0].type != pixels) {
+      inputs[0]->sent->type != pixels || outputs[0].type != pixels) {
     return InvalidArgument("it takes and gives one tensor of pixels");
   }
   return ExtensionResolution{{inputs[0]->dimensions}, static_cast<double>(inputs[0]->byte_size())};

@@ -25,8 +25,7 @@ class ExtendedBackend final : public HostBackend {
 
   const BackendInfo& info() const override { return info_; }
   absl::Status Supports(const Graph& graph, const Node& node) const override;
-  absl::Status SupportsUnresolved(OperationType type,
-                                  std::span<const OperandInfo* const> inputs) const override;
+  absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const override;
   absl::StatusOr<ExtensionResolution> ResolveExtension(
       OperationType type, std::span<const Tensor* const> inputs,
       std::span<const OperandInfo> outputs) const override;

@@ -29,9 +29,8 @@ class WatchedBackend : public Backend {
   absl::Status Supports(const Graph& graph, const Node& node) const override {
     return inner_->Supports(graph, node);
   }
-  absl::Status SupportsUnresolved(OperationType type,
-                                  std::span<const OperandInfo* const> inputs) const override {
-    return inner_->SupportsUnresolved(type, inputs);
+  absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const override {
+    return inner_->SupportsUnresolved(graph, node);
   }
   absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) override {
     return inner_->Compile(graph);

@@ -84,7 +84,7 @@ Term Filled(const Dimensions& shape, float value) {
 Term List(const Terms& numbers) {
   std::vector<OperandOrScalar> inputs(numbers.begin(), numbers.end());
   inputs.emplace_back(0);
-  return Apply(built_in::Wide(kConcatenation), inputs);
+  return Apply(built_in::General(kConcatenation), inputs);
 }
 
 Term AsFloat(Term x) { return Apply(kCast, {x}, Float32Tensor({})); }

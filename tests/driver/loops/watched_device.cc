@@ -26,11 +26,11 @@ ValidatedRequest MakeRequest(const ModelInterface& interface, const std::vector<
     request.inputs.push_back(
         {.location = add_pool(count * info.element_size()), .dimensions = shape});
     for (int64_t at = 0; at < count; ++at) {
-      StoreElement(StorageOf(info.type), request.pools[i].memory->data(), at, inputs[i][at]);
+      StoreElement(ElementTypeOf(info.type), request.pools[i].memory->data(), at, inputs[i][at]);
     }
   }
   for (const OperandInfo& info : interface.outputs) {
-    const bool is_known = IsFullyKnown(info, info.dimensions);
+    const bool is_known = IsFullyKnown(info);
     request.outputs.push_back(
         {.location = add_pool(is_known ? info.byte_size() : kRoomForUnknownShape)});
   }
@@ -56,7 +56,7 @@ std::vector<Numbers> NumbersRequest::Outputs(const ExecutionResult& result) cons
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::byte* data = validated_->pools[interface_.inputs.size() + i].memory->data();
     for (int64_t at = 0; at < ElementCount(result.output_shapes[i].dimensions); ++at) {
-      outputs[i].push_back(LoadElement(StorageOf(interface_.outputs[i].type), data, at));
+      outputs[i].push_back(LoadElement(ElementTypeOf(interface_.outputs[i].type), data, at));
     }
   }
   return outputs;

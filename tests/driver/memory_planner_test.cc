@@ -1,23 +1,21 @@
-// The passes and the memory planner, on graphs written out by hand.
+#include "driver/compile/memory_planner.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-
-#include "driver/compile/memory_planner.h"
-#include "driver/passes/passes.h"
 
 namespace nnhal::driver {
 namespace {
 
 using testing::ElementsAre;
-using enum OperationType;
+using enum Op;
 
 // Node i reads tensor i and writes tensor i + 1. Each tensor takes 64 bytes.
-Graph Chain(const std::vector<OperationType>& types) {
+Graph Chain(const std::vector<Op>& types) {
   const auto last = static_cast<TensorId>(types.size());
-  Graph graph = {std::vector<Tensor>(last + 1, {Float32Tensor({16})}), {}, {0}, {last}};
+  Graph graph = {std::vector<Tensor>(last + 1, {{ElementType::kFloat32, {16}}}), {}, {0}, {last}};
   for (TensorId i = 0; i < last; ++i) {
     graph.nodes.push_back(
-        {.type = types[i], .inputs = {i}, .outputs = {i + 1}, .source_operations = {i}});
+        {.op = types[i], .inputs = {i}, .outputs = {i + 1}, .source_operations = {i}});
   }
   return graph;
 }
@@ -27,32 +25,9 @@ std::vector<CommandInfo> CommandsOf(const Graph& graph) {
   std::vector<CommandInfo> commands;
   for (const Node& node : graph.nodes) {
     commands.push_back({.reads = node.inputs, .writes = node.outputs});
-    if (node.type == kReshape) commands.back().aliases = {{node.outputs[0], node.inputs[0]}};
+    if (node.op == kReshape) commands.back().aliases = {{node.outputs[0], node.inputs[0]}};
   }
   return commands;
-}
-
-TEST(FuseActivationsTest, TheFusedNodeRemembersBothOperations) {
-  Graph graph = Chain({kAveragePool2d, kRelu6, kRelu1});
-  FuseActivations(graph);
-  ASSERT_EQ(graph.nodes.size(), 2U);
-  EXPECT_EQ(graph.nodes[0].activation, Activation::kRelu6);
-  EXPECT_THAT(graph.nodes[0].outputs, ElementsAre(2));
-  EXPECT_THAT(graph.nodes[0].source_operations, ElementsAre(0, 1));
-  EXPECT_EQ(graph.nodes[1].type, kRelu1);
-}
-
-TEST(FuseActivationsTest, LeavesWhatWouldChangeAResult) {
-  Graph read_twice = Chain({kAdd, kRelu});
-  read_twice.outputs.push_back(1);
-  Graph recurrent = Chain({kUnidirectionalSequenceRnn, kRelu});
-  Graph requantized = Chain({kAdd, kRelu});
-  requantized.tensors[1] = {Uint8Tensor({16}, 1, 0)};
-  requantized.tensors[2] = {Uint8Tensor({16}, 2, 0)};
-  for (Graph* graph : {&read_twice, &recurrent, &requantized}) {
-    FuseActivations(*graph);
-    EXPECT_EQ(graph->nodes.size(), 2U);
-  }
 }
 
 TEST(MemoryPlannerTest, ReusesTheArenaOnlyIfAsked) {
@@ -95,8 +70,8 @@ TEST(MemoryPlannerTest, TwoSlotsAreNeverJoined) {
 }
 
 TEST(MemoryPlannerTest, APartLiesInOnlyOneWhole) {
-  Graph graph = Chain({kNeg, kConcatenation});
-  graph.tensors[2] = {Float32Tensor({32})};
+  Graph graph = Chain({kNeg, kConcat});
+  graph.tensors[2] = {{ElementType::kFloat32, {32}}};
   std::vector<CommandInfo> commands = CommandsOf(graph);
   commands[1].aliases = {{1, 2, 64}, {1, 2, 0}};
   EXPECT_EQ(PlanMemory(graph, commands, true).tensors[1], (Address{2, 64}));

@@ -1,0 +1,119 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "driver/passes/graph_text.h"
+#include "tests/driver/passes/fixture.h"
+#include "tests/driver/passes/graph_parser.h"
+
+namespace nnhal::driver {
+namespace {
+
+std::string With(const std::string& parts) {
+  return R"(
+    q: f32[3, 4, 8] = input
+    k: f32[3, 8, 5] = input
+    v: f32[3, 5, 8] = input
+    mask: f32[1, 1, 4, 5] = input
+    keep: bool[4, 5] = input)" +
+         parts;
+}
+
+std::string Masked(const std::string& softmax) {
+  return With(R"(
+    product = matmul q, k
+    heads: f32[1, 3, 4, 5] = reshape product
+    scaled = div heads, 4
+    scores = add mask, scaled
+    weights = softmax scores )" +
+              softmax + R"(
+    merged: f32[3, 4, 5] = reshape weights
+    y = matmul merged, v
+    output y)");
+}
+
+TEST(FuseAttentionTest, WithAScaleAMaskAndHeadsThatAreMerged) {
+  ExpectRewrite(FuseAttention, Masked("axis=3"), With(R"(
+    y = attention q, k, v, mask scale=0.25 transposed_keys=true
+    output y)"));
+}
+
+TEST(FuseAttentionTest, LeavesOtherFormulas) {
+  ExpectUnchanged(FuseAttention, Masked("axis=2"));
+  ExpectUnchanged(FuseAttention, Masked("axis=3 beta=2"));
+  ExpectUnchanged(FuseAttention, Masked("axis=3") + ", weights");
+}
+
+TEST(FuseAttentionTest, ABooleanMaskAndAGuardForRowsThatAreAllMasked) {
+  ExpectRewrite(FuseAttention, With(R"(
+    product = matmul q, k
+    scores = select keep, product, -inf
+    weights = softmax scores axis=2
+    out = equal scores, -inf
+    in = not out
+    any = reduce in kind=any axes=[2]
+    none = not any
+    guarded: f32[3, 4, 5] = select none, 0, weights
+    y = matmul guarded, v
+    output y)"),
+                With(R"(
+    added = select keep, 0, -inf
+    y = attention q, k, v, added scale=1 transposed_keys=true zeroes_masked_rows=true
+    output y)"));
+}
+
+std::string Rotated(const std::string& first_begin) {
+  return R"(
+    x: f32[3, 4, 8] = input
+    c: f32[4, 4] = input
+    s: f32[4, 4] = input
+    first: f32[3, 4, 4] = slice x begin=)" +
+         first_begin + R"(
+    second: f32[3, 4, 4] = slice x begin=[0, 0, 4]
+    fc = mul first, c
+    ss = mul second, s
+    left = sub fc, ss
+    sc = mul second, c
+    fs = mul first, s
+    right = add sc, fs
+    y: f32[3, 4, 8] = concat left, right axis=2
+    output y)";
+}
+
+TEST(FuseRotaryTest, ByHalves) {
+  ExpectRewrite(FuseRotary, Rotated("[0, 0, 0]"), R"(
+    x: f32[3, 4, 8] = input
+    c: f32[4, 4] = input
+    s: f32[4, 4] = input
+    cosines: f32[4, 8] = concat c, c axis=1
+    sines: f32[4, 8] = concat s, s axis=1
+    y = rotary x, cosines, sines
+    output y)");
+  ExpectUnchanged(FuseRotary, Rotated("[0, 0, 1]"));
+}
+
+TEST(DecomposeTest, EachCompoundIsRecognizedInItsOwnParts) {
+  const std::pair<Pass*, const char*> cases[] = {
+      {FuseAttention, "attention q, k, v, keep_mask scale=0.5 transposed_keys=true"},
+      {FuseAttention, "attention q, q, q, _ scale=0.5"},
+      {FuseRotary, "rotary q, row, other_row"},
+      {FuseLayerNorm, "layer_norm q, row, other_row epsilon=0.25"},
+      {FuseRmsNorm, "rms_norm q, _, other_row epsilon=0.25"},
+      {FuseGelu, "gelu q"},
+      {FuseGelu, "gelu q approximate=true"},
+      {FuseSilu, "silu q"}};
+  for (const auto& [fuse, compound] : cases) {
+    SCOPED_TRACE(compound);
+    const Graph whole = ParseGraph(With(std::string(R"(
+    keep_mask: f32[4, 5] = input
+    row: f32[8] = constant
+    other_row: f32[8] = constant
+    y = )") + compound + "\n output y"));
+    const Graph parts = Rewritten(Decompose, whole, IsSimple);
+    EXPECT_GT(parts.nodes.size(), 1U);
+    ExpectSameResults(whole, parts);
+    EXPECT_EQ(GraphText(Rewritten(fuse, parts)), GraphText(whole));
+  }
+}
+
+}  // namespace
+}  // namespace nnhal::driver
