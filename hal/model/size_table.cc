@@ -1,6 +1,7 @@
 #include "hal/model/size_table.h"
 
 #include <algorithm>
+#include <cctype>
 #include <iterator>
 #include <utility>
 
@@ -20,6 +21,15 @@ constexpr int64_t kGreatestNumber = int64_t{1} << 29;
 // -1 is left to mean what it does in RESHAPE.
 constexpr int64_t kFirstOpenSize = -2;
 
+// Factors are compared as text, so a name that could be read as an expression is quoted.
+bool IsPlainName(std::string_view name) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.';
+  };
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+         std::ranges::all_of(name, is_plain);
+}
+
 }  // namespace
 
 bool HasOpenSize(std::span<const int64_t> shape) { return std::ranges::any_of(shape, IsOpen); }
@@ -28,7 +38,9 @@ bool MayBeEqual(std::span<const int64_t> a, std::span<const int64_t> b) {
   return std::ranges::equal(a, b, [](int64_t x, int64_t y) { return MayBeEqual(x, y); });
 }
 
-int64_t SizeTable::Named(std::string_view name) { return Intern({{{std::string(name)}, 1}}); }
+int64_t SizeTable::Named(std::string_view name) {
+  return Intern({{{IsPlainName(name) ? std::string(name) : Quoted(name)}, 1}});
+}
 
 int64_t SizeTable::Add(int64_t a, int64_t b) {
   if (!IsOpen(a) && !IsOpen(b)) return a + b;
@@ -78,7 +90,7 @@ int64_t SizeTable::Divide(int64_t size, int64_t divisor) {
     const std::string text = Text(x);
     return text.find_first_of(" *") == std::string::npos ? text : "(" + text + ")";
   };
-  return Named("(" + operand(size) + " / " + operand(divisor) + ")");
+  return Intern({{{"(" + operand(size) + " / " + operand(divisor) + ")"}, 1}});
 }
 
 absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
@@ -93,7 +105,7 @@ absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
     if (from_a == from_b || from_a == 1 || from_b == 1) {
       size = from_a == 1 ? from_b : from_a;
     } else if (IsOpen(high)) {
-      size = Named("broadcast(" + Text(high) + ", " + Text(low) + ")");
+      size = Intern({{{"broadcast(" + Text(high) + ", " + Text(low) + ")"}, 1}});
     } else if (IsOpen(low)) {
       size = high;
     } else {
@@ -145,7 +157,7 @@ int64_t SizeTable::Intern(Polynomial polynomial) {
   return entry->second;
 }
 
-int64_t SizeTable::Unknown() { return Named("?" + std::to_string(entries_.size())); }
+int64_t SizeTable::Unknown() { return Intern({{{"?" + std::to_string(entries_.size())}, 1}}); }
 
 std::optional<int64_t> SizeTable::DivideExactly(int64_t size, int64_t divisor) {
   if (size == divisor) return 1;

@@ -18,6 +18,17 @@ double LargestElementCount(const Resolver& resolver) {
   return static_cast<double>(largest);
 }
 
+// The known sizes beside an open one obey the limits too, or a chain of operations could multiply
+// them until they overflow.
+absl::Status CheckKnownSizes(const Resolver& resolver) {
+  for (size_t i = 0; i < resolver.outputs().size(); ++i) {
+    Dimensions least = resolver.resolution().output_shapes[i];
+    std::ranges::replace_if(least, IsOpen, 1);
+    NNHAL_RETURN_IF_ERROR(CheckedByteSize(resolver.Output(i).type, least).status(), "output ", i);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOptions& options) {
@@ -26,6 +37,12 @@ absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOpti
   bool keeps_rank_zero = options.keeps_rank_zero;
   for (const Argument& input : arguments.inputs()) {
     if (input.omitted) continue;
+    // Matching lets a shape with no dimensions pass as one of unknown rank, but here it is
+    // resolved.
+    if (input.info->is_tensor() && input.info->rank() < input.port->min_rank) {
+      return InvalidArgument(input.port->name, " must have at least rank ", input.port->min_rank,
+                             ", got shape ", ShapeText(input.info->dimensions));
+    }
     is_open = is_open || HasOpenSize(input.info->dimensions);
     keeps_rank_zero = keeps_rank_zero || (!input.port->is_parameter && input.info->is_tensor() &&
                                           input.info->rank() == 0);
@@ -39,7 +56,10 @@ absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOpti
   resolver.resolution_.output_shapes.resize(arguments.outputs().size());
   NNHAL_RETURN_IF_ERROR(resolver.CopyParameterValues());
   NNHAL_RETURN_IF_ERROR(spec.resolve(resolver));
-  if (is_open) return std::move(resolver.resolution_);
+  if (is_open) {
+    NNHAL_RETURN_IF_ERROR(CheckKnownSizes(resolver));
+    return std::move(resolver.resolution_);
+  }
   NNHAL_RETURN_IF_ERROR(resolver.CheckOutputShapes());
   resolver.resolution_.work = (spec.work != nullptr ? spec.work : LargestElementCount)(resolver);
   return std::move(resolver.resolution_);
@@ -151,6 +171,7 @@ void Resolver::SetOutputShape(size_t index, Dimensions shape) {
 }
 
 absl::StatusOr<int> NormalizeAxis(std::string_view what, int64_t axis, int rank) {
+  if (rank == 0) return InvalidArgument(what, " is ", axis, ", but a tensor of rank 0 has no axis");
   if (axis < -rank || axis >= rank) {
     return InvalidArgument(what, " must be ", -rank, " to ", rank - 1, ", got ", axis);
   }

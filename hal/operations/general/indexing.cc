@@ -102,6 +102,7 @@ absl::Status ResolveStridedSlice(Resolver& resolver) {
 
 absl::Status ResolveReverse(Resolver& resolver) {
   const Dimensions& input = resolver.Shape("input");
+  if (input.empty()) return InvalidArgument("input must have an axis");
   NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("axis", {1}));
   NNHAL_ASSIGN_OR_RETURN(const int64_t axis, resolver.IntIn("axis", 0, std::ssize(input) - 1));
   SliceParameters slice = WholeSlice(input);

@@ -46,6 +46,8 @@ double GatherNdWork(const Resolver& resolver) {
 absl::Status ResolveScatterNd(Resolver& resolver) {
   const std::vector<int64_t> sizes = resolver.Ints("shape");
   const Dimensions shape(sizes.begin(), sizes.end());
+  // A negative size would pass for an open one.
+  NNHAL_RETURN_IF_ERROR(CheckedByteSize(resolver.Output().type, shape).status(), "shape");
   NNHAL_ASSIGN_OR_RETURN(const Dimensions slices, ShapeOfSlices(resolver, shape));
   resolver.SetOutputShape(shape);
   return slices.empty() ? resolver.ExpectOneElement("updates")

@@ -21,6 +21,7 @@ absl::Status ResolveTranspose(Resolver& resolver) {
   Dimensions permutation(input.size());
   std::iota(permutation.rbegin(), permutation.rend(), 0);
   if (const std::vector<int64_t> given = resolver.Ints("permutation"); !given.empty()) {
+    if (input.empty()) return InvalidArgument("permutation must be empty for an input of rank 0");
     if (!std::ranges::is_permutation(given, permutation)) {
       return InvalidArgument("permutation must list each of the axes 0 to ", input.size() - 1,
                              " once, got ", ShapeText(given));

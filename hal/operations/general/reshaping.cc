@@ -92,6 +92,7 @@ absl::Status ResolveFill(Resolver& resolver) {
 
 absl::Status ResolveConcatenation(Resolver& resolver) {
   const Dimensions& first = resolver.Shape("inputs");
+  if (first.empty()) return InvalidArgument("inputs must have an axis");
   NNHAL_ASSIGN_OR_RETURN(const int axis, resolver.IntIn("axis", 0, std::ssize(first) - 1));
   Dimensions shape = first;
   for (size_t i = 1; i + 1 < resolver.inputs().size(); ++i) {
