@@ -124,6 +124,11 @@ TEST(ResolveTest, CannotTellTheOutputsOfALoopFromItsInputs) {
                         "the types of its outputs must be given"));
 }
 
+TEST(ResolveTest, TakesNoDimensionsAsRankZeroEvenIfTheyAreNotMarkedExact) {
+  EXPECT_THAT(Refusal(built_in::kRotary, {F(), F({1}), F({1})}),
+              HasSubstr("input must have at least rank 1, got shape []"));
+}
+
 TEST(ResolveTest, RefusesSizesPastTheirLimits) {
   EXPECT_THAT(RefusalOfBoxes(kMaxCandidateBoxes + 1, 1), HasSubstr("above the limit of 4194304"));
   const int64_t boxes = kMaxSuppressedBoxes + 1;

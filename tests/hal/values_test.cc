@@ -1,8 +1,8 @@
-// Shapes, elements, text and statuses.
-#include <cmath>
-#include <limits>
+// Shapes, activations, text and statuses.
+#include <string>
 
 #include "hal/base/deadline.h"
+#include "hal/graph/tensor_type.h"
 #include "hal/model/activation.h"
 #include "hal/model/elements.h"
 #include "hal/model/shape.h"
@@ -24,49 +24,45 @@ TEST(ShapeTest, SizesAreCheckedEvenAroundAZero) {
 }
 
 TEST(ShapeTest, DeclaredShapesMerge) {
-  EXPECT_EQ(MergeShapes(Dimensions{0, 2}, Dimensions{3, 0}), (Dimensions{3, 2}));
-  EXPECT_EQ(MergeShapes({}, Dimensions{3, 0}), (Dimensions{3, 0}));
-  EXPECT_EQ(MergeShapes(Dimensions{1, 2}, Dimensions{3, 2}), std::nullopt);
-  EXPECT_EQ(MergeShapes(Dimensions{0}, Dimensions{0, 0}), std::nullopt);
+  EXPECT_EQ(MergeShapes({{0, 2}}, {{3, 0}}), (DeclaredShape{{3, 2}}));
+  EXPECT_EQ(MergeShapes({}, {{3, 0}}), (DeclaredShape{{3, 0}}));
+  EXPECT_EQ(MergeShapes({{1, 2}}, {{3, 2}}), std::nullopt);
+  EXPECT_EQ(MergeShapes({Dimensions{0}}, {{0, 0}}), std::nullopt);
+}
+
+TEST(ShapeTest, AnExactShapeLeavesNothingUnknown) {
+  const DeclaredShape scalar = DeclaredShape::Exactly({});
+  const DeclaredShape empty = DeclaredShape::Exactly({0, 2});
+  EXPECT_FALSE(DeclaredShape::Exactly({3, 2}).is_exact);
+  EXPECT_EQ(MergeShapes({}, scalar), scalar);
+  EXPECT_EQ(MergeShapes(scalar, {Dimensions{1}}), std::nullopt);
+  EXPECT_EQ(MergeShapes({{0, 0}}, empty), empty);
+  EXPECT_EQ(MergeShapes(empty, {{3, 2}}), std::nullopt);
+  EXPECT_FALSE(Satisfies(Dimensions{3, 2}, empty));
+  EXPECT_FALSE(Satisfies(Dimensions{1}, scalar));
+}
+
+TEST(ShapeTest, FindsTheElementThatBroadcasts) {
+  const Dimensions whole = {2, 3, 4};
+  EXPECT_EQ(BroadcastIndex(whole, whole, 17), 17);
+  EXPECT_EQ(BroadcastIndex(whole, Dimensions{2, 1, 4}, 17), 5);
+  EXPECT_EQ(BroadcastIndex(whole, Dimensions{3, 1}, 17), 1);
+  EXPECT_EQ(BroadcastIndex(whole, Dimensions{}, 17), 0);
 }
 
 TEST(ShapeTest, AResolvedZeroIsNotUnknown) {
-  EXPECT_TRUE(Satisfies(Dimensions{0, 2}, Dimensions{0, 2}));
-  EXPECT_FALSE(Satisfies(Dimensions{0, 2}, Dimensions{1, 2}));
+  EXPECT_TRUE(Satisfies(Dimensions{0, 2}, {{0, 2}}));
+  EXPECT_FALSE(Satisfies(Dimensions{0, 2}, {{1, 2}}));
   EXPECT_EQ(*BroadcastShapes(Dimensions{0, 1}, Dimensions{1, 4}), (Dimensions{0, 4}));
   EXPECT_TRUE(IsRefused(BroadcastShapes(Dimensions{0}, Dimensions{4}), "do not broadcast"));
 }
 
-TEST(HalfTest, KnownValuesOfTheStandard) {
-  EXPECT_EQ(HalfToDouble(0x3c00), 1);
-  EXPECT_EQ(HalfToDouble(0xc000), -2);
-  EXPECT_EQ(HalfToDouble(0x7bff), 65504);
-  EXPECT_EQ(HalfToDouble(0x0001), 0x1p-24);
-  EXPECT_EQ(DoubleToHalf(65519.99), 0x7bff);
-  EXPECT_EQ(DoubleToHalf(65520), 0x7c00);
-  EXPECT_TRUE(std::isnan(HalfToDouble(DoubleToHalf(std::nan("")))));
-}
-
-TEST(HalfTest, EveryValueRoundTripsAndTiesGoToEven) {
-  for (uint16_t bits = 0; bits < 0x7bff; ++bits) {
-    const double value = HalfToDouble(bits);
-    ASSERT_EQ(DoubleToHalf(value), bits);
-    ASSERT_EQ(DoubleToHalf(-value), bits | 0x8000);
-    ASSERT_EQ(DoubleToHalf((value + HalfToDouble(bits + 1)) / 2), bits + bits % 2);
-  }
-}
-
-TEST(ElementsTest, IntegersSaturate) {
-  EXPECT_EQ(RoundAndSaturate<int8_t>(-2.5), -3);
-  EXPECT_EQ(RoundAndSaturate<uint8_t>(-1), 0);
-  EXPECT_EQ(RoundAndSaturate<int32_t>(std::numeric_limits<double>::infinity()), INT32_MAX);
-  EXPECT_EQ(RoundAndSaturate<int32_t>(std::nan("")), 0);
-}
-
 TEST(ActivationTest, StoredRangeStaysWithinTheType) {
-  const ValueRange relu6 = StoredRange(Activation::kRelu6, Int8Tensor({1}, 0.25F, -100));
+  const ValueRange relu6 =
+      StoredRange(Activation::kRelu6, TensorType::Of(Int8Tensor({1}, 0.25F, -100)));
   EXPECT_EQ(std::pair(relu6.lowest, relu6.highest), std::pair(-100.0, -76.0));
-  const ValueRange relu1 = StoredRange(Activation::kRelu1, Uint8Tensor({1}, 0.001F, 3));
+  const ValueRange relu1 =
+      StoredRange(Activation::kRelu1, TensorType::Of(Uint8Tensor({1}, 0.001F, 3)));
   EXPECT_EQ(std::pair(relu1.lowest, relu1.highest), std::pair(0.0, 255.0));
 }
 

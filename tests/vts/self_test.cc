@@ -8,7 +8,7 @@
 #include <set>
 
 #include "driver/driver.h"
-#include "hal/operations/built_in_types.h"
+#include "hal/operations/table.h"
 #include "tests/vts/cases/families.h"
 #include "tests/vts/harness/compare.h"
 #include "tests/vts/harness/graph_builder.h"
@@ -65,7 +65,8 @@ TEST(Coverage, EachRuleHasARowThatBreaksIt) {
       if (row.words != kAllowed) broken.insert(row.rule);
     }
   }
-  for (const auto& [group, count] : {std::pair('M', 33), {'R', 10}, {'C', 4}, {'H', 11}}) {
+  for (const auto& [group, count] :
+       {std::pair('M', 33), {'R', 10}, {'C', 4}, {'H', 11}, {'X', 9}}) {
     for (int i = 1; i <= count; ++i) EXPECT_TRUE(broken.contains(Text(group, i))) << group << i;
   }
 }
@@ -81,7 +82,7 @@ TEST(Coverage, EachOperationHasAKnownAnswer) {
     EXPECT_TRUE(answered.contains(OperationType{code})) << OperationType{code};
   }
   for (const OperationSpec& spec : BuiltInOperations()) {
-    EXPECT_TRUE(answered.contains(spec.type)) << spec.name;
+    EXPECT_TRUE(answered.contains(spec.type)) << TestName(spec.type);
   }
 }
 
@@ -104,6 +105,9 @@ TEST(CompareOutput, HoldsEachTypeToItsTolerance) {
       {QU8({1}, 1, 0, {7}), 8, 9},
       {QS8({1}, 1, 0, {-128}), -127, 127},
       {I32({1}, {7}), 7, 8},
+      {Plain(kTensorBfloat16, {1}, {1}), 1.07, 1.09},
+      {Plain(kTensorFloat64, {1}, {1}), 1 + 9e-13, 1 + 2e-12},
+      {Plain(kTensorUint8, {1}, {7}), 7, 8},
       {B8({1}, {1}), 1, 0},
       {F32({1}, {kInfinity}), kInfinity, 3e38},
       {F32({1}, {kNan}), -kNan, 0},
@@ -114,6 +118,13 @@ TEST(CompareOutput, HoldsEachTypeToItsTolerance) {
     EXPECT_TRUE(CompareOutput(test, expected, Value(expected, {close}).data).ok()) << close;
     EXPECT_FALSE(CompareOutput(test, expected, Value(expected, {far}).data).ok()) << far;
   }
+}
+
+TEST(CompareOutput, TellsApartIntegersThatAreOneDouble) {
+  const Value expected = U64({1}, {UINT64_MAX});
+  const TestCase test = {.main = SingleOperation(kAbs, {expected}, {expected})};
+  EXPECT_EQ(CompareOutput(test, expected, U64({1}, {UINT64_MAX - 1}).data).message(),
+            "element 0 is 18446744073709551614, expected 18446744073709551615");
 }
 
 TEST(CompareOutput, JudgesASampleByItsFrequencies) {

@@ -161,6 +161,12 @@ Operands RandomUnary(Random& random, OperationType operation) {
 }  // namespace
 
 void AddArithmeticCases(CaseList& cases) {
+  for (const OperationType type : {kMaximum, kMinimum}) {
+    cases
+        .Answer(type, "nan", {F32({3}, {kNan, 1, 2}), F32({3}, {1, kNan, 2})},
+                {F32({3}, {kNan, kNan, 2})})
+        .AlsoFloat16();
+  }
   AddBinaryAnswers(cases);
   AddBroadcasts(cases);
   AddActivations(cases);

@@ -1,10 +1,9 @@
-// The built-in extension's own operations. Its LSTM is with the other quantized ones.
+// The built-in extension's own operations. Its LSTM is with the other quantized ones, and the rest
+// are with their kin among the general operations.
 #include <cmath>
 #include <numbers>
 
-#include "hal/operations/built_in_types.h"
-#include "tests/vts/cases/families.h"
-#include "tests/vts/cases/numeric.h"
+#include "tests/vts/cases/general.h"
 
 namespace nnhal::vts {
 namespace {
@@ -53,6 +52,9 @@ void AddSequences(CaseList& cases) {
                {F32({2, 3}, {4, 5, 6, 0, 0, 0})});
   cases.Answer(built_in::kCumsum, "wraps", {I32({2}, {INT32_MAX, 1}), 0, false, false},
                {I32({2}, {INT32_MAX, INT32_MIN})});
+  cases.Answer(built_in::kCumsum, "int64", {I64({3}, {kHuge, 2, INT64_MAX}), 0, false, false},
+               {I64({3}, {kHuge, kHuge + 2, INT64_MIN + kHuge + 1})});
+  cases.Answer(built_in::kCumsum, "empty", {Empty({2, 0}), 1, false, false}, {Empty({2, 0})});
   cases.Refusal(built_in::kCumsum, "axis", {x, 2, false, false}, {x}, "must be -2 to 1, got 2");
 
   const auto real = [](double value) { return F32({1}, {value}).Constant(); };
@@ -60,6 +62,18 @@ void AddSequences(CaseList& cases) {
                {I32({3}, {5, 3, 1})});
   cases.Answer(built_in::kRange, "float", {real(0.5).AsInput(), real(1.25), real(0.25)},
                {F32({3}, {0.5, 0.75, 1})});
+  const auto whole = [](int64_t value) { return I64({}, {value}).Exact().Constant(); };
+  cases.Answer(built_in::kRange, "int64", {whole(kHuge), whole(kHuge + 5), whole(2)},
+               {I64({3}, {kHuge, kHuge + 2, kHuge + 4})});
+  cases.Answer(built_in::kRange, "all_of_int64",
+               {whole(INT64_MIN), whole(INT64_MAX), whole(INT64_MAX)},
+               {I64({3}, {INT64_MIN, -1, INT64_MAX - 1})});
+  cases.Answer(built_in::kRange, "empty", {whole(7), whole(7), whole(1)}, {I64({0}).Exact()});
+  cases.Refusal(built_in::kRange, "too_long", {whole(INT64_MIN), whole(INT64_MAX), whole(1)},
+                {I64({1})}, "do not lead from");
+  const auto precise = [](double value) { return F64({1}, {value}).Constant(); };
+  cases.Answer(built_in::kRange, "float64", {precise(1), precise(1 + 0x1p-29), precise(0x1p-30)},
+               {F64({2}, {1, 1 + 0x1p-30})});
   for (const int step : {0, -1}) {
     cases.Refusal(built_in::kRange, Text("step_", step == 0 ? "zero" : "away"),
                   {Ints({0}).AsInput(), Ints({3}), Ints({step})}, {I32({3})},
@@ -72,6 +86,14 @@ void AddIndexing(CaseList& cases) {
   cases.Answer(built_in::kShape, "float", {x}, {I32({2}, {2, 3})});
   cases.Answer(built_in::kShape, "bool", {B8({1, 2, 1, 3, 1}, {0})}, {I32({5}, {1, 2, 1, 3, 1})});
 
+  cases.Answer(built_in::kShape, "empty", {Empty({2, 0})}, {I64({2}, {2, 0})});
+  cases.Answer(built_in::kShape, "rank_0", {Scalar(1)}, {I64({0}).Exact()});
+
+  cases.Answer(built_in::kGatherNd, "rank_0", {I64({2, 1}, {1, kHuge}), I64({2}, {1, 0})},
+               {I64({}, {kHuge}).Exact()});
+  cases.Answer(built_in::kGatherNd, "no_indices", {x, I64({0, 1}).Exact()}, {Empty({0, 3})});
+  cases.Refusal(built_in::kGatherNd, "beyond_int32", {x, I64({1}, {kBeyondInt32})}, {F32({3})},
+                "index 0 must be 0 to 1, got 4294967296");
   cases.Answer(built_in::kGatherNd, "elements", {x, I32({2, 2}, {1, 2, 0, 1})}, {F32({2}, {6, 2})})
       .AlsoFloat16();
   cases
@@ -86,6 +108,14 @@ void AddIndexing(CaseList& cases) {
   AnswerInEachType(cases, built_in::kScatterNd, "adds_repeats",
                    {I32({3, 1}, {2, 0, 2}), Counting({3, 2}), Ints({3, 2})},
                    {F32({3, 2}, {3, 4, 0, 0, 6, 8})});
+  cases.Answer(built_in::kScatterNd, "int64",
+               {I64({4, 1}, {2, 0, 2, 0}), I64({4}, {kHuge, INT64_MAX, 2, 1}), Longs({3})},
+               {I64({3}, {INT64_MIN, 0, kHuge + 2})});
+  cases.Answer(built_in::kScatterNd, "no_indices", {I64({0, 1}).Exact(), Empty({0}), Ints({2})},
+               {F32({2}, {0})});
+  cases.Refusal(built_in::kScatterNd, "negative_size",
+                {I32({1, 1}, {0}), F32({1}, {1}), Ints({2, -5})}, {F32({2, 1})},
+                "shape [2, -5] has a dimension outside 0 to");
   cases.Refusal(built_in::kScatterNd, "outside", {I32({1, 1}, {-1}), F32({1}, {1}), Ints({2})},
                 {F32({2})}, "index 0 must be 0 to 1, got -1");
   cases.Refusal(built_in::kScatterNd, "updates", {I32({1, 1}, {0}), F32({2}, {1}), Ints({2})},
@@ -98,11 +128,21 @@ void AddIndexing(CaseList& cases) {
       .AlsoFloat16();
   cases.Answer(built_in::kUpdateSlice, "clamped", {x, update, I32({2}, {-5, INT32_MAX})},
                {F32({2, 3}, {1, -1, -2, 4, 5, 6})});
+  cases.Answer(built_in::kUpdateSlice, "int64_begin",
+               {x, update, I64({2}, {kBeyondInt32, INT64_MIN})},
+               {F32({2, 3}, {1, 2, 3, -1, -2, 6})});
+  cases.Answer(built_in::kUpdateSlice, "rank_0", {Scalar(1), Scalar(2), I64({0}).Exact()},
+               {Scalar(2)});
+  cases.Answer(built_in::kUpdateSlice, "empty_update", {x, Empty({1, 0}), I32({2}, {1})}, {x});
   cases.Refusal(built_in::kUpdateSlice, "too_large", {update, x, I32({2}, {0})}, {update},
                 "does not fit into [1, 2]");
 
   cases.Answer(built_in::kWhere, "matrix", {B8({2, 3}, {0, 1, 0, 1, 0, 1})},
                {I32({3, 2}, {0, 1, 1, 0, 1, 2})});
+  cases.Answer(built_in::kWhere, "int64", {B8({3}, {1, 0, 1})}, {I64({2, 1}, {0, 2})});
+  cases.Answer(built_in::kWhere, "none", {B8({2}, {0})}, {I64({0, 1}).Exact()});
+  cases.Answer(built_in::kWhere, "rank_0", {B8({}, {1}).Exact()}, {I64({1, 0}).Exact()});
+  cases.Answer(built_in::kWhere, "empty", {B8({0, 2}).Exact()}, {I64({0, 2}).Exact()});
 }
 
 void AddLayers(CaseList& cases) {

@@ -18,6 +18,11 @@ void AddControlFlowCases(CaseList& cases);
 void AddConversionCases(CaseList& cases);
 void AddConvolutionCases(CaseList& cases);
 void AddDetectionCases(CaseList& cases);
+void AddGeneralConversionCases(CaseList& cases);
+void AddGeneralElementwiseCases(CaseList& cases);
+void AddGeneralLayerCases(CaseList& cases);
+void AddGeneralMoveCases(CaseList& cases);
+void AddGeneralReductionCases(CaseList& cases);
 void AddGraphCases(CaseList& cases);
 void AddIndexingCases(CaseList& cases);
 void AddLookupCases(CaseList& cases);
@@ -32,7 +37,6 @@ void AddReductionCases(CaseList& cases);
 void AddRegionCases(CaseList& cases);
 void AddReshapingCases(CaseList& cases);
 void AddResizingCases(CaseList& cases);
-void AddWideCases(CaseList& cases);
 
 struct CaseFamily {
   const char* name;
@@ -43,12 +47,16 @@ inline constexpr CaseFamily kCaseFamilies[] = {
     {"activations", AddActivationCases},
     {"arithmetic", AddArithmeticCases},
     {"built_in", AddBuiltInCases},
-    {"built_in_wide", AddWideCases},
     {"comparison", AddComparisonCases},
     {"control_flow", AddControlFlowCases},
     {"conversion", AddConversionCases},
     {"convolution", AddConvolutionCases},
     {"detection", AddDetectionCases},
+    {"general_conversion", AddGeneralConversionCases},
+    {"general_elementwise", AddGeneralElementwiseCases},
+    {"general_layers", AddGeneralLayerCases},
+    {"general_moves", AddGeneralMoveCases},
+    {"general_reduction", AddGeneralReductionCases},
     {"graphs", AddGraphCases},
     {"indexing", AddIndexingCases},
     {"lookup", AddLookupCases},

@@ -148,7 +148,7 @@ absl::StatusOr<ExecutionResult> ServedModel::RunInBuffers(const Request& request
     const bool is_input = direction == Direction::kInput;
     auto& arguments = is_input ? moved.inputs : moved.outputs;
     for (int32_t i = 0; i < std::ssize(arguments); ++i) {
-      if (arguments[i].has_no_value) continue;
+      if (arguments[i].location.length == 0) continue;  // Omitted, or empty.
       Allocation allocation;
       (is_input ? allocation.input_roles : allocation.output_roles).push_back({0, i});
       const absl::StatusOr<Handle> buffer =

@@ -87,7 +87,7 @@ TestCase ThreeAdds() {
 
 std::vector<RuleTable> AllRules() {
   std::vector<RuleTable> all;
-  for (const auto tables : {OperandRules, SubgraphRules, RequestRules}) {
+  for (const auto tables : {OperandRules, BuiltInRules, SubgraphRules, RequestRules}) {
     std::ranges::move(tables(), std::back_inserter(all));
   }
   return all;

@@ -64,6 +64,7 @@ struct RuleTable {
 };
 
 std::vector<RuleTable> OperandRules();
+std::vector<RuleTable> BuiltInRules();
 std::vector<RuleTable> SubgraphRules();
 std::vector<RuleTable> RequestRules();
 std::vector<RuleTable> AllRules();

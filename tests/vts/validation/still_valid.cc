@@ -199,6 +199,9 @@ bool MayDropInput(const Operation& operation, size_t position) {
       return is_last_of({2, 3});
     case kLocalResponseNormalization:
       return is_last_of({6});
+    case kReduceSum:
+    case kReduceProd:
+      return count == 4 && position >= 2;
     case kResizeBilinear:
       return position >= 3;
     case kResizeNearestNeighbor:
