@@ -5,6 +5,8 @@
 #include <string>
 
 #include "hal/model/elements.h"
+#include "hal/operations/built_in_types.h"
+#include "hal/operations/resolver.h"
 #include "tests/client/run_in_process.h"
 
 namespace nnhal {
@@ -38,6 +40,9 @@ TEST(ModelBuilderTest, KeepsQuantizationUnlessTold) {
   EXPECT_EQ(builder.Info(builder.Apply(kRelu, {x})), Int8Tensor({2}, 0.5, 3));
   EXPECT_EQ(builder.Info(builder.Apply(kAdd, {x, x, Activation::kNone}, Int8Tensor({}, 2, -1))),
             Int8Tensor({2}, 2, -1));
+  for (const OperationType type : {kDequantize, built_in::General(kDequantize)}) {
+    EXPECT_EQ(builder.Info(builder.Apply(type, {x})), Float32Tensor({2}));
+  }
 }
 
 TEST(ModelBuilderTest, LeavesShapesThatInputsDoNotDecide) {
@@ -49,6 +54,73 @@ TEST(ModelBuilderTest, LeavesShapesThatInputsDoNotDecide) {
   EXPECT_EQ(builder.Info(builder.Apply(kReshape, {x, shape})), Float32Tensor({}));
   EXPECT_EQ(builder.Info(builder.Apply(kReshape, {x, builder.Ints({2, -1})})),
             Float32Tensor({2, 2}));
+}
+
+TEST(ModelBuilderTest, ConstantsMayHaveRankZeroOrBeEmpty) {
+  using built_in::General;
+  ModelBuilder builder;
+  const OperandId x = builder.Input(Int64Tensor({1, 1}));
+  const OperandId no_axes = builder.Ints({});
+  const OperandId factor = builder.Constant<int64_t>(Int64Tensor({}), {1000003});
+  EXPECT_TRUE(builder.IsConstant(no_axes));
+  EXPECT_FALSE(builder.IsConstant(x));
+  const OperandId product = builder.Apply(General(kMul), {x, factor, Activation::kNone});
+  builder.KeepRankZero();
+  const OperandId number = builder.Apply(General(kReshape), {product, no_axes});
+  EXPECT_EQ(builder.Info(number), Int64Tensor({}).WithExactShape({}));
+  builder.Output(number);
+  const OperandId nothing = builder.Constant<int64_t>(Int64Tensor({0, 1}), {});
+  builder.Output(builder.Apply(General(kConcatenation), {nothing, x, 0}));
+  EXPECT_THAT(BuildAndRun(builder, {{30521}}), ElementsAre(Values{30521091563}, Values{30521}));
+}
+
+TEST(ModelBuilderTest, KeepsRankZeroOnlyIfAskedAndNotForNnapi) {
+  ModelBuilder builder;
+  const OperandId x = builder.Input(Float32Tensor({3}));
+  const auto sum = [&](OperationType type) {
+    return builder.Info(builder.Apply(type, {x, builder.Ints({0}), false}));
+  };
+  EXPECT_EQ(sum(built_in::General(kReduceSum)), Float32Tensor({1}));
+  builder.KeepRankZero();
+  EXPECT_EQ(sum(built_in::General(kReduceSum)), Float32Tensor({}).WithExactShape({}));
+  EXPECT_THAT(builder.ResolveLastOperation().value().output_shapes[0], ElementsAre());
+  EXPECT_EQ(sum(kReduceSum), Float32Tensor({1}));
+}
+
+TEST(ModelBuilderTest, AnEmptyResultIsExactUnlessAllIsNnapis) {
+  ModelBuilder builder;
+  const OperandId x = builder.Input(Float32Tensor({3}));
+  const auto nothing = [&](OperationType type) {
+    const OperandId one = builder.Ints({1});
+    return builder.Info(builder.Apply(type, {x, one, one, one, 0, 0, 0}));
+  };
+  EXPECT_EQ(nothing(kStridedSlice), Float32Tensor({0}));
+  EXPECT_EQ(nothing(built_in::General(kStridedSlice)), Float32Tensor({}).WithExactShape({0}));
+}
+
+TEST(ModelBuilderTest, DeclaresRankZeroWhereOnlyARunWouldTell) {
+  ModelBuilder builder;
+  const OperandId x = builder.Input(Float32Tensor({0}));
+  const OperandId sum = builder.Apply(built_in::General(kReduceSum), {x, builder.Ints({0}), false});
+  builder.Declare(sum, DeclaredShape::Exactly({}));
+  builder.Declare(sum, Dimensions{1});
+  EXPECT_EQ(builder.Info(sum), Float32Tensor({}).WithExactShape({}));
+}
+
+TEST(ModelBuilderTest, ARealStaysFloat32WhereTheSignatureAllows) {
+  ModelBuilder builder;
+  const OperandId x = builder.Input(Float16Tensor({1, 2}));
+  builder.Output(builder.Apply(built_in::General(kL2Normalization), {x, -1, 1e-12}));
+  builder.Output(builder.Apply(built_in::General(kSoftmax), {x, 1e-12}));
+  builder.Output(builder.Apply(kSoftmax, {x, 0.5}));
+  builder.Output(builder.Apply(kFill, {builder.Ints({2}), 0.5}, Float16Tensor({})));
+  const ValidatedModel model = builder.Build().value();
+  std::vector<OperandType> types;
+  for (const Operation& operation : model->main.operations) {
+    types.push_back(model->main.operands[operation.inputs.back()].type);
+  }
+  using enum OperandType;
+  EXPECT_THAT(types, ElementsAre(kFloat32, kFloat32, kFloat16, kFloat16));
 }
 
 TEST(ModelBuilderTest, GivesRealScalarsThePrecisionOfTheTensors) {
@@ -159,8 +231,7 @@ TEST(ModelBuilderTest, ReportsTheFirstError) {
       {[](auto& b, OperandId x) { b.Apply(kAbs, {x}, Float32Tensor({3})); }, "declared as [3]"},
       {[](auto& b, OperandId x) { b.Apply(kCast, {x}); }, "(CAST): the type of output 0 must be"},
       {[](auto& b, OperandId x) { b.Apply(kQuantize, {x}); }, "the type of output 0 must be given"},
-      {[](auto& b, OperandId) { b.Apply(kDequantize, {b.Input(Int8Tensor({1}, 1, 0))}); },
-       "since it could be TENSOR_FLOAT32 or TENSOR_FLOAT16"},
+      {[](auto& b, OperandId x) { b.Apply(built_in::General(kCast), {x}); }, "since it could be"},
       {[](auto& b, OperandId) {
          b.ApplyMany(kHashtableLookup, {b.Ints({1}), b.Ints({1}), b.Input(Float32Tensor({1, 2}))},
                      2);
@@ -173,7 +244,8 @@ TEST(ModelBuilderTest, ReportsTheFirstError) {
        "input 0 is not from this builder"},
       {[](auto& b, OperandId) { b.Constant(Float32Tensor({2}), std::vector<float>(3)); },
        "needs 8 bytes, got 12"},
-      {[](auto& b, OperandId) { b.Ints({}); }, "a constant needs a fully known shape"},
+      {[](auto& b, OperandId) { b.Constant(Float32Tensor({0}), std::vector<float>(1)); },
+       "needs 0 bytes, got 4"},
       {[](auto& b, OperandId) { b.Input(Uint8Tensor({1}, 0, 0)); }, "must be finite and above 0"},
       {[](auto& b, OperandId) { b.Input({OperandType::kSubgraph}); }, "must come from Reference"},
       {[](auto& b, OperandId) { b.Reference(Combine(kAbs, 1)); }, "referenced subgraph: operation"},

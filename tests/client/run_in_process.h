@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "driver/driver.h"
@@ -18,13 +19,14 @@ inline absl::StatusOr<std::vector<Values>> RunInProcess(const ValidatedModel& mo
   const ModelInterface& interface = prepared->interface();
   Request request;
   const auto add_pool = [&](const OperandInfo& info, const Values& values) {
-    const std::shared_ptr<Memory> pool = *Memory::CreatePrivate(info.byte_size());
+    const std::shared_ptr<Memory> pool =
+        *Memory::CreatePrivate(std::max<int64_t>(info.byte_size(), 1));
     for (int64_t i = 0; i < std::min(info.element_count(), std::ssize(values)); ++i) {
-      StoreElement(StorageOf(info.type), pool->data(), i, values[i]);
+      StoreElement(ElementTypeOf(info.type), pool->data(), i, values[i]);
     }
     request.pools.emplace_back(pool);
     return RequestArgument{
-        .location = {static_cast<int32_t>(request.pools.size() - 1), 0, pool->size()}};
+        .location = {static_cast<int32_t>(request.pools.size() - 1), 0, info.byte_size()}};
   };
   for (size_t i = 0; i < interface.inputs.size(); ++i) {
     request.inputs.push_back(add_pool(interface.inputs[i], inputs.at(i)));
@@ -39,7 +41,7 @@ inline absl::StatusOr<std::vector<Values>> RunInProcess(const ValidatedModel& mo
     const std::byte* data = request.pools[interface.inputs.size() + outputs.size()].memory->data();
     Values& values = outputs.emplace_back();
     for (int64_t i = 0; i < info.element_count(); ++i) {
-      values.push_back(LoadElement(StorageOf(info.type), data, i));
+      values.push_back(LoadElement(ElementTypeOf(info.type), data, i));
     }
   }
   return outputs;

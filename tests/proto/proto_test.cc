@@ -43,8 +43,8 @@ void ExpectTheTextModel(const absl::StatusOr<Model>& model) {
 }
 
 TEST(EnumerationsTest, AgreeWithTheHal) {
-  ASSERT_EQ(std::ssize(AllOperations()), v1::OperationType_ARRAYSIZE);
-  for (const OperationSpec& spec : AllOperations()) {
+  ASSERT_EQ(std::ssize(NnapiOperations()), v1::OperationType_ARRAYSIZE);
+  for (const OperationSpec& spec : NnapiOperations()) {
     EXPECT_EQ(v1::OperationType_Name(static_cast<v1::OperationType>(spec.type)), spec.name);
   }
   for (int code = 0; code < kCoreOperandTypeCount; ++code) {
@@ -72,7 +72,7 @@ TEST(ModelTextTest, NamesWhatIsWrong) {
   EXPECT_TRUE(IsRefused(ParseModelMessage(R"({"mane": {}})"), "mane"));
   EXPECT_TRUE(IsRefused(ParseModelMessage("\x0a\x10\x01"), "truncated"));
   EXPECT_TRUE(IsRefused(ParseModelMessage("{}"), "no main subgraph"));
-  EXPECT_TRUE(IsRefused(ParseModelMessage("main {} format_version: 2"), "format version 2"));
+  EXPECT_TRUE(IsRefused(ParseModelMessage("main {} format_version: 3"), "format version 3"));
   EXPECT_TRUE(IsRefused(ParseModelMessage("main {} pools { handle: 1 }"), "not a handle"));
 }
 
