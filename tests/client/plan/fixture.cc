@@ -1,5 +1,6 @@
 #include "tests/client/plan/fixture.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "hal/model/elements.h"
@@ -30,21 +31,24 @@ TestRun::TestRun(const ModelInterface& its_interface, const std::vector<Numbers>
     : interface(its_interface) {
   const auto add = [&](std::vector<RequestArgument>& arguments, int64_t size) {
     arguments.push_back({.location = {static_cast<int32_t>(request.pools.size()), 0, size}});
-    return request.pools.emplace_back(Memory::CreateShared(size).value()).memory->data();
+    return request.pools.emplace_back(Memory::CreateShared(std::max<int64_t>(size, 1)).value())
+        .memory->data();
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
     const OperandInfo& input = interface.inputs[i];
     std::byte* data = add(request.inputs, input.element_size() * std::ssize(inputs[i]));
-    if (!IsFullyKnown(input, input.dimensions))
+    if (!IsFullyKnown(input)) {
       request.inputs[i].dimensions = {std::ssize(inputs[i])};
+      request.inputs[i].is_exact = inputs[i].empty();
+    }
     for (int64_t k = 0; k < std::ssize(inputs[i]); ++k) {
-      StoreElement(StorageOf(input.type), data, k, inputs[i][k]);
+      StoreElement(ElementTypeOf(input.type), data, k, inputs[i][k]);
     }
   }
   rooms.resize(interface.outputs.size(), 1 << 16);
   for (size_t i = 0; i < rooms.size(); ++i) {
     const OperandInfo& output = interface.outputs[i];
-    add(request.outputs, IsFullyKnown(output, output.dimensions) ? output.byte_size() : rooms[i]);
+    add(request.outputs, IsFullyKnown(output) ? output.byte_size() : rooms[i]);
   }
 }
 
@@ -52,7 +56,7 @@ Numbers TestRun::Output(size_t index, int64_t count) const {
   const std::byte* data = request.pools[request.outputs[index].location.pool_index].memory->data();
   Numbers numbers(count);
   for (int64_t k = 0; k < count; ++k) {
-    numbers[k] = LoadElement(StorageOf(interface.outputs[index].type), data, k);
+    numbers[k] = LoadElement(ElementTypeOf(interface.outputs[index].type), data, k);
   }
   return numbers;
 }

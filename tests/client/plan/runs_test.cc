@@ -82,7 +82,7 @@ TEST_F(DynamicTest, AShapeThatADeviceHasInferredIsNoLongerDynamic) {
   EXPECT_EQ(Make(model).value()->main().temporaries.size(), 1);
 }
 
-TEST_F(PlanTest, AnEmptyTensorBetweenStepsTakesTheWholeModelToTheCpu) {
+TEST_F(PlanTest, AnEmptyTensorPassesBetweenSteps) {
   Add("a", 0.5, {kStridedSlice});
   ModelBuilder b;
   const OperandId x = b.Input(Float32Tensor({2}));
@@ -90,11 +90,11 @@ TEST_F(PlanTest, AnEmptyTensorBetweenStepsTakesTheWholeModelToTheCpu) {
       b.Apply(kStridedSlice, {x, b.Ints({0}), b.Input(Int32Tensor({1})), b.Ints({1}), 0, 0, 0});
   b.Output(b.Apply(kConcatenation, {part, x, 0}));
   const ValidatedModel model = b.Build().value();
-  EXPECT_TRUE(
-      Fails(RunOn(*Prepare(model), {{1, 2}, {0}}), absl::StatusCode::kInternal, "is empty"));
-  options.may_fall_back = true;
   EXPECT_TRUE(RunsAs("a cpu", model, {{1, 2}, {0}}));
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("the whole model runs on cpu")));
+  const auto prepared = Prepare(model);
+  EXPECT_THAT(RunOn(*prepared, {{1, 2}, {0}}).value(), ElementsAre(ElementsAre(1, 2)));
+  EXPECT_THAT(RunOn(*prepared, {{1, 2}, {1}}).value(), ElementsAre(ElementsAre(1, 1, 2)));
+  EXPECT_THAT(warnings, ElementsAre());
 }
 
 TEST_F(PlanTest, AFailedPrepareFallsBackUnlessTheModelIsAtFault) {

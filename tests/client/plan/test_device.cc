@@ -21,9 +21,8 @@ class WatchedBackend final : public Backend {
   absl::Status Supports(const Graph& graph, const Node& node) const override {
     return real_->Supports(graph, node);
   }
-  absl::Status SupportsUnresolved(OperationType type,
-                                  std::span<const OperandInfo* const> inputs) const override {
-    return real_->SupportsUnresolved(type, inputs);
+  absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const override {
+    return real_->SupportsUnresolved(graph, node);
   }
   absl::StatusOr<ExtensionResolution> ResolveExtension(
       OperationType type, std::span<const Tensor* const> inputs,
@@ -80,6 +79,15 @@ absl::StatusOr<std::vector<OperationSupport>> TestDevice::GetSupportedOperations
     if (verdicts[i].is_constant || Allows(*model, model->main, model->main.operations[i])) continue;
     verdicts[i].supported = false;
     verdicts[i].reason = "it is not on the list";
+  }
+  std::optional<int32_t> first;
+  std::set<OperationType> missing = together;
+  for (const Operation& operation : model->main.operations) missing.erase(operation.type);
+  for (int32_t i = 0; i < std::ssize(verdicts); ++i) {
+    if (!together.contains(model->main.operations[i].type)) continue;
+    first = first.value_or(i);
+    verdicts[i].group = first;
+    if (!missing.empty()) verdicts[i] = {false, "its group is not whole"};
   }
   return verdicts;
 }

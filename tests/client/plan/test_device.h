@@ -29,7 +29,8 @@ class TestDevice final : public Device {
   }
 
   DeviceInfo stated;
-  std::set<OperationType> only;  // If it is not empty, all that it supports.
+  std::set<OperationType> only;      // If it is not empty, all that it supports.
+  std::set<OperationType> together;  // A group: it supports these only in a model that has all.
   absl::Status query_outcome;
   absl::Status prepare_outcome;
 
