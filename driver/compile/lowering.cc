@@ -56,7 +56,8 @@ class GraphBuilder {
     for (const LoweringInput& input : inputs) {
       Source& source = Define(input.operand, input.dimensions);
       source.omitted = input.omitted;
-      source.value = input.value.data();
+      static constexpr std::byte kNoBytes{};  // A null value would mean an unknown one.
+      source.value = input.value.empty() ? &kNoBytes : input.value.data();
       graph_.inputs.push_back(source.tensor);
     }
   }
@@ -72,8 +73,11 @@ class GraphBuilder {
     node.activation = resolution.activation;
     node.parameters = std::move(resolution.parameters);
     node.work = resolution.work;
-    if (!AddOutputs(operation, resolution.output_shapes, node)) return absl::OkStatus();
-    if (arguments.spec().counts_rows) {
+    const bool has_elements = AddOutputs(operation, resolution.output_shapes, node);
+    const bool has_rows_to_count =
+        arguments.spec().counts_rows && resolution.output_shapes[0][0] > 0;
+    if (!has_elements && !has_rows_to_count) return absl::OkStatus();
+    if (has_rows_to_count) {
       row_count_ = AddTensor(Int32Tensor({1}));
       node.outputs.push_back(row_count_);
     }

@@ -1,9 +1,9 @@
 #include "driver/compile/segment.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "driver/passes/graph_text.h"
 #include "driver/passes/passes.h"
 #include "hal/base/status.h"
@@ -22,6 +22,11 @@ absl::StatusOr<Graph> LowerStatic(const SubgraphFacts& facts, const SegmentOutli
 
 absl::StatusOr<Graph> LowerOpen(const SubgraphFacts& facts, const SegmentOutline& outline) {
   const auto sizes = std::make_shared<SizeTable>();
+  std::set<std::string> taken;
+  for (const SegmentOutline::Input& input : outline.inputs) {
+    const std::vector<std::string>& names = facts.operands[input.operand].tensor.size_names;
+    taken.insert(names.begin(), names.end());
+  }
   std::vector<LoweringInput> inputs;
   for (const auto& [operand, is_parameter] : outline.inputs) {
     const auto& [known, resolved] = facts.operands[operand];
@@ -31,11 +36,12 @@ absl::StatusOr<Graph> LowerOpen(const SubgraphFacts& facts, const SegmentOutline
     Dimensions shape = known.dimensions;
     for (size_t axis = 0; axis < shape.size() && !known.is_exact; ++axis) {
       if (shape[axis] != 0) continue;
-      const std::string name = known.size_names.empty() ? "" : known.size_names[axis];
-      const bool is_word = std::ranges::all_of(name, absl::ascii_isalpha);
-      shape[axis] = sizes->Named(name.empty() ? Text("t", inputs.size(), ".", axis)
-                                 : is_word    ? name
-                                              : Quoted(name));
+      std::string name = known.size_names.empty() ? "" : known.size_names[axis];
+      if (name.empty()) {
+        name = Text("t", inputs.size(), ".", axis);
+        while (taken.contains(name)) name += '_';
+      }
+      shape[axis] = sizes->Named(name);
     }
     inputs.push_back({.operand = operand, .dimensions = std::move(shape)});
   }

@@ -19,9 +19,24 @@ int64_t CountCells(const OperandFacts& operand) {
   return is_followed ? tensor.element_count() : 0;
 }
 
+// FLOOR_MOD and TRUNCATE_DIV, which are followed only by a positive constant.
+Expr EvaluateDivision(Algebra& algebra, Type type, Expr a, Expr b) {
+  using enum Operator;
+  if (ConstantOf(b).value_or(0) <= 0) return nullptr;
+  const Expr floor = algebra.Make(kDivide, {a, b});
+  const Expr multiple = algebra.Multiply(floor, b);
+  if (type == built_in::kFloorMod) return algebra.Subtract(a, multiple);
+  const Expr is_negative = algebra.Make(kLess, {a, algebra.Constant(0)});
+  const Expr was_rounded_away =
+      algebra.Make(kAnd, {is_negative, algebra.Not(algebra.Make(kEqual, {a, multiple}))});
+  return algebra.Make(kSelect, {was_rounded_away, algebra.Add(floor, algebra.Constant(1)), floor});
+}
+
 // Unknown for an operation that is not elementwise.
 Expr EvaluateElement(Algebra& algebra, Type type, Expr a, Expr b, Expr c) {
   using enum Operator;
+  if (type == built_in::kFloorMod || type == built_in::kTruncateDiv)
+    return EvaluateDivision(algebra, type, a, b);
   switch (type) {
     case Type::kAdd:
       return algebra.Add(a, b);

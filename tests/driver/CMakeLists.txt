@@ -10,5 +10,7 @@ nnhal_library(nnhal_loop_terms SOURCES loops/terms.cc loops/watched_device.cc
 nnhal_test(loops_test SOURCES loops/*_test.cc loops/random_loop.cc
   LINKS nnhal_loop_terms nnhal_test_backends nnhal_vts_harness nnhal_cpu)
 
+nnhal_test(nchw_model_test SOURCES nchw_model_test.cc LINKS nnhal_loop_terms nnhal_cpu)
+
 nnhal_test_program(discrete_daemon SOURCES discrete_daemon.cc
   LINKS nnhal_test_backends nnhal_driver nnhal_service)
