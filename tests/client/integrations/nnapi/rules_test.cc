@@ -72,6 +72,32 @@ TEST_F(NnapiTest, AModelRefusesBadValuesAndChangesOnceFinished) {
   EXPECT_RESULT(BAD_DATA, Model_finish(NewModel()));
 }
 
+TEST_F(NnapiTest, NoOperandHasABuiltInType) {
+  ANeuralNetworksModel* model = NewModel();
+  const Shape shape = {2};
+  for (auto code = static_cast<int32_t>(OperandType::kTensorInt64); IsBuiltIn(OperandType{code});
+       ++code) {
+    const ANeuralNetworksOperandType type = {code, 1, shape.data()};
+    EXPECT_RESULT(BAD_DATA, Model_addOperand(model, &type));
+  }
+}
+
+TEST_F(NnapiTest, NoConstantOrInputHasRankZeroOrIsEmpty) {
+  for (const Shape& shape : {Shape(), Shape{0}}) {
+    const ANeuralNetworksOperandType type = Floats(shape);
+    const size_t length = shape.empty() ? sizeof(float) : 0;
+    ANeuralNetworksModel* model = NewModel();
+    EXPECT_WORKS(Model_addOperand(model, &type));
+    EXPECT_RESULT(BAD_DATA, Model_setOperandValue(model, 0, x.data(), length));
+    ANeuralNetworksExecution* execution = NewExecution(Compile(Doubler(shape), ""));
+    EXPECT_RESULT(BAD_DATA, Execution_setInput(execution, 0, &type, x.data(), length));
+    EXPECT_RESULT(BAD_DATA, Execution_setOutput(execution, 0, &type, y.data(), 0));
+    EXPECT_WORKS(Execution_setInput(execution, 0, &type, nullptr, 0));
+    EXPECT_WORKS(Execution_setOutput(execution, 0, nullptr, y.data(), sizeof(float)));
+    EXPECT_RESULT(BAD_DATA, Execution_compute(execution));
+  }
+}
+
 TEST_F(NnapiTest, FinishSortsOperationsAndSmallValuesAreCopiedWhenSet) {
   // 3 = NEG(2) comes before 2 = MAXIMUM(0, 1).
   ANeuralNetworksModel* model = NewModel();
