@@ -1,4 +1,4 @@
-#include "tests/vts/cases/families.h"
+#include "tests/vts/cases/general.h"
 #include "tests/vts/harness/graph_builder.h"
 
 namespace nnhal::vts {
@@ -224,6 +224,25 @@ void AddEndlessLoops(CaseList& cases) {
                                                   {Below(values, 0), outer.graph(), stays})));
 }
 
+void AddGeneralValues(CaseList& cases) {
+  const auto whole = [](int64_t value) { return I64({}, {value}).Exact(); };
+  const Value like = whole(0);
+  const Value no = B8({}, {0}).Exact();
+  cases.Add(Flow(kIf, "rank_0", {no, whole(kHuge)}, {whole(-kHuge)},
+                 {SingleOperation(General(kAbs), {like}, {like}),
+                  SingleOperation(General(kNeg), {like}, {like})}));
+  const Value empty = Empty({0, 2});
+  cases.Add(
+      Flow(kIf, "empty", {no, empty}, {empty},
+           {SingleOperation(kAbs, {empty}, {empty}), SingleOperation(kNeg, {empty}, {empty})}));
+
+  Body step({like, like});
+  step.Yield(General(kAdd), {0, step.Constant(whole(1)), step.Add(0)}, like);
+  cases.Add(Flow(kWhile, "int64_of_rank_0", {whole(kHuge - 1), whole(kHuge + 2)},
+                 {whole(kHuge + 2)},
+                 {SingleOperation(General(kLess), {like, like}, {no}), step.graph()}));
+}
+
 }  // namespace
 
 void AddControlFlowCases(CaseList& cases) {
@@ -232,6 +251,7 @@ void AddControlFlowCases(CaseList& cases) {
   AddChangingShapes(cases);
   AddNestedLoops(cases);
   AddEndlessLoops(cases);
+  AddGeneralValues(cases);
 }
 
 }  // namespace nnhal::vts

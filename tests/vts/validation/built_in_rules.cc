@@ -112,6 +112,12 @@ void GiveRankZero(Attempt& a) {
 std::vector<RuleRow> RequestRows() {
   return {
       {"X8", "rank_0_for_an_unknown_rank", GiveRankZero, kAllowed},
+      {"X2", "rank_0_in_nnapi_at_run_time",
+       [](Attempt& a) {
+         UseNnapiAdd(a);
+         GiveRankZero(a);
+       },
+       "must have rank 1 to 4, got shape []"},
       {"X8", "rank_0_for_rank_1",
        [](Attempt& a) {
          GiveRankZero(a);

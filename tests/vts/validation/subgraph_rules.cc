@@ -204,7 +204,13 @@ std::vector<RuleRow> IfRows() {
        "there is no referenced subgraph 2147483647"},
       {"M27", "condition_of_two_elements",
        [](Attempt& a) { a.operand(kIfCondition).dimensions = {2}; },
-       "the condition must be TENSOR_BOOL8 [1], got TENSOR_BOOL8 [2]"},
+       "the condition must be TENSOR_BOOL8 [1] or of rank 0, got TENSOR_BOOL8 [2]"},
+      {"M27", "empty_condition",
+       [](Attempt& a) {
+         a.operand(kIfCondition).dimensions = {0};
+         a.operand(kIfCondition).is_exact = true;
+       },
+       "the condition must be"},
       {"M27", "condition_of_unknown_size",
        [](Attempt& a) { a.operand(kIfCondition).dimensions = {0}; }, "the condition must be"},
       {"M27", "shapes_disagree", [](Attempt& a) { a.operand(kIfValue).dimensions = {3}; },
