@@ -1,44 +1,14 @@
-// A model that came from a file, with what the file said that an NNAPI model cannot.
+// A model that came from a file, with what the file said that the model itself cannot.
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "client/array.h"
 #include "hal/validation/validated_model.h"
 
 namespace nnhal {
-
-enum class ElementType {
-  kFloat64,
-  kFloat32,
-  kFloat16,
-  kInt64,
-  kInt32,
-  kUint32,
-  kInt16,
-  kUint16,
-  kInt8,
-  kUint8,
-  kBool,
-};
-
-// How the elements of an operand type are stored. Those of an extension are plain bytes.
-inline ElementType ElementTypeOf(OperandType type) {
-  constexpr std::pair<Storage, ElementType> kTypes[] = {
-      {Storage::kFloat32, ElementType::kFloat32}, {Storage::kFloat16, ElementType::kFloat16},
-      {Storage::kInt32, ElementType::kInt32},     {Storage::kUint32, ElementType::kUint32},
-      {Storage::kInt16, ElementType::kInt16},     {Storage::kUint16, ElementType::kUint16},
-      {Storage::kInt8, ElementType::kInt8},       {Storage::kBool, ElementType::kBool},
-  };
-  for (const auto& [storage, element] : kTypes) {
-    if (storage == StorageOf(type)) return element;
-  }
-  return ElementType::kUint8;
-}
 
 // Which result of an object detector an output is.
 enum class DetectionRole {
@@ -49,12 +19,9 @@ enum class DetectionRole {
   kCount,    // [batches]: how many of the above are filled.
 };
 
-// An input or output as its source knows it. NNAPI has no int64 and no tensor of rank 0, so the
-// model holds the one as TENSOR_INT32, and gives the other the shape [1].
+// What the source says of an input or output, beyond the type and shape that the model has.
 struct SourceOperand {
   std::string name;  // May be empty, and may hold any bytes.
-  ElementType type = ElementType::kFloat32;
-  std::optional<int> rank;  // Unless it is known only at run time.
 
   // Of an input that the source lets vary: its shape, with 0 for each such dimension. Otherwise
   // empty. The model has the source's default size there, until LoadedModel::reimport sets another.
@@ -76,6 +43,9 @@ struct ImportOptions {
   // The key of the .tflite file's signature to import. Empty stands for `serving_default` or the
   // only one, and in LoadedModel::reimport for the one that was imported.
   std::string signature;
+
+  // Whether a 0 in `input_shapes` is a real size, which makes the input empty.
+  bool shapes_are_exact = false;
 };
 
 // A value that the source keeps from one run to the next, such as the cell of an LSTM.

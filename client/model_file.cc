@@ -12,15 +12,6 @@
 namespace nnhal {
 namespace {
 
-std::vector<SourceOperand> Describe(const std::vector<InterfaceOperand>& operands) {
-  std::vector<SourceOperand> sources;
-  for (const OperandInfo& info : operands) {
-    SourceOperand& source = sources.emplace_back(SourceOperand{.type = ElementTypeOf(info.type)});
-    if (IsScalar(info.type) || info.rank() > 0) source.rank = info.rank();
-  }
-  return sources;
-}
-
 absl::StatusOr<LoadedModel> LoadMessage(std::string_view contents) {
   absl::StatusOr<Model> message = ParseModelMessage(contents);
   if (const std::string cause(message.status().message()); cause.starts_with("not ")) {
@@ -28,8 +19,8 @@ absl::StatusOr<LoadedModel> LoadMessage(std::string_view contents) {
   }
   NNHAL_RETURN_IF_ERROR(message.status());
   NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, ValidateModel(*std::move(message)));
-  return LoadedModel{model, Describe(model.interface()->inputs),
-                     Describe(model.interface()->outputs)};
+  return LoadedModel{model, std::vector<SourceOperand>(model.interface()->inputs.size()),
+                     std::vector<SourceOperand>(model.interface()->outputs.size())};
 }
 
 // The graphs borrow from the contents.

@@ -147,7 +147,7 @@ absl::StatusOr<std::string> Run(const Flags& flags) {
   NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> outputs,
                          WithProgress("running", [&] { return compiled.Run(inputs); }));
   if (flags.output_folder) {
-    NNHAL_RETURN_IF_ERROR(SaveOutputs(outputs, model.outputs, *flags.output_folder));
+    NNHAL_RETURN_IF_ERROR(SaveOutputs(outputs, *flags.output_folder));
   }
   return ResultsText(outputs, model.outputs, labels, flags.top);
 }
@@ -199,7 +199,7 @@ absl::StatusOr<std::string> Explain(const Flags& flags) {
                            return client.Explain(model.model, {.devices = flags.devices});
                          }));
   if (flags.dot) return ExplanationDot(explanation, *model.model);
-  return flags.json ? ExplanationJson(explanation) : ExplanationText(explanation);
+  return flags.json ? ExplanationJson(explanation) : ExplanationText(explanation, flags.graph);
 }
 
 absl::StatusOr<std::string> Status(const Flags& flags) {

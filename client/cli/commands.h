@@ -27,6 +27,7 @@ struct Flags {
   std::string transport = "burst";
   bool json = false;
   bool dot = false;
+  bool graph = false;
   bool profile = false;
 };
 

@@ -8,7 +8,7 @@
 
 namespace nnhal::cli {
 
-std::string ExplanationText(const Explanation& explanation);
+std::string ExplanationText(const Explanation& explanation, bool with_graphs);
 std::string ExplanationJson(const Explanation& explanation);
 
 // `model` is the one that was explained.

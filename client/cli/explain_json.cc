@@ -50,7 +50,8 @@ Json OfStep(const Explanation::Step& step) {
           {"commands", Each(step.compiled.commands, OfCommand)},
           {"arena_bytes", step.compiled.arena_bytes},
           {"is_complete", step.compiled.is_complete},
-          {"loops", Each(step.compiled.loops, OfLoop)}};
+          {"loops", Each(step.compiled.loops, OfLoop)},
+          {"graph", step.compiled.graph}};
 }
 
 Json OfBlock(const Explanation::Block& block) {

@@ -69,7 +69,17 @@ void PrintCompiled(const ModelDescription& compiled, int64_t context, std::ostre
   for (const LoopDescription& loop : compiled.loops) PrintLoop(loop, context, out);
 }
 
-void PrintStep(const Explanation::Block& block, size_t index, std::ostream& out) {
+// The text comes from a daemon, and goes to a terminal.
+void PrintGraph(std::string graph, std::ostream& out) {
+  std::ranges::replace_if(
+      graph, [](unsigned char byte) { return byte != '\n' && (byte < ' ' || byte > '~'); }, '?');
+  out << (graph.empty() ? "    the device gives no graph\n" : "    graph:\n");
+  std::istringstream lines(graph);
+  for (std::string line; std::getline(lines, line);)
+    out << (line.empty() ? "" : "      ") << line << "\n";
+}
+
+void PrintStep(const Explanation::Block& block, size_t index, bool with_graph, std::ostream& out) {
   const Explanation::Step& step = block.steps[index];
   out << "  step " << index;
   if (step.subgraphs.empty()) {
@@ -80,6 +90,7 @@ void PrintStep(const Explanation::Block& block, size_t index, std::ostream& out)
     if (index > 0 && block.steps[index - 1].wave == step.wave) out << ", beside step " << index - 1;
     out << "\n";
     PrintCompiled(step.compiled, block.subgraph, out);
+    if (with_graph) PrintGraph(step.compiled.graph, out);
   } else {
     const Explanation::Operation& operation = step.operations[0];
     out << " in the SDK: " << OperationLabel(operation.index, operation.type)
@@ -91,12 +102,14 @@ void PrintStep(const Explanation::Block& block, size_t index, std::ostream& out)
 
 }  // namespace
 
-std::string ExplanationText(const Explanation& explanation) {
+std::string ExplanationText(const Explanation& explanation, bool with_graphs) {
   std::ostringstream out;
   for (const Explanation::Block& block : explanation.blocks) {
     out << SubgraphLabel(block.subgraph) << ": " << Counted(std::ssize(block.steps), "step")
         << "\n";
-    for (size_t index = 0; index < block.steps.size(); ++index) PrintStep(block, index, out);
+    for (size_t index = 0; index < block.steps.size(); ++index) {
+      PrintStep(block, index, with_graphs, out);
+    }
   }
   if (explanation.arena_bytes > 0) {
     out << "between steps: an arena of " << Counted(explanation.arena_bytes, "byte") << "\n";

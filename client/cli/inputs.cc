@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cmath>
-#include <iomanip>
 #include <random>
 
 #include "client/cli/picture.h"
@@ -15,37 +14,42 @@
 namespace nnhal::cli {
 namespace {
 
-bool IsFloat(Storage storage) {
-  return storage == Storage::kFloat32 || storage == Storage::kFloat16;
-}
-
 absl::StatusOr<Array> Allocate(OperandInfo info) {
   NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(info.type, info.dimensions));
   return Array{std::move(info), std::vector<std::byte>(size)};
 }
 
 std::optional<Dimensions> FitShape(Dimensions shape, const OperandInfo& input) {
-  if (IsScalar(input.type)) {
+  if (IsScalar(input.type) || (input.is_exact && input.rank() == 0)) {
     return shape.empty() || shape == Dimensions{1} ? std::optional(Dimensions()) : std::nullopt;
   }
-  if (shape.empty() || std::ssize(shape) + 1 == input.rank()) shape.insert(shape.begin(), 1);
-  return Satisfies(shape, input.dimensions) ? std::optional(shape) : std::nullopt;
+  if (std::ssize(shape) + 1 == input.rank()) shape.insert(shape.begin(), 1);
+  return Satisfies(shape, input.shape()) ? std::optional(shape) : std::nullopt;
 }
 
-// `array` holds float64 or int64. Floats may lose precision, and nothing else may change.
-absl::StatusOr<Array> Narrow(const NpyArray& array, const OperandInfo& info) {
+// Says whether it fits. A float may lose precision, and nothing else may change.
+bool CopyElement(const NpyArray& array, int64_t i, ElementType element, std::byte* target) {
+  if (IsInteger(array.type) && !IsFloat(element)) {
+    const int64_t value = LoadInteger(array.type, array.bytes.data(), i);
+    StoreInteger(element, target, i, value);
+    return LoadInteger(element, target, i) == value && (value >= 0 || IsSignedInteger(element));
+  }
+  const double value = LoadElement(array.type, array.bytes.data(), i);
+  StoreElement(element, target, i, value);
+  const double stored = LoadElement(element, target, i);
+  if (IsFloat(element)) return std::isinf(stored) == std::isinf(value);
+  // As a double, the greatest 64-bit integer equals the first that does not fit.
+  return stored == value && value < RangeOf(element).highest + 1;
+}
+
+absl::StatusOr<Array> ConvertElements(const NpyArray& array, const OperandInfo& info) {
   NNHAL_ASSIGN_OR_RETURN(Array result, Allocate(info));
-  const Storage storage = StorageOf(info.type);
+  const ElementType element = ElementTypeOf(info.type);
   for (int64_t i = 0; i < info.element_count(); ++i) {
-    const double value = array.type == ElementType::kFloat64
-                             ? LoadAs<double>(array.bytes.data(), i)
-                             : static_cast<double>(LoadAs<int64_t>(array.bytes.data(), i));
-    StoreElement(storage, result.bytes.data(), i, value);
-    const double stored = LoadElement(storage, result.bytes.data(), i);
-    if (IsFloat(storage) ? std::isinf(stored) != std::isinf(value) : stored != value) {
-      return InvalidArgument("element ", i, " is ", std::setprecision(12), value,
-                             ", which does not fit ", TypeName(ElementTypeOf(info.type)));
-    }
+    if (CopyElement(array, i, element, result.bytes.data())) continue;
+    return InvalidArgument("element ", i, " is ",
+                           ElementText(array.type, array.bytes.data(), i, /*digits=*/12),
+                           ", which does not fit ", element);
   }
   return result;
 }
@@ -69,13 +73,13 @@ std::optional<PictureAxes> FindPictureAxes(const Dimensions& shape) {
 // The value that `input` stores for each intensity.
 std::array<double, 256> StoredIntensities(const OperandInfo& input,
                                           std::optional<PixelRange> range) {
-  const Storage storage = StorageOf(input.type);
+  const ElementType element = ElementTypeOf(input.type);
   PixelRange stored = range.value_or(PixelRange());
   if (range && IsQuantized(input.type)) {
     stored = {range->black / input.scale + input.zero_point,
               range->white / input.scale + input.zero_point};
-  } else if (!range && !IsFloat(storage)) {
-    stored = {RangeOf(storage).lowest, RangeOf(storage).highest};
+  } else if (!range && !IsFloat(element)) {
+    stored = {RangeOf(element).lowest, RangeOf(element).highest};
   }
   std::array<double, 256> values = {};
   for (int i = 0; i < 256; ++i) values[i] = std::lerp(stored.black, stored.white, i / 255.0);
@@ -87,7 +91,7 @@ absl::StatusOr<Array> LoadInput(const std::string& path, const OperandInfo& inpu
                                 bool may_resize) {
   NNHAL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxOperandBytes));
   const FileFormat format = IdentifyFile(file);
-  const OperandInfo open = input.WithShape(may_resize ? source.signature : input.dimensions);
+  const OperandInfo open = may_resize ? input.WithShape(source.signature) : input;
   if (format == FileFormat::kJpeg || format == FileFormat::kPng || format == FileFormat::kBmp) {
     // Converters write 1 where they know no size, and then the picture keeps its own.
     OperandInfo scaled = input;
@@ -100,7 +104,7 @@ absl::StatusOr<Array> LoadInput(const std::string& path, const OperandInfo& inpu
     return WrongFormat("a .npy array or a JPEG, PNG or BMP picture", format);
   }
   NNHAL_ASSIGN_OR_RETURN(NpyArray array, DecodeNpy(file));
-  return InputFromArray(std::move(array), open, source);
+  return InputFromArray(std::move(array), open);
 }
 
 absl::StatusOr<std::vector<Array>> LoadAll(const LoadedModel& model,
@@ -110,7 +114,7 @@ absl::StatusOr<std::vector<Array>> LoadAll(const LoadedModel& model,
   if (paths.size() != inputs.size()) {
     return InvalidArgument("the model needs ", Counted(std::ssize(inputs), "input"), ", got ",
                            paths.size(), inputs.size() == 1 ? "; it takes " : "; the first is ",
-                           DeclarationText(inputs[0], model.inputs[0]));
+                           DeclarationText(inputs[0]));
   }
   std::vector<Array> arrays(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -124,29 +128,32 @@ absl::StatusOr<std::vector<Array>> LoadAll(const LoadedModel& model,
 
 }  // namespace
 
-absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input,
-                                     const SourceOperand& source) {
+absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input) {
   const std::optional<Dimensions> shape = FitShape(array.shape, input);
-  const bool is_as_stored = array.type == ElementTypeOf(input.type);
-  const bool is_wide = array.type == ElementType::kFloat64 || array.type == ElementType::kInt64;
-  if (!shape || (!is_as_stored && !is_wide)) {
+  const bool is_own = array.type == NumpyType(input.type);
+  const bool is_default = array.type == ElementType::kFloat64 || array.type == ElementType::kInt64;
+  if (!shape || !(is_own || (is_default && !IsVendorType(input.type)))) {
     return InvalidArgument("wrong ", shape ? "type" : "shape", ": expected ",
-                           DeclarationText(input, source), ", got ", TypeName(array.type), " ",
+                           DeclarationText(input), ", got ", array.type, " ",
                            ShapeText(array.shape));
   }
-  if (is_as_stored) return Array{input.WithShape(*shape), std::move(array.bytes)};
-  return Narrow(array, input.WithShape(*shape));
+  const OperandInfo info = input.WithExactShape(*shape);
+  if (is_own && input.type != OperandType::kTensorBfloat16)
+    return Array{info, std::move(array.bytes)};
+  return ConvertElements(array, info);
 }
 
 absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo& input,
                                        std::optional<PixelRange> range) {
-  const Storage storage = StorageOf(input.type);
+  const ElementType element = ElementTypeOf(input.type);
   const std::optional<PictureAxes> axes = FindPictureAxes(input.dimensions);
-  if (!axes || (!IsFloat(storage) && (!IsQuantized(input.type) || input.channels() != nullptr))) {
+  const bool holds_pixels = IsFloat(element) || (IsInteger(element) && ElementSize(element) <= 2 &&
+                                                 input.channels() == nullptr);
+  if (!axes || !holds_pixels) {
     return InvalidArgument(
-        "a picture needs a float or quantized input with a height, a width and "
+        "a picture needs an input of floats or of 8 or 16 bits, with a height, a width and "
         "1 or 3 channels, but this one is ",
-        TypeName(ElementTypeOf(input.type)), " ", ShapeText(input.dimensions));
+        NumpyType(input.type), " ", ShapeText(input.dimensions));
   }
   Dimensions shape = input.dimensions;
   NNHAL_ASSIGN_OR_RETURN(Picture picture, DecodePicture(file, shape[axes->channels]));
@@ -165,7 +172,7 @@ absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo&
   const bool is_planar = axes->channels < axes->height;
   for (int64_t i = 0; i < std::ssize(picture.pixels); ++i) {
     const int64_t position = is_planar ? i % picture.channels * area + i / picture.channels : i;
-    StoreElement(storage, result.bytes.data(), position, stored[picture.pixels[i]]);
+    StoreElement(element, result.bytes.data(), position, stored[picture.pixels[i]]);
   }
   return result;
 }
@@ -175,11 +182,11 @@ absl::StatusOr<std::vector<Array>> LoadInputs(LoadedModel& model,
                                               std::optional<PixelRange> range) {
   NNHAL_ASSIGN_OR_RETURN(std::vector<Array> arrays,
                          LoadAll(model, paths, range, model.reimport != nullptr));
-  ImportOptions options;
+  ImportOptions options = {.shapes_are_exact = true};
   bool any_differs = false;
   for (size_t i = 0; i < arrays.size(); ++i) {
     const Dimensions& shape = options.input_shapes.emplace_back(arrays[i].info.dimensions);
-    any_differs |= !Satisfies(shape, model.model.interface()->inputs[i].dimensions);
+    any_differs |= !Satisfies(shape, model.model.interface()->inputs[i].shape());
   }
   if (any_differs) {
     NNHAL_ASSIGN_OR_RETURN(model, model.reimport(options), "at the shapes of these inputs");
@@ -191,17 +198,17 @@ absl::StatusOr<std::vector<Array>> SeededInputs(const LoadedModel& model) {
   std::mt19937 generator(1);
   std::vector<Array> arrays;
   for (const InterfaceOperand& input : model.model.interface()->inputs) {
-    if (!IsFullyKnown(input.type, input.dimensions)) {
+    if (!IsFullyKnown(input)) {
       return InvalidArgument("input ", arrays.size(), " has no fixed shape, so it needs a file");
     }
     NNHAL_ASSIGN_OR_RETURN(Array array, Allocate(input));
-    const Storage storage = StorageOf(input.type);
+    const ElementType element = ElementTypeOf(input.type);
     // Plain integers are often indexes, for which 0 and 1 are the safest values.
-    const ValueRange range = IsQuantized(input.type) ? RangeOf(storage) : ValueRange{0, 1};
+    const ValueRange range = IsQuantized(input.type) ? RangeOf(element) : ValueRange{0, 1};
     std::uniform_real_distribution<double> uniform(range.lowest, range.highest);
     for (int64_t i = 0; i < input.element_count(); ++i) {
       const double value = uniform(generator);
-      StoreElement(storage, array.bytes.data(), i, IsFloat(storage) ? value : std::round(value));
+      StoreElement(element, array.bytes.data(), i, IsFloat(element) ? value : std::round(value));
     }
     arrays.push_back(std::move(array));
   }

@@ -31,8 +31,7 @@ absl::StatusOr<std::vector<Array>> SeededInputs(const LoadedModel& model);
 
 // `array` has the input's type, or NumPy's default float64 or int64 with values that fit. It has
 // the input's shape, with or without the batch axis. A quantized input takes stored integers.
-absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input,
-                                     const SourceOperand& source);
+absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input);
 
 // Without a range, a float input gets 0 to 1. An 8-bit input then gets the pixels spread over all
 // that it can store, since converters fit its quantization to the range that the model expects.

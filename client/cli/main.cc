@@ -38,6 +38,7 @@ constexpr const char* kBenchFooter = R"(Examples:
 
 constexpr const char* kExplainFooter = R"(Examples:
   nnhal explain model.tflite
+  nnhal explain model.tflite --graph
   nnhal explain model.tflite --device vulkan,cpu --dot | dot -Tsvg > plan.svg)";
 
 constexpr const char* kStatusFooter = R"(Examples:
@@ -148,6 +149,8 @@ int Main(int argc, char** argv) {
   AddModel(explain, flags);
   AddDevices(explain, flags);
   explain.add_flag("--dot", flags.dot, "Print a picture for Graphviz")
+      ->excludes(explain.add_flag("--graph", flags.graph,
+                                  "Also print each step's graph, after the passes"))
       ->excludes(explain.add_flag("--json", flags.json, "Print JSON"));
 
   add_command("status", Status, "Show the running daemons' clients, models, memory and latency",

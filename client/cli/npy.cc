@@ -15,17 +15,14 @@ constexpr size_t kLengthOffset = kMagic.size() + 2;  // After the major and mino
 struct NpyType {
   ElementType type;
   std::string_view code;  // A kind, and a size in bytes.
-  std::string_view name;
 
   int64_t size() const { return code[1] - '0'; }
 };
 constexpr NpyType kTypes[] = {
-    {ElementType::kFloat64, "f8", "float64"}, {ElementType::kFloat32, "f4", "float32"},
-    {ElementType::kFloat16, "f2", "float16"}, {ElementType::kInt64, "i8", "int64"},
-    {ElementType::kInt32, "i4", "int32"},     {ElementType::kUint32, "u4", "uint32"},
-    {ElementType::kInt16, "i2", "int16"},     {ElementType::kUint16, "u2", "uint16"},
-    {ElementType::kInt8, "i1", "int8"},       {ElementType::kUint8, "u1", "uint8"},
-    {ElementType::kBool, "b1", "bool"},
+    {ElementType::kFloat64, "f8"}, {ElementType::kFloat32, "f4"}, {ElementType::kFloat16, "f2"},
+    {ElementType::kInt64, "i8"},   {ElementType::kUint64, "u8"},  {ElementType::kInt32, "i4"},
+    {ElementType::kUint32, "u4"},  {ElementType::kInt16, "i2"},   {ElementType::kUint16, "u2"},
+    {ElementType::kInt8, "i1"},    {ElementType::kUint8, "u1"},   {ElementType::kBool, "b1"},
 };
 
 const NpyType& Describe(ElementType type) {
@@ -111,7 +108,7 @@ absl::StatusOr<NpyArray> DecodeNpy(std::string_view file) {
   const int64_t count = ElementCount(header.shape);
   const int64_t size = header.type.size();
   if (count * size != std::ssize(file)) {
-    return InvalidArgument("the .npy file is truncated or damaged: ", header.type.name, " ",
+    return InvalidArgument("the .npy file is truncated or damaged: ", header.type.type, " ",
                            ShapeText(header.shape), " needs ", count * size, " bytes, got ",
                            file.size());
   }
@@ -143,6 +140,10 @@ std::string EncodeNpy(const NpyArray& array) {
   return file.append(reinterpret_cast<const char*>(array.bytes.data()), array.bytes.size());
 }
 
-std::string_view TypeName(ElementType type) { return Describe(type).name; }
+ElementType NumpyType(OperandType type) {
+  const ElementType element = ElementTypeOf(type);
+  if (element == ElementType::kBfloat16) return ElementType::kFloat32;
+  return element == ElementType::kOpaque ? ElementType::kUint8 : element;
+}
 
 }  // namespace nnhal::cli

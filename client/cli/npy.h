@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/loaded_model.h"
+#include "hal/model/element_type.h"
 #include "hal/model/shape.h"
 
 namespace nnhal::cli {
@@ -22,9 +22,12 @@ struct NpyArray {
 
 // Reads every version of the format.
 absl::StatusOr<NpyArray> DecodeNpy(std::string_view file);
+
+// The array's type is one that NumpyType gives.
 std::string EncodeNpy(const NpyArray& array);
 
-// NumPy's name, such as float32.
-std::string_view TypeName(ElementType type);
+// The type that a .npy file has for an operand's elements. That is float32 for bfloat16, which
+// NumPy lacks, and uint8 for the bytes of a vendor's type.
+ElementType NumpyType(OperandType type);
 
 }  // namespace nnhal::cli

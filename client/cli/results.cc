@@ -17,9 +17,11 @@ namespace {
 
 constexpr int64_t kMostValuesListed = 8;
 
-bool HoldsRealNumbers(const OperandInfo& info) {
-  const Storage storage = StorageOf(info.type);
-  return IsQuantized(info.type) || storage == Storage::kFloat32 || storage == Storage::kFloat16;
+// Some files give their 8-bit scores no scale.
+bool MayHoldScores(const OperandInfo& info) {
+  const ElementType element = ElementTypeOf(info.type);
+  return IsQuantized(info.type) || IsFloat(element) ||
+         (IsInteger(element) && BitWidth(element) == 8);
 }
 
 std::vector<double> RealValues(const Array& array) {
@@ -28,14 +30,17 @@ std::vector<double> RealValues(const Array& array) {
   std::vector<double> values(info.element_count());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     values[i] =
-        (LoadElement(StorageOf(info.type), array.bytes.data(), i) - info.zero_point) * scale;
+        (LoadElement(IsVendorType(info.type) ? ElementType::kUint8 : ElementTypeOf(info.type),
+                     array.bytes.data(), i) -
+         info.zero_point) *
+        scale;
   }
   return values;
 }
 
 // How many scores the output has for each example, or 0 if it does not look like scores.
 int64_t ClassCount(const OperandInfo& info) {
-  if (!HoldsRealNumbers(info) || info.element_count() == 0) return 0;
+  if (!MayHoldScores(info) || info.element_count() == 0) return 0;
   if (info.rank() == 2) return info.dimensions[1];
   const bool is_vector = std::ranges::count(info.dimensions, 1) + 1 >= info.rank();
   return is_vector ? info.element_count() : 0;
@@ -60,30 +65,45 @@ std::string RankingText(std::span<const double> scores, std::span<const std::str
   return text;
 }
 
-std::string SummaryText(std::span<const double> values) {
+std::string SummaryText(const Array& output, std::span<const double> values) {
   if (values.empty()) return "  no values\n";
+  const ElementType type = ElementTypeOf(output.info.type);
+  const std::byte* data = output.bytes.data();
+  // Doubles cannot tell all 64-bit integers apart.
+  const bool is_integer = IsInteger(type) && !IsQuantized(output.info.type);
+  const auto text_of = [&](int64_t i, int digits) {
+    return is_integer ? ElementText(type, data, i, digits)
+                      : Text(std::setprecision(digits), values[i]);
+  };
+  const auto is_less = [&](int64_t a, int64_t b) {
+    if (type == ElementType::kInt64) return LoadAs<int64_t>(data, a) < LoadAs<int64_t>(data, b);
+    if (type == ElementType::kUint64) return LoadAs<uint64_t>(data, a) < LoadAs<uint64_t>(data, b);
+    return values[a] < values[b];
+  };
   if (std::ssize(values) <= kMostValuesListed) {
     std::string text;
-    for (const double value : values) text += Text("  ", std::setprecision(8), value);
+    for (int64_t i = 0; i < std::ssize(values); ++i) text += "  " + text_of(i, 8);
     return text + "\n";
   }
-  double lowest = NAN;
-  double highest = NAN;
-  for (const double value : values) {
-    lowest = std::fmin(lowest, value);
-    highest = std::fmax(highest, value);
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  for (int64_t i = 1; i < std::ssize(values); ++i) {
+    if (std::isnan(values[lowest]) || is_less(i, lowest)) lowest = i;
+    if (std::isnan(values[highest]) || is_less(highest, i)) highest = i;
   }
   const double sum = std::accumulate(values.begin(), values.end(), 0.0);
-  return Text("  min ", lowest, ", max ", highest, ", mean ", sum / std::ssize(values), "\n");
+  return Text("  min ", text_of(lowest, 6), ", max ", text_of(highest, 6), ", mean ",
+              sum / std::ssize(values), "\n");
 }
 
 std::string ValuesText(const Array& output, std::span<const std::string> names, int64_t top) {
   const std::vector<double> values = RealValues(output);
   const int64_t classes = ClassCount(output.info);
-  if (classes == std::ssize(values) && (!names.empty() || classes > kMostValuesListed)) {
+  if (classes > 0 && classes == std::ssize(values) &&
+      (!names.empty() || classes > kMostValuesListed)) {
     return RankingText(values, names, top);
   }
-  if (names.empty()) return SummaryText(values);
+  if (names.empty()) return SummaryText(output, values);
   std::string text;
   for (int64_t row = 0; row * classes < std::ssize(values); ++row) {
     text += Text("row ", row, ":\n",
@@ -92,12 +112,11 @@ std::string ValuesText(const Array& output, std::span<const std::string> names, 
   return text;
 }
 
-NpyArray AsSourceArray(const Array& output, const SourceOperand& source) {
-  NpyArray array = {source.type, output.info.dimensions, output.bytes};
-  if (source.rank == 0) array.shape.clear();
-  if (source.type == ElementType::kInt64) {
-    const std::span<const int32_t> narrow = output.values<int32_t>();
-    array.bytes = Array::Of<int64_t>({}, {narrow.begin(), narrow.end()}).bytes;
+NpyArray AsNpyArray(const Array& output) {
+  NpyArray array = {NumpyType(output.info.type), output.info.dimensions, output.bytes};
+  if (output.info.type == OperandType::kTensorBfloat16) {
+    const std::vector<double> values = RealValues(output);
+    array.bytes = Array::Of<float>({}, {values.begin(), values.end()}).bytes;
   }
   return array;
 }
@@ -109,16 +128,24 @@ std::string Printable(std::string_view text) {
   return quoted == Text('"', text, '"') ? std::string(text) : quoted;
 }
 
-std::string DeclarationText(const OperandInfo& info, const SourceOperand& source) {
-  std::string text = Text(TypeName(source.type), " ");
-  if (source.rank == 0) {
+std::string ElementText(ElementType type, const std::byte* data, int64_t index, int digits) {
+  if (type == ElementType::kUint64) return Text(LoadAs<uint64_t>(data, index));
+  if (IsInteger(type)) return Text(LoadInteger(type, data, index));
+  return Text(std::setprecision(digits), LoadElement(type, data, index));
+}
+
+std::string DeclarationText(const OperandInfo& info) {
+  std::string text =
+      Text(IsVendorType(info.type) ? NumpyType(info.type) : ElementTypeOf(info.type), " ");
+  if (info.rank() == 0 && IsFullyKnown(info)) {
     text += "scalar";
   } else if (info.rank() == 0) {
     text += "of any rank";
   } else {
     for (int axis = 0; axis < info.rank(); ++axis) {
       const int64_t dimension = info.dimensions[axis];
-      text += Text(axis == 0 ? "[" : ", ", dimension == 0 ? "?" : Text(dimension));
+      text +=
+          Text(axis == 0 ? "[" : ", ", dimension == 0 && !info.is_exact ? "?" : Text(dimension));
     }
     text += "]";
   }
@@ -129,7 +156,7 @@ std::string DeclarationText(const OperandInfo& info, const SourceOperand& source
 std::string OperandHeading(std::string_view role, size_t index, const OperandInfo& info,
                            const SourceOperand& source) {
   return Text(role, " ", index, source.name.empty() ? "" : " " + Quoted(source.name), ": ",
-              DeclarationText(info, source), "\n");
+              DeclarationText(info), "\n");
 }
 
 absl::StatusOr<std::string> ResultsText(std::span<const Array> outputs,
@@ -155,18 +182,17 @@ absl::StatusOr<std::string> ResultsText(std::span<const Array> outputs,
   if (!labels || labels_fit) return text;
   return InvalidArgument("the labels file has ", Counted(labels->count(), "label"),
                          ", but no output is a list of as many scores; output 0 is ",
-                         DeclarationText(outputs[0].info, sources[0]));
+                         DeclarationText(outputs[0].info));
 }
 
-absl::Status SaveOutputs(std::span<const Array> outputs, std::span<const SourceOperand> sources,
-                         const std::string& folder) {
+absl::Status SaveOutputs(std::span<const Array> outputs, const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) return SystemError("cannot create the folder " + Quoted(folder), error.value());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string path = std::filesystem::path(folder) / Text("output_", i, ".npy");
     std::ofstream file(path, std::ios::binary);
-    file << EncodeNpy(AsSourceArray(outputs[i], sources[i]));
+    file << EncodeNpy(AsNpyArray(outputs[i]));
     file.close();
     if (const int cause = errno; !file) return SystemError("cannot write " + Quoted(path), cause);
   }

@@ -18,7 +18,10 @@ namespace nnhal::cli {
 std::string Printable(std::string_view text);
 
 // "uint8 [1, 224, 224, 3] (scale 0.5, zero point 128)", with ? for what is known only at run time.
-std::string DeclarationText(const OperandInfo& info, const SourceOperand& source);
+std::string DeclarationText(const OperandInfo& info);
+
+// One stored value. An integer has all its digits, and a float at most `digits`.
+std::string ElementText(ElementType type, const std::byte* data, int64_t index, int digits);
 
 // `output 0 "name": `, followed by the above.
 std::string OperandHeading(std::string_view role, size_t index, const OperandInfo& info,
@@ -31,8 +34,7 @@ absl::StatusOr<std::string> ResultsText(std::span<const Array> outputs,
                                         std::span<const SourceOperand> sources,
                                         const std::optional<Labels>& labels, int64_t top);
 
-// Writes output_0.npy and so on, with the source's types and ranks. Creates `folder` if need be.
-absl::Status SaveOutputs(std::span<const Array> outputs, std::span<const SourceOperand> sources,
-                         const std::string& folder);
+// Writes output_0.npy and so on. Creates `folder` if need be.
+absl::Status SaveOutputs(std::span<const Array> outputs, const std::string& folder);
 
 }  // namespace nnhal::cli

@@ -114,11 +114,7 @@ class BorrowedArray {
     return {static_cast<std::byte*>(view_.buf), static_cast<size_t>(view_.len)};
   }
 
-  // NNAPI has scalars, but no tensor of rank 0.
-  Dimensions shape(bool is_tensor) const {
-    if (!is_tensor) return {};
-    return view_.ndim == 0 ? Dimensions{1} : Dimensions(view_.shape, view_.shape + view_.ndim);
-  }
+  Dimensions shape() const { return {view_.shape, view_.shape + view_.ndim}; }
 
  private:
   Py_buffer view_ = {};

@@ -80,11 +80,14 @@ std::vector<Dimensions> ToDimensions(const std::vector<Shape>& shapes) {
   return all;
 }
 
-const char* NumpyName(ElementType type) {
-  constexpr const char* kNames[] = {"float64", "float32", "float16", "int64", "int32", "uint32",
-                                    "int16",   "uint16",  "int8",    "uint8", "bool"};
-  static_assert(std::size(kNames) == static_cast<size_t>(ElementType::kBool) + 1);
-  return kNames[static_cast<size_t>(type)];
+// With nothing for what is known only at run time.
+std::optional<std::vector<std::optional<int64_t>>> KnownSizes(const OperandInfo& operand) {
+  if (operand.is_tensor() && !operand.shape().has_rank()) return std::nullopt;
+  std::vector<std::optional<int64_t>> sizes;
+  for (const int64_t size : operand.dimensions) {
+    sizes.push_back(size > 0 || operand.is_exact ? std::optional(size) : std::nullopt);
+  }
+  return sizes;
 }
 
 py::list Describe(const std::vector<SourceOperand>& sources,
@@ -95,11 +98,8 @@ py::list Describe(const std::vector<SourceOperand>& sources,
     const ChannelQuantization* channels = operand.channels();
     py::dict fields;
     fields["name"] = ToText(sources[i].name);
-    fields["dtype"] = NumpyName(sources[i].type);
-    fields["stored_dtype"] = NumpyName(ElementTypeOf(operand.type));
-    fields["is_tensor"] = operand.is_tensor();
-    fields["rank"] = sources[i].rank;
-    fields["dimensions"] = ToShape(operand.dimensions);
+    fields["dtype"] = IsVendorType(operand.type) ? "uint8" : Text(ElementTypeOf(operand.type));
+    fields["shape"] = KnownSizes(operand);
     fields["signature"] = ToShape(sources[i].signature);
     fields["scales"] = channels != nullptr ? channels->scales : std::vector{operand.scale};
     fields["zero_point"] = operand.zero_point;
@@ -118,9 +118,12 @@ py::list InitialState(const LoadedModel& self) {
   return values;
 }
 
-LoadedModel Reimport(const LoadedModel& self, const std::vector<Shape>& input_shapes) {
+LoadedModel Reimport(const LoadedModel& self, const std::vector<Shape>& input_shapes,
+                     bool are_exact) {
   if (!self.reimport) return self;
-  const ImportOptions options = {.input_shapes = ToDimensions(input_shapes), .expose_state = true};
+  const ImportOptions options = {.input_shapes = ToDimensions(input_shapes),
+                                 .expose_state = true,
+                                 .shapes_are_exact = are_exact};
   return ValueOrRaise(WithoutGil([&] { return self.reimport(options); }));
 }
 
@@ -159,7 +162,10 @@ std::vector<ArgumentBuffer<Byte>> Borrow(const py::list& arrays,
   buffers.reserve(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
     const BorrowedArray& array = borrowed.emplace_front(arrays[i], !std::is_const_v<Byte>);
-    buffers.push_back({array.bytes(), array.shape(operands[i].is_tensor())});
+    const bool is_left_out = operands[i].omissible && array.bytes().empty();
+    buffers.push_back(operands[i].is_tensor() && !is_left_out
+                          ? ArgumentBuffer<Byte>::Exactly(array.bytes(), array.shape())
+                          : ArgumentBuffer<Byte>{array.bytes(), array.shape()});
   }
   return buffers;
 }

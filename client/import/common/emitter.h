@@ -1,4 +1,5 @@
-// Appends operations to a model as if NNAPI had no limits on ranks and types.
+// What importers build models with. It appends NNAPI's operation where that fits and means the
+// same, so that any device may run it, and otherwise the general one.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +12,10 @@
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
-namespace nnhal::tflite {
+namespace nnhal::importer {
 
-// A dimension or an index: a number, or else a TENSOR_INT32 [1] that holds it at run time.
+// A dimension or an index: a number, or else the int32 or int64 tensor, of rank 0 or 1, whose one
+// element holds it at run time.
 struct Size {
   Size(int64_t number) : value(number) {}
   Size(OperandId holder) : operand(holder) {}
@@ -26,12 +28,18 @@ struct Size {
 };
 using Sizes = std::vector<Size>;
 
-// As a declared shape: 0 stands for whatever is unknown or negative.
-Dimensions Declared(const Sizes& sizes);
+// What the sizes tell of a shape. A negative one is unknown.
+DeclaredShape Declared(const Sizes& sizes);
 
-inline OperandInfo WithoutShape(OperandInfo info) {
-  info.dimensions.clear();
-  return info;
+inline OperandInfo Shaped(const OperandInfo& info, const Sizes& sizes) {
+  return info.WithDeclaredShape(Declared(sizes));
+}
+
+constexpr bool IsIndex(OperandType type) {
+  return type == OperandType::kTensorInt32 || type == OperandType::kTensorInt64;
+}
+inline bool IsPlainInteger(OperandType type) {
+  return IsInteger(ElementTypeOf(type)) && !IsQuantized(type);
 }
 
 // What one import may still spend. A small file could otherwise multiply both without bound.
@@ -45,15 +53,16 @@ struct Budget {
 struct PartialModel {
   // What is known of an operand beyond its shape.
   struct Note {
-    std::optional<OperandId> reshaped_from;
-    std::optional<Sizes> elements;          // Of a short int32 vector.
-    std::optional<OperandId> successor_of;  // It is that int32 plus 1.
+    std::optional<Sizes> elements;          // Of a short int32 or int64 tensor.
+    std::optional<OperandId> successor_of;  // It is that integer plus 1.
     std::vector<OperandId> sliced_from;     // The inputs of the source's SLICE that gave it.
-    bool is_empty = false;                  // A declared 0 only means "unknown".
     bool is_output = false;
   };
 
-  PartialModel() { builder.DropUnused(); }
+  PartialModel() {
+    builder.DropUnused();
+    builder.KeepRankZero();
+  }
 
   ModelBuilder builder;
   std::map<int32_t, Note> notes;  // By operand.
@@ -80,23 +89,28 @@ class Emitter {
   PartialModel::Note& EditNote(OperandId x);
 
   OperandInfo Info(OperandId x) const { return builder().Info(x); }
-  OperandInfo Encoding(OperandId x) const { return WithoutShape(Info(x)); }
-  bool IsConstant(OperandId x) const { return !builder().ConstantBytes(x).empty(); }
-  bool IsEmpty(OperandId x) const { return NoteOn(x).is_empty; }
+  OperandInfo Encoding(OperandId x) const;  // Without its shape.
+  bool IsConstant(OperandId x) const { return builder().IsConstant(x); }
 
-  // The stored values of a constant that is small enough to be a parameter.
+  // Whether its shape is known to be such.
+  bool IsEmpty(OperandId x) const { return Info(x).is_exact && Info(x).rank() > 0; }
+  bool HasRankZero(OperandId x) const { return Info(x).is_exact && Info(x).rank() == 0; }
+
+  // The stored values of a tensor that is empty, or a constant small enough to be a parameter.
+  // Integers is exact for 64 bits too, and gives nothing for floats.
   std::optional<std::vector<double>> Values(OperandId x) const;
+  std::optional<std::vector<int64_t>> Integers(OperandId x) const;
 
-  // A constant of these stored values. A single one fills it.
+  // A constant of these stored values, whose shape is resolved. A single value fills it.
   OperandId Constant(const OperandInfo& info, const std::vector<double>& values);
-  OperandId Scalar(OperandId like, double value) {
-    return Constant(Info(like).WithShape({1}), {value});
-  }
-  OperandId Empty(const OperandInfo& info);  // One of its dimensions is really 0.
+  OperandId IntegerConstant(const OperandInfo& info, const std::vector<int64_t>& values);
+  OperandId Scalar(OperandId like, double value) { return Constant(Encoding(like), {value}); }
 
-  // Appends the core operation if NNAPI allows it. Failing that: the same on merged axes, its wide
-  // form, or the same on float32 or int32 values. By default a result is encoded as the first
-  // tensor among `inputs`. The dimensions of `output` are for where inference cannot tell.
+  // Appends the first of these that takes the operands: NNAPI's operation, the general one, or
+  // either on other types. Name the general one where NNAPI's would mean something else, or where
+  // only a run would show that it does not fit. By default a result is encoded as the first tensor
+  // among `inputs`. The shape of `output` is for where inference cannot tell, and must say so if
+  // the result has rank 0 and no input has.
   OperandId Apply(OperationType type, const Inputs& inputs,
                   std::optional<OperandInfo> output = std::nullopt);
   std::vector<OperandId> ApplyMany(OperationType type, const Inputs& inputs,
@@ -106,11 +120,11 @@ class Emitter {
   OperandId Binary(OperationType type, OperandId a, OperandId b);
   OperandId Select(OperandId condition, OperandId if_true, OperandId if_false);  // All broadcast.
 
-  // The same real numbers in another encoding. To int32 they round toward zero.
+  // The same real numbers in another encoding. Plain types convert as the general CAST has it.
   OperandId Convert(OperandId x, const OperandInfo& encoding);
-  // The same stored values, in an encoding that stores them alike.
+  // The same stored values, in an encoding with the same elements.
   OperandId Reinterpret(OperandId x, const OperandInfo& encoding);
-  // In a type that has arithmetic: float32 if it is quantized, and int32 if it is boolean.
+  // As float32 if it is quantized.
   OperandId Number(OperandId x);
 
   // Makes `x`, or a copy if NNAPI needs one, the subgraph's next output.
@@ -119,17 +133,24 @@ class Emitter {
   // Shapes. These need the rank to be known, and take axes that are in range.
   int Rank(OperandId x);
   Sizes Shape(OperandId x);
-  Sizes Elements(OperandId x);  // Of a short int32 tensor.
-  OperandId Vector(const Sizes& sizes);
+  Sizes Elements(OperandId x);  // Of a short int32 or int64 tensor.
+
+  // It has the type `least`, or int64 if a size may need that.
+  OperandId Vector(const Sizes& sizes, OperandType least = OperandType::kTensorInt32);
+  OperandType IndexType(const Sizes& sizes) const;
+
   Size Combine(OperationType type, const Size& a, const Size& b);
   Size Product(const Sizes& sizes, size_t first, size_t end);
+  // `if_true` where the comparison of `a` with `b` holds.
+  Size Choose(OperationType comparison, const Size& a, const Size& b, const Size& if_true,
+              const Size& if_false);
 
-  OperandId Reshape(OperandId x, Sizes shape);  // One size may be -1. No sizes give [1].
+  OperandId Reshape(OperandId x, Sizes shape);  // One size may be -1.
   OperandId Transpose(OperandId x, const Dimensions& order);
   OperandId Slice(OperandId x, int axis, const Size& begin, const Size& size);
   OperandId Concatenate(std::vector<OperandId> parts, int axis, const OperandInfo& encoding);
   OperandId Gather(OperandId x, int axis, OperandId indices);
-  OperandId Iota(const Size& count);
+  OperandId Iota(const Size& count, OperandType type = OperandType::kTensorInt32);
   OperandId BroadcastTo(OperandId x, const Sizes& shape);
   Sizes Broadcast(Sizes a, Sizes b);
 
@@ -140,14 +161,19 @@ class Emitter {
     const std::vector<OperandInfo>& outputs;
   };
 
-  OperandId Holder(const Size& size) { return size.known() ? Vector({size}) : size.operand; }
+  template <typename T>
+  OperandId ConstantOf(const OperandInfo& info, const std::vector<T>& values);
+  OperandId Holder(const Size& size, OperandType type);
   Size SizeIn(OperandId holder) const;
 
   // The ways to apply an operation. One that does not suit it gives no results.
-  std::vector<OperandId> AsItIs(const Call& call);
-  std::vector<OperandId> OnFewerAxes(const Call& call);
-  std::vector<OperandId> InWideForm(const Call& call);
-  std::vector<OperandId> OnNumbers(const Call& call);
+  std::vector<OperandId> AsNnapis(const Call& call);
+  std::vector<OperandId> AsGeneral(const Call& call);
+  std::vector<OperandId> OnFloats(const Call& call);
+  std::vector<OperandId> OnQuantized(const Call& call);
+
+  std::vector<OperandId> Append(const Call& call);
+  void DeclareResults(const Call& call, const std::vector<OperandId>& results);
   std::optional<OperandId> TryToFold(const Call& call, const ModelBuilder::Checkpoint& before);
 
   PartialModel& model_;
@@ -157,4 +183,4 @@ class Emitter {
 // The tensors among `inputs`.
 std::vector<OperandId> OperandsIn(const Emitter::Inputs& inputs);
 
-}  // namespace nnhal::tflite
+}  // namespace nnhal::importer

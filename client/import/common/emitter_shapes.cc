@@ -3,96 +3,148 @@
 #include <utility>
 
 #include "client/import/common/emitter.h"
+#include "client/import/common/folding.h"
 #include "hal/operations/built_in_types.h"
+#include "hal/operations/spec.h"
 
-namespace nnhal::tflite {
+namespace nnhal::importer {
 namespace {
 
 using enum OperationType;
 
-constexpr int kCoreRank = 4;  // The most that many of NNAPI's operations take.
-
 bool AllKnown(const Sizes& sizes) { return std::ranges::all_of(sizes, &Size::known); }
+
+// Beside a size of 0, any size would do for the -1. It is the one that would fit without the zeros.
+void InferBesideZero(const Dimensions& input, Sizes& shape) {
+  const auto open = std::ranges::find_if(shape, [](const Size& size) { return size.Is(-1); });
+  if (open == shape.end() || std::ranges::none_of(shape, [](const Size& s) { return s.Is(0); })) {
+    return;
+  }
+  int64_t count = 1;
+  for (const int64_t size : input) count *= std::max<int64_t>(size, 1);
+  for (const Size& size : shape) count /= std::max<int64_t>(size.value.value_or(1), 1);
+  *open = count;
+}
 
 }  // namespace
 
-Dimensions Declared(const Sizes& sizes) {
+DeclaredShape Declared(const Sizes& sizes) {
   Dimensions shape;
-  for (const Size& size : sizes) shape.push_back(std::max<int64_t>(size.value.value_or(0), 0));
-  return shape;
+  bool is_resolved = true;
+  for (const Size& size : sizes) {
+    shape.push_back(std::max<int64_t>(size.value.value_or(0), 0));
+    is_resolved &= size.Is(shape.back());
+  }
+  return is_resolved ? DeclaredShape::Exactly(shape) : DeclaredShape{shape};
 }
 
 int Emitter::Rank(OperandId x) {
-  const int rank = Info(x).rank();
-  if (rank == 0) Fail(Unsupported("the rank of a tensor is known only at run time"));
-  return rank;
+  const DeclaredShape shape = Info(x).shape();
+  if (!shape.has_rank()) Fail(Unsupported("the rank of a tensor is known only at run time"));
+  return static_cast<int>(shape.dimensions.size());
 }
 
 Sizes Emitter::Shape(OperandId x) {
-  const Dimensions shape = Info(x).dimensions;
-  Sizes sizes(shape.begin(), shape.end());
+  const OperandInfo info = Info(x);
+  Sizes sizes(info.dimensions.begin(), info.dimensions.end());
   const int rank = Rank(x);
-  if (IsEmpty(x) || std::ranges::count(shape, 0) == 0) return sizes;
+  if (IsFullyKnown(info)) return sizes;
   const OperandId actual = Apply(built_in::kShape, {x}, Int32Tensor({rank}));
   for (int axis = 0; axis < rank; ++axis) {
-    if (shape[axis] != 0) continue;
+    if (info.dimensions[axis] != 0) continue;
     sizes[axis] = Apply(kSlice, {actual, Vector({axis}), Vector({1})}, Int32Tensor({1}));
   }
   return sizes;
 }
 
 Size Emitter::SizeIn(OperandId holder) const {
-  const std::optional<std::vector<double>> values = Values(holder);
-  return values && values->size() == 1 ? Size(static_cast<int64_t>(values->front())) : Size(holder);
+  const std::optional<std::vector<int64_t>> values = Integers(holder);
+  return values && values->size() == 1 ? Size(values->front()) : Size(holder);
+}
+
+// `type` is as wide as IndexType says.
+OperandId Emitter::Holder(const Size& size, OperandType type) {
+  return size.value ? IntegerConstant({type}, {*size.value}) : Convert(size.operand, {type});
+}
+
+OperandType Emitter::IndexType(const Sizes& sizes) const {
+  const auto is_wide = [&](const Size& size) {
+    return size.value ? !std::in_range<int32_t>(*size.value)
+                      : Info(size.operand).type == spec::kI64;
+  };
+  return std::ranges::any_of(sizes, is_wide) ? spec::kI64 : spec::kI32;
 }
 
 Sizes Emitter::Elements(OperandId x) {
   if (const std::optional<Sizes>& noted = NoteOn(x).elements) return *noted;
   if (IsEmpty(x)) return {};
   const OperandInfo info = Info(x);
-  if (info.type != spec::kI32) {
+  if (!IsIndex(info.type)) {
     Fail(InvalidArgument("sizes and indices must be int32 or int64, got ", info.type));
-  } else if (!IsFullyKnown(info, info.dimensions)) {
+  } else if (!IsFullyKnown(info)) {
     Fail(Unsupported("the length of a list of sizes is known only at run time"));
   } else if (info.byte_size() > kMaxParameterBytes) {
     Fail(InvalidArgument("a list of sizes is above the limit of ", kMaxParameterBytes, " bytes"));
   }
-  Sizes sizes;
-  if (!status().ok()) return sizes;
-  if (const std::optional<std::vector<double>> values = Values(x)) {
-    for (const double value : *values) sizes.emplace_back(static_cast<int64_t>(value));
-    return sizes;
-  }
+  if (!status().ok()) return {};
+  if (const auto values = Integers(x)) return {values->begin(), values->end()};
+  if (info.element_count() == 1 && info.rank() <= 1) return {x};
   const OperandId list = Reshape(x, {-1});
-  if (info.element_count() == 1) return {list};
-  for (int64_t i = 0; i < info.element_count(); ++i) {
-    sizes.emplace_back(Apply(kSlice, {list, Vector({i}), Vector({1})}, Int32Tensor({1})));
-  }
+  Sizes sizes;
+  for (int64_t i = 0; i < info.element_count(); ++i) sizes.emplace_back(Slice(list, 0, i, 1));
   return sizes;
 }
 
-OperandId Emitter::Vector(const Sizes& sizes) {
-  if (sizes.empty()) return Empty(Int32Tensor({0}));
+OperandId Emitter::Vector(const Sizes& sizes, OperandType least) {
+  const OperandType type = least == spec::kI64 ? least : IndexType(sizes);
+  const OperandInfo info = {type, {std::ssize(sizes)}};
   if (AllKnown(sizes)) {
-    std::vector<double> values;
+    std::vector<int64_t> values;
     values.reserve(sizes.size());
-    for (const Size& size : sizes) values.push_back(static_cast<double>(size.value.value_or(0)));
-    return Constant(Int32Tensor({std::ssize(sizes)}), values);
+    for (const Size& size : sizes) values.push_back(size.value.value_or(0));
+    return IntegerConstant(info, values);
   }
-  if (sizes.size() == 1) return sizes[0].operand;
-  // PACK is NNAPI's only way to join int32 values.
-  Inputs inputs = {/*axis=*/0};
-  for (const Size& size : sizes) inputs.emplace_back(Holder(size));
-  const OperandId vector = Reshape(Apply(kPack, inputs), {-1});
-  if (status().ok()) EditNote(vector).elements = sizes;
+  const bool are_scalars = std::ranges::all_of(
+      sizes, [&](const Size& size) { return size.known() || HasRankZero(size.operand); });
+  const bool packs = are_scalars && sizes.size() > 1;
+  Inputs parts;
+  for (const Size& size : sizes) {
+    parts.emplace_back(packs ? Holder(size, type) : Reshape(Holder(size, type), {1}));
+  }
+  OperandId vector = OperandsIn(parts)[0];
+  if (sizes.size() > 1) {
+    parts.insert(packs ? parts.begin() : parts.end(), /*axis=*/0);
+    vector = Apply(packs ? kPack : kConcatenation, parts, info);
+  }
+  if (status().ok() && vector.index != sizes[0].operand.index) EditNote(vector).elements = sizes;
   return vector;
 }
 
 Size Emitter::Combine(OperationType type, const Size& a, const Size& b) {
+  if (a.value && b.value) {
+    if (const std::optional<int64_t> result = FoldIntegers(type, *a.value, *b.value))
+      return *result;
+    Fail(InvalidArgument(type, " of the sizes ", *a.value, " and ", *b.value, " is out of range"));
+    return 0;
+  }
   if (type == kMul && a.Is(1)) return b;
   const bool has_identity = type != kMaximum && type != kMinimum;
   if (has_identity && b.Is(type == kMul || type == kDiv ? 1 : 0)) return a;
-  return SizeIn(Binary(type, Holder(a), Holder(b)));
+  const OperandType width = IndexType({a, b});
+  const OperandId first = Holder(a, width);
+  return SizeIn(Binary(type, first, Holder(b, width)));
+}
+
+Size Emitter::Choose(OperationType comparison, const Size& a, const Size& b, const Size& if_true,
+                     const Size& if_false) {
+  if (a.value && b.value) {
+    return FoldIntegers(comparison, *a.value, *b.value) == 1 ? if_true : if_false;
+  }
+  const OperandType width = IndexType({a, b, if_true, if_false});
+  const OperandId first = Holder(a, width);
+  const OperandId holds = Binary(comparison, first, Holder(b, width));
+  const OperandId chosen = Holder(if_true, width);
+  return SizeIn(Select(holds, chosen, Holder(if_false, width)));
 }
 
 Size Emitter::Product(const Sizes& sizes, size_t first, size_t end) {
@@ -104,25 +156,33 @@ Size Emitter::Product(const Sizes& sizes, size_t first, size_t end) {
 }
 
 OperandId Emitter::Reshape(OperandId x, Sizes shape) {
-  if (shape.empty()) shape = {1};
   // NNAPI works out one size by itself, which spares reading it back from the device.
   const auto is_open = [](const Size& size) { return size.value.value_or(0) < 1; };
   if (const auto open = std::ranges::find_if(shape, is_open);
       std::ranges::count_if(shape, is_open) == 1 && !open->known()) {
     *open = -1;
   }
-  // A rank that NNAPI cannot take is often only passed through.
-  const OperandId source = Info(x).rank() > kCoreRank ? NoteOn(x).reshaped_from.value_or(x) : x;
+  if (IsEmpty(x)) InferBesideZero(Info(x).dimensions, shape);
+  // An index stays the same Size in any shape.
+  std::optional<Sizes> elements = NoteOn(x).elements;
+  const OperandInfo given = Info(x);
+  if (!elements && IsIndex(given.type) && IsFullyKnown(given) && given.element_count() == 1 &&
+      given.rank() <= 1) {
+    elements = {x};
+  }
+  if (elements && elements->size() == 1 && Info(elements->front().operand).type == given.type) {
+    x = elements->front().operand;
+  }
+  const OperandInfo source = Info(x);
   const ModelBuilder::Checkpoint checkpoint = builder().Mark();
-  const OperandId result =
-      Apply(kReshape, {source, Vector(shape)}, Info(source).WithShape(Declared(shape)));
+  const OperandId result = Apply(kReshape, {x, Vector(shape)}, Shaped(source, shape));
   if (!status().ok()) return {};
   const OperandInfo info = Info(result);
-  if (IsFullyKnown(info, info.dimensions) && (info == Info(source) || IsConstant(source))) {
+  if (IsFullyKnown(info) && (info == source || IsConstant(x))) {
     RollBack(checkpoint);
-    return info == Info(source) ? source : builder().SharedConstant(info, builder(), source);
+    return info == source ? x : builder().SharedConstant(info, builder(), x);
   }
-  EditNote(result).reshaped_from = source;
+  if (elements) EditNote(result).elements = elements;
   return result;
 }
 
@@ -136,20 +196,22 @@ OperandId Emitter::Transpose(OperandId x, const Dimensions& order) {
 
 OperandId Emitter::Slice(OperandId x, int axis, const Size& begin, const Size& size) {
   OperandInfo info = Info(x);
-  if (axis >= Rank(x)) return {};
+  if (axis >= Rank(x)) return Fail(InvalidArgument("there is no axis ", axis, " in ", info));
   if (begin.Is(0) && info.dimensions[axis] > 0 && size.Is(info.dimensions[axis])) return x;
   Sizes begins(info.rank(), 0);
   Sizes sizes(info.rank(), -1);
   begins[axis] = begin;
   sizes[axis] = size;
-  info.dimensions[axis] = Declared({size})[0];
-  return Apply(kSlice, {x, Vector(begins), Vector(sizes)}, info);
+  info.dimensions[axis] = Declared({size}).dimensions[0];
+  return Apply(kSlice, {x, Vector(begins), Vector(sizes)}, info.WithShape(info.dimensions));
 }
 
 OperandId Emitter::Concatenate(std::vector<OperandId> parts, int axis,
                                const OperandInfo& encoding) {
   const OperandId first = parts[0];
-  std::erase_if(parts, [&](OperandId part) { return IsEmpty(part); });
+  std::erase_if(parts, [&](OperandId part) {
+    return IsEmpty(part) && axis < Info(part).rank() && Info(part).dimensions[axis] == 0;
+  });
   if (parts.size() < 2) return Convert(parts.empty() ? first : parts[0], encoding);
   Inputs inputs;
   Dimensions shape;
@@ -159,7 +221,7 @@ OperandId Emitter::Concatenate(std::vector<OperandId> parts, int axis,
     Dimensions own = Info(part).dimensions;
     const int64_t size = axis < std::ssize(own) ? std::exchange(own[axis], 0) : 0;
     total = total && size > 0 ? std::optional(*total + size) : std::nullopt;
-    shape = MergeShapes(shape, own).value_or(shape);
+    shape = MergeShapes({shape}, {own}).value_or(DeclaredShape{shape}).dimensions;
   }
   if (axis < std::ssize(shape)) shape[axis] = total.value_or(0);
   inputs.emplace_back(axis);
@@ -167,24 +229,30 @@ OperandId Emitter::Concatenate(std::vector<OperandId> parts, int axis,
 }
 
 OperandId Emitter::Gather(OperandId x, int axis, OperandId indices) {
-  OperandInfo info = Info(x);
-  const Dimensions picked = Info(indices).dimensions;
-  Dimensions& shape = info.dimensions;
-  if (picked.empty() || axis >= info.rank()) {
-    shape.clear();
-  } else {
-    shape.insert(shape.erase(shape.begin() + axis), picked.begin(), picked.end());
+  const OperandInfo info = Info(x);
+  const DeclaredShape picked = Info(indices).shape();
+  DeclaredShape result;
+  if (picked.has_rank() && axis < info.rank()) {
+    Dimensions& shape = result.dimensions = info.dimensions;
+    shape.insert(shape.erase(shape.begin() + axis), picked.dimensions.begin(),
+                 picked.dimensions.end());
+    result.is_exact = shape.empty();
   }
-  return Apply(kGather, {x, axis, indices}, info);
+  return Apply(kGather, {x, axis, indices}, info.WithDeclaredShape(result));
 }
 
-OperandId Emitter::Iota(const Size& count) {
-  return Apply(built_in::kRange, {Holder(0), Holder(count), Holder(1)},
-               Int32Tensor(Declared({count})));
+// A count is a dimension, so all these numbers fit either type.
+OperandId Emitter::Iota(const Size& count, OperandType type) {
+  const OperandType width = IndexType({count});
+  const Inputs inputs = {Vector({0}, width), Vector({count}), Vector({1}, width)};
+  return Convert(Apply(built_in::kRange, inputs, Shaped({width}, {count})), {type});
 }
 
 OperandId Emitter::BroadcastTo(OperandId x, const Sizes& shape) {
-  if (shape.empty()) return Reshape(x, {1});
+  if (shape.empty()) return Reshape(x, {});
+  if (HasRankZero(x) && !IsConstant(x)) {
+    return Apply(kFill, {Vector(shape), x}, Shaped(Info(x), shape));
+  }
   Sizes own = Shape(x);
   if (own.size() < shape.size()) {
     own.insert(own.begin(), shape.size() - own.size(), 1);
@@ -201,11 +269,11 @@ OperandId Emitter::BroadcastTo(OperandId x, const Sizes& shape) {
     }
   }
   if (!fits) {
-    return Fail(InvalidArgument("shape ", ShapeText(Declared(own)), " does not broadcast to ",
-                                ShapeText(Declared(shape))));
+    return Fail(InvalidArgument("shape ", ShapeText(Declared(own).dimensions),
+                                " does not broadcast to ", ShapeText(Declared(shape).dimensions)));
   }
   if (std::ranges::all_of(multiples, [](const Size& size) { return size.Is(1); })) return x;
-  return Apply(kTile, {x, Vector(multiples)}, Info(x).WithShape(Declared(shape)));
+  return Apply(kTile, {x, Vector(multiples)}, Shaped(Info(x), shape));
 }
 
 Sizes Emitter::Broadcast(Sizes a, Sizes b) {
@@ -216,11 +284,10 @@ Sizes Emitter::Broadcast(Sizes a, Sizes b) {
     if (a[axis].Is(1) || b[axis].known()) {
       a[axis] = b[axis];
     } else if (!a[axis].known()) {
-      const OperandId is_one = Binary(kEqual, a[axis].operand, Holder(1));
-      a[axis] = Apply(kSelect, {is_one, b[axis].operand, a[axis].operand}, Int32Tensor({1}));
+      a[axis] = Choose(kEqual, a[axis], 1, b[axis], a[axis]);
     }
   }
   return a;
 }
 
-}  // namespace nnhal::tflite
+}  // namespace nnhal::importer

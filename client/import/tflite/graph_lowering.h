@@ -17,10 +17,13 @@
 
 namespace nnhal::tflite {
 
+using importer::Budget;
+using importer::Emitter;
+using importer::PartialModel;
+
 // What a source tensor stands for.
 struct Binding {
   OperandId operand;
-  bool is_scalar = false;  // The source's rank is 0, though the operand's shape is [1].
   std::optional<std::string> resource;  // For a handle, in place of an operand: what it names.
   DetectionRole detection = DetectionRole::kNone;
   int64_t class_count = 0;

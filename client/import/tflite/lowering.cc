@@ -21,22 +21,22 @@ class MainLowering {
   Emitter emitter() { return {model_, import_.budget}; }
 
   // An empty `shape` stands for the tensor's own.
-  absl::Status AddInput(int32_t index, const Dimensions& shape = {}) {
+  absl::Status AddInput(int32_t index, const Dimensions& shape = {}, bool is_exact = false) {
     NNHAL_RETURN_IF_ERROR(graph_.CheckWritable(index));
     const Tensor& tensor = graph_.source().tensors[index];
     NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeTensor(tensor));
     if (info.channels() != nullptr) return Unsupported("an input cannot have a scale per channel");
     const Dimensions signature = SignatureOf(tensor);
     if (!shape.empty()) {
-      const Dimensions allowed = signature.empty() ? info.dimensions : signature;
+      const DeclaredShape allowed = signature.empty() ? info.shape() : DeclaredShape{signature};
       if (!Satisfies(shape, allowed)) {
-        return InvalidArgument("the shape must suit ", ShapeText(allowed), ", got ",
+        return InvalidArgument("the shape must suit ", ShapeText(allowed.dimensions), ", got ",
                                ShapeText(shape));
       }
-      info.dimensions = shape;
+      if (!signature.empty()) info = is_exact ? info.WithExactShape(shape) : info.WithShape(shape);
     }
     NNHAL_RETURN_IF_ERROR(ValidateOperandInfo(info));
-    const Binding binding = {model_.builder.Input(std::move(info)), tensor.shape.empty()};
+    const Binding binding = {model_.builder.Input(std::move(info))};
     graph_.Bind(index, binding);
     inputs_.emplace_back(Describe(tensor, binding)).signature = signature;
     return absl::OkStatus();
@@ -65,15 +65,10 @@ class MainLowering {
   }
 
  private:
-  SourceOperand Describe(const Tensor& tensor, const Binding& binding) const {
-    const OperandInfo info = model_.builder.Info(binding.operand);
-    SourceOperand operand = {.name = ShortName(tensor),
-                             .type = ElementTypeOf(info.type),
-                             .detection = binding.detection,
-                             .class_count = binding.class_count};
-    if (tensor.type == TensorType::kInt64) operand.type = ElementType::kInt64;
-    if (info.rank() > 0) operand.rank = binding.is_scalar ? 0 : info.rank();
-    return operand;
+  static SourceOperand Describe(const Tensor& tensor, const Binding& binding) {
+    return {.name = ShortName(tensor),
+            .detection = binding.detection,
+            .class_count = binding.class_count};
   }
 
   Import import_;
@@ -116,14 +111,16 @@ std::string ListMissingOperators(std::span<const SourceGraph> graphs, const Sour
   return Text("unsupported operator", names.size() > 1 ? "s " : " ", list);
 }
 
-absl::Status AddAllInputs(MainLowering& main, const std::vector<Dimensions>& shapes) {
+absl::Status AddAllInputs(MainLowering& main, const ImportOptions& options) {
+  const std::vector<Dimensions>& shapes = options.input_shapes;
   const std::vector<int32_t>& inputs = main.graph().source().inputs;
   if (!shapes.empty() && shapes.size() != inputs.size()) {
     return InvalidArgument("the model has ", Counted(std::ssize(inputs), "input"), ", got ",
                            Counted(std::ssize(shapes), "shape"));
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(main.AddInput(inputs[i], shapes.empty() ? Dimensions() : shapes[i]),
+    NNHAL_RETURN_IF_ERROR(main.AddInput(inputs[i], shapes.empty() ? Dimensions() : shapes[i],
+                                        options.shapes_are_exact),
                           "input ", i);
   }
   return absl::OkStatus();
@@ -206,7 +203,7 @@ absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
   Resources resources = {.assigned = FindAssignedResources(graph),
                          .expose_state = options.expose_state};
   MainLowering main(graphs, &resources, main_graph);
-  if (const absl::Status status = AddAllInputs(main, options.input_shapes); !status.ok()) {
+  if (const absl::Status status = AddAllInputs(main, options); !status.ok()) {
     const std::string missing = ListMissingOperators(graphs, graph);
     return missing.empty() ? status : Unsupported(missing, "; ", status.message());
   }

@@ -1,6 +1,4 @@
-// The importer's second half: from a SourceGraph to an NNAPI model.
-//
-// An int64 tensor is held as int32, so its values must fit that. A scalar gets the shape [1].
+// The importer's second half: from a SourceGraph to a model.
 #pragma once
 
 #include <cstdint>

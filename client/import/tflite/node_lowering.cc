@@ -1,6 +1,7 @@
 #include "client/import/tflite/node_lowering.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "client/import/tflite/sparsity.h"
 #include "client/import/tflite/tensors.h"
@@ -12,7 +13,10 @@ namespace {
 // A constant may be held in a form this many times its size: int4 weights, with dilation, say.
 constexpr int64_t kEarnedPerByte = 8;
 
-bool HasScale(const Tensor& tensor) { return !tensor.quantization.scales.empty(); }
+// Whether its stored integers are the numbers that they stand for.
+bool HasUnitSteps(const OperandInfo& info) {
+  return IsPlainInteger(info.type) || (info.scale == 1 && info.zero_point == 0);
+}
 
 }  // namespace
 
@@ -46,7 +50,7 @@ Binding NodeLowering::InputBinding(size_t i) {
   if (binding == nullptr) {
     const ModelBuilder::Checkpoint checkpoint = builder().Mark();
     const absl::StatusOr<OperandId> constant = AddConstant(tensor);
-    if (constant.ok()) return new_bindings_[node_.inputs[i]] = {*constant, tensor.shape.empty()};
+    if (constant.ok()) return new_bindings_[node_.inputs[i]] = {*constant};
     RollBack(checkpoint);
     return {Fail(WithContext(constant.status(), Text("input ", i)))};
   }
@@ -68,10 +72,10 @@ absl::StatusOr<OperandId> NodeLowering::AddConstant(const Tensor& tensor) {
   if (budget.credited.insert(tensor.data.data()).second) {
     budget.bytes += kEarnedPerByte * std::ssize(tensor.data);
   }
-  NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeConstant(tensor));
+  NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeTensor(tensor));
   OperandId constant;
   if (info.element_count() == 0) {
-    constant = Empty(info);
+    constant = Constant(info, {});
   } else if (tensor.is_variable) {
     if (graph_.depth() > 0) return Unsupported("only the main graph can have variable tensors");
     constant = Constant(info, {InitialValue(info)});
@@ -80,10 +84,10 @@ absl::StatusOr<OperandId> NodeLowering::AddConstant(const Tensor& tensor) {
     NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes,
                            Densify(*tensor.sparsity, tensor.data, info), "sparse tensor");
     constant = builder().Constant(std::move(info), std::move(bytes));
-  } else if (tensor.type != TensorType::kInt64 && tensor.type != TensorType::kInt4) {
+  } else if (tensor.type != TensorType::kInt4) {
     constant = builder().BorrowedConstant(std::move(info), tensor.data);
   } else if (Charge(info.byte_size())) {
-    NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes, Repack(tensor, info));
+    NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes, UnpackInt4(tensor, info.element_count()));
     constant = builder().Constant(std::move(info), std::move(bytes));
   }
   NNHAL_RETURN_IF_ERROR(status());
@@ -96,10 +100,16 @@ Emitter::Inputs NodeLowering::AllInputs() {
   return inputs;
 }
 
-OperandId NodeLowering::NumberInput(size_t i) {
+OperandId NodeLowering::IndexInput(size_t i) {
   const OperandId x = Input(i);
-  return IsQuantized(Info(x).type) && !HasScale(InputTensor(i)) ? Convert(x, Int32Tensor({}))
-                                                                : Number(x);
+  const OperandInfo info = Info(x);
+  const bool is_narrow = IsInteger(ElementTypeOf(info.type)) && info.element_size() < 4;
+  return is_narrow ? Apply(OperationType::kCast, {x}, Int32Tensor({})) : x;
+}
+
+OperandId NodeLowering::ParameterInput(size_t i) {
+  const OperandId x = Input(i);
+  return IsConstant(x) && HasRankZero(x) ? Reshape(x, {1}) : x;
 }
 
 OperandId NodeLowering::RealInput(size_t i, const std::vector<float>& scales) {
@@ -127,7 +137,8 @@ absl::StatusOr<Dimensions> NodeLowering::FixedShape(size_t i, size_t rank) {
     return InvalidArgument("input ", i, " must have rank ", rank, ", got shape ",
                            ShapeText(info.dimensions));
   }
-  if (IsFullyKnown(info, info.dimensions)) return info.dimensions;
+  if (info.is_exact) return Unsupported("input ", i, " cannot be empty");
+  if (IsFullyKnown(info)) return info.dimensions;
   return Unsupported("the shape of input ", i, " is known only at run time");
 }
 
@@ -137,6 +148,9 @@ absl::StatusOr<Dimensions> NodeLowering::Ints(size_t i) {
   Dimensions values;
   for (const Size& size : sizes) {
     if (!size.value) return Unsupported("input ", i, ": must be a constant");
+    if (!std::in_range<int32_t>(*size.value)) {
+      return InvalidArgument("input ", i, ": ", *size.value, " is out of range");
+    }
     values.push_back(*size.value);
   }
   return values;
@@ -155,6 +169,11 @@ OperandInfo NodeLowering::OutputInfo(size_t i) {
   return {};
 }
 
+OperandInfo NodeLowering::OutputInfoOrScalar() {
+  const bool is_scalar = OutputTensor().shape.empty() && OutputTensor().has_rank;
+  return is_scalar ? OutputInfo().WithExactShape({}) : OutputInfo();
+}
+
 Activation NodeLowering::FusedActivation() {
   const auto activation = static_cast<Activation>(options().activation);
   if (activation < Activation::kNone || activation > Activation::kRelu6) {
@@ -167,25 +186,22 @@ absl::Status NodeLowering::Yield(OperandId x, size_t i) {
   const Tensor& tensor = OutputTensor(i);
   const OperandInfo wanted = OutputInfo(i);
   NNHAL_RETURN_IF_ERROR(status());
-  if (!SameEncoding(Info(x), wanted)) {
-    // Bytes without a scale stand for no real number, so they cannot be given another.
-    const bool lacks_scale =
-        !HasScale(tensor) ||
-        (Info(x).scale == 1 && !HasScale(InputTensor(0)) && InputTensor(0).type == tensor.type);
-    if (Info(x).type != wanted.type || lacks_scale) {
-      return InvalidArgument("output ", i, " must be ", Encoding(x), ", got ", wanted);
-    }
+  const OperandInfo given = Encoding(x);
+  if (given.type == wanted.type) {
     x = Convert(x, wanted);
+  } else if (ElementTypeOf(given.type) == ElementTypeOf(wanted.type) && HasUnitSteps(given) &&
+             HasUnitSteps(wanted)) {
+    x = Reinterpret(x, wanted);
+  } else {
+    return InvalidArgument("output ", i, " must be ", given, ", got ", wanted);
   }
-  if (tensor.shape.empty() && tensor.has_rank) builder().Declare(x, {1});
   builder().Declare(x, SignatureOf(tensor));
-  YieldBinding({x, tensor.shape.empty() && Info(x).dimensions == Dimensions{1}}, i);
+  YieldBinding({x}, i);
   return status();
 }
 
 void NodeLowering::MarkDetection(size_t i, DetectionRole role, int64_t class_count) {
   Binding& binding = new_bindings_[node_.outputs[i]];
-  binding.is_scalar = false;  // Converters leave these shapes out.
   binding.detection = role;
   binding.class_count = class_count;
 }
@@ -203,7 +219,7 @@ void NodeLowering::Update(size_t i, OperandId x) {
   if (!InputTensor(i).is_variable) return;
   const OperandInfo before = Info(Input(i));
   const OperandId after = Convert(x, before);
-  builder().Declare(after, before.dimensions);
+  builder().Declare(after, before.shape());
   new_bindings_[node_.inputs[i]] = {after};
 }
 

@@ -10,6 +10,14 @@
 
 namespace nnhal::tflite {
 
+using importer::Declared;
+using importer::IsIndex;
+using importer::IsPlainInteger;
+using importer::OperandsIn;
+using importer::Shaped;
+using importer::Size;
+using importer::Sizes;
+
 // Inputs and outputs are numbered as the source node lists them. A function that gives no status
 // keeps its error, and the node is then declined with the first one.
 class NodeLowering : public Emitter {
@@ -40,24 +48,28 @@ class NodeLowering : public Emitter {
   OperandId Input(size_t i);
   Inputs AllInputs();
 
-  // As Emitter::Number, but integers without a scale become int32.
-  OperandId NumberInput(size_t i);
+  OperandId NumberInput(size_t i) { return Number(Input(i)); }
+  // Integers that are narrower than int32 become that.
+  OperandId IndexInput(size_t i);
+  // For a parameter. NNAPI's rules want a constant of rank 0 as [1].
+  OperandId ParameterInput(size_t i);
   // As float32. A constant int32 or int64 counts steps of `scales`, or else of its own.
   OperandId RealInput(size_t i, const std::vector<float>& scales = {});
 
-  // As the source sees them, so 0 and empty for a scalar.
-  int InputRank(size_t i) { return InputBinding(i).is_scalar ? 0 : Rank(Input(i)); }
-  Sizes InputShape(size_t i) { return InputBinding(i).is_scalar ? Sizes() : Shape(Input(i)); }
+  int InputRank(size_t i) { return Rank(Input(i)); }
+  Sizes InputShape(size_t i) { return Shape(Input(i)); }
 
-  // The shape that inference has found. Fails unless it has this rank and is all known.
+  // The shape that inference has found. Fails unless it has this rank, is all known and not empty.
   absl::StatusOr<Dimensions> FixedShape(size_t i, size_t rank);
 
-  // The values of a small constant.
+  // The values of a small constant, which must fit int32.
   absl::StatusOr<Dimensions> Ints(size_t i);
   absl::StatusOr<int32_t> Int(size_t i);
 
   // The output's type and quantization, with no shape.
   OperandInfo OutputInfo(size_t i = 0);
+  // The same, with rank 0 if the file says so. It is for where only a run could tell.
+  OperandInfo OutputInfoOrScalar();
   Activation FusedActivation();
 
   // Makes `x` an output of the node. It has the output's type, and is requantized if need be.

@@ -23,8 +23,13 @@ enum class TensorType : int32_t {
   kBool = 6,
   kInt16 = 7,
   kInt8 = 9,
+  kFloat64 = 10,
+  kUint64 = 12,
   kResource = 13,
+  kUint32 = 15,
+  kUint16 = 16,
   kInt4 = 17,  // Two to a byte, the first in the low half.
+  kBfloat16 = 18,
 };
 // Also names the types that are not listed above.
 std::ostream& operator<<(std::ostream& stream, TensorType type);

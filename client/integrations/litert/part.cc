@@ -26,7 +26,8 @@ Part MakePart(const tflite::SourceGraph& graph, const ConstantSources& sources,
   for (const int32_t index : part.nodes) {
     const tflite::Node& node = graph.nodes[index];
     for (const int32_t input : node.inputs) {
-      if (!known.insert(input).second || tflite::IsConstant(graph.tensors[input])) continue;
+      // An empty tensor is an input too, since the program may yet resize it.
+      if (!known.insert(input).second || tflite::HasData(graph.tensors[input])) continue;
       part.inputs.push_back(input);
       if (graph.tensors[input].is_variable) part.outputs.push_back(input);
     }
@@ -39,7 +40,7 @@ absl::StatusOr<LoadedModel> LowerPart(const tflite::SourceGraph& graph, const Pa
   NNHAL_ASSIGN_OR_RETURN(LoadedModel lowered,
                          tflite::LowerNodes({&graph, 1}, part.nodes, part.inputs, part.outputs));
   for (const InterfaceOperand& output : lowered.model.interface()->outputs) {
-    if (!IsFullyKnown(output, output.dimensions)) {
+    if (!IsFullyKnown(output)) {
       return Unsupported("the shape of its result is known only at run time");
     }
   }

@@ -63,7 +63,7 @@ class Selector {
  private:
   bool IsClaimed(size_t node) const { return selection_.reasons[node].empty(); }
   bool IsMadeOfConstants(int32_t tensor) const {
-    return tensor == kNoTensor || tflite::IsConstant(graph_.tensors[tensor]) ||
+    return tensor == kNoTensor || tflite::HasData(graph_.tensors[tensor]) ||
            selection_.constant_sources[tensor] != kNoNode;
   }
 

@@ -36,14 +36,14 @@ class Compilation:
         self.outputs = [Port("output", *numbered) for numbered in enumerate(loaded.outputs())]
         initial = loaded.initial_state()
         self.initial_state = [
-            np.frombuffer(value, port.stored_dtype).reshape(port.fixed_shape or ())
+            np.frombuffer(value, port.info.dtype).reshape(port.fixed_shape or ())
             for value, port in zip(reversed(initial), reversed(self.inputs), strict=False)
         ][::-1]
         self.own_inputs = self.inputs[: len(self.inputs) - len(initial)]
         self.own_outputs = self.outputs[: len(self.outputs) - len(initial)]
         shapes = [port.fixed_shape for port in self.outputs]
         self._layouts = [
-            (shape, port.stored_dtype)
+            (shape, port.info.dtype)
             for shape, port in zip(shapes, self.outputs, strict=True)
             if shape is not None and None not in shapes
         ]
@@ -60,7 +60,7 @@ class Compilation:
         deadline: float | None,
         loop_timeout: float | None,
     ) -> list[Array]:
-        """Outputs of their stored types. They are the arrays of `out` wherever those will do."""
+        """The outputs are the arrays of `out` wherever those will do."""
         try:
             if not self._layouts:
                 results = self.compiled.run(inputs, deadline, loop_timeout)

@@ -3,8 +3,6 @@
 import threading
 from collections.abc import Sequence
 
-import numpy as np
-
 from nnhal._compilation import Compilation, check_seconds
 from nnhal._errors import InvalidArgumentError
 from nnhal._tensors import Array, Arrays, Port, Shape
@@ -20,12 +18,8 @@ def _complete_shapes(ports: list[Port], given: Sequence[Shape]) -> list[Shape]:
     return shapes
 
 
-def _as_seen(ports: list[Port], stored: list[Array]) -> Arrays:
-    arrays = (
-        np.zeros(array.shape, port.info.dtype) if port.is_widened else array
-        for port, array in zip(ports, stored, strict=False)
-    )
-    return Arrays(arrays, tuple(port.info.name for port in ports))
+def _named(ports: list[Port], arrays: list[Array]) -> Arrays:
+    return Arrays(arrays[: len(ports)], tuple(port.info.name for port in ports))
 
 
 class Execution:
@@ -44,24 +38,12 @@ class Execution:
         self._compilation = compilation
         ports = (compilation.inputs, compilation.outputs)
         shapes = list(map(_complete_shapes, ports, (input_shapes, output_shapes)))
-        stored_shapes = [list(map(Port.stored_shape, ports[i], shapes[i])) for i in (0, 1)]
-        self._native, *memory = compilation.compiled.create_execution(*stored_shapes)
+        self._native, *memory = compilation.compiled.create_execution(*shapes)
         inputs, outputs = (list(map(Port.view, ports[i], memory[i], shapes[i])) for i in (0, 1))
-        self._inputs = _as_seen(compilation.own_inputs, inputs)
-        self._outputs = _as_seen(compilation.own_outputs, outputs)
+        self._inputs = _named(compilation.own_inputs, inputs)
+        self._outputs = _named(compilation.own_outputs, outputs)
         self._state = inputs[len(self._inputs) :]
-
-        # The model holds int64 as int32, and takes the state that it gave in the last run.
-        self._narrowed = [
-            (port, seen, stored)
-            for port, seen, stored in zip(ports[0], self._inputs, inputs, strict=False)
-            if seen is not stored
-        ]
-        self._copied = [
-            (target, stored)
-            for target, stored in zip([*self._outputs, *self._state], outputs, strict=True)
-            if target is not stored
-        ]
+        self._next_state = outputs[len(self._outputs) :]
         self._running = threading.Lock()
         self.reset_state()
 
@@ -81,11 +63,9 @@ class Execution:
         if not self._running.acquire(blocking=False):
             raise InvalidArgumentError("the execution is running; each thread needs its own")
         try:
-            for port, seen, stored in self._narrowed:
-                stored[...] = port.to_stored(seen)
             self._native.run(deadline, loop_timeout)
-            for target, stored in self._copied:
-                target[...] = stored
+            for state, following in zip(self._state, self._next_state, strict=True):
+                state[...] = following
         finally:
             self._running.release()
             self._compilation.raise_warnings()

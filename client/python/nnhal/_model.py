@@ -37,7 +37,7 @@ def _checked_shapes(
     checked = tuple(tuple(map(operator.index, shape)) for shape in shapes)
     for port, shape in zip(ports, checked, strict=True):
         port.check_shape(shape)
-        if not all(0 < size < 2**31 for size in shape):
+        if not all(0 <= size < 2**31 for size in shape):
             raise port.error(f"cannot have the shape {list(shape)}")
     return checked
 
@@ -57,7 +57,7 @@ class Model:
         declared = [Port("input", *numbered) for numbered in enumerate(fields)]
         shapes = _checked_shapes(declared, input_shapes, "input")
         if shapes or loaded.initial_state():
-            loaded = loaded.reimport(self._resized_only(shapes))
+            loaded = loaded.reimport(self._resized_only(shapes), True)
         self._compiler = compiler
         self._first = Compilation(loaded, compiler(loaded, deadline))
         self._inputs = self._first.own_inputs
@@ -200,15 +200,12 @@ class Model:
         key = self._resized_only(shapes)
         if self._source is None or key == self._first_shapes:
             return self._first
-        for port, shape in zip(self._inputs, key, strict=True):
-            if 0 in shape:
-                raise port.error("is empty")
         with self._compiling:
             if not exact and (for_any := self._compile_for_any_shape(self._source, deadline)):
                 return for_any
             compilation = self._by_shapes.pop(key, None)
             if compilation is None:
-                loaded = self._source.reimport(key)
+                loaded = self._source.reimport(key, True)
                 compilation = Compilation(loaded, self._compiler(loaded, deadline))
             self._by_shapes[key] = compilation
             if len(self._by_shapes) > _MOST_SHAPES_KEPT:
@@ -223,7 +220,7 @@ class Model:
             signatures = [port.info.shape_signature or () for port in self._inputs]
             shapes = [tuple(size or 0 for size in signature) for signature in signatures]
             with contextlib.suppress(UnsupportedError, InvalidArgumentError):
-                loaded = source.reimport(self._resized_only(shapes))
+                loaded = source.reimport(self._resized_only(shapes), False)
                 self._for_any_shape = Compilation(loaded, self._compiler(loaded, deadline))
             self._may_stay_open = False
         return self._for_any_shape

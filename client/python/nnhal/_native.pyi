@@ -9,11 +9,8 @@ version: str
 
 class OperandFields(TypedDict):
     name: str
-    dtype: str  # As the model's source has it.
-    stored_dtype: str
-    is_tensor: bool
-    rank: int | None
-    dimensions: list[int]  # 0 is unknown.
+    dtype: str
+    shape: list[int | None] | None
     signature: list[int]  # Empty unless `reimport` can give the input another shape.
     scales: list[float]  # [0] if it is not quantized.
     zero_point: int
@@ -26,8 +23,11 @@ class LoadedModel:
     def inputs(self) -> list[OperandFields]: ...
     def outputs(self) -> list[OperandFields]: ...
     def initial_state(self) -> list[bytes]: ...
-    def reimport(self, input_shapes: Sequence[Sequence[int]], /) -> LoadedModel:
-        """The same source at these shapes, with its state as the last inputs and outputs."""
+    def reimport(self, input_shapes: Sequence[Sequence[int]], are_exact: bool, /) -> LoadedModel:
+        """The same source at these shapes, with its state as the last inputs and outputs.
+
+        A size of 0 stays open, unless the shapes are exact.
+        """
 
 class Execution:
     def run(self, deadline: float | None, loop_timeout: float | None, /) -> None: ...

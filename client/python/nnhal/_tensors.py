@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nnhal._errors import InvalidArgumentError
+from nnhal._errors import InvalidArgumentError, UnsupportedError
 
 if TYPE_CHECKING:
     from nnhal._native import Bytes, OperandFields
@@ -74,12 +74,13 @@ def _shape_text(shape: tuple[int | None, ...]) -> str:
 
 
 class Port:
-    """An input or output together with how the model holds it: int64 as int32, for one."""
+    """An input or output, with the checks of the arrays that are given for it."""
 
     def __init__(self, direction: str, index: int, fields: OperandFields) -> None:
-        shape = None
-        if fields["rank"] is not None:
-            shape = tuple(size or None for size in fields["dimensions"][: fields["rank"]])
+        self._label = f"{direction} {index}" + (f" ({fields['name']!r})" if fields["name"] else "")
+        if fields["dtype"] == "bfloat16":
+            raise UnsupportedError(f"{self._label} is bfloat16, which NumPy lacks")
+        shape = None if fields["shape"] is None else tuple(fields["shape"])
         scales, axis = fields["scales"], fields["axis"]
         quantization = None
         if scales[0] != 0:
@@ -88,13 +89,9 @@ class Port:
         signature = tuple(size or None for size in fields["signature"]) or shape
         dtype = np.dtype(fields["dtype"])
         self.info = TensorInfo(fields["name"], dtype, shape, signature, quantization)
-        self.stored_dtype = np.dtype(fields["stored_dtype"])
-        self.is_widened = self.stored_dtype != self.info.dtype
         self.fixed_shape: Shape | None = None
         if shape is not None and None not in shape:
             self.fixed_shape = tuple(size or 0 for size in shape)
-        self._is_tensor = fields["is_tensor"]
-        self._label = f"{direction} {index}" + (f" ({fields['name']!r})" if fields["name"] else "")
 
     def error(self, problem: str) -> InvalidArgumentError:
         return InvalidArgumentError(f"{self._label} {problem}")
@@ -107,22 +104,19 @@ class Port:
         if len(shape) != len(wanted) or any(size not in (None, given) for size, given in pairs):
             raise self.error(f"must have shape {_shape_text(wanted)}, got {_shape_text(shape)}")
 
-    def stored_shape(self, shape: Shape) -> Shape:
-        return shape or ((1,) if self._is_tensor else ())
-
     def to_stored(self, value: ArrayLike) -> Array:
-        """`value` as a contiguous array of the stored type. It is copied only if it must be."""
+        """`value` as a contiguous array of the input's type. It is copied only if it must be."""
         try:
             array = np.asarray(value, order="C")
         except ValueError as error:
             raise self.error(f"is not an array: {error}") from None
         if array.shape != self.fixed_shape:
             self.check_shape(array.shape)
-        return array if array.dtype == self.stored_dtype else self._convert(array)
+        return array if array.dtype == self.info.dtype else self._convert(array)
 
     def _convert(self, array: Array) -> Array:
         """Takes what NumPy makes of Python's numbers. Floats may lose precision, and no more."""
-        given, stored = array.dtype.newbyteorder("="), self.stored_dtype
+        given, stored = array.dtype.newbyteorder("="), self.info.dtype
         is_plain = given == np.int64 or (given == np.float64 and stored.kind == "f")
         if given != stored and not is_plain:
             advice = ""
@@ -137,10 +131,7 @@ class Port:
         return converted
 
     def view(self, memory: Bytes, shape: Shape) -> Array:
-        """An array of the stored type over `memory`."""
-        return np.ndarray(
-            () if self.info.shape == () else shape, self.stored_dtype, memoryview(memory)
-        )
+        return np.ndarray(shape, self.info.dtype, memoryview(memory))
 
     def check_destination(self, array: object) -> Array:
         if not isinstance(array, np.ndarray) or array.dtype != self.info.dtype:
@@ -153,7 +144,7 @@ class Port:
     def deliver(self, stored: Array, destination: Array | None) -> Array:
         """An output as the caller gets it."""
         if destination is None:
-            return stored.astype(self.info.dtype) if self.is_widened else stored
+            return stored
         if destination is not stored:
             if destination.shape != stored.shape:
                 shapes = _shape_text(stored.shape), _shape_text(destination.shape)

@@ -43,7 +43,6 @@ absl::Status LowerSubgraph(NodeLowering& node, int32_t graph,
   for (const size_t i : passed) inputs[i].operand = builder.Input(arguments[i].info);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [outer, info] = arguments[i];
-    inputs[i].is_scalar = outer.is_scalar;
     if (inputs[i].operand.index >= 0) continue;
     inputs[i].operand = builder.SharedConstant(info, node.builder(), outer.operand);
   }
@@ -62,12 +61,19 @@ OperandId Reference(NodeLowering& node, Subgraph& subgraph, const std::vector<si
 }
 
 // What is true of a value that has either shape.
-Dimensions Either(Dimensions a, const Dimensions& b) {
-  if (a.size() != b.size()) return {};
-  for (size_t axis = 0; axis < a.size(); ++axis) {
-    if (a[axis] != b[axis]) a[axis] = 0;
+DeclaredShape Either(const DeclaredShape& a, const DeclaredShape& b) {
+  if (a == b) return a;
+  Dimensions shape = a.dimensions;
+  if (shape.size() != b.dimensions.size()) return {};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != b.dimensions[axis]) shape[axis] = 0;
   }
-  return a;
+  return {shape};
+}
+
+// IF and WHILE take a condition of rank 0 or of shape [1].
+OperandId AsCondition(Emitter& to, OperandId x) {
+  return to.HasRankZero(x) ? x : to.Reshape(x, {1});
 }
 
 absl::Status CheckResultCount(const Subgraph& subgraph, size_t count) {
@@ -96,7 +102,7 @@ absl::Status Decompose(NodeLowering& node) { return Inline(node, node.options().
 
 absl::Status Branch(NodeLowering& node) {
   const int32_t graphs[] = {node.options().then_graph, node.options().else_graph};
-  const OperandId condition = node.Reshape(node.Input(0), {1});
+  const OperandId condition = AsCondition(node, node.Input(0));
   if (const auto known = node.Values(condition); known && known->size() == 1) {
     return Inline(node, graphs[known->front() != 0 ? 0 : 1], 1);
   }
@@ -127,7 +133,7 @@ absl::Status Branch(NodeLowering& node) {
       return InvalidArgument("output ", i, " is ", first, " in one branch, and ", second,
                              " in the other");
     }
-    outputs.emplace_back(first.WithShape(Either(first.dimensions, second.dimensions)));
+    outputs.emplace_back(first.WithDeclaredShape(Either(first.shape(), second.shape())));
   }
   Emitter::Inputs inputs = {condition, Reference(node, branches[0], all),
                             Reference(node, branches[1], all)};
@@ -139,15 +145,18 @@ absl::Status Branch(NodeLowering& node) {
 
 // The shape that a carried value keeps through all passes, as far as one pass shows. Where
 // inference has lost a size, it stays the same unless the file says that it may vary.
-Dimensions LastingShape(Dimensions before, const Dimensions& after, const Tensor& tensor) {
-  if (!after.empty() && after.size() != before.size()) return {};
+DeclaredShape LastingShape(const DeclaredShape& before, const DeclaredShape& after,
+                           const Tensor& tensor) {
+  if (before.is_exact || after.is_exact) return Either(before, after);
+  Dimensions shape = before.dimensions;
+  if (after.has_rank() && after.dimensions.size() != shape.size()) return {};
   const Dimensions signature = SignatureOf(tensor);
-  for (size_t axis = 0; axis < before.size(); ++axis) {
-    const int64_t size = after.empty() ? 0 : after[axis];
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t size = after.has_rank() ? after.dimensions[axis] : 0;
     const bool may_vary = axis < signature.size() && signature[axis] == 0;
-    if (size == 0 ? may_vary : size != before[axis]) before[axis] = 0;
+    if (size == 0 ? may_vary : size != shape[axis]) shape[axis] = 0;
   }
-  return before;
+  return {shape};
 }
 
 // Lowers the body until the shapes that it gives are ones that it takes.
@@ -165,10 +174,10 @@ absl::Status LowerBody(NodeLowering& node, const SourceGraph& source,
         return InvalidArgument("value ", i, " enters the body as ", before, ", and leaves it as ",
                                after);
       }
-      const Dimensions lasting =
-          LastingShape(before.dimensions, after.dimensions, source.tensors[source.inputs[i]]);
-      arguments[i].outer.is_scalar &= lasting == Dimensions{1};
-      settled &= std::exchange(before.dimensions, lasting) == lasting;
+      const DeclaredShape lasting =
+          LastingShape(before.shape(), after.shape(), source.tensors[source.inputs[i]]);
+      settled &= before.shape() == lasting;
+      before = before.WithDeclaredShape(lasting);
     }
   }
   return absl::OkStatus();
@@ -207,7 +216,8 @@ absl::Status Loop(NodeLowering& node) {
       LowerSubgraph(node, node.options().condition_graph, arguments, passed, test));
   NNHAL_RETURN_IF_ERROR(CheckResultCount(test, 1));
   OperandId& condition = test.results[0].operand;
-  condition = Emitter(test.model, node.graph().budget()).Reshape(condition, {1});
+  Emitter inner(test.model, node.graph().budget());
+  condition = AsCondition(inner, condition);
 
   Emitter::Inputs inputs = {Reference(node, test, {0}), Reference(node, body, carried)};
   for (const size_t i : passed) inputs.emplace_back(arguments[i].outer.operand);
@@ -254,7 +264,7 @@ absl::Status ReadVariable(NodeLowering& node) {
 absl::Status AssignVariable(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(Resources* const resources, ResourcesOf(node));
   NNHAL_ASSIGN_OR_RETURN(const std::string name, HandleName(node));
-  const Binding value = {node.Input(1), node.InputBinding(1).is_scalar};
+  const Binding value = {node.Input(1)};
   if (node.status().ok()) resources->values[name] = value;
   return absl::OkStatus();
 }
@@ -269,7 +279,8 @@ absl::Status Initialize(NodeLowering& node) {
   for (auto& [name, value] : resources->values) {
     if (!resources->assigned.contains(name)) continue;
     const std::span<const std::byte> bytes = node.builder().ConstantBytes(value.operand);
-    if (bytes.empty()) return Unsupported("variable ", Quoted(name), " must start as a constant");
+    if (!node.IsConstant(value.operand))
+      return Unsupported("variable ", Quoted(name), " must start as a constant");
     if (!node.Charge(std::ssize(bytes))) break;
     const OperandInfo info = node.Info(value.operand);
     resources->state.push_back({name, {info, {bytes.begin(), bytes.end()}}});

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "client/import/tflite/operators/operators.h"
+#include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 
 namespace nnhal::tflite {
@@ -62,7 +63,7 @@ absl::Status Postprocess(NodeLowering& node) {
   const Sizes shape = node.InputShape(1);
   if (shape.size() != 3 || !(shape[2].Is(classes) || shape[2].Is(classes + 1))) {
     return InvalidArgument("the scores must be [batches, anchors, ", classes, " or ", classes + 1,
-                           "], got ", ShapeText(Declared(shape)));
+                           "], got ", ShapeText(Declared(shape).dimensions));
   }
   OperandId scores = node.RealInput(1);
   if (shape[2].Is(classes)) {  // NNAPI always skips a first class, the background.
@@ -91,11 +92,12 @@ absl::Status Postprocess(NodeLowering& node) {
 // Only the fifth version has a sigma, and gives the scores.
 absl::Status Suppress(NodeLowering& node) {
   const bool is_soft = node.output_count() == 3;
-  Emitter::Inputs inputs = node.AllInputs();
-  if (!is_soft) inputs.emplace_back(node.Scalar(node.Input(1), 0));
-  const std::vector<OperandId> results =
-      node.ApplyMany(built_in::kNonMaxSuppression, inputs,
-                     {Int32Tensor({0}), node.Info(node.Input(1)).WithShape({0}), Int32Tensor({1})});
+  Emitter::Inputs inputs;
+  for (size_t i = 0; i < node.input_count(); ++i) inputs.emplace_back(node.ParameterInput(i));
+  if (!is_soft) inputs.emplace_back(node.Constant(node.Info(node.Input(1)).WithShape({1}), {0}));
+  const std::vector<OperandId> results = node.ApplyMany(
+      built_in::kNonMaxSuppression, inputs,
+      {Int32Tensor({0}), node.Info(node.Input(1)).WithShape({0}), Shaped(Int32Tensor({}), {})});
   NNHAL_RETURN_IF_ERROR(node.Yield(results[0]));
   if (is_soft) NNHAL_RETURN_IF_ERROR(node.Yield(results[1], 1));
   return node.Yield(results[2], node.output_count() - 1);

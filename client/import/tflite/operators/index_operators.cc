@@ -3,6 +3,7 @@
 
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/strided_slice.h"
+#include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/resolver.h"
 
@@ -20,11 +21,11 @@ Sizes Splice(Sizes shape, size_t first, size_t end, const Sizes& middle) {
 
 absl::Status Slice(NodeLowering& node) {
   const OperandId x = node.Input(0);
-  if (node.InputBinding(0).is_scalar) return node.Yield(x);
+  if (node.HasRankZero(node.Input(0))) return node.Yield(x);
   const Sizes begins = node.Elements(node.Input(1));
   const Sizes sizes = node.Elements(node.Input(2));
   const Dimensions input = node.Info(x).dimensions;
-  Dimensions shape = Declared(sizes);
+  Dimensions shape = Declared(sizes).dimensions;
   for (size_t axis = 0; axis < std::min({input.size(), begins.size(), sizes.size()}); ++axis) {
     if (sizes[axis].Is(-1) && begins[axis].Is(0)) shape[axis] = input[axis];
   }
@@ -46,12 +47,15 @@ OperandId GatherInBatches(Emitter& to, OperandId x, const Sizes& shape, int batc
       to.Reshape(swap_middle(to.Reshape(x, {batches, outer, shape[axis], inner})),
                  {to.Combine(kMul, batches, shape[axis]), outer, inner});
   // An index outside its batch must stay outside, and not reach into the next one.
-  const OperandId own = to.Reshape(indices, {batches, -1});
-  const OperandId size = to.Vector({shape[axis]});
-  const OperandId is_inside = to.Binary(kEqual, to.Binary(kDiv, own, size), to.Vector({0}));
-  const OperandId starts = to.Reshape(to.Binary(kMul, to.Iota(batches), size), {batches, 1});
+  const OperandType type = to.Info(indices).type;
+  const Sizes picked = to.Shape(indices);
+  const OperandId own =
+      to.Reshape(indices, {batches, to.Product(picked, batch_axes, picked.size())});
+  const OperandId size = to.Vector({shape[axis]}, type);
+  const OperandId is_inside = to.Binary(kEqual, to.Binary(kDiv, own, size), to.Scalar(own, 0));
+  const OperandId starts = to.Reshape(to.Binary(kMul, to.Iota(batches, type), size), {batches, 1});
   const OperandId overall = to.Binary(kAdd, own, starts);
-  return swap_middle(to.Gather(rows, 0, to.Select(is_inside, overall, to.Vector({-1}))));
+  return swap_middle(to.Gather(rows, 0, to.Select(is_inside, overall, to.Scalar(own, -1))));
 }
 
 absl::Status Gather(NodeLowering& node) {
@@ -65,23 +69,39 @@ absl::Status Gather(NodeLowering& node) {
     return InvalidArgument("there cannot be ", node.options().batch_dimensions, " batch axes");
   }
   const OperandId x = node.Input(0);
-  const OperandId indices = node.NumberInput(1);
+  const OperandId indices = node.IndexInput(1);
+  if (batch_axes == 0) return node.Yield(node.Gather(x, axis, indices));
   const OperandId result =
-      batch_axes == 0
-          ? node.Gather(x, axis, indices)
-          : GatherInBatches(node, x, shape, static_cast<int>(batch_axes), axis, indices);
-  if (batch_axes == 0 && !picked.empty()) return node.Yield(result);
+      GatherInBatches(node, x, shape, static_cast<int>(batch_axes), axis, indices);
   return node.Yield(node.Reshape(
       result, Splice(shape, axis, axis + 1, {picked.begin() + batch_axes, picked.end()})));
 }
 
 absl::Status GatherNd(NodeLowering& node) {
   const OperandId x = node.Input(0);
-  return node.Emit({x, node.NumberInput(1)});
+  const OperandId indices = node.IndexInput(1);
+  const Dimensions whole = node.Info(x).dimensions;
+  Dimensions shape = node.Info(indices).dimensions;
+  const int64_t depth = shape.empty() ? 0 : shape.back();
+  OperandInfo output = node.OutputInfoOrScalar();
+  if (depth > 0 && depth <= std::ssize(whole)) {
+    shape.pop_back();
+    shape.insert(shape.end(), whole.begin() + depth, whole.end());
+    output = output.WithDeclaredShape({shape, shape.empty()});
+  }
+  return node.Yield(node.Apply(built_in::kGatherNd, {x, indices}, output));
+}
+
+// It adds up, which for booleans means "or".
+absl::Status ScatterNd(NodeLowering& node) {
+  if (node.OutputInfo().type != spec::kB8) return Direct(node);
+  const OperandId counts = node.Convert(node.Input(1), Int32Tensor({}));
+  return node.YieldNumber(
+      node.Apply(built_in::kScatterNd, {node.Input(0), counts, node.Input(2)}, Int32Tensor({})));
 }
 
 absl::Status UpdateSlice(NodeLowering& node) {
-  if (node.InputBinding(0).is_scalar) return node.Yield(node.Input(1));
+  if (node.HasRankZero(node.Input(0))) return node.Yield(node.Input(1));
   return Direct(node);
 }
 
@@ -91,11 +111,11 @@ absl::Status SparseToDense(NodeLowering& node) {
       node.InputRank(0) == 2 ? node.Input(0) : node.Reshape(node.Input(0), {-1, 1});
   const Sizes rows = node.Shape(indices);
   NNHAL_RETURN_IF_ERROR(node.status());
-  const Dimensions shape = Declared(node.Elements(node.Input(1)));
+  const Sizes shape = node.Elements(node.Input(1));
   const auto scatter = [&](OperandId values) {
     return node.Apply(built_in::kScatterNd,
                       {indices, node.BroadcastTo(values, {rows[0]}), node.Input(1)},
-                      node.Info(values).WithShape(shape));
+                      Shaped(node.Info(values), shape));
   };
   const OperandId is_listed = node.Convert(scatter(node.Vector({1})), BoolTensor({}));
   const OperandId listed = scatter(node.NumberInput(2));
@@ -108,9 +128,9 @@ absl::Status OneHot(NodeLowering& node) {
                          NormalizeAxis("axis", node.options().axis, std::ssize(shape) + 1));
   const Sizes depth = node.Elements(node.Input(1));
   if (depth.size() != 1) return InvalidArgument("the depth needs 1 value, got ", depth.size());
-  const OperandId indices = node.Reshape(node.NumberInput(0), Splice(shape, axis, axis, {1}));
-  const OperandId places =
-      node.Reshape(node.Iota(depth[0]), Splice(Sizes(shape.size(), 1), axis, axis, depth));
+  const OperandId indices = node.Reshape(node.IndexInput(0), Splice(shape, axis, axis, {1}));
+  const OperandId places = node.Reshape(node.Iota(depth[0], node.Info(indices).type),
+                                        Splice(Sizes(shape.size(), 1), axis, axis, depth));
   const OperandId is_hot = node.Binary(kEqual, indices, places);
   const OperandId hot = node.Input(2);
   return node.Yield(node.Select(is_hot, hot, node.Input(3)));
@@ -123,10 +143,11 @@ absl::Status TopK(NodeLowering& node) {
   if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
   const OperandId backwards =
       node.Apply(kReverse, {node.Input(0), node.Vector({std::ssize(shape) - 1})});
-  Dimensions result = Declared(shape);
+  Dimensions result = Declared(shape).dimensions;
   result.back() = std::max(k, 0);
-  const std::vector<OperandId> best = node.ApplyMany(
-      kTopkV2, {backwards, k}, {node.Info(backwards).WithShape(result), Int32Tensor(result)});
+  const std::vector<OperandId> best =
+      node.ApplyMany(k == 0 ? built_in::General(kTopkV2) : kTopkV2, {backwards, k},
+                     {node.Info(backwards).WithShape(result), Int32Tensor(result)});
   NNHAL_RETURN_IF_ERROR(node.Yield(best[0]));
   const OperandId last = node.Vector({node.Combine(kSub, shape.back(), 1)});
   return node.YieldNumber(node.Binary(kSub, last, best[1]), 1);
@@ -134,9 +155,8 @@ absl::Status TopK(NodeLowering& node) {
 
 absl::Status Where(NodeLowering& node) {
   const int rank = node.InputRank(0);
-  if (rank == 0) return Unsupported("the condition cannot be a scalar");
   return node.Yield(node.Apply(built_in::kWhere, {node.Convert(node.Input(0), BoolTensor({}))},
-                               Int32Tensor({0, rank})));
+                               node.OutputInfo().WithShape({0, rank})));
 }
 
 // Each batch has its first `length` steps reversed.
@@ -157,9 +177,9 @@ absl::Status ReverseSequence(NodeLowering& node) {
     back[axis] = std::ssize(moved);
     moved.push_back(shape[axis]);
   }
-  const OperandId lengths = node.Reshape(node.NumberInput(1), {shape[batch], 1});
-  const OperandId steps = node.Iota(shape[time]);
-  const OperandId last = node.Binary(kSub, lengths, node.Vector({1}));
+  const OperandId lengths = node.Reshape(node.IndexInput(1), {shape[batch], 1});
+  const OperandId steps = node.Iota(shape[time], node.Info(lengths).type);
+  const OperandId last = node.Binary(kSub, lengths, node.Scalar(lengths, 1));
   const OperandId is_inside = node.Binary(kLess, steps, lengths);
   const OperandId sources = node.Select(is_inside, node.Binary(kSub, last, steps), steps);
   const OperandId result =
@@ -170,7 +190,10 @@ absl::Status ReverseSequence(NodeLowering& node) {
 // What reduces no values. LiteRT's extremes are finite.
 double IdentityOf(OperationType reduction, OperandType type) {
   if (reduction == kReduceProd) return 1;
-  if (type == spec::kI32) return reduction == kReduceMax ? INT32_MIN : INT32_MAX;
+  if (IsPlainInteger(type)) {
+    const auto [lowest, highest] = RangeOf(ElementTypeOf(type));
+    return reduction == kReduceMax ? lowest : highest;
+  }
   return reduction == kReduceMax ? std::numeric_limits<float>::lowest()
                                  : std::numeric_limits<float>::max();
 }
@@ -183,27 +206,33 @@ absl::Status ReduceIntoSegments(NodeLowering& node, const Size& count) {
   const Size length = node.Product(shape, 0, leading);
   const Size inner = node.Product(shape, leading, shape.size());
   const OperandId data = node.NumberInput(0);
-  const OperandId ids = node.NumberInput(1);
+  const OperandId ids = node.IndexInput(1);
   OperandId segments;
   if (node.counterpart() == built_in::kScatterNd) {  // A first row takes what is dropped.
     const OperandId rows =
-        node.Binary(kAdd, node.Binary(kMaximum, ids, node.Vector({-1})), node.Vector({1}));
+        node.Binary(kAdd, node.Binary(kMaximum, ids, node.Scalar(ids, -1)), node.Scalar(ids, 1));
     const Sizes sums = {node.Combine(kAdd, count, 1), inner};
     segments = node.Apply(
         built_in::kScatterNd,
         {node.Reshape(rows, {length, 1}), node.Reshape(data, {length, inner}), node.Vector(sums)},
-        node.Info(data).WithShape(Declared(sums)));
+        Shaped(node.Info(data), sums));
     segments = node.Slice(segments, 0, 1, count);
   } else {
-    const OperandId is_member = node.Binary(kEqual, node.Reshape(ids, {length, 1, 1}),
-                                            node.Reshape(node.Iota(count), {count, 1}));
+    const OperandId is_member =
+        node.Binary(kEqual, node.Reshape(ids, {length, 1, 1}),
+                    node.Reshape(node.Iota(count, node.Info(ids).type), {count, 1}));
     const OperandId identity =
         node.Scalar(data, IdentityOf(node.counterpart(), node.Info(data).type));
     const OperandId members =
         node.Select(is_member, node.Reshape(data, {length, 1, inner}), identity);
-    segments =
-        node.Apply(node.counterpart(), {members, node.Vector({0}), /*keep_dimensions=*/false},
-                   node.Info(data).WithShape(Declared({count, inner})));
+    OperationType type = node.counterpart();
+    Emitter::Inputs inputs = {members, node.Vector({0}), /*keep_dimensions=*/false};
+    if (type == kReduceProd && node.Info(data).type == spec::kI32) {
+      type = built_in::General(type);
+      inputs.emplace_back(/*wraps=*/true);
+    }
+    segments = length.Is(0) ? node.BroadcastTo(identity, {count, inner})
+                            : node.Apply(type, inputs, Shaped(node.Info(data), {count, inner}));
   }
   return node.YieldNumber(node.Reshape(segments, Splice(shape, 0, leading, {count})));
 }
@@ -218,6 +247,7 @@ absl::Status UnsortedSegments(NodeLowering& node) {
 absl::Status SortedSegments(NodeLowering& node) {
   const Sizes length = node.InputShape(1);
   if (length.size() != 1) return InvalidArgument("the ids must be a vector");
+  if (length[0].Is(0)) return ReduceIntoSegments(node, 0);
   const Sizes last =
       node.Elements(node.Slice(node.Input(1), 0, node.Combine(kSub, length[0], 1), 1));
   NNHAL_RETURN_IF_ERROR(node.status());
@@ -263,7 +293,7 @@ constexpr OperatorRule kRules[] = {
     {"MATRIX_SET_DIAG", kSelect, SetDiagonal, 2},
     {"ONE_HOT", kSelect, OneHot, 4},
     {"REVERSE_SEQUENCE", kGather, ReverseSequence, 2},
-    {"SCATTER_ND", built_in::kScatterNd, Direct, 3},
+    {"SCATTER_ND", built_in::kScatterNd, ScatterNd, 3},
     {"SEGMENT_SUM", built_in::kScatterNd, SortedSegments, 2},
     {"SLICE", kSlice, Slice, 3},
     {"SPARSE_TO_DENSE", built_in::kScatterNd, SparseToDense, 4},

@@ -2,6 +2,8 @@
 
 #include "client/import/tflite/operators/operators.h"
 #include "hal/operations/built_in_types.h"
+#include "hal/operations/general/window.h"
+#include "hal/operations/spec.h"
 #include "hal/operations/specialized/lookup.h"
 
 namespace nnhal::tflite {
@@ -67,7 +69,7 @@ Layer ReadLayer(NodeLowering& node, int64_t channels, LayerInputs at = {}) {
             output};
   }
   // All other mixtures of types are computed in floats.
-  const OperandInfo real = IsQuantized(info.type) ? Float32Tensor({}) : info;
+  const OperandInfo real = info.type == spec::kF16 ? info : Float32Tensor({});
   std::vector<float> scales;
   if (IsQuantized(info.type)) scales = node.InputTensor(at.weights).quantization.scales;
   for (float& scale : scales) scale *= info.scale;
@@ -79,33 +81,6 @@ Layer ReadLayer(NodeLowering& node, int64_t channels, LayerInputs at = {}) {
 
 absl::Status YieldLayer(NodeLowering& node, OperandId result) {
   return IsQuantized(node.OutputInfo().type) ? node.YieldNumber(result) : node.Yield(result);
-}
-
-// NNAPI's grouped convolution has no dilation, so the filter gets the gaps instead.
-OperandId DilateFilter(NodeLowering& node, const Dimensions& shape) {
-  const int64_t down = node.options().dilation_height;
-  const int64_t across = node.options().dilation_width;
-  const OperandId filter = node.Input(1);
-  if (!node.IsConstant(filter) || down < 1 || across < 1) {
-    return node.Fail(
-        Unsupported("groups with dilation need a constant filter and factors above 0"));
-  }
-  OperandInfo info = node.Info(filter);
-  info.dimensions[1] = (shape[1] - 1) * down + 1;
-  info.dimensions[2] = (shape[2] - 1) * across + 1;
-  const absl::StatusOr<int64_t> size = CheckedByteSize(info, info.dimensions);
-  if (!size.ok()) return node.Fail(size.status());
-  if (!node.Charge(*size)) return {};
-  std::vector bytes(*size, static_cast<std::byte>(info.zero_point));
-  const std::byte* from = node.builder().ConstantBytes(filter).data();
-  const int64_t length = shape[3] * info.element_size();
-  for (int64_t tap = 0; tap < shape[0] * shape[1] * shape[2]; ++tap) {
-    const int64_t row = tap / shape[2];
-    const int64_t to_row = row / shape[1] * info.dimensions[1] + row % shape[1] * down;
-    const int64_t to_tap = to_row * info.dimensions[2] + tap % shape[2] * across;
-    std::copy_n(from + tap * length, length, bytes.begin() + to_tap * length);
-  }
-  return node.builder().Constant(info, std::move(bytes));
 }
 
 // Where inference has lost it, the file's word is taken.
@@ -124,21 +99,17 @@ absl::Status EmitConvolution(NodeLowering& node, OperationType type, const Layer
                             SchemeOf(options), options.stride_width, options.stride_height};
   if (type != kConv2d) inputs.emplace_back(static_cast<int32_t>(ratio));
   inputs.emplace_back(node.FusedActivation());
-  if (type == kGroupedConv2d) {
-    inputs.emplace_back(kChannelsLast);
-  } else if (IsDilated(options)) {
-    inputs.insert(inputs.end(), {kChannelsLast, options.dilation_width, options.dilation_height});
+  if (type == kGroupedConv2d || IsDilated(options)) inputs.emplace_back(kChannelsLast);
+  if (IsDilated(options)) {
+    inputs.insert(inputs.end(), {options.dilation_width, options.dilation_height});
   }
   return YieldLayer(node, node.Apply(type, inputs, layer.result));
 }
 
 absl::Status Convolution(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
-  Layer layer = ReadLayer(node, filter[0]);
+  const Layer layer = ReadLayer(node, filter[0]);
   const int64_t groups = InputChannels(node) / filter[3];
-  if (groups > 1 && IsDilated(node.options())) {
-    layer.weights = node.Convert(DilateFilter(node, filter), node.Info(layer.weights));
-  }
   return EmitConvolution(node, groups > 1 ? kGroupedConv2d : kConv2d, layer, groups);
 }
 
@@ -260,8 +231,8 @@ absl::Status MultiplyByWeights(NodeLowering& node, Sizes shape) {
   NNHAL_ASSIGN_OR_RETURN(Dimensions matrix, node.FixedShape(1, 2));
   if (!node.options().transpose_b) std::swap(matrix[0], matrix[1]);
   if (shape.back().known() && !shape.back().Is(matrix[1])) {
-    return InvalidArgument("rows of shape ", ShapeText(Declared(shape)), " need ", matrix[1],
-                           " elements");
+    return InvalidArgument("rows of shape ", ShapeText(Declared(shape).dimensions), " need ",
+                           matrix[1], " elements");
   }
   Layer layer = ReadLayer(node, matrix[0]);
   if (!node.options().transpose_b) layer.weights = node.Transpose(layer.weights, {1, 0});
@@ -278,33 +249,34 @@ absl::Status MultiplyMatrices(NodeLowering& node) {
   const OperandInfo second = node.Encoding(node.Input(1));
   const OperandInfo output = node.OutputInfo();
   const bool is_integer = output.type == spec::kI32;
-  if (b.size() == 2 && node.IsConstant(node.Input(1)) && !options.transpose_a && !is_integer &&
+  if (b.size() == 2 && node.IsConstant(node.Input(1)) && !options.transpose_a &&
+      !IsPlainInteger(output.type) && !node.IsEmpty(node.Input(1)) &&
       (second.channels() == nullptr || !Is8Bit(first))) {
     return MultiplyByWeights(node, a);
   }
   OperandInfo result = output;
   Sizes shape = node.Broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
-  const auto operand = [&](size_t i, const Sizes& own) {
+  const auto operand = [&](size_t i) {
     OperandId x = node.Input(i);
-    if (is_integer && Is8Bit(node.Info(x))) {  // Sums of products, with the scales left out.
-      x = node.Convert(node.Reinterpret(x, Int8Tensor({}, 1, node.Info(x).zero_point)), output);
+    const OperandInfo info = node.Info(x);
+    if (is_integer && info.element_size() == 1) {  // Sums of products, with the scales left out.
+      x = node.Convert(node.Reinterpret(x, Int8Tensor({}, 1, info.zero_point)), output);
     } else if (first.type != second.type || first.type != output.type) {
       x = node.Number(x);
       result = node.Encoding(x);
     }
-    Sizes whole = shape;
-    whole.insert(whole.end(), own.end() - 2, own.end());
-    x = node.BroadcastTo(x, whole);
-    if (whole.size() <= 4) return x;
-    return node.Reshape(x, {node.Product(shape, 0, shape.size()), own.end()[-2], own.back()});
+    return x;
   };
-  const Emitter::Inputs inputs = {operand(0, a), operand(1, b), options.transpose_a,
-                                  options.transpose_b};
+  const Emitter::Inputs inputs = {operand(0), operand(1), options.transpose_a, options.transpose_b};
+  // NNAPI's does not broadcast.
+  const bool has_equal_batches =
+      std::equal(a.begin(), a.end() - 2, b.begin(), b.end() - 2,
+                 [](const Size& x, const Size& y) { return x.known() && x.value == y.value; });
   shape.insert(shape.end(),
                {a.end()[options.transpose_a ? -1 : -2], b.end()[options.transpose_b ? -2 : -1]});
-  if (shape.size() <= 4) result.dimensions = Declared(shape);
-  const OperandId product = node.Apply(kBatchMatmul, inputs, result);
-  return YieldLayer(node, shape.size() <= 4 ? product : node.Reshape(product, shape));
+  return YieldLayer(
+      node, node.Apply(has_equal_batches ? kBatchMatmul : built_in::General(kBatchMatmul), inputs,
+                       Shaped(result, shape)));
 }
 
 absl::Status Pooling(NodeLowering& node) {
@@ -326,6 +298,7 @@ absl::Status LookUpEmbedding(NodeLowering& node) {
   const OperandId table = node.Input(1);
   const OperandInfo info = node.Info(table);
   const auto pick = [&](OperandId rows) {
+    if (IsBuiltIn(node.Info(rows).type)) return node.Gather(rows, 0, node.Input(0));
     return node.Apply(kEmbeddingLookup, {node.Input(0), rows}, node.Encoding(rows));
   };
   const ChannelQuantization* channels = info.channels();
@@ -339,13 +312,26 @@ absl::Status LookUpEmbedding(NodeLowering& node) {
   return node.Yield(node.Binary(kMul, steps, pick(scales)));
 }
 
+// For values of a type that NNAPI lacks, it looks up their places.
 absl::Status LookUpKeys(NodeLowering& node) {
-  const bool is_vector = node.InputRank(2) == 1;
-  const OperandId values = is_vector ? node.Reshape(node.Input(2), {-1, 1}) : node.Input(2);
+  const OperandId values = node.Input(2);
+  const Sizes shape = node.Shape(values);
+  if (shape.empty()) return InvalidArgument("the values cannot be a scalar");
+  const bool by_place = IsBuiltIn(node.Info(values).type);
+  const bool is_vector = by_place || shape.size() == 1;
+  OperandId table = by_place ? node.Iota(shape[0]) : values;
+  if (is_vector) table = node.Reshape(table, {-1, 1});
   const std::vector<OperandId> results =
-      node.ApplyMany(kHashtableLookup, {node.Input(0), node.Input(1), values},
-                     {node.Encoding(values), Uint8Tensor({}, 1, 0)});
-  NNHAL_RETURN_IF_ERROR(node.Yield(is_vector ? node.Reshape(results[0], {-1}) : results[0]));
+      node.ApplyMany(kHashtableLookup, {node.Input(0), node.Input(1), table},
+                     {node.Encoding(table), Uint8Tensor({}, 1, 0)});
+  OperandId found = is_vector ? node.Reshape(results[0], {-1}) : results[0];
+  if (by_place) {
+    Sizes column(shape.size(), 1);
+    column[0] = -1;
+    const OperandId hits = node.Reshape(node.Convert(results[1], BoolTensor({})), column);
+    found = node.Select(hits, node.Gather(values, 0, found), node.Scalar(values, 0));
+  }
+  NNHAL_RETURN_IF_ERROR(node.Yield(found));
   return node.Yield(results[1], 1);
 }
 

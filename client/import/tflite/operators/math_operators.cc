@@ -3,13 +3,15 @@
 
 #include "client/import/tflite/operators/operators.h"
 #include "hal/operations/built_in_types.h"
+#include "hal/operations/general/window.h"
+#include "hal/operations/spec.h"
 
 namespace nnhal::tflite {
 namespace {
 
 using enum OperationType;
 
-bool IsInt32(const Emitter& to, OperandId x) { return to.Info(x).type == spec::kI32; }
+bool HoldsIntegers(const Emitter& to, OperandId x) { return IsPlainInteger(to.Info(x).type); }
 
 OperandId WithScalar(Emitter& to, OperationType type, OperandId x, double value) {
   return to.Binary(type, x, to.Scalar(x, value));
@@ -20,42 +22,24 @@ OperandId Clamp(Emitter& to, OperandId x, double lowest, double highest) {
   return std::isfinite(highest) ? WithScalar(to, kMinimum, x, highest) : x;
 }
 
-// NNAPI's int32 DIV rounds down.
-OperandId FloorMod(Emitter& to, OperandId a, OperandId b) {
-  if (!IsInt32(to, a)) return to.Binary(built_in::kFloorMod, a, b);
-  return to.Binary(kSub, a, to.Binary(kMul, to.Binary(kDiv, a, b), b));
-}
-
-OperandId DivideTowardZero(Emitter& to, OperandId a, OperandId b) {
-  const OperandId down = to.Binary(kDiv, a, b);
-  const OperandId went_too_far = to.Binary(kLogicalAnd, WithScalar(to, kLess, down, 0),
-                                           to.Binary(kNotEqual, to.Binary(kMul, down, b), a));
-  return to.Apply(kSelect, {went_too_far, WithScalar(to, kAdd, down, 1), down}, Int32Tensor({}));
-}
-
-// An integer without a scale wraps, where a quantized value saturates.
-absl::Status YieldWrapped(NodeLowering& node, OperandId x) {
-  const OperandInfo output = node.OutputInfo();
-  if (!IsQuantized(output.type) || !IsInt32(node, x)) return node.YieldNumber(x);
-  const auto [lowest, highest] = RangeOf(StorageOf(output.type));
-  x = FloorMod(node, WithScalar(node, kSub, x, lowest), node.Scalar(x, highest - lowest + 1));
-  x = node.Convert(WithScalar(node, kAdd, x, lowest), {.type = output.type, .scale = 1});
-  return node.Yield(node.Reinterpret(x, output));
-}
-
+// On integers, LiteRT's DIV rounds toward zero and NNAPI's down, and NNAPI has no activation.
 absl::Status Arithmetic(NodeLowering& node) {
   const Activation activation = node.FusedActivation();
-  const OperandId a = node.NumberInput(0);  // Dropped again if it is not used.
-  if (!IsInt32(node, a)) return node.Emit({node.Input(0), node.Input(1), activation});
-  const OperandId b = node.NumberInput(1);
-  const OperandId result = node.counterpart() == kDiv ? DivideTowardZero(node, a, b)
-                                                      : node.Binary(node.counterpart(), a, b);
-  NNHAL_RETURN_IF_ERROR(node.status());
-  if (node.counterpart() == kAdd && node.Values(b) == std::vector<double>{1}) {
+  const OperationType type = node.counterpart();
+  const OperandId a = node.Input(0);
+  const OperandId b = node.Input(1);
+  if (!HoldsIntegers(node, a)) return node.Emit({a, b, activation});
+  if (type == kDiv) {
+    const auto [lowest, highest] = RealRange(activation);
+    return node.Yield(Clamp(node, node.Binary(built_in::kTruncateDiv, a, b), lowest, highest));
+  }
+  if (activation != Activation::kNone)
+    return node.Emit(built_in::General(type), {a, b, activation});
+  const OperandId result = node.Binary(type, a, b);
+  if (node.status().ok() && type == kAdd && node.Integers(b) == std::vector<int64_t>{1}) {
     node.EditNote(result).successor_of = a;
   }
-  return YieldWrapped(
-      node, Clamp(node, result, RealRange(activation).lowest, RealRange(activation).highest));
+  return node.Yield(result);
 }
 
 absl::Status AddAll(NodeLowering& node) {
@@ -67,12 +51,7 @@ absl::Status AddAll(NodeLowering& node) {
 absl::Status FloorDivide(NodeLowering& node) {
   const OperandId a = node.NumberInput(0);
   const OperandId quotient = node.Binary(kDiv, a, node.NumberInput(1));
-  return YieldWrapped(node, IsInt32(node, a) ? quotient : node.Apply(kFloor, {quotient}));
-}
-
-absl::Status Modulo(NodeLowering& node) {
-  const OperandId a = node.NumberInput(0);
-  return node.YieldNumber(FloorMod(node, a, node.NumberInput(1)));
+  return node.YieldNumber(HoldsIntegers(node, a) ? quotient : node.Apply(kFloor, {quotient}));
 }
 
 absl::Status Square(NodeLowering& node) {
@@ -86,27 +65,17 @@ absl::Status SquaredDifference(NodeLowering& node) {
   return node.YieldNumber(node.Binary(kMul, difference, difference));
 }
 
-// Squares and cubes are common, and MUL is much the faster. For int32 there is no other way.
+// Squares and cubes are common, and MUL is much the faster.
 absl::Status Power(NodeLowering& node) {
   const OperandId x = node.NumberInput(0);
   const OperandId exponent = node.NumberInput(1);
   const std::vector<double> values = node.Values(exponent).value_or(std::vector<double>());
-  const double power = values.size() == 1 && node.InputRank(1) <= 1 ? values[0] : -1;
-  if (IsInt32(node, x) ? power < 0 : power != 2 && power != 3) {
-    if (IsInt32(node, x)) return Unsupported("an integer needs one constant exponent of 0 or more");
+  const bool keeps_shape = values.size() == 1 && node.Info(exponent).rank() <= node.Info(x).rank();
+  if (!keeps_shape || (values[0] != 2 && values[0] != 3)) {
     return node.YieldNumber(node.Binary(kPow, x, exponent));
   }
-  std::optional<OperandId> product;
-  OperandId factor = x;
-  for (auto bits = static_cast<int32_t>(power); bits > 0; bits /= 2) {
-    if (bits % 2 == 1) product = product ? node.Binary(kMul, *product, factor) : factor;
-    factor = node.Binary(kMul, factor, factor);
-  }
-  return node.YieldNumber(product ? *product : node.BroadcastTo(node.Scalar(x, 1), node.Shape(x)));
-}
-
-absl::Status Ceiling(NodeLowering& node) {
-  return node.Emit(kNeg, {node.Apply(kFloor, {node.Apply(kNeg, {node.NumberInput(0)})})});
+  const OperandId square = node.Binary(kMul, x, x);
+  return node.YieldNumber(values[0] == 2 ? square : node.Binary(kMul, x, square));
 }
 
 absl::Status ReluToOne(NodeLowering& node) {
@@ -122,7 +91,7 @@ absl::Status LeakyRelu(NodeLowering& node) {
   }
   // One step from the zero point, at the scale |alpha|, is alpha exactly.
   constexpr int32_t kZeroPoint = 1;
-  const OperandInfo slope = {info.type, {1}, alpha == 0 ? 1 : std::abs(alpha), kZeroPoint};
+  const OperandInfo slope = {info.type, {}, alpha == 0 ? 1 : std::abs(alpha), kZeroPoint};
   return node.Emit({node.Input(0), node.Constant(slope, {kZeroPoint + alpha / slope.scale})});
 }
 
@@ -143,17 +112,53 @@ absl::Status ResponseNormalization(NodeLowering& node) {
   return node.Emit({node.Input(0), options.radius, options.bias, options.alpha, options.beta});
 }
 
+// LiteRT divides floats by a length of at least 1e-6, and NNAPI has no such floor.
+absl::Status NormalizeLength(NodeLowering& node) {
+  if (IsQuantized(node.Info(node.Input(0)).type)) return Direct(node);
+  return node.Emit(built_in::General(kL2Normalization),
+                   {node.Input(0), /*axis=*/-1, /*epsilon=*/1e-6});
+}
+
 // The axes of a reduction, as a vector. Nothing if no axis is reduced.
 std::optional<OperandId> ReducedAxes(NodeLowering& node) {
   const OperandId axes = node.Input(1);
-  if (node.IsEmpty(axes) || node.InputBinding(0).is_scalar) return std::nullopt;
+  if (node.IsEmpty(axes) || node.HasRankZero(node.Input(0))) return std::nullopt;
   return node.Reshape(axes, {-1});
 }
 
+// The output, with as much of its shape as is known before the run.
+OperandInfo ReducedOutput(NodeLowering& node, OperandId axes, bool keeps_axes) {
+  const Dimensions input = node.Info(node.Input(0)).dimensions;
+  const int64_t rank = std::ssize(input);
+  const std::optional<std::vector<int64_t>> listed = node.Integers(axes);
+  if (rank == 0 || !listed) {
+    const int64_t count = node.Info(axes).element_count();
+    if (keeps_axes || (count > 0 && count < rank)) return node.OutputInfo();
+    return rank == 1 && count > 0 ? Shaped(node.OutputInfo(), {}) : node.OutputInfoOrScalar();
+  }
+  Dimensions shape;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const bool is_reduced =
+        std::ranges::count(*listed, axis) + std::ranges::count(*listed, axis - rank) > 0;
+    if (!is_reduced || keeps_axes) shape.push_back(is_reduced ? 1 : input[axis]);
+  }
+  return node.OutputInfo().WithDeclaredShape({shape, shape.empty()});
+}
+
 absl::Status Reduce(NodeLowering& node) {
+  const bool keeps_axes = node.options().keep_dimensions;
   const std::optional<OperandId> axes = ReducedAxes(node);
-  if (!axes) return node.Yield(node.Input(0));
-  return node.Emit({node.Input(0), *axes, node.options().keep_dimensions});
+  const OperandId x = node.Input(0);
+  if (!axes) return node.Yield(x);
+  OperationType type = node.counterpart();
+  Emitter::Inputs inputs = {x, *axes, keeps_axes};
+  if (node.Info(x).type == spec::kB8) {
+    type = type == kReduceAny || type == kReduceMax || type == kReduceSum ? kReduceAny : kReduceAll;
+  } else if (node.Info(x).type == spec::kI32 && (type == kReduceSum || type == kReduceProd)) {
+    type = built_in::General(type);
+    inputs.emplace_back(/*wraps=*/true);
+  }
+  return node.Yield(node.Apply(type, inputs, ReducedOutput(node, *axes, keeps_axes)));
 }
 
 bool AreImageAxes(std::vector<double> axes) {
@@ -184,12 +189,6 @@ absl::Status Mean(NodeLowering& node) {
   const std::optional<OperandId> axes = ReducedAxes(node);
   const OperandId x = node.Input(0);
   if (!axes) return node.Yield(x);
-  if (IsInt32(node, x)) {
-    const OperandId ones = node.BroadcastTo(node.Scalar(x, 1), node.Shape(x));
-    const OperandId sum = node.Apply(kReduceSum, {x, *axes, keep_dimensions});
-    return node.Yield(
-        DivideTowardZero(node, sum, node.Apply(kReduceSum, {ones, *axes, keep_dimensions})));
-  }
   const OperandInfo image = node.Info(x);
   if (IsQuantized(image.type) && image.element_size() == 1 && image.rank() == 4 &&
       !SameEncoding(image, node.OutputInfo()) &&
@@ -197,12 +196,17 @@ absl::Status Mean(NodeLowering& node) {
     const int64_t size = ElementCount(std::span(image.dimensions).subspan(1));
     if (size > 0 && size <= kLargestFilter) return AverageImage(node, image);
   }
-  return node.Emit({x, *axes, keep_dimensions ? 1 : 0});
+  return node.Yield(node.Apply(kMean, {x, *axes, keep_dimensions ? 1 : 0},
+                               ReducedOutput(node, *axes, keep_dimensions)));
 }
 
+// NNAPI's refuses an input with no rows.
 absl::Status FindIndex(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const int32_t axis, node.Int(1));
-  return node.Emit({node.Input(0), axis});
+  const OperandId x = node.Input(0);
+  const OperationType type =
+      IsFullyKnown(node.Info(x)) ? node.counterpart() : built_in::General(node.counterpart());
+  return node.Yield(node.Apply(type, {x, axis}, ReducedOutput(node, node.Vector({axis}), false)));
 }
 
 absl::Status Cumsum(NodeLowering& node) {
@@ -213,9 +217,10 @@ absl::Status Cumsum(NodeLowering& node) {
 absl::Status Draw(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const int32_t samples, node.Int(1));
   const auto folded = [](int64_t seed) { return static_cast<int32_t>(seed ^ (seed >> 32)); };
-  return node.Emit(
-      {node.Input(0), samples,
-       node.Vector({folded(node.options().seed), folded(node.options().second_seed)})});
+  const OperandId seeds =
+      node.Vector({folded(node.options().seed), folded(node.options().second_seed)});
+  return node.YieldNumber(
+      node.Apply(kRandomMultinomial, {node.Input(0), samples, seeds}, Int32Tensor({})));
 }
 
 // The weights of a half-precision model are "dequantized" too, and the input of QUANTIZE may
@@ -236,14 +241,21 @@ absl::Status FakeQuantize(NodeLowering& node) {
   return node.Yield(WithScalar(node, kMul, x, scale));
 }
 
-// It converts stored values, whatever the scales.
+// It converts stored values, whatever the scales. Floats saturate, and integers wrap.
 absl::Status Cast(NodeLowering& node) {
-  OperandId x = node.Input(0);
-  const OperandType from = node.Info(x).type;
+  const OperandId x = node.Input(0);
+  const OperandInfo from = node.Info(x);
   const OperandInfo output = node.OutputInfo();
-  if (from == output.type) return node.Yield(node.Reinterpret(x, output));
-  if (IsQuantized(from)) x = node.Reinterpret(x, {.type = from, .scale = 1});
-  return YieldWrapped(node, IsQuantized(output.type) ? node.Convert(x, Int32Tensor({})) : x);
+  if (from.type == output.type) return node.Yield(node.Reinterpret(x, output));
+  // What is known of a list of sizes is not lost.
+  if (const std::optional<Sizes> sizes = node.NoteOn(x).elements;
+      sizes && IsIndex(output.type) &&
+      (output.type == spec::kI64 || node.IndexType(*sizes) == spec::kI32)) {
+    return node.Yield(node.Reshape(node.Vector(*sizes, output.type), node.Shape(x)));
+  }
+  if (output.type == spec::kB8 && !IsQuantized(from.type)) return node.YieldNumber(x);
+  const bool may_wrap = IsInteger(ElementTypeOf(from.type)) && IsQuantized(output.type);
+  return node.Emit(may_wrap ? built_in::General(kCast) : kCast, {x});
 }
 
 absl::Status SelectBroadcast(NodeLowering& node) {
@@ -271,7 +283,7 @@ constexpr OperatorRule kRules[] = {
     {"ARG_MIN", kArgmin, FindIndex, 2},
     {"ATAN2", built_in::kAtan2, Direct, 2},
     {"CAST", kCast, Cast},
-    {"CEIL", kFloor, Ceiling},
+    {"CEIL", built_in::kCeil, Direct},
     {"COS", built_in::kCos, Direct},
     {"CUMSUM", built_in::kCumsum, Cumsum, 2},
     {"DEQUANTIZE", kDequantize, Reencode},
@@ -282,12 +294,12 @@ constexpr OperatorRule kRules[] = {
     {"FAKE_QUANT", kFloor, FakeQuantize},
     {"FLOOR", kFloor, Direct},
     {"FLOOR_DIV", kDiv, FloorDivide, 2},
-    {"FLOOR_MOD", built_in::kFloorMod, Modulo, 2},
+    {"FLOOR_MOD", built_in::kFloorMod, Direct, 2},
     {"GELU", built_in::kGelu, Gelu},
     {"GREATER", kGreater, Direct, 2},
     {"GREATER_EQUAL", kGreaterEqual, Direct, 2},
     {"HARD_SWISH", kHardSwish, Direct},
-    {"L2_NORMALIZATION", kL2Normalization, Direct},
+    {"L2_NORMALIZATION", kL2Normalization, NormalizeLength},
     {"LEAKY_RELU", kPrelu, LeakyRelu},
     {"LESS", kLess, Direct, 2},
     {"LESS_EQUAL", kLessEqual, Direct, 2},

@@ -27,6 +27,8 @@ std::span<const OperatorRule> LayerOperators();
 std::span<const OperatorRule> MathOperators();
 // Those that regroup, join or pad tensors.
 std::span<const OperatorRule> ShapeOperators();
+// Those that move blocks of an image between its axes.
+std::span<const OperatorRule> BlockOperators();
 // Those that pick or place elements by position.
 std::span<const OperatorRule> IndexOperators();
 // The RNNs, the LSTMs and SVDF.

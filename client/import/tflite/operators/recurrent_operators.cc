@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "client/import/tflite/operators/operators.h"
+#include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
+#include "hal/operations/spec.h"
 
 namespace nnhal::tflite {
 namespace {
@@ -22,9 +24,11 @@ constexpr size_t kNorms = 20;
 constexpr size_t kLstmInputs = 24;
 constexpr size_t kGates = 4;
 
-// Some writers give a tensor with no elements for one that is left out.
+// Some writers give a tensor with no elements for weights that are left out.
 bool IsGiven(const NodeLowering& node, size_t i) {
-  return node.HasInput(i) && std::ranges::count(node.InputTensor(i).shape, 0) == 0;
+  const Tensor& tensor = node.InputTensor(i);
+  return node.HasInput(i) &&
+         (i == 0 || tensor.is_variable || std::ranges::count(tensor.shape, 0) == 0);
 }
 
 void AppendReals(NodeLowering& node, size_t first, size_t end, Inputs& inputs) {

@@ -19,7 +19,7 @@ Dimensions PlausibleOutputShape(NodeLowering& node) {
   const absl::StatusOr<OperandInfo> output = DescribeTensor(node.OutputTensor());
   const bool fits = output.ok() && SignatureOf(node.OutputTensor()).empty() &&
                     output->element_count() == node.Info(node.Input(0)).element_count();
-  return fits ? output->dimensions : Dimensions();
+  return fits && !output->is_exact ? output->dimensions : Dimensions();
 }
 
 // The new shape is a second input if that is a vector, and otherwise an option.
@@ -43,7 +43,9 @@ absl::Status Squeeze(NodeLowering& node) {
   Sizes shape;
   for (size_t axis = 0; axis < input.size(); ++axis) {
     if (node.options().squeezed_axes.empty() && !input[axis].known()) {
-      return node.Emit({node.Input(0), node.builder().Omitted(Int32Tensor({}))});
+      return node.Yield(node.Apply(kSqueeze,
+                                   {node.Input(0), node.builder().Omitted(Int32Tensor({}))},
+                                   node.OutputInfoOrScalar()));
     }
     const bool removed = node.options().squeezed_axes.empty() ? input[axis].Is(1) : listed[axis];
     if (!removed) shape.push_back(input[axis]);
@@ -59,13 +61,20 @@ absl::Status ExpandDimensions(NodeLowering& node) {
   return node.Yield(node.Reshape(node.Input(0), shape));
 }
 
-absl::Status ShapeOf(NodeLowering& node) { return node.Yield(node.Vector(node.InputShape(0))); }
+// As the output's type has it.
+absl::Status YieldSizes(NodeLowering& node, const Sizes& sizes) {
+  return node.Yield(node.Vector(sizes, node.OutputInfo().type));
+}
 
-absl::Status RankOf(NodeLowering& node) { return node.Yield(node.Vector({node.InputRank(0)})); }
+absl::Status ShapeOf(NodeLowering& node) { return YieldSizes(node, node.InputShape(0)); }
+
+absl::Status RankOf(NodeLowering& node) {
+  return node.Yield(node.IntegerConstant(Int32Tensor({}), {node.InputRank(0)}));
+}
 
 absl::Status BroadcastShapesOf(NodeLowering& node) {
   const Sizes first = SizesIn(node, 0);
-  return node.Yield(node.Vector(node.Broadcast(first, SizesIn(node, 1))));
+  return YieldSizes(node, node.Broadcast(first, SizesIn(node, 1)));
 }
 
 absl::Status BroadcastTo(NodeLowering& node) {
@@ -80,19 +89,18 @@ absl::Status Fill(NodeLowering& node) {
 
 absl::Status ZerosLike(NodeLowering& node) {
   const Sizes shape = node.InputShape(0);
-  return node.Yield(node.BroadcastTo(node.Constant(node.OutputInfo().WithShape({1}), {0}), shape));
+  return node.Yield(node.BroadcastTo(node.Constant(node.OutputInfo(), {0}), shape));
 }
 
-// Shapes are put together from int32 scalars and short vectors. Taken element by element, what is
+// Shapes are put together from integer scalars and short vectors. Taken element by element, what is
 // known of them is not lost.
 std::optional<Sizes> JoinedElements(NodeLowering& node, int most_rank) {
   Sizes elements;
   for (size_t i = 0; i < node.input_count(); ++i) {
     const OperandId part = node.Input(i);
     const OperandInfo info = node.Info(part);
-    if (info.type != spec::kI32 || node.InputRank(i) > most_rank ||
-        (info.element_count() == 0 && !node.IsEmpty(part)) ||
-        std::ssize(elements) + info.element_count() > kMaxRank) {
+    if (!IsIndex(info.type) || info.type != node.OutputInfo().type || !IsFullyKnown(info) ||
+        info.rank() > most_rank || std::ssize(elements) + info.element_count() > kMaxRank) {
       return std::nullopt;
     }
     std::ranges::copy(node.Elements(part), std::back_inserter(elements));
@@ -120,19 +128,26 @@ std::optional<OperandId> AsItemUpdate(Emitter& to, const std::vector<OperandId>&
     return std::nullopt;
   }
   item.dimensions[0] = 1;
+  item = item.WithShape(item.dimensions);
   const std::optional<OperandId> index = to.NoteOn(begin[0].operand).successor_of;
-  if (!index || index->index != sizes[0].operand.index || to.Info(parts[1]) != item) {
+  if (!index || to.Info(parts[1]) != item) return std::nullopt;
+  const Sizes place = to.Elements(*index);
+  if (place.size() != 1 || place[0].known() || place[0].operand.index != sizes[0].operand.index) {
     return std::nullopt;
   }
-  begin[0] = *index;
+  begin[0] = place[0];
   return to.Apply(built_in::kUpdateSlice, {before[0], parts[1], to.Vector(begin)});
 }
 
+// Scalars are joined as if each had one axis.
 absl::Status Concatenate(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int axis,
-                         NormalizeAxis("axis", node.options().axis, node.Rank(node.Input(0))));
-  if (const auto elements = JoinedElements(node, 1)) return node.Yield(node.Vector(*elements));
-  const std::vector<OperandId> parts = OperandsIn(node.AllInputs());
+  NNHAL_ASSIGN_OR_RETURN(
+      const int axis, NormalizeAxis("axis", node.options().axis, std::max(node.InputRank(0), 1)));
+  if (const auto elements = JoinedElements(node, 1)) return YieldSizes(node, *elements);
+  std::vector<OperandId> parts = OperandsIn(node.AllInputs());
+  for (OperandId& part : parts) {
+    if (node.HasRankZero(part)) part = node.Reshape(part, {1});
+  }
   if (const auto list = axis == 0 ? AsItemUpdate(node, parts) : std::nullopt)
     return node.Yield(*list);
   return node.Yield(node.Concatenate(parts, axis, node.OutputInfo()));
@@ -141,15 +156,13 @@ absl::Status Concatenate(NodeLowering& node) {
 absl::Status Pack(NodeLowering& node) {
   const int rank = node.InputRank(0);
   NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axis", node.options().axis, rank + 1));
-  if (const auto elements = JoinedElements(node, 0)) return node.Yield(node.Vector(*elements));
+  if (const auto elements = JoinedElements(node, 0)) return YieldSizes(node, *elements);
   Emitter::Inputs inputs = node.AllInputs();
   inputs.insert(inputs.begin(), axis);
   Dimensions shape = node.Info(node.Input(0)).dimensions;
   NNHAL_RETURN_IF_ERROR(node.status());
   shape.insert(shape.begin() + axis, static_cast<int64_t>(node.input_count()));
-  const OperandId packed = node.Apply(kPack, inputs, node.OutputInfo().WithShape(shape));
-  // Scalars are held as [1], so packing them gives one axis too many.
-  return node.Yield(rank == 0 ? node.Reshape(packed, {-1}) : packed);
+  return node.Yield(node.Apply(kPack, inputs, node.OutputInfo().WithShape(shape)));
 }
 
 absl::Status Unpack(NodeLowering& node) {
@@ -158,15 +171,16 @@ absl::Status Unpack(NodeLowering& node) {
                          NormalizeAxis("axis", node.options().axis, std::ssize(shape)));
   const auto count = static_cast<int64_t>(node.output_count());
   if (shape[axis].known() && !shape[axis].Is(count)) {
-    return InvalidArgument("needs ", Counted(Declared(shape)[axis], "output"), ", got ", count);
+    return InvalidArgument("needs ", Counted(Declared(shape).dimensions[axis], "output"), ", got ",
+                           count);
   }
   shape.erase(shape.begin() + axis);
   const std::optional<Sizes> elements = JoinedElements(node, 1);
   for (int64_t i = 0; i < count; ++i) {
     const OperandId part = elements && i < std::ssize(*elements)
-                               ? node.Vector({(*elements)[i]})
-                               : node.Reshape(node.Slice(node.Input(0), axis, i, 1), shape);
-    NNHAL_RETURN_IF_ERROR(node.Yield(part, i));
+                               ? node.Vector({(*elements)[i]}, node.OutputInfo().type)
+                               : node.Slice(node.Input(0), axis, i, 1);
+    NNHAL_RETURN_IF_ERROR(node.Yield(node.Reshape(part, shape), i));
   }
   return absl::OkStatus();
 }
@@ -194,8 +208,7 @@ absl::Status SplitUnevenly(NodeLowering& node) {
   for (size_t i = 0; i < sizes.size(); ++i) {
     Size size = sizes[i].Is(-1) ? rest : sizes[i];
     if (!sizes[i].known()) {  // A -1 that comes at run time has made `rest` too large by 1.
-      const OperandId is_rest = node.Binary(kLess, size.operand, node.Vector({0}));
-      size = node.Select(is_rest, node.Vector({node.Combine(kSub, rest, 1)}), size.operand);
+      size = node.Choose(kLess, size, 0, node.Combine(kSub, rest, 1), size);
     }
     NNHAL_RETURN_IF_ERROR(node.Yield(node.Slice(node.Input(0), axis, begin, size), i));
     begin = node.Combine(kAdd, begin, size);
@@ -204,7 +217,7 @@ absl::Status SplitUnevenly(NodeLowering& node) {
 }
 
 absl::Status Transpose(NodeLowering& node) {
-  if (node.InputBinding(0).is_scalar) return node.Yield(node.Input(0));
+  if (node.HasRankZero(node.Input(0))) return node.Yield(node.Input(0));
   if (!node.IsConstant(node.Input(1))) return Direct(node);
   const int rank = node.InputRank(0);
   NNHAL_ASSIGN_OR_RETURN(Dimensions order, node.Ints(1));
@@ -238,123 +251,54 @@ absl::Status Reverse(NodeLowering& node) {
   return node.Yield(x);
 }
 
-// NNAPI takes the value to pad with as a scalar operand, which no operation can compute.
-absl::Status PadWithTensor(NodeLowering& node) {
-  const auto pad = [&](OperandId x) {
-    const OperandInfo padded = node.Info(x).WithShape(Dimensions(node.Rank(x), 0));
-    const OperandOrScalar zero = padded.type == spec::kI32 ? OperandOrScalar(0) : 0.0;
-    return node.Apply(kPadV2, {x, node.Input(1), zero}, padded);
-  };
-  const OperandId x = node.Number(node.Input(0));
-  const OperandId ones = node.BroadcastTo(node.Vector({1}), node.Shape(x));
-  const OperandId is_inside = node.Convert(pad(ones), BoolTensor({}));
-  const OperandId value = node.Reshape(node.Number(node.Input(2)), {1});
-  return node.YieldNumber(node.Select(is_inside, pad(x), value));
+// NNAPI takes the value to pad with as a scalar operand, and the general operation as a tensor too.
+absl::Status Pad(NodeLowering& node) {
+  const OperandId x = node.Input(0);
+  const OperandInfo info = node.Info(x);
+  const OperandInfo padded =
+      info.WithDeclaredShape({Dimensions(info.rank(), 0), node.HasRankZero(x)});
+  const OperandId given = node.HasInput(2) ? node.Input(2) : node.Scalar(x, info.zero_point);
+  if (node.Info(given).type != info.type) {
+    return InvalidArgument("the value to pad with must be ", info.type, ", got ",
+                           node.Info(given).type);
+  }
+  const std::vector<double> values = node.Values(given).value_or(std::vector<double>());
+  const bool is_8_bit = info.type == spec::kQU8 || info.type == spec::kQS8;
+  OperandOrScalar value = node.Reinterpret(given, info);
+  if (values.size() == 1 && (is_8_bit || info.type == spec::kF32 || info.type == spec::kF16)) {
+    if (values[0] == info.zero_point && info.rank() >= 1 && info.rank() <= 4 &&
+        (node.IsConstant(node.Input(1)) || node.Info(node.Input(1)).type == spec::kI32)) {
+      return node.YieldNumber(node.Apply(kPad, {x, node.Input(1)}, padded));
+    }
+    value = is_8_bit ? OperandOrScalar(RoundAndSaturate<int32_t>(values[0])) : values[0];
+  }
+  return node.YieldNumber(node.Apply(kPadV2, {x, node.Input(1), value}, padded));
 }
 
-absl::Status Pad(NodeLowering& node) {
-  OperandId x = node.Input(0);
-  const OperandInfo info = node.Info(x);
-  const bool is_8_bit = info.type == spec::kQU8 || info.type == spec::kQS8;
-  if (!is_8_bit) x = node.Number(x);
-  double value = info.zero_point;
-  if (node.HasInput(2)) {
-    const auto values = node.Values(node.Input(2));
-    if (!values) return PadWithTensor(node);
-    if (values->size() != 1)
-      return InvalidArgument("needs 1 value to pad with, got ", values->size());
-    value = values->front() * (IsQuantized(info.type) && !is_8_bit ? info.scale : 1);
-  }
-  const bool is_int32 = node.Info(x).type == spec::kI32;
-  if (value == info.zero_point && !is_int32 && info.rank() <= 4) {
-    return node.YieldNumber(node.Apply(kPad, {x, node.Input(1)}));
-  }
-  const OperandOrScalar scalar =
-      is_8_bit || is_int32 ? OperandOrScalar(RoundAndSaturate<int32_t>(value)) : value;
-  return node.YieldNumber(node.Apply(kPadV2, {x, node.Input(1), scalar}));
+absl::Status Range(NodeLowering& node) {
+  return node.Emit({node.ParameterInput(0), node.ParameterInput(1), node.ParameterInput(2)});
 }
 
 absl::Status MirrorPad(NodeLowering& node) {
   return node.Emit({node.Input(0), node.Input(1), node.options().mirror_mode});
 }
 
-absl::Status MoveBlocks(NodeLowering& node) {
-  return node.Emit({node.Input(0), node.options().block_size});
-}
-
-// The operands of SPACE_TO_BATCH_ND or BATCH_TO_SPACE_ND. A signal becomes an image of width 1.
-struct Blocks {
-  OperandId image;
-  Sizes block;
-  Sizes margins;
-  bool is_signal = false;
-};
-
-absl::StatusOr<Blocks> ReadBlocks(NodeLowering& node) {
-  Sizes shape = node.InputShape(0);
-  Blocks blocks = {node.Input(0), SizesIn(node, 1), SizesIn(node, 2), shape.size() == 3};
-  if (blocks.is_signal) {
-    shape.insert(shape.begin() + 2, 1);
-    blocks.image = node.Reshape(blocks.image, shape);
-    blocks.block.emplace_back(1);
-    blocks.margins.insert(blocks.margins.end(), {0, 0});
-  }
-  if (shape.size() == 4 && blocks.block.size() == 2 && blocks.margins.size() == 4) return blocks;
-  return InvalidArgument("needs 1 or 2 spatial axes, with a block size and two margins for each");
-}
-
-absl::Status YieldBlocks(NodeLowering& node, const Blocks& blocks, OperandId image) {
-  if (!blocks.is_signal) return node.Yield(image);
-  const Sizes shape = node.Shape(image);
-  NNHAL_RETURN_IF_ERROR(node.status());
-  return node.Yield(node.Reshape(image, {shape[0], shape[1], shape[3]}));
-}
-
-absl::Status SpaceToBatch(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const Blocks blocks, ReadBlocks(node));
-  return YieldBlocks(node, blocks,
-                     node.Apply(kSpaceToBatchNd,
-                                {blocks.image, node.Vector(blocks.block),
-                                 node.Reshape(node.Vector(blocks.margins), {2, 2})},
-                                node.Info(blocks.image).WithShape({0, 0, 0, 0})));
-}
-
-// NNAPI's does not crop.
-absl::Status BatchToSpace(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const Blocks blocks, ReadBlocks(node));
-  OperandId image = node.Apply(kBatchToSpaceNd, {blocks.image, node.Vector(blocks.block)},
-                               node.Info(blocks.image).WithShape({0, 0, 0, 0}));
-  const Sizes shape = node.Shape(image);
-  NNHAL_RETURN_IF_ERROR(node.status());
-  for (const int axis : {1, 2}) {
-    const Size& before = blocks.margins[2 * axis - 2];
-    const Size cropped = node.Combine(kAdd, before, blocks.margins[2 * axis - 1]);
-    if (!cropped.Is(0))
-      image = node.Slice(image, axis, before, node.Combine(kSub, shape[axis], cropped));
-  }
-  return YieldBlocks(node, blocks, image);
-}
-
 constexpr OperatorRule kRules[] = {
-    {"BATCH_TO_SPACE_ND", kBatchToSpaceNd, BatchToSpace, 3},
     {"BROADCAST_ARGS", kMaximum, BroadcastShapesOf, 2},
     {"BROADCAST_TO", kTile, BroadcastTo, 2},
     {"CONCATENATION", kConcatenation, Concatenate, 1, kAnyNumber},
     {"DENSIFY", kCast, Densify},
-    {"DEPTH_TO_SPACE", kDepthToSpace, MoveBlocks},
     {"EXPAND_DIMS", kReshape, ExpandDimensions, 2},
     {"FILL", kTile, Fill, 2},
     {"MIRROR_PAD", kMirrorPad, MirrorPad, 2},
     {"PACK", kPack, Pack, 1, kAnyNumber},
     {"PAD", kPad, Pad, 2, 1},
     {"PADV2", kPadV2, Pad, 2, 1},
-    {"RANGE", built_in::kRange, Direct, 3},
+    {"RANGE", built_in::kRange, Range, 3},
     {"RANK", kRank, RankOf},
     {"RESHAPE", kReshape, Reshape, 1, 1},
     {"REVERSE_V2", kReverse, Reverse, 2},
     {"SHAPE", built_in::kShape, ShapeOf},
-    {"SPACE_TO_BATCH_ND", kSpaceToBatchNd, SpaceToBatch, 3},
-    {"SPACE_TO_DEPTH", kSpaceToDepth, MoveBlocks},
     {"SPLIT", kSplit, Split, 2, 0, kAnyNumber},
     {"SPLIT_V", kSlice, SplitUnevenly, 3, 0, kAnyNumber},
     {"SQUEEZE", kSqueeze, Squeeze},

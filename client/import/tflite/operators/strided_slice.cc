@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "hal/operations/spec.h"
-
 namespace nnhal::tflite {
 namespace {
 
@@ -29,8 +27,7 @@ struct Subscript {
 // A negative index counts from the end.
 Size FromFront(Emitter& to, const Size& index, const Size& size) {
   if (index.value) return *index.value < 0 ? to.Combine(kAdd, index, size) : index;
-  const OperandId is_negative = to.Binary(kLess, index.operand, to.Vector({0}));
-  return to.Select(is_negative, to.Vector({to.Combine(kAdd, index, size)}), index.operand);
+  return to.Choose(kLess, index, 0, to.Combine(kAdd, index, size), index);
 }
 
 // The end that lies `offset` from where a range really starts, in an axis of `size`.
@@ -97,7 +94,7 @@ std::optional<int64_t> Place(const std::optional<Size>& bound, int64_t edge, int
 // Keeps the rank. It uses SLICE where it can, which takes more types and is simpler to run.
 OperandId TakeRanges(Emitter& to, OperandId x, const std::vector<AxisRange>& ranges) {
   if (std::ranges::all_of(ranges, &AxisRange::IsWhole) || !to.status().ok()) return x;
-  OperandInfo result = to.Info(x);
+  OperandInfo result = to.Info(x).WithShape(to.Info(x).dimensions);
   Sizes firsts(ranges.size(), 0);
   Sizes sizes(ranges.size(), -1);
   bool is_plain = true;
@@ -137,7 +134,7 @@ OperandId TakeRanges(Emitter& to, OperandId x, const std::vector<AxisRange>& ran
 std::optional<Sizes> SliceOfSizes(NodeLowering& node, const Subscript& subscript) {
   const OperandInfo info = node.Info(node.Input(0));
   const int64_t size = info.element_count();
-  if (info.type != spec::kI32 || subscript.ranges.size() != 1 || size < 1 || size > kMaxRank) {
+  if (!IsIndex(info.type) || subscript.ranges.size() != 1 || size < 1 || size > kMaxRank) {
     return std::nullopt;
   }
   const AxisRange& range = subscript.ranges[0];
@@ -161,14 +158,15 @@ absl::Status LowerStridedSlice(NodeLowering& node) {
   }
   OperandId x = node.Input(0);
   if (const std::optional<Sizes> elements = SliceOfSizes(node, subscript)) {
-    x = node.Vector(*elements);
+    x = node.Vector(*elements, node.Info(x).type);
   } else {
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       AxisRange& range = subscript.ranges[axis];
       if (!range.is_index) continue;
       // To GATHER an index is data, so a loop that steps through one is compiled only once.
       const Size index = FromFront(node, range.begin.value_or(0), shape[axis]);
-      x = index.known() ? node.Slice(x, axis, index, 1) : node.Gather(x, axis, index.operand);
+      x = index.known() ? node.Slice(x, axis, index, 1)
+                        : node.Gather(x, axis, node.Vector({index}));
       range = {};
     }
     x = TakeRanges(node, x, subscript.ranges);
