@@ -30,8 +30,24 @@ constexpr std::string_view kOpenRun = R"(model: 4 measure_timing: true request {
   inputs { location { length: 12 } dimensions: 3 } outputs { location { offset: 16 length: 16 } }
   pools { handle: 6 } })";
 
+// The same with nothing in it.
+constexpr std::string_view kEmptyRun = R"(model: 4 request {
+  inputs { dimensions: 0 is_exact: true } outputs { dimensions: 0 is_exact: true }
+  pools { handle: 6 } })";
+
 std::vector<std::string> CallSeeds() {
   return SeedsFromText<Calls>({
+      Text("calls { execute { ", kEmptyRun, " } } calls { execute_fenced { run { ", kEmptyRun,
+           " } } }"),
+      R"(calls { prepare_model { device: "cpu" model {
+           format_version: 2 extensions { name: "org.nnhal.built_in" prefix: 1 }
+           main { operands { type: 0x10000 lifetime: SUBGRAPH_INPUT }
+                  operands { type: 0x10000 lifetime: SUBGRAPH_OUTPUT }
+                  operations { type: 0x11043 inputs: 0 outputs: 1 } inputs: 0 outputs: 1 } } } }
+         calls { execute { model: 8 request {
+           inputs { location { length: 8 } is_exact: true }
+           outputs { location { offset: 8 length: 8 } } pools { handle: 6 } } } }
+         calls { describe_model { model: 8 } })",  // The general NEG of an int64 of rank 0.
       Text("calls { execute { ", kRun, " } } calls { execute { profile: true ", kOpenRun, " } }"),
       R"(calls { execute { model: 3 request {
            inputs { location { length: 8 } } outputs { location { pool_index: 1 length: 8 } }
@@ -104,6 +120,7 @@ bool RunCalls(std::string_view input) {
 
 std::vector<std::string> RingSeeds() {
   return SeedsFromText<RingPosts>({
+      Text("posts { request { memory_ids: 0 run { ", kEmptyRun, " } } } posts { repeats: true }"),
       Text("posts { request { memory_ids: 0 run { ", kOpenRun, " } } } posts { repeats: true }"),
       Text("posts { request { memory_ids: -1 run { ", kOpenRun, R"( } } }
             posts { repeats: true released_before: 5 } posts { request { release_memory: 3 } })"),

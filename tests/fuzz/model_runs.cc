@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hal/operations/built_in_types.h"
+#include "hal/operations/table.h"
 #include "proto/model_codec.h"
 #include "tests/fuzz/mutation.h"
 #include "tests/vts/cases/families.h"
@@ -45,7 +47,7 @@ void Repack(v1::Model& model, const v1::Operand* changed = nullptr, const std::s
       if (operand.lifetime() != v1::Operand::CONSTANT_COPY || !size) continue;
       const std::string bytes =
           Repeated(&operand == changed ? value : ValueOf(model, operand), *size);
-      values.resize(RoundUp(std::ssize(values), 4));
+      values.resize(RoundUp(std::ssize(values), sizeof(int64_t)));
       operand.mutable_location()->set_offset(std::ssize(values));
       operand.mutable_location()->set_length(*size);
       values += bytes;
@@ -61,6 +63,7 @@ void ForgetComputedShapes(v1::Subgraph& graph) {
   for (v1::Operand& operand : *graph.mutable_operands()) {
     if (!IsComputed(static_cast<OperandLifetime>(operand.lifetime()))) continue;
     std::ranges::fill(*operand.mutable_dimensions(), 0);
+    operand.set_is_exact(operand.is_exact() && operand.dimensions().empty());
   }
 }
 
@@ -113,16 +116,86 @@ void RepeatOperation(v1::Subgraph& graph, Random& random) {
   *graph.add_operations() = operation;
 }
 
+// Gives each operation its general form, which takes the other types and shapes.
+void Generalize(v1::Model& model, v1::Subgraph& graph) {
+  model.set_format_version(proto::kModelFormatVersion);
+  if (model.extensions().empty()) {
+    proto::Encode({{std::string(kBuiltInExtension), kBuiltInPrefix}}, *model.mutable_extensions());
+  }
+  for (v1::Operation& operation : *graph.mutable_operations()) {
+    if (!v1::OperationType_IsValid(operation.type())) continue;
+    const OperationType general = built_in::General(OperationType{operation.type()});
+    if (FindOperation(general) != nullptr)
+      operation.set_type(static_cast<v1::OperationType>(general));
+  }
+}
+
+// Operands of one type mostly have to keep one.
+void ChangeType(v1::Subgraph& graph, v1::OperandType from, Random& random) {
+  const auto to =
+      static_cast<v1::OperandType>(random.Int(static_cast<int32_t>(OperandType::kTensorInt64),
+                                              static_cast<int32_t>(OperandType::kTensorUint2)));
+  for (v1::Operand& operand : *graph.mutable_operands()) {
+    if (operand.type() == from) operand.set_type(to);
+  }
+}
+
+// Those that have the shape of `like` lose all their axes, or the elements along one.
+void MakeExact(v1::Subgraph& graph, const v1::Operand& like, Random& random) {
+  const auto shape = like.dimensions();
+  const auto axis = static_cast<int>(random.Int(0, shape.size()));
+  for (v1::Operand& operand : *graph.mutable_operands()) {
+    if (shape.empty() || !std::ranges::equal(operand.dimensions(), shape)) continue;
+    operand.set_is_exact(true);
+    axis < shape.size() ? operand.set_dimensions(axis, 0) : operand.clear_dimensions();
+  }
+}
+
+// The inputs' first sizes become one open size.
+void NameSizes(v1::Subgraph& graph) {
+  for (v1::Operand& operand : *graph.mutable_operands()) {
+    if (operand.lifetime() != v1::Operand::SUBGRAPH_INPUT || operand.dimensions().empty()) continue;
+    operand.set_dimensions(0, 0);
+    operand.clear_size_names();
+    for (int axis = 0; axis < operand.dimensions_size(); ++axis)
+      operand.add_size_names(axis == 0 ? "batch" : "");
+  }
+}
+
+void MutateInGeneral(v1::Model& model, v1::Subgraph& graph, const v1::Operand& operand,
+                     Random& random) {
+  Generalize(model, graph);
+  switch (random.Int(0, 3)) {
+    case 0:
+      ChangeType(graph, operand.type(), random);
+      break;
+    case 1:
+      MakeExact(graph, operand, random);
+      break;
+    case 2:
+      NameSizes(graph);
+      break;
+    default:
+      if (graph.operations().empty()) break;
+      const std::span<const OperationSpec> specs = BuiltInOperations();
+      AnyOf(*graph.mutable_operations(), random)
+          .set_type(static_cast<v1::OperationType>(AnyOf(specs, random).type));
+  }
+  Repack(model);
+}
+
 }  // namespace
 
 std::optional<int64_t> BytesOf(const v1::Operand& operand) {
-  const auto type = static_cast<OperandType>(operand.type());
-  int64_t size = v1::OperandType_IsValid(operand.type()) ? ElementSize(type) : 0;
+  const ElementType element = ElementTypeOf(OperandType{operand.type()});
+  if (element == ElementType::kOpaque) return std::nullopt;
+  int64_t count = 1;
   for (const int64_t dimension : operand.dimensions()) {
-    size *= dimension;
-    if (size <= 0 || size > kMostBytes) return std::nullopt;
+    count *= dimension;
+    if (count < (operand.is_exact() ? 0 : 1) || ByteSize(element, count) > kMostBytes)
+      return std::nullopt;
   }
-  return size > 0 ? std::optional(size) : std::nullopt;
+  return ByteSize(element, count);
 }
 
 std::string Repeated(const std::string& pattern, int64_t size) {
@@ -154,7 +227,7 @@ void MutateRun(ModelRun& run, Random& random) {
   if (graph.operands().empty() || random.Chance(0.25)) return MutateMessage(run, random);
   const auto index = static_cast<int32_t>(random.Int(0, graph.operands_size() - 1));
   v1::Operand& operand = *graph.mutable_operands(index);
-  switch (random.Int(0, 7)) {
+  switch (random.Int(0, 9)) {
     case 0:
     case 1:
       ChangeSize(graph, operand, random);
@@ -172,6 +245,10 @@ void MutateRun(ModelRun& run, Random& random) {
     case 5:
       operand.set_scale(MutatedFloat(operand.scale(), random));
       return;
+    case 6:
+    case 7:
+      MutateInGeneral(model, graph, operand, random);
+      break;
     default:
       std::string value = ValueOf(model, operand);
       MutateBytes(value, random);

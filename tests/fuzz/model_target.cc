@@ -27,24 +27,30 @@ std::optional<v1::Request> RequestFor(const ModelRun& run) {
   };
   for (int i = 0; i < main.inputs_size(); ++i) {
     v1::Operand operand = main.operands(main.inputs(i));
-    std::ranges::replace(*operand.mutable_dimensions(), 0, 2);
+    // An open size is 2, or else 0 for an input that has no pattern.
+    const bool is_open = std::ranges::count(operand.dimensions(), 0) > 0;
+    if (is_open && i < run.inputs_size() && run.inputs(i).empty()) operand.set_is_exact(true);
+    if (!operand.is_exact()) std::ranges::replace(*operand.mutable_dimensions(), 0, 2);
     const std::optional<int64_t> size = BytesOf(operand);
     if (!size) return std::nullopt;
     v1::Request::Argument& input = *request.add_inputs();
     *input.mutable_dimensions() = operand.dimensions();
-    add_pool(input, *size).set_data(Repeated(i < run.inputs_size() ? run.inputs(i) : "", *size));
+    input.set_is_exact(operand.is_exact());
+    add_pool(input, *size)
+        .set_data(
+            Repeated(i < run.inputs_size() ? run.inputs(i) : "", std::max<int64_t>(*size, 1)));
   }
   for (const int32_t output : main.outputs()) {
     const v1::Operand& operand = main.operands(output);
     const int64_t size = BytesOf(operand).value_or(kOutputRoom);
-    const bool has_rank = !operand.dimensions().empty();
+    const bool has_rank = operand.is_exact() || !operand.dimensions().empty();
     add_pool(*request.add_outputs(), has_rank ? size : kOutputRoom).set_zeros(kOutputRoom);
   }
   return request;
 }
 
 double ElementOf(const v1::Operand& operand, std::string_view bytes, int64_t index) {
-  return LoadElement(StorageOf(static_cast<OperandType>(operand.type())),
+  return LoadElement(ElementTypeOf(OperandType{operand.type()}),
                      reinterpret_cast<const std::byte*>(bytes.data()), index);
 }
 
@@ -61,6 +67,7 @@ bool IsWellConditioned(const v1::Model& model, const v1::Request& request) {
   }
   for (int32_t index = 0; index < main.operands_size(); ++index) {
     const v1::Operand& operand = main.operands(index);
+    if (IsVendorType(OperandType{operand.type()})) return false;  // Under another prefix.
     if (operand.scale() != 0 && (operand.scale() < 0x1p-16 || operand.scale() > 16)) return false;
     std::string_view bytes = model.operand_values();
     if (operand.lifetime() == v1::Operand::SUBGRAPH_INPUT) {
@@ -70,7 +77,7 @@ bool IsWellConditioned(const v1::Model& model, const v1::Request& request) {
     } else {
       continue;
     }
-    const bool is_float = operand.type() == v1::TENSOR_FLOAT32 || operand.type() == v1::FLOAT32;
+    const bool is_float = IsFloat(ElementTypeOf(OperandType{operand.type()}));
     for (int64_t i = 0; i < CountIn(operand, bytes); ++i) {
       const double size = std::abs(ElementOf(operand, bytes, i));
       if (is_float ? size != 0 && !(size > 1e-6 && size < 30) : size > 1 << 20) return false;
@@ -88,12 +95,16 @@ void Compare(const v1::Subgraph& main, const v1::ExecuteResponse& actual,
     Require(std::ranges::equal(actual.outputs(i).dimensions(), expected.outputs(i).dimensions()) &&
                 ours.size() == theirs.size(),
             "cpu and reference give different shapes");
+    const ElementType element = ElementTypeOf(OperandType{operand.type()});
+    if (IsInteger(element) && operand.scale() == 0) {
+      Require(ours == theirs, Text("output ", i, " has other integers on cpu than on reference"));
+    }
     for (int64_t j = 0; j < CountIn(operand, ours); ++j) {
       const double a = ElementOf(operand, ours, j);
       const double b = ElementOf(operand, theirs, j);
-      const double allowed = operand.type() == v1::TENSOR_FLOAT32 ? 0.01 * (1 + std::abs(b))
-                             : operand.scale() != 0               ? 1
-                                                                  : 0;
+      const double allowed = IsFloat(element)       ? 0.01 * (1 + std::abs(b))
+                             : operand.scale() != 0 ? 1
+                                                    : 0;
       if (a == b || std::abs(a - b) <= allowed || (std::isnan(a) && std::isnan(b))) continue;
       Require(false, Text("output ", i, " has ", a, " on cpu and ", b, " on reference, at ", j));
     }
