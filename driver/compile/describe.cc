@@ -35,7 +35,7 @@ class CommandLister {
       const auto* control_flow = std::get_if<ControlFlowStep>(&step.work);
       if (control_flow == nullptr) {
         const Segment& segment = *std::get<std::unique_ptr<Segment>>(step.work);
-        AddGraph(subgraph.index, segment.Describe());
+        if (!IsFull()) AddGraph(subgraph.index, segment.Describe());
         Add(segment.static_program());
       } else if (const auto* branch = std::get_if<IfStep>(&control_flow->kind)) {
         AddOnce(branch->then_subgraph);
@@ -47,13 +47,14 @@ class CommandLister {
   }
 
  private:
+  bool IsFull() const { return description_.graph.size() > kMostTextBytes; }
+
   void AddGraph(int64_t subgraph, const std::string& text) {
     std::string& all = description_.graph;
-    if (all.size() > kMostTextBytes) return;
     if (!all.empty()) all += '\n';
     if (subgraph != kMainSubgraph) all += Text("# ", SubgraphLabel(subgraph), "\n");
     all += text;
-    if (all.size() > kMostTextBytes) all += "# Any further graphs are left out.\n";
+    if (IsFull()) all += "# Any further graphs are left out.\n";
   }
 
   void Add(const Program* program) {
@@ -72,7 +73,7 @@ class CommandLister {
     AddOnce(plan.hoisted);
     if (!plan.unrolled) return AddOnce(plan.pass);
     if (!is_listed_[plan.pass]) {
-      AddGraph(loop.body, plan.unrolled->text());
+      if (!IsFull()) AddGraph(loop.body, plan.unrolled->text());
       Add(&*plan.unrolled);
     }
     is_listed_[plan.pass] = true;

@@ -62,6 +62,7 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
   const BackendInfo& info = backend.info();
   const size_t first_made = graph.tensors.size();
   PassTarget target = {backend, options.folder};
+  // A model is charged for its constants once, and not for each of its shapes.
   if (options.is_for_every_run) target.constant_budget = kMaxFoldedBytes;
   Optimize(graph, target);
   if (info.optimizations.uint8_as_int8) AddSignFlips(graph);

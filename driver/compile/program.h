@@ -60,6 +60,7 @@ class Program {
   absl::Status Profile(const Submission& whole, Profiler& profiler) const;
 
   Backend* backend_;
+  std::vector<std::shared_ptr<const std::byte>> made_constants_;  // They outlive the commands.
   std::unique_ptr<CommandBuffer> commands_;
   std::vector<CommandDescription> descriptions_;
   std::vector<int32_t> slice_ends_;
@@ -68,7 +69,6 @@ class Program {
   int64_t arena_bytes_ = 0;
   std::vector<TensorType> outputs_;
   std::string text_;
-  std::vector<std::shared_ptr<const std::byte>> made_constants_;
 };
 
 }  // namespace nnhal::driver

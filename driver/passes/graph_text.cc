@@ -24,7 +24,7 @@ namespace nnhal::driver {
 namespace {
 
 // A description travels in one message, and nobody reads more.
-constexpr size_t kMostNodes = 20'000;
+constexpr size_t kMostBytes = 2 << 20;
 
 // In the order of their enumerations.
 constexpr const char* kActivations[] = {"", "relu", "relu1", "relu6"};
@@ -45,21 +45,22 @@ class Printer {
         names_(graph.tensors.size()) {}
 
   std::string Print() && {
-    for (const TensorId id : graph_.inputs) absl::StrAppend(&text_, Define(id), " = input\n");
-    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-      if (i == kMostNodes)
-        return absl::StrCat(text_, "# and ", graph_.nodes.size() - i, " more nodes\n");
-      PrintNode(graph_.nodes[i]);
-    }
+    for (size_t i = 0; i < graph_.inputs.size() && !IsFull(); ++i)
+      absl::StrAppend(&text_, Define(graph_.inputs[i]), " = input\n");
+    for (size_t i = 0; i < graph_.nodes.size() && !IsFull(); ++i) PrintNode(graph_.nodes[i]);
     const std::string outputs = List(graph_.outputs);
-    return absl::StrCat(text_, "output ", outputs, "\n");
+    return IsFull() ? absl::StrCat(text_, "# The rest is left out.\n")
+                    : absl::StrCat(text_, "output ", outputs, "\n");
   }
 
  private:
+  bool IsFull() const { return text_.size() > kMostBytes; }
+
   void PrintNode(const Node& node) {
     const std::string inputs = List(node.inputs);
-    for (const TensorId id : node.outputs)
-      absl::StrAppend(&text_, id == node.outputs[0] ? "" : ", ", Define(id));
+    for (size_t i = 0; i < node.outputs.size() && !IsFull(); ++i) {
+      absl::StrAppend(&text_, i == 0 ? "" : ", ", Define(node.outputs[i]));
+    }
     absl::StrAppend(&text_, " = ", absl::AsciiStrToLower(std::string(NameOf(node.op))),
                     inputs.empty() ? "" : " ", inputs);
     PrintLayer(node.parameters);
@@ -163,7 +164,8 @@ class Printer {
   // Defines what no node writes, on lines of its own.
   std::string List(const std::vector<TensorId>& ids) {
     std::string list;
-    for (const TensorId id : ids) absl::StrAppend(&list, list.empty() ? "" : ", ", Refer(id));
+    for (size_t i = 0; i < ids.size() && !IsFull(); ++i)
+      absl::StrAppend(&list, i == 0 ? "" : ", ", Refer(ids[i]));
     return list;
   }
 

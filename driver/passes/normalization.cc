@@ -62,7 +62,7 @@ class NormMatcher {
   }
 
  private:
-  int64_t Columns() const { return rewriter_.shape(*x_).back(); }
+  int64_t Columns() const { return rewriter_.shape(*x_).empty() ? 1 : rewriter_.shape(*x_).back(); }
 
   // The mean of each row of `rows`, in any shape.
   Pattern RowMean(const Pattern& rows) const {

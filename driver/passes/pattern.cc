@@ -62,8 +62,10 @@ Pattern Any() {
 
 Pattern Apply(Op op, std::vector<Pattern> inputs) {
   return Pattern([op, inputs = std::move(inputs)](const Rewriter& graph, TensorId id, Rest rest) {
-    const Node* node = graph.Writer(id, op);
-    if (node == nullptr || node->inputs.size() != inputs.size()) return false;
+    // The count comes first, since a look at a node takes time in the number of its inputs.
+    const Node* node = graph.Writer(id);
+    if (node == nullptr || node->inputs.size() != inputs.size() || graph.Writer(id, op) == nullptr)
+      return false;
     if (MatchAll(graph, inputs, node->inputs, rest)) return true;
     if ((op != Op::kAdd && op != Op::kMul) || node->inputs[0] == node->inputs[1]) return false;
     const TensorId swapped[] = {node->inputs[1], node->inputs[0]};

@@ -221,8 +221,10 @@ TensorId Rewriter::Emit(Node node, TensorType output) {
 
 TensorId Rewriter::Elementwise(Op op, std::vector<TensorId> inputs) {
   TensorType output = tensor(inputs.back());
-  for (const TensorId id : inputs)
-    output.dimensions = *sizes_.Broadcast(output.dimensions, shape(id));
+  for (const TensorId id : inputs) {
+    // Only a graph with open sizes that no run can satisfy has shapes that do not broadcast.
+    output.dimensions = sizes_.Broadcast(output.dimensions, shape(id)).value_or(output.dimensions);
+  }
   return Emit({.op = op, .inputs = std::move(inputs)}, std::move(output));
 }
 

@@ -20,8 +20,10 @@ namespace nnhal::driver {
 // What a graph is rewritten for.
 struct PassTarget {
   const Backend& backend;
-  Backend* folder = nullptr;          // Computes new constants. Without it, a run does that work.
-  int64_t constant_budget = 1 << 20;  // How many bytes of those a graph may gain.
+  Backend* folder = nullptr;  // Computes tables and new constants.
+
+  // How many bytes of cast or transposed constants a graph may gain. Beyond that, runs do the work.
+  int64_t constant_budget = 0;
 };
 
 // Whether the backend takes `node`, which need not be among the graph's nodes.

@@ -14,8 +14,9 @@ namespace {
 // An expression that outgrows these becomes an unknown of its own, which is equal to no other size.
 // They keep a hostile model from making expressions explode, and their numbers from overflowing.
 constexpr size_t kMostTerms = 16;
-constexpr size_t kMostFactors = 16;
-constexpr size_t kLongestFactor = 2 * kMaxSizeNameBytes;
+constexpr size_t kMostFactors = 32;  // This and the next are for all terms together.
+constexpr size_t kMostTextBytes = 8 * kMaxSizeNameBytes;
+constexpr size_t kMostExpressions = 4096;
 constexpr int64_t kGreatestNumber = int64_t{1} << 29;
 
 // -1 is left to mean what it does in RESHAPE.
@@ -118,7 +119,7 @@ absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
 
 std::string SizeTable::Text(int64_t size) const {
   if (!IsOpen(size)) return std::to_string(size);
-  const Polynomial& polynomial = entries_[kFirstOpenSize - size];
+  const Polynomial polynomial = Expand(size);
   std::string text;
   for (auto term = polynomial.rbegin(); term != polynomial.rend(); ++term) {
     const auto& [factors, number] = *term;
@@ -138,26 +139,41 @@ std::string SizeTable::Text(std::span<const int64_t> shape) const {
 }
 
 SizeTable::Polynomial SizeTable::Expand(int64_t size) const {
-  return IsOpen(size) ? entries_[kFirstOpenSize - size] : Polynomial{{{}, size}};
+  if (!IsOpen(size)) return {{{}, size}};
+  const int64_t index = kFirstOpenSize - size;
+  return entries_[index].empty() ? Polynomial{{{"?" + std::to_string(index)}, 1}} : entries_[index];
 }
 
 int64_t SizeTable::Intern(Polynomial polynomial) {
   std::erase_if(polynomial, [](const auto& term) { return term.second == 0; });
   if (polynomial.empty()) return 0;
   if (polynomial.rbegin()->first.empty()) return std::max<int64_t>(polynomial.begin()->second, 0);
-  const auto is_too_large = [](const auto& term) {
-    return term.first.size() > kMostFactors || std::abs(term.second) > kGreatestNumber ||
-           std::ranges::any_of(term.first,
-                               [](const auto& factor) { return factor.size() > kLongestFactor; });
-  };
-  if (polynomial.size() > kMostTerms || std::ranges::any_of(polynomial, is_too_large))
+  if (const auto found = numbers_.find(polynomial); found != numbers_.end()) return found->second;
+
+  size_t factor_count = 0;
+  size_t text_bytes = 0;
+  for (const auto& [factors, number] : polynomial) {
+    if (std::abs(number) > kGreatestNumber) return Unknown();
+    factor_count += factors.size();
+    for (const std::string& factor : factors) text_bytes += factor.size();
+  }
+  if (polynomial.size() > kMostTerms || factor_count > kMostFactors ||
+      text_bytes > kMostTextBytes || numbers_.size() >= kMostExpressions) {
     return Unknown();
-  const auto [entry, is_new] = numbers_.emplace(polynomial, kFirstOpenSize - std::ssize(entries_));
-  if (is_new) entries_.push_back(std::move(polynomial));
-  return entry->second;
+  }
+  const int64_t size = kFirstOpenSize - std::ssize(entries_);
+  numbers_.emplace(polynomial, size);
+  entries_.push_back(std::move(polynomial));
+  return size;
 }
 
-int64_t SizeTable::Unknown() { return Intern({{{"?" + std::to_string(entries_.size())}, 1}}); }
+// Its entry stays empty, so that it costs next to nothing.
+int64_t SizeTable::Unknown() {
+  const int64_t size = kFirstOpenSize - std::ssize(entries_);
+  entries_.emplace_back();
+  if (numbers_.size() < kMostExpressions) numbers_.emplace(Expand(size), size);
+  return size;
+}
 
 std::optional<int64_t> SizeTable::DivideExactly(int64_t size, int64_t divisor) {
   if (size == divisor) return 1;

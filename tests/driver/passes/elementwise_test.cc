@@ -182,5 +182,13 @@ output t1, t4
   EXPECT_EQ(GraphText(ParseGraph(text)), text);
 }
 
+TEST(GraphTextTest, StopsAtALimit) {
+  Graph graph = ParseGraph("x: f32[" + std::string(100, 'n') + "] = input\n y = neg x\n output y");
+  graph.nodes.resize(100'000, graph.nodes[0]);
+  const std::string text = GraphText(graph);
+  EXPECT_LT(text.size(), 3U << 20);
+  EXPECT_THAT(text, testing::EndsWith("# The rest is left out.\n"));
+}
+
 }  // namespace
 }  // namespace nnhal::driver

@@ -6,6 +6,7 @@
 
 #include "driver/passes/evaluate.h"
 #include "driver/passes/graph_text.h"
+#include "hal/limits.h"
 #include "hal/model/elements.h"
 #include "tests/driver/passes/graph_parser.h"
 #include "vendor/reference/reference_backend.h"
@@ -55,7 +56,7 @@ bool IsSimple(const Graph& /*graph*/, const Node& node) { return !HasDecompositi
 Graph Rewritten(Pass* pass, Graph graph, const EagerBackend::Filter& takes) {
   EagerBackend backend(takes);
   {
-    Rewriter rewriter(graph, {backend, &backend});
+    Rewriter rewriter(graph, {backend, &backend, kMaxFoldedBytes});
     pass(rewriter);
   }
   return graph;

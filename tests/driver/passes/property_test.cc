@@ -11,6 +11,7 @@
 #include "client/model_builder.h"
 #include "driver/analysis/analysis.h"
 #include "driver/compile/lowering.h"
+#include "hal/limits.h"
 #include "hal/operations/built_in_types.h"
 #include "tests/driver/passes/fixture.h"
 #include "vendor/reference/reference_backend.h"
@@ -211,7 +212,7 @@ TEST(PassesPropertyTest, RandomGraphsKeepTheirResults) {
     SCOPED_TRACE(seed);
     const Graph original = Lowered(RandomModel(seed).Build(), reference);
     Graph optimized = original;
-    Optimize(optimized, {eager, reference.get()});
+    Optimize(optimized, {eager, reference.get(), seed % 2 == 0 ? kMaxFoldedBytes : 0});
     ExpectSameResults(original, optimized, 2e-3);
     ExpectSameResults(original, Rewritten(Decompose, optimized, IsSimple), 2e-3);
     for (const Node& node : optimized.nodes) ++made[node.op];
