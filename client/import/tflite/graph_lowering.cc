@@ -10,9 +10,9 @@ namespace {
 const std::map<std::string_view, OperatorRule>& Rules() {
   static const auto* const rules = [] {
     auto* by_name = new std::map<std::string_view, OperatorRule>;
-    for (const auto& kind :
-         {LayerOperators(), MathOperators(), ShapeOperators(), BlockOperators(), IndexOperators(),
-          RecurrentOperators(), DetectionOperators(), ControlOperators()}) {
+    for (const auto& kind : {LayerOperators(), MathOperators(), ReductionOperators(),
+                             ShapeOperators(), BlockOperators(), IndexOperators(),
+                             RecurrentOperators(), DetectionOperators(), ControlOperators()}) {
       for (const OperatorRule& rule : kind) by_name->emplace(rule.builtin, rule);
     }
     return by_name;

@@ -1,13 +1,15 @@
-// NNAPI moves blocks only of floats and 8-bit values. Wider integers are reshaped and transposed.
+// NNAPI moves blocks only of floats and 8-bit values. Other types are reshaped and transposed.
 #include "client/import/tflite/operators/operators.h"
+#include "hal/operations/spec.h"
 
 namespace nnhal::tflite {
 namespace {
 
 using enum OperationType;
 
-bool IsWide(const Emitter& to, OperandId x) {
-  return IsPlainInteger(to.Info(x).type) && to.Info(x).element_size() > 1;
+bool SuitsNnapi(const Emitter& to, OperandId x) {
+  const OperandType type = to.Info(x).type;
+  return type == spec::kF32 || type == spec::kF16 || IsQuantized(type);
 }
 
 OperandId Regroup(Emitter& to, OperandId x, const Sizes& parts, const Dimensions& order,
@@ -18,7 +20,7 @@ OperandId Regroup(Emitter& to, OperandId x, const Sizes& parts, const Dimensions
 absl::Status MoveBlocks(NodeLowering& node) {
   const OperandId x = node.Input(0);
   const int64_t side = node.options().block_size;
-  if (!IsWide(node, x)) return node.Emit({x, node.options().block_size});
+  if (SuitsNnapi(node, x)) return node.Emit({x, node.options().block_size});
   const Sizes shape = node.Shape(x);
   if (shape.size() != 4 || side < 1)
     return InvalidArgument("needs rank 4 and a block_size above 0");
@@ -64,7 +66,7 @@ absl::Status SpaceToBatch(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Blocks blocks, ReadBlocks(node));
   const auto& [x, block, margins, is_signal] = blocks;
   const OperandInfo image = node.Info(x).WithShape({0, 0, 0, 0});
-  if (!IsWide(node, x)) {
+  if (SuitsNnapi(node, x)) {
     const Emitter::Inputs inputs = {x, node.Vector(block),
                                     node.Reshape(node.Vector(margins), {2, 2})};
     return YieldBlocks(node, blocks, node.Apply(kSpaceToBatchNd, inputs, image));
@@ -83,7 +85,7 @@ absl::Status SpaceToBatch(NodeLowering& node) {
 }
 
 OperandId BatchesIntoSpace(Emitter& to, OperandId x, const Sizes& block) {
-  if (!IsWide(to, x)) {
+  if (SuitsNnapi(to, x)) {
     return to.Apply(kBatchToSpaceNd, {x, to.Vector(block)}, to.Info(x).WithShape({0, 0, 0, 0}));
   }
   const Sizes shape = to.Shape(x);

@@ -285,12 +285,34 @@ absl::Status Pooling(NodeLowering& node) {
                     options.window_width, options.window_height, node.FusedActivation()});
 }
 
+OperandId Resample(NodeLowering& node, OperandId image, int64_t height, int64_t width,
+                   const OperandInfo& encoding) {
+  return node.Apply(
+      node.counterpart(),
+      {image, static_cast<int32_t>(width), static_cast<int32_t>(height), kChannelsLast,
+       node.options().align_corners, node.options().half_pixel_centers},
+      encoding);
+}
+
+// For a type that NNAPI lacks, the nearest neighbours are those of the rows' and columns' numbers.
 absl::Status Resize(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions size, node.Ints(1));
   if (size.size() != 2) return InvalidArgument("the size needs 2 values, got ", size.size());
-  return node.Emit({node.Input(0), /*width=*/static_cast<int32_t>(size[1]),
-                    /*height=*/static_cast<int32_t>(size[0]), kChannelsLast,
-                    node.options().align_corners, node.options().half_pixel_centers});
+  OperandId x = node.Input(0);
+  const OperandType type = node.Info(x).type;
+  const bool is_lacking = type == spec::kB8 || (IsPlainInteger(type) && ElementSize(type) > 2);
+  if (node.counterpart() != kResizeNearestNeighbor || !is_lacking) {
+    return node.Yield(Resample(node, x, size[0], size[1], node.OutputInfo()));
+  }
+  const Sizes shape = node.Shape(x);
+  if (shape.size() != 4) return InvalidArgument("the input must have rank 4");
+  for (const int axis : {1, 2}) {
+    const OperandId numbers = node.Reshape(node.Iota(shape[axis], spec::kF32), {1, -1, 1, 1});
+    const OperandId nearest = Resample(node, numbers, size[axis - 1], 1, Float32Tensor({}));
+    x = node.Gather(x, axis,
+                    node.Convert(node.Reshape(nearest, {size[axis - 1]}), Int32Tensor({})));
+  }
+  return node.Yield(x);
 }
 
 // Only the rows that are picked are dequantized.
@@ -298,7 +320,8 @@ absl::Status LookUpEmbedding(NodeLowering& node) {
   const OperandId table = node.Input(1);
   const OperandInfo info = node.Info(table);
   const auto pick = [&](OperandId rows) {
-    if (IsBuiltIn(node.Info(rows).type)) return node.Gather(rows, 0, node.Input(0));
+    const OperandType type = node.Info(rows).type;
+    if (IsBuiltIn(type) || type == spec::kB8) return node.Gather(rows, 0, node.Input(0));
     return node.Apply(kEmbeddingLookup, {node.Input(0), rows}, node.Encoding(rows));
   };
   const ChannelQuantization* channels = info.channels();
@@ -317,7 +340,8 @@ absl::Status LookUpKeys(NodeLowering& node) {
   const OperandId values = node.Input(2);
   const Sizes shape = node.Shape(values);
   if (shape.empty()) return InvalidArgument("the values cannot be a scalar");
-  const bool by_place = IsBuiltIn(node.Info(values).type);
+  const OperandType type = node.Info(values).type;
+  const bool by_place = type != spec::kF32 && type != spec::kI32 && !IsQuantized(type);
   const bool is_vector = by_place || shape.size() == 1;
   OperandId table = by_place ? node.Iota(shape[0]) : values;
   if (is_vector) table = node.Reshape(table, {-1, 1});

@@ -3,7 +3,6 @@
 
 #include "client/import/tflite/operators/operators.h"
 #include "hal/operations/built_in_types.h"
-#include "hal/operations/general/window.h"
 #include "hal/operations/spec.h"
 
 namespace nnhal::tflite {
@@ -119,101 +118,6 @@ absl::Status NormalizeLength(NodeLowering& node) {
                    {node.Input(0), /*axis=*/-1, /*epsilon=*/1e-6});
 }
 
-// The axes of a reduction, as a vector. Nothing if no axis is reduced.
-std::optional<OperandId> ReducedAxes(NodeLowering& node) {
-  const OperandId axes = node.Input(1);
-  if (node.IsEmpty(axes) || node.HasRankZero(node.Input(0))) return std::nullopt;
-  return node.Reshape(axes, {-1});
-}
-
-// The output, with as much of its shape as is known before the run.
-OperandInfo ReducedOutput(NodeLowering& node, OperandId axes, bool keeps_axes) {
-  const Dimensions input = node.Info(node.Input(0)).dimensions;
-  const int64_t rank = std::ssize(input);
-  const std::optional<std::vector<int64_t>> listed = node.Integers(axes);
-  if (rank == 0 || !listed) {
-    const int64_t count = node.Info(axes).element_count();
-    if (keeps_axes || (count > 0 && count < rank)) return node.OutputInfo();
-    return rank == 1 && count > 0 ? Shaped(node.OutputInfo(), {}) : node.OutputInfoOrScalar();
-  }
-  Dimensions shape;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    const bool is_reduced =
-        std::ranges::count(*listed, axis) + std::ranges::count(*listed, axis - rank) > 0;
-    if (!is_reduced || keeps_axes) shape.push_back(is_reduced ? 1 : input[axis]);
-  }
-  return node.OutputInfo().WithDeclaredShape({shape, shape.empty()});
-}
-
-absl::Status Reduce(NodeLowering& node) {
-  const bool keeps_axes = node.options().keep_dimensions;
-  const std::optional<OperandId> axes = ReducedAxes(node);
-  const OperandId x = node.Input(0);
-  if (!axes) return node.Yield(x);
-  OperationType type = node.counterpart();
-  Emitter::Inputs inputs = {x, *axes, keeps_axes};
-  if (node.Info(x).type == spec::kB8) {
-    type = type == kReduceAny || type == kReduceMax || type == kReduceSum ? kReduceAny : kReduceAll;
-  } else if (node.Info(x).type == spec::kI32 && (type == kReduceSum || type == kReduceProd)) {
-    type = built_in::General(type);
-    inputs.emplace_back(/*wraps=*/true);
-  }
-  return node.Yield(node.Apply(type, inputs, ReducedOutput(node, *axes, keeps_axes)));
-}
-
-bool AreImageAxes(std::vector<double> axes) {
-  for (double& axis : axes) axis += axis < 0 ? 4 : 0;
-  std::ranges::sort(axes);
-  return axes == std::vector<double>{1, 2};
-}
-
-// NNAPI's MEAN cannot change the quantization, but a classifier's global average nearly always
-// does. A depthwise filter of ones at the scale 1 / pixels does both in one step, on integers.
-absl::Status AverageImage(NodeLowering& node, const OperandInfo& image) {
-  const Dimensions& shape = image.dimensions;
-  const float scale = 1 / static_cast<float>(shape[1] * shape[2]);
-  const OperandId means = node.Apply(
-      kDepthwiseConv2d,
-      {node.Input(0), node.Constant({image.type, {1, shape[1], shape[2], shape[3]}, scale}, {1}),
-       node.Constant(Int32Tensor({shape[3]}, image.scale * scale), {0}), PaddingScheme::kValid,
-       /*stride_width=*/1,
-       /*stride_height=*/1,
-       /*depth_multiplier=*/1, Activation::kNone},
-      node.OutputInfo());
-  return node.Yield(node.options().keep_dimensions ? means : node.Reshape(means, {-1, shape[3]}));
-}
-
-absl::Status Mean(NodeLowering& node) {
-  constexpr int64_t kLargestFilter = 1 << 20;
-  const bool keep_dimensions = node.options().keep_dimensions;
-  const std::optional<OperandId> axes = ReducedAxes(node);
-  const OperandId x = node.Input(0);
-  if (!axes) return node.Yield(x);
-  const OperandInfo image = node.Info(x);
-  if (IsQuantized(image.type) && image.element_size() == 1 && image.rank() == 4 &&
-      !SameEncoding(image, node.OutputInfo()) &&
-      AreImageAxes(node.Values(*axes).value_or(std::vector<double>()))) {
-    const int64_t size = ElementCount(std::span(image.dimensions).subspan(1));
-    if (size > 0 && size <= kLargestFilter) return AverageImage(node, image);
-  }
-  return node.Yield(node.Apply(kMean, {x, *axes, keep_dimensions ? 1 : 0},
-                               ReducedOutput(node, *axes, keep_dimensions)));
-}
-
-// NNAPI's refuses an input with no rows.
-absl::Status FindIndex(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t axis, node.Int(1));
-  const OperandId x = node.Input(0);
-  const OperationType type =
-      IsFullyKnown(node.Info(x)) ? node.counterpart() : built_in::General(node.counterpart());
-  return node.Yield(node.Apply(type, {x, axis}, ReducedOutput(node, node.Vector({axis}), false)));
-}
-
-absl::Status Cumsum(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t axis, node.Int(1));
-  return node.Emit({node.Input(0), axis, node.options().exclusive, node.options().reverse});
-}
-
 absl::Status Draw(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const int32_t samples, node.Int(1));
   const auto folded = [](int64_t seed) { return static_cast<int32_t>(seed ^ (seed >> 32)); };
@@ -262,7 +166,13 @@ absl::Status SelectBroadcast(NodeLowering& node) {
   const OperandInfo output = node.OutputInfo();
   const OperandId condition = node.Input(0);
   const OperandId if_true = node.Convert(node.Input(1), output);
-  return node.Yield(node.Select(condition, if_true, node.Convert(node.Input(2), output)));
+  const OperandId result = node.Select(condition, if_true, node.Convert(node.Input(2), output));
+  // LiteRT leaves a single value the shape that the file gives it.
+  const std::vector<int32_t>& stated = node.OutputTensor().shape;
+  const bool is_single = IsFullyKnown(node.Info(result)) &&
+                         node.Info(result).element_count() == 1 &&
+                         std::ranges::count(stated, 1) == std::ssize(stated);
+  return node.Yield(is_single ? node.Reshape(result, {stated.begin(), stated.end()}) : result);
 }
 
 // A vector of conditions chooses whole rows.
@@ -279,13 +189,10 @@ constexpr OperatorRule kRules[] = {
     {"ABS", kAbs, Direct},
     {"ADD", kAdd, Arithmetic, 2},
     {"ADD_N", kAdd, AddAll, 1, kAnyNumber},
-    {"ARG_MAX", kArgmax, FindIndex, 2},
-    {"ARG_MIN", kArgmin, FindIndex, 2},
     {"ATAN2", built_in::kAtan2, Direct, 2},
     {"CAST", kCast, Cast},
     {"CEIL", built_in::kCeil, Direct},
     {"COS", built_in::kCos, Direct},
-    {"CUMSUM", built_in::kCumsum, Cumsum, 2},
     {"DEQUANTIZE", kDequantize, Reencode},
     {"DIV", kDiv, Arithmetic, 2},
     {"ELU", kElu, Elu},
@@ -311,7 +218,6 @@ constexpr OperatorRule kRules[] = {
     {"LOGISTIC", kLogistic, Direct},
     {"LOG_SOFTMAX", kLogSoftmax, LogSoftmax},
     {"MAXIMUM", kMaximum, Direct, 2},
-    {"MEAN", kMean, Mean, 2},
     {"MINIMUM", kMinimum, Direct, 2},
     {"MUL", kMul, Arithmetic, 2},
     {"MULTINOMIAL", kRandomMultinomial, Draw, 2},
@@ -320,11 +226,6 @@ constexpr OperatorRule kRules[] = {
     {"POW", kPow, Power, 2},
     {"PRELU", kPrelu, Direct, 2},
     {"QUANTIZE", kQuantize, Reencode},
-    {"REDUCE_ALL", kReduceAll, Reduce, 2},
-    {"REDUCE_ANY", kReduceAny, Reduce, 2},
-    {"REDUCE_MAX", kReduceMax, Reduce, 2},
-    {"REDUCE_MIN", kReduceMin, Reduce, 2},
-    {"REDUCE_PROD", kReduceProd, Reduce, 2},
     {"RELU", kRelu, Direct},
     {"RELU6", kRelu6, Direct},
     {"RELU_0_TO_1", kRelu1, ReluToOne},
@@ -340,7 +241,6 @@ constexpr OperatorRule kRules[] = {
     {"SQUARE", kMul, Square},
     {"SQUARED_DIFFERENCE", kMul, SquaredDifference, 2},
     {"SUB", kSub, Arithmetic, 2},
-    {"SUM", kReduceSum, Reduce, 2},
     {"TANH", kTanh, Direct},
 };
 

@@ -25,6 +25,8 @@ inline constexpr size_t kAnyNumber = INT32_MAX;
 std::span<const OperatorRule> LayerOperators();
 // Those that compute element by element, or along an axis.
 std::span<const OperatorRule> MathOperators();
+// Those that reduce axes, or add up along one.
+std::span<const OperatorRule> ReductionOperators();
 // Those that regroup, join or pad tensors.
 std::span<const OperatorRule> ShapeOperators();
 // Those that move blocks of an image between its axes.

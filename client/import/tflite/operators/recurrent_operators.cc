@@ -27,8 +27,8 @@ constexpr size_t kGates = 4;
 // Some writers give a tensor with no elements for weights that are left out.
 bool IsGiven(const NodeLowering& node, size_t i) {
   const Tensor& tensor = node.InputTensor(i);
-  return node.HasInput(i) &&
-         (i == 0 || tensor.is_variable || std::ranges::count(tensor.shape, 0) == 0);
+  const bool is_data = i == 0 || tensor.is_variable || tensor.shape.size() == 3;
+  return node.HasInput(i) && (is_data || std::ranges::count(tensor.shape, 0) == 0);
 }
 
 void AppendReals(NodeLowering& node, size_t first, size_t end, Inputs& inputs) {

@@ -257,6 +257,7 @@ absl::Status Pad(NodeLowering& node) {
   const OperandInfo info = node.Info(x);
   const OperandInfo padded =
       info.WithDeclaredShape({Dimensions(info.rank(), 0), node.HasRankZero(x)});
+  const OperandId paddings = node.Input(1);
   const OperandId given = node.HasInput(2) ? node.Input(2) : node.Scalar(x, info.zero_point);
   if (node.Info(given).type != info.type) {
     return InvalidArgument("the value to pad with must be ", info.type, ", got ",
@@ -266,13 +267,16 @@ absl::Status Pad(NodeLowering& node) {
   const bool is_8_bit = info.type == spec::kQU8 || info.type == spec::kQS8;
   OperandOrScalar value = node.Reinterpret(given, info);
   if (values.size() == 1 && (is_8_bit || info.type == spec::kF32 || info.type == spec::kF16)) {
-    if (values[0] == info.zero_point && info.rank() >= 1 && info.rank() <= 4 &&
-        (node.IsConstant(node.Input(1)) || node.Info(node.Input(1)).type == spec::kI32)) {
-      return node.YieldNumber(node.Apply(kPad, {x, node.Input(1)}, padded));
+    // PAD has no general form.
+    const bool suits_nnapi = info.rank() >= 1 && info.rank() <= 4 &&
+                             (node.IsConstant(paddings) ? node.IndexType(node.Elements(paddings))
+                                                        : node.Info(paddings).type) == spec::kI32;
+    if (values[0] == info.zero_point && suits_nnapi) {
+      return node.YieldNumber(node.Apply(kPad, {x, paddings}, padded));
     }
     value = is_8_bit ? OperandOrScalar(RoundAndSaturate<int32_t>(values[0])) : values[0];
   }
-  return node.YieldNumber(node.Apply(kPadV2, {x, node.Input(1), value}, padded));
+  return node.YieldNumber(node.Apply(kPadV2, {x, paddings, value}, padded));
 }
 
 absl::Status Range(NodeLowering& node) {
