@@ -10,6 +10,7 @@ from tflite_files import Graph, make
 
 F = "float32"
 I = "int32"  # noqa: E741
+L = "int64"
 
 
 @dataclass
@@ -185,6 +186,52 @@ def shape_arithmetic() -> Example:
     return Example([graph], [[reals(1, 1, 6)], [reals(3, 5, 6)]])
 
 
+def wide_shape_arithmetic() -> Example:
+    """Computes sizes in int64, as PyTorch does, by way of a number beyond 2^53."""
+    graph, (x,) = taking((F, (-1, 6)))
+    shape = graph.apply("SHAPE", [x], L, (2,), "Shape", outType=4)
+    far = graph.apply("ADD", [shape, graph.constant(2**60, L)], L, (2,), "Add")
+    near = graph.apply("FLOOR_MOD", [far, graph.constant(2**20, L)], L, (2,))
+    sizes = graph.apply("REVERSE_V2", [near, graph.constant([0])], L, (2,))
+    turned = graph.apply("RESHAPE", [x, graph.apply("CAST", [sizes], I, (2,))], F, (6, -1))
+    graph.outputs = [far, turned]
+    return Example([graph], [[reals(1, 6)], [reals(5, 6)]])
+
+
+def collecting() -> Example:
+    """Collects the values of an int64 counter at the end of a list."""
+    values = [(L, ()), (L, ()), (L, (-1,))]
+    main, arguments = taking(*values)
+    body, (i, end, seen) = taking(*values)
+    item = body.apply("RESHAPE", [i, body.constant([1])], L, (1,))
+    seen = body.apply("CONCATENATION", [seen, item], L, (-1,), "Concatenation")
+    body.outputs = [body.apply("ADD", [i, body.constant(1, L)], L, (), "Add"), end, seen]
+    main.outputs = call(main, arguments, values, condSubgraphIndex=1, bodySubgraphIndex=2)
+    runs = [[np.array(2**60, L), np.array(2**60 + count, L), np.zeros(1, L)] for count in (0, 3)]
+    return Example([main, counting_to(1, *values), body], runs)
+
+
+def chosen_rows() -> Example:
+    """How many rows there are follows from the data, and there may be none."""
+    graph, (mask, x) = taking(("bool", (4,)), (F, (4, 3)))
+    rows = graph.apply("GATHER_ND", [x, graph.apply("WHERE", [mask], L, (-1, 1))], F, (-1, 3))
+    graph.outputs = [
+        graph.apply("ARG_MIN", [rows, graph.constant(1)], L, (-1,), "ArgMin", outputType=4),
+        graph.apply("SUM", [rows, graph.constant([0, 1])], F, (), "Reducer"),
+        graph.apply("SOFTMAX", [rows], F, (-1, 3), "Softmax", beta=1),
+    ]
+    masks = ([False] * 4, [True, False, True, True])
+    return Example([graph], [[np.array(mask), reals(4, 3)] for mask in masks])
+
+
+def through_bfloat16() -> Example:
+    graph, (x,) = taking((F, (2, 3)))
+    rounded = graph.apply("CAST", [x], "bfloat16", (2, 3))
+    turned = graph.apply("TRANSPOSE", [rounded, graph.constant([1, 0])], "bfloat16", (3, 2))
+    graph.outputs = [graph.apply("CAST", [turned], F, (3, 2))]
+    return Example([graph], [[reals(2, 3)]])
+
+
 def packed_weights() -> Example:
     """Float16 weights, as their converter writes them."""
     graph, (x,) = taking((F, (2, 4)))
@@ -276,6 +323,10 @@ GRAPHS: dict[str, Callable[[], Example]] = {
         growing,
         nested_loops,
         shape_arithmetic,
+        wide_shape_arithmetic,
+        collecting,
+        chosen_rows,
+        through_bfloat16,
         packed_weights,
         pruned_weights,
         composite,

@@ -8,8 +8,8 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 from known_answers import SAMPLE, SharedModel, sample_picture, shared_model_names
 from programs import BUILD, nnhald
-from tflite_files import assert_close
-from tiny_graphs import Graph, encode, recurrent_sum, row_sums
+from tflite_files import assert_close, outputs_of
+from tiny_graphs import PLAIN_TYPES, Graph, encode, extremes, recurrent_sum, reversal, row_sums
 
 DELEGATE = str(BUILD / "lib/libnnhal_delegate.so")
 PICTURE = sample_picture()
@@ -24,7 +24,7 @@ def invoke(interpreter, *inputs):
     for detail, array in zip(details, inputs, strict=True):
         interpreter.set_tensor(detail["index"], np.asarray(array, detail["dtype"]))
     interpreter.invoke()
-    return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+    return outputs_of(interpreter)
 
 
 class Delegated:
@@ -130,8 +130,7 @@ def test_a_shape_that_cannot_run_is_an_error_and_the_next_one_works(delegated):
     model = delegated(row_sums())
     with pytest.raises(RuntimeError, match=r"nnhal: .*FULLY_CONNECTED"):
         model(np.ones((1, 4)))
-    with pytest.raises(RuntimeError, match="nnhal: tensor 0 is empty"):
-        model(np.ones((0, 3)))
+    assert model(np.ones((0, 3)))[0].shape == (0, 1)
     assert model(np.ones((2, 3)))[0].tolist() == [[6], [6]]
 
 
@@ -210,8 +209,20 @@ def test_int64_and_scalars(delegated):
     model = delegated(encode(graph.giving(chosen, best)))
     assert model.taken == 2
     model.check_against_litert([0, 1])
-    with pytest.raises(RuntimeError, match="does not fit int32"):
+    with pytest.raises(RuntimeError, match="4294967296"):
         model([0, 2**32])
+
+
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("dtype", PLAIN_TYPES)
+def test_passes_every_type_and_shape_unchanged(delegated, dtype):
+    values = extremes(dtype)
+    for shape, arrays in (([], [values[1]]), ([0], [values[:0], values, values[:0]])):
+        model = delegated(reversal(dtype, shape))
+        assert model.taken == model.nodes, model.log
+        for array in arrays:
+            backwards = model(array)[1]
+            np.testing.assert_array_equal(backwards, array.reshape(1, -1)[:, ::-1], strict=True)
 
 
 def test_interpreters_on_four_threads_share_one_delegate():

@@ -1,11 +1,14 @@
 """`nnhal explain`, and models that are split over two daemons."""
 
 import json
+import textwrap
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import numpy as np
 import pytest
 from programs import BUILD, NNHAL, ROOT, run, serving
+from tiny_graphs import Graph, encode
 
 MODEL = ROOT / "client/sample/digits.tflite"
 PICTURE = ROOT / "client/sample/digit.png"
@@ -82,8 +85,40 @@ def test_a_split_model_gives_what_cpu_alone_does():
     )
 
 
-def test_json_and_dot_exclude_each_other():
-    assert run(NNHAL, "explain", MODEL, "--json", "--dot").returncode == 2
+@pytest.mark.usefixtures("accelerator")
+def test_each_step_has_its_graph():
+    graphs = [step["graph"] for step in main_steps(MODEL)]
+    assert len(graphs) > 1 and all("= input" in graph for graph in graphs)
+    text = explain(MODEL, "--graph")
+    assert text.count("    graph:\n") == len(graphs)
+    for graph in graphs:
+        assert textwrap.indent(graph, " " * 6) in text
+    assert "graph:\n" not in explain(MODEL)
+
+
+def test_a_spelled_out_layer_norm_is_one_node():
+    graph = Graph()
+    x, last = graph.input([2, 8]), graph.constant([-1], "int32")
+
+    def mean(tensor):
+        return graph.node("MEAN", [tensor, last], [2, 1], table="Reducer", keepDims=True)
+
+    centred = graph.node("SUB", [x, mean(x)], [2, 8], table="Sub")
+    variance = mean(graph.node("SQUARE", [centred], [2, 8]))
+    padded = graph.node("ADD", [variance, graph.constant(1e-5)], [2, 1], table="Add")
+    factor = graph.node("RSQRT", [padded], [2, 1])
+    result = graph.node("MUL", [centred, factor], [2, 8], table="Mul")
+    Path("norm.tflite").write_bytes(encode(graph.giving(result)))
+    (step,) = main_steps("norm.tflite", "--device", "cpu")
+    assert [command["name"].split()[0] for command in step["commands"]] == ["LAYER_NORM"]
+    assert step["graph"].count("= layer_norm") == 1 and "rsqrt" not in step["graph"]
+    (plain,) = main_steps("norm.tflite", "--device", "reference")
+    assert "rsqrt" in plain["graph"]
+
+
+@pytest.mark.parametrize("flag", ["--json", "--graph"])
+def test_dot_excludes_the_other_forms(flag):
+    assert run(NNHAL, "explain", MODEL, flag, "--dot").returncode == 2
 
 
 def test_a_recurrent_model_is_compiled_with_its_trip_count(test_data):

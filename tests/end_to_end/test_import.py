@@ -1,6 +1,7 @@
 """Compares `nnhal run` and the delegate with LiteRT's reference kernels, for each builtin."""
 
 import re
+import struct
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,10 +12,21 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import load_delegate
-from import_cases import CASES, Case, Tensor, postprocessing_options
+from import_cases import CASES
+from import_cases.case import Case, Tensor, const, given, to, x
+from import_cases.detection import postprocessing_options
 from import_graphs import GRAPHS, Example, sparse_constant
 from programs import BUILD, NNHAL, ROOT, nnhald, run
-from tflite_files import Graph, assert_agrees, assert_close, encode, make, run_litert, save
+from tflite_files import (
+    Graph,
+    assert_agrees,
+    assert_close,
+    encode,
+    make,
+    run_litert,
+    run_nnhal,
+    save,
+)
 
 # What the types that follow a test's become, where that is not the test's own.
 FOLLOWERS = {
@@ -77,6 +89,8 @@ def seeded(tensor: Tensor, kind: str, element: str, rng: np.random.Generator) ->
         steps = steps * 256 + rng.integers(0, 256, tensor.shape)
     elif element == "uint8":
         steps = steps + 128
+    elif kind == "huge" and tensor.lowest < 0 < tensor.highest:  # A divisor stays small.
+        steps = steps + np.where(steps % 2 == 0, 2**55, -(2**55))
     return np.array(steps).astype(element)
 
 
@@ -89,7 +103,7 @@ def build(case: Case, test_type: str) -> tuple[Graph, list[Any]]:
         if tensor is None:
             return -1
         kind = kind_of(tensor, test_type)
-        element = kind.removeprefix("raw_").replace("bias", "int")
+        element = kind.removeprefix("raw_").replace("bias", "int").replace("huge", "int64")
         index = graph.tensor(element, tensor.shape, isVariable=tensor.variable)
         if kind in QUANTIZED:
             graph.tensors[index].quantization = quantization(tensor, kind)
@@ -145,8 +159,7 @@ def variants(case: Case) -> list[str]:
 
 
 def may_be_left_to_litert(case: Case, log: str) -> bool:
-    has_empty_result = case.builtin == "SHAPE" and not case.inputs[0].shape
-    if has_empty_result or case.builtin in ("MULTINOMIAL", "WHERE"):
+    if case.builtin in ("MULTINOMIAL", "WHERE"):
         return True
     takes_numbers = any(
         t and t.type and t.values is not None and not t.constant for t in case.inputs
@@ -193,6 +206,77 @@ def test_graph(name: str, outside: bool, delegate: Any) -> None:
         assert_close(run_litert(model, inputs, example.kernels, delegate), expected)
 
 
+def test_a_loop_may_start_from_an_empty_list() -> None:
+    """LiteRT cannot run this."""
+    model = encode(*GRAPHS["collecting"]().graphs)
+    for end in (np.int64(5), np.int64(8)):
+        assert_agrees(model, [np.int64(5), end, np.int64([])], [end, end, np.arange(5, end)])
+
+
+FAR = 2**32 + 1  # Its low half would be a valid index.
+
+
+@pytest.mark.parametrize("make_indices", [given, const])
+@pytest.mark.parametrize(
+    ("builtin", "inputs", "options"),
+    [
+        ("GATHER", lambda f: [x(3), f([FAR], "int64")], {}),
+        ("GATHER", lambda f: [x(2, 3), f([[0], [FAR]], "int64")], {"axis": 1, "batchDims": 1}),
+        ("GATHER_ND", lambda f: [x(3), f([[FAR]], "int64")], {}),
+        ("SCATTER_ND", lambda f: [f([[FAR]], "int64"), x(1), const([3], "int64")], {}),
+        ("SLICE", lambda f: [x(3), f([FAR], "int64"), const([1], "int64")], {}),
+        ("TILE", lambda f: [x(3), f([FAR], "int64")], {}),
+        ("PAD", lambda f: [x(3), f([[0, FAR]], "int64")], {}),
+        ("BROADCAST_TO", lambda f: [x(1), f([FAR], "int64")], {}),
+        ("FILL", lambda f: [f([FAR], "int64"), x()], {}),
+        ("ARG_MAX", lambda f: [x(2, 3), f(FAR, "int64")], {}),
+        ("REVERSE_SEQUENCE", lambda f: [x(1, 3), f([FAR], "int64")], {"seqDim": 1}),
+        ("SPARSE_TO_DENSE", lambda f: [f([FAR], "int64"), const([3], "int64"), x(), x()], {}),
+    ],
+)
+def test_an_int64_index_is_never_cut_short(
+    builtin: str, inputs: Any, options: dict[str, int], make_indices: Any
+) -> None:
+    table = builtin.title().replace("_", "") if options else ""
+    outputs = to("int32") if builtin == "ARG_MAX" else (Tensor(),)
+    graph, arrays = build(
+        Case(builtin, inputs(make_indices), "", table, options, outputs), "float32"
+    )
+    for device in ("cpu", "reference"):
+        done = run(NNHAL, "run", *save(encode(graph), arrays), "--device", device)
+        assert done.returncode == 1, done.stdout
+        assert re.search("index|indices|fit 32 bits|outside|range|constant", done.stderr), (
+            done.stderr
+        )
+
+
+@pytest.mark.parametrize("kind", ["string", "complex64", "complex128"])
+def test_names_a_type_that_it_lacks(kind: str) -> None:
+    graph = Graph()
+    graph.outputs = [graph.apply("CAST", [graph.input("float32", (1,))], kind, (1,))]
+    done = run(NNHAL, "validate", *save(encode(graph), []))
+    assert done.returncode == 1 and f"{kind} tensors are not supported" in done.stderr
+
+
+def test_a_picture_feeds_bytes_without_a_scale() -> None:
+    graph = Graph()
+    pixels = graph.apply("CAST", [graph.input("uint8", (1, 4, 4, 1))], "int32", (1, 4, 4, 1))
+    axes = graph.constant([0, 1, 2, 3])
+    graph.outputs = [graph.apply("REDUCE_MAX", [pixels, axes], "int32", (), "Reducer")]
+    # A BMP file of one grey pixel.
+    header = struct.pack("<2sI4xIIiiHH24x", b"BM", 58, 54, 40, 1, 1, 1, 24)
+    Path("grey.bmp").write_bytes(header + bytes([200, 200, 200, 0]))
+    done = run(NNHAL, "run", *save(encode(graph), []), "grey.bmp")
+    assert (done.stdout, done.stderr) == ("output 0: int32 scalar\n  200\n", "")
+
+
+def test_bfloat16_files_are_float32() -> None:
+    graph = Graph()
+    graph.outputs = [graph.input("bfloat16", (2,))]
+    (result,) = run_nnhal(encode(graph), [np.float32([257, 2.0**100])])
+    np.testing.assert_array_equal(result, np.float32([256, 2.0**100]), strict=True)
+
+
 def test_every_builtin_is_compared_or_reported_missing() -> None:
     names = {name for name in vars(schema.BuiltinOperator) if name.isupper()} - {"CUSTOM"}
     graph = Graph()
@@ -215,7 +299,7 @@ def test_every_builtin_is_compared_or_reported_missing() -> None:
 def detector() -> list[str]:
     """Three anchors in a row, of which the first two hold something."""
     graph = Graph()
-    anchors = graph.constant([[0.5, x, 0.5, 0.2] for x in (0.2, 0.5, 0.8)], "float32")
+    anchors = graph.constant([[0.5, at, 0.5, 0.2] for at in (0.2, 0.5, 0.8)], "float32")
     sources = [graph.input("float32", (1, 3, 4)), graph.input("float32", (1, 3, 4)), anchors]
     graph.outputs = [graph.tensor(shape=()) for _ in range(4)]
     node = graph.node("TFLite_Detection_PostProcess", sources, graph.outputs)

@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import load_delegate
 from flatbuffers import flexbuffers
-from import_cases import postprocessing_options
+from import_cases.detection import postprocessing_options
 from programs import BUILD, NNHAL, run
 from tflite_files import Graph, assert_agrees, assert_close, encode, make, run_litert, save
 

@@ -7,6 +7,21 @@ import pytest
 from programs import BUILD, NNHAL, VTS, output_of, serving
 
 DEVICES = ["cpu", "reference"]
+SMALL_CASES = [
+    "int64_arithmetic",
+    "int64_from_float",
+    "signature_not_first_subgraph",
+    "cast_float_to_uint8_out_of_range",
+    "int32_mean_overflow",
+    "l2_normalization_epsilon",
+    "strided_slice_offset",
+    "extreme_of_two_nan",
+    "int64_beyond_32_bits",
+    "other_float_types",
+    "wide_unsigned_types",
+    "empty_input",
+    "arg_extreme_of_no_rows",
+]
 
 
 def check_models(test_data, device):
@@ -25,6 +40,13 @@ def check_conformance(test_data, *flags) -> str:
 @pytest.mark.parametrize("device", DEVICES)
 def test_models(test_data, device):
     check_models(test_data, device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_small_cases(test_data, device):
+    arguments = [NNHAL, test_data / "cases", "--device", device, "--only", *SMALL_CASES]
+    report = output_of(sys.executable, test_data / "tools/check_models.py", *arguments)
+    assert f"{len(SMALL_CASES)} passed, 0 failed" in report, report
 
 
 def test_models_on_a_discrete_device(test_data, socket_path, monkeypatch):

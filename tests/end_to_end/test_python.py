@@ -16,7 +16,7 @@ import pytest
 from known_answers import SAMPLE, SharedModel, sample_picture, shared_model_names
 from programs import BUILD, NNHAL, nnhald, run, serving
 from python_package import PACKAGE_FOLDER
-from tiny_graphs import Graph, encode, recurrent_sum, row_sums
+from tiny_graphs import PLAIN_TYPES, Graph, encode, extremes, recurrent_sum, reversal, row_sums
 
 # isort: split
 import nnhal
@@ -153,8 +153,31 @@ def test_follows_the_shapes_of_its_inputs():
     assert nnhal.load(row_sums(), input_shapes=[(5, 3)]).outputs[0].shape == (5, 1)
     with pytest.raises(ValueError, match=r"'rows'\) must have shape \[\?, 3\], got \[2, 4\]"):
         model(np.ones((2, 4)))
-    with pytest.raises(ValueError, match="is empty"):
-        model(np.ones((0, 3)))
+    assert model(np.ones((0, 3))).shape == (0, 1)
+    assert model.execution([(0, 3)]).run()[0].shape == (0, 1)
+    assert nnhal.load(row_sums(), input_shapes=[(0, 3)]).outputs[0].shape == (0, 1)
+
+
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("dtype", PLAIN_TYPES)
+def test_passes_every_type_and_shape_unchanged(dtype):
+    values = extremes(dtype)
+    for shape, array in (([3], values), ([], values[1]), ([0], values[:0]), ([-1], values[:0])):
+        model = nnhal.load(reversal(dtype, shape))
+        execution = model.execution([array.shape])
+        execution.inputs[0][...] = array
+        for same, backwards in (model(array), execution.run()):
+            np.testing.assert_array_equal(same, array, strict=True)
+            np.testing.assert_array_equal(backwards, array.reshape(1, -1)[:, ::-1], strict=True)
+
+
+def test_bfloat16_stays_inside_a_model():
+    graph = Graph()
+    rounded = graph.node("CAST", [graph.input([2])], [2], "bfloat16")
+    with pytest.raises(nnhal.UnsupportedError, match="output 0 is bfloat16"):
+        nnhal.load(encode(graph.giving(rounded)))
+    model = nnhal.load(encode(graph.giving(graph.node("CAST", [rounded], [2]))))
+    assert model([257, 2.0**100]).tolist() == [256, 2.0**100]
 
 
 def test_carries_state_until_it_is_reset():
@@ -192,7 +215,8 @@ BAD_CALLS = {
     "needs a writable": lambda model: model(A, A, out=(np.broadcast_to(A, 3), np.array(0))),
     "deadline must be a number": lambda model: model(A, A, deadline=float("nan")),
     "must have shape": lambda model: model.execution([(3,), (4,)]),
-    "does not fit int32": lambda _: nnhal.load(lookup())([0, 2**40]),
+    "does not fit int32": lambda _: nnhal.load(reversal("int32", []))(2**40),
+    "4294967297": lambda _: nnhal.load(lookup())([0, 2**32 + 1]),
     "index": lambda _: nnhal.load(lookup())([0, 3]),
     "quantize converts": lambda _: nnhal.load(SAMPLE)(PICTURE / 2),
     "priority must be one of": lambda _: nnhal.load(SAMPLE, priority="urgent"),

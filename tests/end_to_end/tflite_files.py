@@ -150,6 +150,10 @@ def run_litert(
     for place, values in zip(places, inputs, strict=True):
         peer.set_tensor(place, values)
     peer.invoke()
+    return outputs_of(peer)
+
+
+def outputs_of(peer: Any) -> list[Any]:
     return [
         peer.get_tensor(d["index"]) if all(d["shape"]) else np.zeros(d["shape"], d["dtype"])
         for d in peer.get_output_details()
@@ -176,6 +180,8 @@ def assert_close(outputs: list[Any], expected: list[Any], atol: Any = 1e-5) -> N
     limits = np.broadcast_to(atol, len(expected))
     for actual, wanted, limit in zip(outputs, expected, limits, strict=True):
         assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
+        if wanted.dtype.kind in "iu" and limit < 1:  # Floats cannot tell all integers apart.
+            np.testing.assert_array_equal(actual, wanted)
         rtol = {"float32": 1e-5, "float16": 1e-3}.get(wanted.dtype.name, 0)
         np.testing.assert_allclose(actual.astype(float), wanted.astype(float), rtol, limit)
 

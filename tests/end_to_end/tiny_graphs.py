@@ -55,3 +55,26 @@ def row_sums() -> bytes:
     return encode(
         graph.giving(graph.node("FULLY_CONNECTED", inputs, [-1, 1], table="FullyConnected"))
     )
+
+
+def reversal(dtype: str, shape) -> bytes:
+    """Gives its input as it is, and a row of its elements from last to first."""
+    graph = Graph()
+    x = graph.input(shape, dtype)
+    row = graph.node("RESHAPE", [x, graph.constant([1, -1], "int32")], [1, -1], dtype)
+    begin, end, steps = (graph.constant(v, "int32") for v in ([0, 0], [0, 0], [1, -1]))
+    masks = {"table": "StridedSlice", "beginMask": 3, "endMask": 3}
+    backwards = graph.node("STRIDED_SLICE", [row, begin, end, steps], [1, -1], dtype, **masks)
+    return encode(graph.giving(x, backwards))
+
+
+def extremes(dtype: str):
+    """Values that no narrower type holds."""
+    limits = np.finfo(dtype) if dtype.startswith("float") else np.iinfo(dtype)
+    return np.array([limits.min, limits.max, limits.max - 1], dtype)
+
+
+PLAIN_TYPES = [
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *(f"float{bits}" for bits in (16, 32, 64)),
+]

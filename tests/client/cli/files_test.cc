@@ -28,7 +28,7 @@ std::string MessageOf(const absl::StatusOr<T>& result) {
 Values ValuesOf(const Array& array) {
   Values values(array.info.element_count());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    values[i] = LoadElement(StorageOf(array.info.type), array.bytes.data(), i);
+    values[i] = LoadElement(ElementTypeOf(array.info.type), array.bytes.data(), i);
   }
   return values;
 }
@@ -86,10 +86,8 @@ TEST(NpyTest, NamesTheFault) {
   }
 }
 
-TEST(InputsTest, NarrowsArraysWhoseValuesFit) {
-  const auto convert = [](const NpyArray& array, const OperandInfo& input) {
-    return InputFromArray(array, input, {.type = ElementTypeOf(input.type)});
-  };
+TEST(InputsTest, ConvertsArraysWhoseValuesFit) {
+  const auto convert = InputFromArray;
   const auto doubles = [](double value) {
     return ArrayOf<double>(ElementType::kFloat64, {}, {value});
   };
@@ -107,6 +105,34 @@ TEST(InputsTest, NarrowsArraysWhoseValuesFit) {
             "wrong shape: expected int32 [2, 2], got int64 [2]");
   EXPECT_EQ(MessageOf(convert(ArrayOf<uint8_t>(ElementType::kUint8, {1}, {1}), Float32Tensor({1}))),
             "wrong type: expected float32 [1], got uint8 [1]");
+}
+
+TEST(InputsTest, KeepsEveryDigitOf64BitIntegers) {
+  constexpr int64_t kOdd = (int64_t{1} << 60) + 1;
+  const OperandInfo unsigned_input = {OperandType::kTensorUint64, {1}};
+  const auto longs = [](int64_t value) {
+    return ArrayOf<int64_t>(ElementType::kInt64, {1}, {value});
+  };
+  EXPECT_EQ(InputFromArray(longs(kOdd), Int64Tensor({1}))->values<int64_t>()[0], kOdd);
+  EXPECT_EQ(InputFromArray(longs(kOdd), unsigned_input)->values<uint64_t>()[0], uint64_t{kOdd});
+  EXPECT_EQ(MessageOf(InputFromArray(longs(kOdd), Int32Tensor({1}))),
+            "element 0 is 1152921504606846977, which does not fit int32");
+  EXPECT_THAT(MessageOf(InputFromArray(longs(-1), unsigned_input)), HasSubstr("not fit uint64"));
+  EXPECT_THAT(MessageOf(InputFromArray(ArrayOf<double>(ElementType::kFloat64, {1}, {0x1p63}),
+                                       Int64Tensor({1}))),
+              HasSubstr("not fit int64"));
+}
+
+TEST(InputsTest, KeepsRankZeroAndEmptyArrays) {
+  const OperandInfo scalar = Float32Tensor({}).WithExactShape({});
+  const OperandInfo empty = Float32Tensor({}).WithExactShape({0, 2});
+  const NpyArray one = ArrayOf<float>(ElementType::kFloat32, {}, {1});
+  const NpyArray none = ArrayOf<float>(ElementType::kFloat32, {0, 2}, {});
+  EXPECT_EQ(InputFromArray(one, scalar)->info, scalar);
+  EXPECT_EQ(InputFromArray(none, empty)->info, empty);
+  EXPECT_EQ(InputFromArray(none, Float32Tensor({0, 2}))->info, empty);
+  EXPECT_EQ(MessageOf(InputFromArray(one, empty)),
+            "wrong shape: expected float32 [0, 2], got float32 []");
 }
 
 void Append(void* file, void* bytes, int size) {
@@ -168,6 +194,7 @@ TEST(InputsTest, MapsPixelsToTheInput) {
       {Float32Tensor(shape), {}, {0, 0.2F, 1, 1, 0.4F, 0}},
       {Float32Tensor(shape), PixelRange{-5, 5}, {-5, -3, 5, 5, -1, -5}},
       {Uint8Tensor(shape, 0.3, 77), {}, {0, 51, 255, 255, 102, 0}},
+      {{OperandType::kTensorUint8, shape}, {}, {0, 51, 255, 255, 102, 0}},
       {Int8Tensor(shape, 0.3, 7), {}, {-128, -77, 127, 127, -26, -128}},
       {Int8Tensor(shape, 0.5, 1), PixelRange{-50, 100}, {-99, -39, 127, 127, 21, -99}},
       {Uint8Tensor({1, 3, 1, 2}, 1, 0), {}, {0, 255, 51, 102, 255, 0}},  // Channels first.
@@ -235,15 +262,23 @@ TEST(ResultsTest, RanksRealScoresAndEscapesLabels) {
 }
 
 TEST(ResultsTest, SummarizesOutputsWithoutLabels) {
-  const SourceOperand sources[] = {{"y"}, {"", ElementType::kInt64, 0}, {}};
+  const SourceOperand sources[] = {{"y"}, {}, {}, {}, {}};
+  std::vector<int64_t> longs(9, INT64_MAX - 1);
+  longs[3] += 1;
+  longs[5] -= 1;
   const std::vector<float> nine = {1, 2, 3, 4, 14, 6, 7, 8, 9};
   const Array outputs[] = {Array::Of(Float32Tensor({1, 9}), nine),
-                           Array::Of<int32_t>(Int32Tensor({1}), {7}),
-                           Array::Of(Float32Tensor({3, 3}), nine)};
+                           Array::Of<int64_t>(Int64Tensor({}).WithExactShape({}), {INT64_MIN + 1}),
+                           Array::Of(Float32Tensor({3, 3}), nine),
+                           Array::Of(Int64Tensor({9}), longs),
+                           Array{Float32Tensor({}).WithExactShape({0, 2})}};
   EXPECT_EQ(*ResultsText(outputs, sources, std::nullopt, 1),
             "output 0 \"y\": float32 [1, 9]\n 14.0000  index 4\n"
-            "output 1: int64 scalar\n  7\n"
-            "output 2: float32 [3, 3]\n  min 1, max 14, mean 6\n");
+            "output 1: int64 scalar\n  -9223372036854775807\n"
+            "output 2: float32 [3, 3]\n  min 1, max 14, mean 6\n"
+            "output 3: int64 [9]\n"
+            "  min 9223372036854775805, max 9223372036854775807, mean 9.22337e+18\n"
+            "output 4: float32 [0, 2]\n  no values\n");
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using enum OperationType;
+using built_in::General;
 
 std::vector<OperationType> OperationsOf(const Subgraph& subgraph) {
   std::vector<OperationType> types;
@@ -61,7 +62,8 @@ TEST(GraphsTest, KeepsALoopStaticAndCarriesOnlyWhatChanges) {
   const Subgraph& body = model->referenced[1];
   EXPECT_EQ(body.inputs.size(), 3);   // The constant is inside.
   EXPECT_EQ(body.outputs.size(), 2);  // The item is only read.
-  EXPECT_THAT(OperationsOf(body), ElementsAre(kAdd, kMul, kPack, kReshape, built_in::kUpdateSlice));
+  EXPECT_THAT(OperationsOf(body),
+              ElementsAre(General(kAdd), kMul, General(kPack), built_in::kUpdateSlice));
   EXPECT_THAT(RunInProcess(model, test.main.inputs).value(),
               ElementsAre(Values{10, 200, 10, 200, 10, 200}));
 }
@@ -134,7 +136,7 @@ TEST(GraphsTest, RefusesShapesThatTheSourceDoesNotAllow) {
   }
 }
 
-TEST(GraphsTest, PassesThroughHighRanksWithCoreOperations) {
+TEST(GraphsTest, TakesHighRanksToGeneralOperations) {
   TestGraph test;  // A channel shuffle.
   const Data any = F32({1}, {});
   int32_t x = test.Add(F32({1, 2, 1, 4}, {1, 2, 3, 4, 5, 6, 7, 8}));
@@ -143,9 +145,70 @@ TEST(GraphsTest, PassesThroughHighRanksWithCoreOperations) {
   x = test.Apply("ADD", {x, test.Add(Const(Vector({0, 10})))}, any);
   test.graph.outputs = {test.Apply("RESHAPE", {x, test.Add(Ints({1, 2, 1, 4}))}, any)};
   const ValidatedModel model = test.Lower().value().model;
-  EXPECT_THAT(model->extensions, ::testing::IsEmpty());
+  EXPECT_THAT(OperationsOf(model->main),
+              ElementsAre(kReshape, General(kTranspose), General(kAdd), General(kReshape)));
   EXPECT_THAT(RunInProcess(model, test.inputs).value(),
               ElementsAre(Values{1, 13, 2, 14, 5, 17, 6, 18}));
+}
+
+TEST(GraphsTest, ImportsAtAnEmptyShapeIfItIsExact) {
+  const ValidatedModel model = FlattenWithBatch()
+                                   .Lower({.input_shapes = {{0, 2, 3}}, .shapes_are_exact = true})
+                                   .value()
+                                   .model;
+  EXPECT_EQ(model.interface()->outputs[0].shape(), DeclaredShape::Exactly({0, 6}));
+}
+
+TEST(GraphsTest, EmitsOneOperationAndNnapisWhereItMeansTheSame) {
+  const Data x = F32({2, 2}, {});
+  const Data flags = Of(TensorType::kBool, {2, 2}, {});
+  const Data ints = I32({2, 2}, {});
+  const struct {
+    const char* builtin;
+    std::vector<Data> inputs;
+    Data output;
+    OperationType expected;
+  } cases[] = {
+      {"MUL", {x, Const(F32({}, {2}))}, x, kMul},
+      {"MUL", {x, F32({}, {})}, x, General(kMul)},
+      {"ADD", {I64({2}, {}), I64({2}, {})}, I64({2}, {}), General(kAdd)},
+      {"DIV", {ints, ints}, ints, built_in::kTruncateDiv},
+      {"PAD", {x, Const(I64({2, 2}, {0, 1, 1, 0}))}, x, kPad},
+      {"GATHER", {x, Const(I64({1}, {1}))}, x, kGather},
+      {"GATHER", {x, I64({1}, {})}, x, General(kGather)},
+      {"SUM", {x, Ints({1})}, x, kReduceSum},
+      {"SUM", {x, Ints({0, 1})}, F32({}, {}), General(kReduceSum)},
+      {"MEAN", {ints, Ints({1})}, ints, General(kMean)},
+      {"SELECT_V2", {flags, x, x}, x, kSelect},
+      {"SELECT_V2", {flags, x, Const(F32({}, {0}))}, x, General(kSelect)},
+      {"BATCH_MATMUL", {F32({3, 2, 2}, {}), F32({3, 2, 2}, {})}, x, kBatchMatmul},
+      {"BATCH_MATMUL", {F32({3, 2, 2}, {}), F32({1, 2, 2}, {})}, x, General(kBatchMatmul)},
+      {"CAST", {flags}, x, General(kCast)},
+      {"CEIL", {x}, x, built_in::kCeil},
+      {"L2_NORMALIZATION", {x}, x, General(kL2Normalization)},
+  };
+  for (const auto& [builtin, inputs, output, expected] : cases) {
+    TestGraph test;
+    Shape from;
+    for (const Data& input : inputs) from.push_back(test.Add(input));
+    test.graph.outputs = {test.Apply(builtin, from, output)};
+    const absl::StatusOr<LoadedModel> loaded = test.Lower();
+    ASSERT_TRUE(loaded.ok()) << loaded.status();
+    EXPECT_THAT(OperationsOf(loaded->model->main), ElementsAre(expected)) << builtin;
+  }
+}
+
+TEST(GraphsTest, FoldsInt64Exactly) {
+  TestGraph test;  // (2^60 + 3) mod 4 is 3, and in doubles it would be 0.
+  const Data scalar = I64({}, {});
+  const int32_t x = test.Add(F32({6}, {}));
+  int32_t size = test.Add(Const(I64({1}, {0x1p60})));
+  size = test.Apply("ADD", {size, test.Add(Const(I64({}, {3})))}, scalar);
+  size = test.Apply("FLOOR_MOD", {size, test.Add(Const(I64({}, {4})))}, scalar);
+  test.graph.outputs = {test.Apply("TILE", {x, size}, F32({1}, {}))};
+  const ValidatedModel model = test.Lower().value().model;
+  EXPECT_THAT(OperationsOf(model->main), ElementsAre(kTile));
+  EXPECT_THAT(model.interface()->outputs[0].dimensions, ElementsAre(18));
 }
 
 }  // namespace

@@ -140,6 +140,9 @@ std::vector<Case> MathCases() {
       {"CAST", {Of(TensorType::kUint8, {2}, {0, 200})}, {Vector({0, 200})}},
       {"QUANTIZE", {x}, {I8({3}, 0.5, 1, {-3, 2, 17})}},
       {"QUANTIZE", {U8({2}, 0.5, 128, {0, 255})}, {I8({2}, 0.5, 0, {-128, 127})}},
+      {"CAST", {Vector({-3e9, 3e9, NAN})}, {I32({3}, {INT32_MIN, INT32_MAX, 0})}},
+      {"ABS", {F32({2, 0}, {})}, {F32({2, 0}, {})}},
+      {"POW", {I32({2}, {2, -3}), I32({2}, {10, 3})}, {I32({2}, {1024, -27})}},
       {"DEQUANTIZE", {U8({2}, 0.5, 2, {0, 5})}, {Vector({-1, 1.5})}},
       {"DEQUANTIZE", {Of(TensorType::kFloat16, {1}, {1.5})}, {Vector({1.5})}},
       // NNAPI has these only for floats, or only with one quantization.
@@ -197,9 +200,8 @@ void ExpectOutputs(const TestGraph& test, const std::vector<Data>& expected) {
   ASSERT_EQ(outputs->size(), expected.size());
   for (size_t i = 0; i < expected.size(); ++i) {
     const Shape& shape = expected[i].tensor.shape;
-    EXPECT_EQ(loaded->outputs[i].rank, shape.size());
-    EXPECT_EQ(ShapeText(loaded->model.interface()->outputs[i].dimensions),
-              shape.empty() ? "[1]" : ShapeText(Dimensions(shape.begin(), shape.end())));
+    EXPECT_EQ(loaded->model.interface()->outputs[i].shape(),
+              DeclaredShape::Exactly({shape.begin(), shape.end()}));
     EXPECT_THAT((*outputs)[i], Pointwise(DoubleNear(1e-5), expected[i].values));
   }
 }
@@ -237,16 +239,16 @@ TEST(LoweringTest, SaysWhyItDeclines) {
       {{"ADD", {x, Vector({1, 2, 3})}, {x}}, "shapes [2] and [3] do not broadcast"},
       {{"ADD", {x, Const(F32({2}, {1}))}, {x}}, "input 1: a constant TENSOR_FLOAT32 [2] needs 8"},
       {{"ADD", {x, blockwise}, {x}}, "input 1: blockwise quantization"},
-      {{"POW", {ints, ints}, {ints}}, "an integer needs one constant exponent"},
+      {{"ARG_MAX", {x, Const(I64({}, {0x1p32}))}, {ints}}, "input 1: 4294967296 is out of range"},
       {{"BROADCAST_TO", {x, Ints({3})}, {x}}, "shape [2] does not broadcast to [3]"},
       {{"READ_VARIABLE", {x}, {x}}, "input 0 must come from VAR_HANDLE"},
       {{"ABS", {Of(TensorType::kString, {1}, {})}, {x}}, "input 0: string tensors are not"},
       {{"ABS", {x}, {Of(TensorType::kString, {1}, {})}}, "output 0: string tensors are not"},
-      {{"ABS", {F32({2, 0}, {})}, {x}}, "tensors with no elements"},
+      {{"FULLY_CONNECTED", {x, F32({0, 2}, {})}, {x}}, "input 1 cannot be empty"},
       {{"ABS", {I8({1}, 1, 200, {})}, {x}}, "must be -128 to 127, got 200"},
       {{"RESHAPE", {Of(TensorType::kInt8, {1}, {})}, {I8({1}, 0.5, 0, {})}, {.new_shape = {1}}},
-       "output 0 must be TENSOR_QUANT8_ASYMM_SIGNED"},
-      {{"TILE", {x, Const(I64({1}, {1e12}))}, {x}}, "1000000000000 does not fit int32"},
+       "output 0 must be TENSOR_INT8"},
+      {{"TILE", {x, Const(I64({1}, {1e12}))}, {x}}, "multiples must fit 32 bits, got 1000000000000"},
       {{"RESIZE_BILINEAR", {pixel, I32({2}, {})}, {pixel}}, "input 1: must be a constant"},
   };
   // clang-format on
@@ -259,7 +261,7 @@ TEST(LoweringTest, ListsEveryMissingOperatorInOneLine) {
   const Data x = I32({1}, {1});
   TestGraph test;
   int32_t last = test.Add(x);
-  for (const char* builtin : {"UNIQUE", "POW", "CUSTOM", "ADD", "POW", "UNIQUE", "IMAG"}) {
+  for (const char* builtin : {"UNIQUE", "SPLIT", "CUSTOM", "ADD", "SPLIT", "UNIQUE", "IMAG"}) {
     last = test.Apply(builtin, {last, last}, x);
   }
   test.graph.nodes[2].custom_name = "My\nOperator";
@@ -272,7 +274,7 @@ TEST(LoweringTest, ListsEveryMissingOperatorInOneLine) {
   EXPECT_EQ(
       status.message(),
       R"(unsupported operators IMAG, SKIP_GRAM, UNIQUE, builtin 9999, custom "My\x0aOperator"; )"
-      "node 1 (POW): an integer needs one constant exponent of 0 or more");
+      "node 1 (SPLIT): input 0: must be a constant");
 }
 
 TEST(LoweringTest, LeavesNothingBehindWhenItDeclines) {
@@ -310,8 +312,7 @@ TEST(LoweringTest, InfersShapesThatTheFileGetsWrongAndKeepsNames) {
   const LoadedModel loaded = *test.Lower();
   EXPECT_EQ(loaded.model.interface()->outputs[0].dimensions, Dimensions{2});
   EXPECT_EQ(loaded.outputs[0].name, "best");
-  EXPECT_EQ(loaded.outputs[0].type, ElementType::kInt64);
-  EXPECT_EQ(loaded.outputs[0].rank, 1);
+  EXPECT_EQ(loaded.model.interface()->outputs[0].type, OperandType::kTensorInt64);
 }
 
 }  // namespace

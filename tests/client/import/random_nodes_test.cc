@@ -48,7 +48,7 @@ class RandomNodes {
   TensorType Type() {
     using enum TensorType;
     return Pick({kFloat32, kFloat32, kFloat32, kInt32, kInt32, kInt64, kInt8, kInt8, kUint8, kInt16,
-                 kBool, kFloat16});
+                 kBool, kFloat16, kInt64});
   }
 
   Data Any(TensorType type) {

@@ -1,0 +1,17 @@
+"""One-operator models over the types and options of each builtin that is imported."""
+
+from import_cases.detection import detection
+from import_cases.edges import edges
+from import_cases.elementwise import binary, unary
+from import_cases.indexing import indexing
+from import_cases.layers import layers
+from import_cases.recurrent import recurrent
+from import_cases.reductions import reductions
+from import_cases.shapes import shapes
+
+ORDINARY = [
+    case
+    for family in (layers, unary, binary, reductions, shapes, indexing, recurrent, detection)
+    for case in family()
+]
+CASES = ORDINARY + edges(ORDINARY)
