@@ -171,6 +171,16 @@ def test_passes_every_type_and_shape_unchanged(dtype):
             np.testing.assert_array_equal(backwards, array.reshape(1, -1)[:, ::-1], strict=True)
 
 
+def test_flattens_an_empty_batch():
+    graph = Graph()
+    x = graph.input([-1, 2, 3])
+    shape = graph.node("SHAPE", [x], [3], "int32", table="Shape", outType=2)
+    batch = graph.node("GATHER", [shape, graph.constant(0, "int32")], [], "int32", table="Gather")
+    flat = graph.node("PACK", [batch, graph.constant(-1, "int32")], [2], "int32", table="Pack")
+    model = nnhal.load(encode(graph.giving(graph.node("RESHAPE", [x, flat], [-1, 6]))))
+    assert [model(np.ones((n, 2, 3))).shape for n in (2, 0, 3)] == [(2, 6), (0, 6), (3, 6)]
+
+
 def test_bfloat16_stays_inside_a_model():
     graph = Graph()
     rounded = graph.node("CAST", [graph.input([2])], [2], "bfloat16")

@@ -15,14 +15,15 @@ using enum OperationType;
 bool AllKnown(const Sizes& sizes) { return std::ranges::all_of(sizes, &Size::known); }
 
 // Beside a size of 0, any size would do for the -1. It is the one that would fit without the zeros.
-void InferBesideZero(const Dimensions& input, Sizes& shape) {
+void InferBesideZero(Emitter& to, OperandId x, Sizes& shape) {
   const auto open = std::ranges::find_if(shape, [](const Size& size) { return size.Is(-1); });
   if (open == shape.end() || std::ranges::none_of(shape, [](const Size& s) { return s.Is(0); })) {
     return;
   }
-  int64_t count = 1;
-  for (const int64_t size : input) count *= std::max<int64_t>(size, 1);
-  for (const Size& size : shape) count /= std::max<int64_t>(size.value.value_or(1), 1);
+  Size count = 1;
+  for (const Size& size : to.Shape(x))
+    count = to.Combine(kMul, count, to.Combine(kMaximum, size, 1));
+  for (const Size& size : shape) count = to.Combine(kDiv, count, to.Combine(kMaximum, size, 1));
   *open = count;
 }
 
@@ -162,7 +163,7 @@ OperandId Emitter::Reshape(OperandId x, Sizes shape) {
       std::ranges::count_if(shape, is_open) == 1 && !open->known()) {
     *open = -1;
   }
-  if (IsEmpty(x)) InferBesideZero(Info(x).dimensions, shape);
+  InferBesideZero(*this, x, shape);
   // An index stays the same Size in any shape.
   std::optional<Sizes> elements = NoteOn(x).elements;
   const OperandInfo given = Info(x);

@@ -200,6 +200,8 @@ class Model:
         key = self._resized_only(shapes)
         if self._source is None or key == self._first_shapes:
             return self._first
+        # A RESHAPE to [n, -1] can tell the second size of an empty tensor only at import.
+        exact = exact or any(0 in shape for shape in key)
         with self._compiling:
             if not exact and (for_any := self._compile_for_any_shape(self._source, deadline)):
                 return for_any

@@ -90,8 +90,10 @@ def overflows() -> list[Case]:
         *(Case(b, [longs, const(-1000, "int64")], "int64") for b in ("FLOOR_MOD", "MAXIMUM")),
         Case("MUL", [longs, const(1000, "int64")], "int64", "Mul"),
         Case("POW", [given([2, -3, 7]), given([30, 3, 0])], "int32"),
-        Case("RANGE", [const(v, "int64") for v in (2**60, 2**60 + 7, 3)], "int64"),
-        Case("RANGE", [given(v, "int64") for v in (2**60, 2**60 - 7, -3)], "int64"),
+        *(
+            Case("RANGE", [given(v, "int64") for v in (2**60, 2**60 + 7 * s, 3 * s)], "int64")
+            for s in (1, -1)
+        ),
     ]
 
 
