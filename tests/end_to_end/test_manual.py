@@ -34,6 +34,7 @@ CPP_SETTING = """
 #include "client/client.h"
 #include "client/model_builder.h"
 #include "hal/base/fence.h"
+#include "hal/operations/built_in_types.h"
 
 using namespace nnhal;
 
@@ -52,7 +53,18 @@ absl::Status Examples() {
   return absl::OkStatus();
 }
 
-int main() { std::cout << Examples() << "\\n"; }
+absl::Status GeneralExample() {
+  BUILDING
+  NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, builder.Build());
+  NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
+  NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled, client.Compile(model));
+  const auto outputs = RUNNING
+  NNHAL_RETURN_IF_ERROR(outputs.status());
+  std::cout << ShapeText(outputs->front().info.dimensions) << "\\n";
+  return absl::OkStatus();
+}
+
+int main() { std::cout << Examples() << "\\n" << GeneralExample() << "\\n"; }
 """
 
 
@@ -73,14 +85,16 @@ def test_python_examples(page, monkeypatch):
 
 
 def test_the_examples_of_the_sdk():
-    first, second = examples(ROOT / "docs/sdk.md", "cpp")
-    Path("main.cc").write_text(CPP_SETTING.replace("FIRST", first).replace("SECOND", second))
+    first, general, second = examples(ROOT / "docs/sdk.md", "cpp")
+    building, running = general.split("// ...\n")
+    parts = {"FIRST": first, "SECOND": second, "BUILDING": building, "RUNNING": running}
+    Path("main.cc").write_text(re.sub("|".join(parts), lambda name: parts[name[0]], CPP_SETTING))
     abseil = output_of("pkg-config", "--cflags", "--libs", "absl_statusor").split()
     library = [f"-L{BUILD}/lib", "-lnnhal", f"-Wl,-rpath,{BUILD}/lib,--allow-shlib-undefined"]
     compiler = [build_setting("CMAKE_CXX_COMPILER"), "-std=c++20"]
     compiler += [f"-fsanitize={sanitizers()}"] if sanitizers() else []
     output_of(*compiler, f"-I{ROOT}", "main.cc", *library, *abseil, "-o", "main")
-    assert output_of("./main").split() == ["2", "12", "OK"]
+    assert output_of("./main").split() == ["2", "12", "OK", "[0]", "OK"]
 
 
 def test_the_sample_gives_what_the_manual_shows():
