@@ -33,10 +33,8 @@ class AttentionMatcher {
     const Pattern scaled =
         product | only(Mul(product, Scalar() & factor_) | Div(product, Scalar() & divisor_));
 
-    // A fill this low swallows any score, so choosing it is the same as adding it.
-    const Pattern fill = fill_ & Where([this](TensorId id) {
-                           return rewriter_.ScalarValue(id).value_or(0) < -1e30;
-                         });
+    const Pattern fill =
+        fill_ & Where([this](TensorId id) { return rewriter_.ScalarValue(id).value_or(0) < 0; });
     const Pattern masked =
         masked_ & (Add(scaled, mask_) | Apply(Op::kSelect, {kept_, scaled, fill}) |
                    Apply(Op::kSelect, {dropped_, fill, scaled}));
@@ -99,7 +97,8 @@ class AttentionMatcher {
                                            .scale = scale,
                                            .transposed_keys = !first.transpose_b,
                                            .transposed_values = second.transpose_b,
-                                           .zeroes_masked_rows = static_cast<bool>(guarded_)};
+                                           .zeroes_masked_rows = static_cast<bool>(guarded_),
+                                           .mask_replaces = static_cast<bool>(fill_)};
     TensorId mask = *mask_;
     if (fill_) {
       const TensorId zero = rewriter_.Scalar(output.element, 0);

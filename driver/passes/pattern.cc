@@ -32,7 +32,7 @@ bool MatchAll(const Rewriter& graph, std::span<const Pattern> patterns,
 
 // `test` also gets the graph.
 template <typename Test>
-Pattern When(Test test) {
+Pattern When(const Test& test) {
   return Pattern(
       [test](const Rewriter& graph, TensorId id, Rest rest) { return test(graph, id) && rest(); });
 }

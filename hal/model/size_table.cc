@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "hal/base/text.h"
@@ -121,8 +122,7 @@ std::string SizeTable::Text(int64_t size) const {
   if (!IsOpen(size)) return std::to_string(size);
   const Polynomial polynomial = Expand(size);
   std::string text;
-  for (auto term = polynomial.rbegin(); term != polynomial.rend(); ++term) {
-    const auto& [factors, number] = *term;
+  for (const auto& [factors, number] : std::views::reverse(polynomial)) {
     std::string product =
         std::abs(number) != 1 || factors.empty() ? std::to_string(std::abs(number)) : "";
     for (const std::string& factor : factors) product += (product.empty() ? "" : "*") + factor;

@@ -28,6 +28,9 @@ struct AttentionParameters {
   // A query whose scores are all minus infinity gives zeros, as in PyTorch, and not NaN.
   bool zeroes_masked_rows = false;
 
+  // An element of the mask that is not 0 takes its score's place, even if that is NaN.
+  bool mask_replaces = false;
+
   Dimensions scores() const {
     Dimensions shape = batches;
     shape.insert(shape.end(), {queries, keys});

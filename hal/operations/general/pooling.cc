@@ -32,11 +32,11 @@ double PoolingWork(const Resolver& resolver) {
 }
 
 template <Pooling kKind>
-OperationSpec Pool(OperationType type, std::string_view name, TypeTable types) {
+OperationSpec Pool(OperationType type, std::string_view name, const TypeTable& types) {
   return {.type = type,
           .name = name,
           .op = Op::kPool,
-          .types = std::move(types),
+          .types = types,
           .signatures = WindowSignatures({Data("input").Rank(4)},
                                          {Parameter("filter_width"), Parameter("filter_height"),
                                           kActivation, kLayout.Optional()},

@@ -54,12 +54,12 @@ absl::Status ResolveIndexOfExtreme(Resolver& resolver) {
 }
 
 template <Reduction kKind>
-OperationSpec Reduce(OperationType type, std::string_view name, TypeTable types,
+OperationSpec Reduce(OperationType type, std::string_view name, const TypeTable& types,
                      OperandType keep_dims_type = kBool) {
   return {.type = type,
           .name = name,
           .op = Op::kReduce,
-          .types = std::move(types),
+          .types = types,
           .signatures = {{{Data("input").Rank(1, 4), Parameter("axes", kI32).Rank(1),
                            Parameter("keep_dims", keep_dims_type)},
                           {Data("output").Rank(1, 4).KeepsQuantization()}}},

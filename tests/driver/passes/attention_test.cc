@@ -57,7 +57,24 @@ TEST(FuseAttentionTest, ABooleanMaskAndAGuardForRowsThatAreAllMasked) {
     output y)"),
                 With(R"(
     added = select keep, 0, -inf
-    y = attention q, k, v, added scale=1 transposed_keys=true zeroes_masked_rows=true
+    y = attention q, k, v, added scale=1 transposed_keys=true zeroes_masked_rows=true mask_replaces=true
+    output y)"));
+}
+
+TEST(FuseAttentionTest, AScoreThatIsSelectedAwayMayBeNan) {
+  const std::string cache = R"(
+    row: f32[3, 1, 5] = slice k begin=[0, 0, 0]
+    in_use = greater row, 0
+    cache: f32[3, 8, 5] = select in_use, k, nan)";
+  ExpectRewrite(FuseAttention, With(cache + R"(
+    product = matmul q, cache
+    scores = select in_use, product, -10000
+    weights = softmax scores axis=2
+    y = matmul weights, v
+    output y)"),
+                With(cache + R"(
+    fill = select in_use, 0, -10000
+    y = attention q, cache, v, fill scale=1 transposed_keys=true mask_replaces=true
     output y)"));
 }
 

@@ -212,7 +212,8 @@ class Parser {
             Number("scale", 1),
             Flag("transposed_keys"),
             false,
-            Flag("zeroes_masked_rows")};
+            Flag("zeroes_masked_rows"),
+            Flag("mask_replaces")};
   }
 
   ReductionParameters ParseReduction(const Node& node) {
