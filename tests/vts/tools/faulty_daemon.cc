@@ -27,7 +27,7 @@ enum class Fault : uint8_t {
 class FaultyCommand final : public HostCommand {
  public:
   struct Output {
-    OperandInfo info;
+    TensorType info;
     Address address;
   };
 
@@ -39,7 +39,7 @@ class FaultyCommand final : public HostCommand {
     for (const auto& [info, address] : outputs_) {
       std::byte* data = HostPointer(bindings, address);
       if (data == nullptr) continue;
-      if (fault_ == Fault::kRoundsToHalf && info.type == OperandType::kTensorFloat32) {
+      if (fault_ == Fault::kRoundsToHalf && info.element == ElementType::kFloat32) {
         for (int64_t i = 0; i < info.element_count(); ++i) {
           StoreAs(data, i, static_cast<float>(HalfToDouble(DoubleToHalf(LoadAs<float>(data, i)))));
         }
@@ -95,14 +95,13 @@ class FaultyBackend final : public HostBackend {
   const BackendInfo& info() const override { return info_; }
 
   absl::Status Supports(const Graph& graph, const Node& node) const override {
-    NNHAL_RETURN_IF_ERROR(Accepts(graph.tensors[node.outputs[0]].type));
+    NNHAL_RETURN_IF_ERROR(Accepts(graph.tensors[node.outputs[0]]));
     return sound_->Supports(graph, node);
   }
 
-  absl::Status SupportsUnresolved(OperationType type,
-                                  std::span<const OperandInfo* const> inputs) const override {
-    NNHAL_RETURN_IF_ERROR(Accepts(inputs[0]->type));
-    return sound_->SupportsUnresolved(type, inputs);
+  absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const override {
+    NNHAL_RETURN_IF_ERROR(Accepts(graph.tensors[node.outputs[0]]));
+    return sound_->SupportsUnresolved(graph, node);
   }
 
   absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) override {
@@ -112,9 +111,9 @@ class FaultyBackend final : public HostBackend {
   }
 
  private:
-  absl::Status Accepts(OperandType type) const {
+  absl::Status Accepts(const TensorType& type) const {
     if (fault_ == Fault::kDeclinesEverything ||
-        (fault_ == Fault::kDeclinesSigned && type == OperandType::kTensorQuant8AsymmSigned)) {
+        (fault_ == Fault::kDeclinesSigned && type.IsQuantizedAs(ElementType::kInt8))) {
       return Unsupported("no unit for ", type);
     }
     return absl::OkStatus();
