@@ -39,7 +39,7 @@ export LSAN_OPTIONS=suppressions=$results/leaks.txt:print_suppressions=0
 export LLVM_PROFILE_FILE=$results/counts/%m%c.profraw
 
 status=0
-run_tests "$NNHAL_BUILD" $python 1800 || status=1
+PYTEST_ADDOPTS="-m 'long or not long'" run_tests "$NNHAL_BUILD" $python 1800 || status=1
 if grep -r SUMMARY "$results/reports"; then status=1; fi
 tests/coverage_report.py "$NNHAL_BUILD" "$results/counts" || status=1
 exit $status

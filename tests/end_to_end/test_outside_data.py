@@ -61,12 +61,13 @@ def test_vectors_through_the_c_api(test_data, device):
     assert re.search(r"\b8155 passed, 0 failed, 0 skipped", report), report
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("reference", marks=pytest.mark.long)])
 def test_vectors_with_unknown_outputs(test_data, device):
     report = check_conformance(test_data, "--device", device, "--unknown-outputs")
     assert re.search(r"\b[1-9]\d* passed, 0 failed", report), report
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_suite_with_vectors(test_data, device):
     flags = ["--vectors", test_data / "conformance", "--min-passed=1", "--gtest_filter=*.vector/*"]

@@ -36,7 +36,8 @@ def run_vts(target: str, *arguments: str) -> tuple[int, str]:
     return result.returncode, result.stdout
 
 
-@pytest.mark.parametrize("device", ["cpu", "reference"])
+# reference_test runs the same cases on reference, without a daemon.
+@pytest.mark.parametrize("device", ["cpu", pytest.param("reference", marks=pytest.mark.long)])
 def test_our_devices_pass_every_built_in_case(target: str, device: str) -> None:
     status, output = run_vts(target, f"--device={device}", "--min-passed=1", *SAMPLES)
     assert status == 0, output[-8000:]
@@ -93,7 +94,7 @@ def test_a_declined_case_is_a_skip_that_counts_against_the_share(faulty_daemon: 
     arguments = ["--device=declines-signed", "--gtest_filter=KnownShapes.ADD/*"]
     status, output = run_vts(faulty_daemon, *arguments)
     assert status == 0, output
-    assert "no unit for TENSOR_QUANT8_ASYMM_SIGNED" in output
+    assert "no unit for int8" in output
 
     status, output = run_vts(faulty_daemon, *arguments, "--min-passed=1")
     assert status == 1, output

@@ -38,7 +38,7 @@ def output_of(*command) -> str:
     return done.stdout
 
 
-@pytest.mark.parametrize("staging", ["0", "1"])
+@pytest.mark.parametrize("staging", ["0", pytest.param("1", marks=pytest.mark.long)])
 def test_the_protocol_with_pools_in_place_and_staged(staging, monkeypatch):
     monkeypatch.setenv("NNHAL_VULKAN_STAGING", staging)
     tests = "Device.*:Bursts.*:Fences.*:Buffers.*:Cache.*:Service.*:*Shapes.ADD/*:*Shapes.WHILE/*"

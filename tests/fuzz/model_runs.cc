@@ -142,12 +142,13 @@ void ChangeType(v1::Subgraph& graph, v1::OperandType from, Random& random) {
 
 // Those that have the shape of `like` lose all their axes, or the elements along one.
 void MakeExact(v1::Subgraph& graph, const v1::Operand& like, Random& random) {
-  const auto shape = like.dimensions();
-  const auto axis = static_cast<int>(random.Int(0, shape.size()));
+  // A copy, since `like` is among those that change.
+  const std::vector<int32_t> shape(like.dimensions().begin(), like.dimensions().end());
+  const auto axis = static_cast<int>(random.Int(0, std::ssize(shape)));
   for (v1::Operand& operand : *graph.mutable_operands()) {
     if (shape.empty() || !std::ranges::equal(operand.dimensions(), shape)) continue;
     operand.set_is_exact(true);
-    axis < shape.size() ? operand.set_dimensions(axis, 0) : operand.clear_dimensions();
+    axis < std::ssize(shape) ? operand.set_dimensions(axis, 0) : operand.clear_dimensions();
   }
 }
 

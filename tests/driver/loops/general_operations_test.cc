@@ -10,7 +10,7 @@ using built_in::General;
 using testing::ElementsAre;
 using enum OperationType;
 
-OperandInfo Rank0(OperandInfo info) { return info.WithExactShape({}); }
+OperandInfo Rank0(const OperandInfo& info) { return info.WithExactShape({}); }
 
 // Sums the elements of a list, which a counter of the type `Integer` indexes.
 template <typename Integer>
