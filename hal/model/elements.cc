@@ -10,7 +10,6 @@ constexpr uint16_t kHalfSign = 0x8000;
 constexpr uint16_t kHalfInfinity = 0x7c00;
 constexpr uint16_t kHalfNan = 0x7e00;
 constexpr int kHalfFractionBits = 10;
-constexpr int kHalfMinExponent = -14;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 constexpr uint16_t kBfloat16Nan = 0x7fc0;
@@ -51,11 +50,11 @@ uint16_t DoubleToHalf(double value) {
   const uint16_t sign = std::signbit(value) ? kHalfSign : 0;
   const double magnitude = std::abs(value);
   if (magnitude >= 65520) return sign | kHalfInfinity;
-  const int exponent = magnitude < 0x1p-14 ? kHalfMinExponent : std::ilogb(magnitude);
-  const auto significand =
-      static_cast<int>(std::nearbyint(std::ldexp(magnitude, kHalfFractionBits - exponent)));
-  // The leading bit of the significand carries into the exponent field, which supplies its bias.
-  return sign | (((exponent - kHalfMinExponent) << kHalfFractionBits) + significand);
+  if (magnitude < 0x1p-14) return sign | static_cast<int>(std::nearbyint(magnitude * 0x1p24));
+  // Rounds to even on the bits. A carry out of the fraction raises the exponent, as it should.
+  constexpr int kDropped = DBL_MANT_DIG - 1 - kHalfFractionBits;
+  const uint64_t bits = std::bit_cast<uint64_t>(magnitude) - std::bit_cast<uint64_t>(0x1p-15);
+  return sign | (bits + (uint64_t{1} << (kDropped - 1)) - 1 + (bits >> kDropped & 1)) >> kDropped;
 }
 
 double Bfloat16ToDouble(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
