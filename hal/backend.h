@@ -40,6 +40,9 @@ struct Optimizations {
   // A float operation between CONVERTs from and to 8 bits becomes the quantized operation.
   bool fuse_quantization = false;
 
+  // Products of one input with constant weights, such as Q, K and V, become one and its slices.
+  bool join_products = false;
+
   // A node that computes on float16 does so in float32, between CASTs.
   bool float16_as_float32 = false;
 
@@ -73,6 +76,13 @@ struct BackendInfo {
   // How much Node::work to put in one submission. Only between submissions are deadlines
   // noticed, and other clients served.
   double work_per_slice = 5e7;
+
+  // If above 0, the driver cuts slices to this length by what it has measured, and work_per_slice
+  // is only its first guess. A run that has the device to itself gets longer ones.
+  std::chrono::nanoseconds time_per_slice{0};
+
+  // How many runs may have submissions in flight together, each on a queue of its own.
+  int queues = 1;
 
   int host_threads = 1;  // How many of the host's CPUs a submission keeps busy.
 
@@ -163,6 +173,16 @@ struct Repeat {
   std::span<const Stride> strides;  // At most one for each slot.
 };
 
+// What is left to do for a submission that is in its queue.
+class Completion {
+ public:
+  // Waits for the device, and signals the submission's fence. Called exactly once.
+  virtual void Finish() = 0;
+
+ protected:
+  ~Completion() = default;
+};
+
 // Consecutive commands of one command buffer. All that it points to outlives its fence's signal.
 struct Submission {
   const CommandBuffer* commands = nullptr;
@@ -175,6 +195,12 @@ struct Submission {
   // If given, a device with a clock of its own puts here how long the commands ran, before it
   // signals. Where it is left alone, the driver times the submission from outside.
   std::chrono::nanoseconds* time_on_device = nullptr;
+
+  int32_t queue = 0;  // Below BackendInfo::queues.
+
+  // If given, Submit may put a Completion here and leave the waiting to its caller. A backend then
+  // needs no thread to signal fences, and the caller can queue more work before it waits.
+  Completion** completion = nullptr;
 };
 
 // Safe to call from many threads at once. It outlives every buffer and command buffer it made.
@@ -207,12 +233,19 @@ class Backend {
   // Memory that holds nothing of any earlier user. `size` is above 0.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t size) = 0;
 
+  // The same, for an argument that the host writes before a run or reads after it. A device with
+  // memory of its own can pair it with staging memory, and copy within the submissions that bind
+  // it. One run uses it at a time.
+  virtual absl::StatusOr<std::unique_ptr<Buffer>> AllocateStaged(int64_t size) {
+    return Allocate(size);
+  }
+
   // Lets commands use a client's pool in place. `pool` outlives the result. Null means that this
-  // backend cannot, and the driver then copies through memory from Allocate.
+  // backend cannot, and the driver then copies through memory from AllocateStaged.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) = 0;
 
-  // The command queue. Runs submissions in order, and signals `done` exactly once for each. It may
-  // do the work on the calling thread.
+  // Runs the submissions of one queue in order, and signals `done` exactly once for each. Those of
+  // different queues may overlap. It may do the work on the calling thread.
   virtual void Submit(const Submission& submission, Fence& done) = 0;
 };
 

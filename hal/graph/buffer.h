@@ -16,6 +16,10 @@ class Buffer {
   virtual ~Buffer() = default;
 
   virtual int64_t size() const = 0;
+
+  // What its owner is charged for: its size, and any staging memory that it has.
+  virtual int64_t footprint() const { return size(); }
+
   virtual absl::Status Write(int64_t offset, std::span<const std::byte> bytes) = 0;
   virtual absl::Status Read(int64_t offset, std::span<std::byte> bytes) const = 0;
 
