@@ -54,6 +54,7 @@ void Optimize(Graph& graph, const PassTarget& target) {
       {wanted.pad_in_pools, FoldPadIntoPools},
       {wanted.fuse_activations, FuseActivations},
       {wants(Op::kTable), FuseTables},
+      {wanted.join_products, JoinProducts},
   };
   Rewriter rewriter(graph, target);
   for (const auto& [is_wanted, pass] : passes) {

@@ -24,6 +24,7 @@ using Pass = void(Rewriter& rewriter);
 Pass Decompose;                // decomposition.cc
 Pass ComputeFloat16InFloat32;  // float16.cc
 Pass MoveChannelsLast;         // layout.cc
+Pass JoinProducts;             // products.cc
 
 // simplification.cc
 Pass Simplify;

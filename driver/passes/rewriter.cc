@@ -234,6 +234,30 @@ TensorId Rewriter::Scalar(ElementType element, double value) {
   return AddTensor({{element}, CopyOfBytes(bytes, sizeof(bytes))});
 }
 
+TensorId Rewriter::Zeros(TensorType type) {
+  const auto bytes = std::make_shared<std::vector<std::byte>>(type.byte_size());
+  return AddTensor({std::move(type), {bytes, bytes->data()}});
+}
+
+TensorId Rewriter::JoinConstants(const std::vector<TensorId>& parts, int axis) {
+  TensorType whole = tensor(parts[0]);
+  whole.dimensions[axis] = 0;
+  for (const TensorId id : parts) whole.dimensions[axis] += shape(id)[axis];
+  if (whole.byte_size() > target_.constant_budget) return kNoTensor;
+  target_.constant_budget -= whole.byte_size();
+  const auto bytes = std::make_shared<std::vector<std::byte>>();
+  bytes->reserve(whole.byte_size());
+  const int64_t rows = ElementCount(std::span(whole.dimensions).first(axis));
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const TensorId id : parts) {
+      const int64_t length = tensor(id).byte_size() / rows;
+      const std::byte* start = tensor(id).constant.get() + row * length;
+      bytes->insert(bytes->end(), start, start + length);
+    }
+  }
+  return AddTensor({std::move(whole), {bytes, bytes->data()}});
+}
+
 TensorId Rewriter::EmitOrFold(Node node, const TensorType& output) {
   const Tensor& input = tensor(node.inputs[0]);
   if (input.constant != nullptr && output.byte_size() <= target_.constant_budget) {

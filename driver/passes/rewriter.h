@@ -22,7 +22,8 @@ struct PassTarget {
   const Backend& backend;
   Backend* folder = nullptr;  // Computes tables and new constants.
 
-  // How many bytes of cast or transposed constants a graph may gain. Beyond that, runs do the work.
+  // How many bytes of cast, transposed or joined constants a graph may gain. Beyond that, runs do
+  // the work.
   int64_t constant_budget = 0;
 };
 
@@ -77,6 +78,10 @@ class Rewriter {
   TensorId Emit(Node node, TensorType output);
   TensorId Elementwise(Op op, std::vector<TensorId> inputs);  // Encoded as the last input.
   TensorId Scalar(ElementType element, double value);
+  TensorId Zeros(TensorType type);
+
+  // Plain constants side by side along `axis`, or kNoTensor if that is beyond the budget.
+  TensorId JoinConstants(const std::vector<TensorId>& parts, int axis);
 
   // These add no node if nothing would change, and give a constant for a constant if they can.
   TensorId Reshape(TensorId x, Dimensions shape);

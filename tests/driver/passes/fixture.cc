@@ -39,6 +39,7 @@ EagerBackend::EagerBackend(Filter takes)
       .simplify = true,
       .channels_last = true,
       .fuse_quantization = true,
+      .join_products = true,
       .float16_as_float32 = true,
       .pad_in_convolutions = true,
       .pad_in_pools = true,

@@ -208,10 +208,10 @@ class Parser {
             queries.end()[-2],
             Shape(node, 1).end()[Flag("transposed_keys") ? -1 : -2],
             queries.back(),
-            Shape(node, 2).back(),
+            Shape(node, 2).end()[Flag("transposed_values") ? -2 : -1],
             Number("scale", 1),
             Flag("transposed_keys"),
-            false,
+            Flag("transposed_values"),
             Flag("zeroes_masked_rows"),
             Flag("mask_replaces")};
   }

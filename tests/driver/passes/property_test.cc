@@ -30,10 +30,11 @@ class RandomModel {
     values_ = {builder_.Input(Float32Tensor({2, 4, 4, 4})),
                builder_.Input(Float32Tensor({2, 4, 4, 4}))};
     using Motif = OperandId (RandomModel::*)(OperandId);
-    constexpr Motif kMotifs[] = {
-        &RandomModel::Norm,     &RandomModel::Attention,  &RandomModel::Rotary,
-        &RandomModel::Gate,     &RandomModel::Layer,      &RandomModel::Layer,
-        &RandomModel::Movement, &RandomModel::Arithmetic, &RandomModel::Quantized};
+    constexpr Motif kMotifs[] = {&RandomModel::Norm,      &RandomModel::Attention,
+                                 &RandomModel::Rotary,    &RandomModel::Gate,
+                                 &RandomModel::Layer,     &RandomModel::Layer,
+                                 &RandomModel::Movement,  &RandomModel::Arithmetic,
+                                 &RandomModel::Quantized, &RandomModel::Projections};
     for (int i = 0; i < 6; ++i) {
       values_.push_back(
           (this->*kMotifs[Below(std::size(kMotifs))])(Chance(0.7) ? values_.back() : Pick()));
@@ -117,6 +118,20 @@ class RandomModel {
     weights = Reshape(weights, {8, 4, 4});
     return Reshape(Apply(kBatchMatmul, {weights, Reshape(Pick(), {8, 4, 4}), false, false}),
                    {2, 4, 4, 4});
+  }
+
+  OperandId Projections(OperandId x) {
+    const OperandId shared = Constant({16, 16});
+    const auto project = [&] {
+      const OperandId rows = Apply(
+          kFullyConnected, {Mostly(x), Chance(0.8) ? Constant({16, 16}) : shared, Constant({16}),
+                            Chance(0.9) ? Activation::kNone : Activation::kRelu});
+      const OperandId heads = Reshape(rows, {2, 4, 4, 4});
+      return Chance(0.8) ? Apply(kTranspose, {heads, builder_.Ints({0, 2, 1, 3})}) : heads;
+    };
+    const OperandId first = project();
+    const OperandId difference = Binary(kSub, first, project());
+    return Binary(kAdd, difference, project());
   }
 
   OperandId Rotary(OperandId x) {
@@ -208,6 +223,7 @@ TEST(PassesPropertyTest, RandomGraphsKeepTheirResults) {
   const std::shared_ptr<Backend> reference = reference::CreateBackend();
   const EagerBackend eager;
   std::map<Op, int> made;
+  int joined = 0;
   for (uint32_t seed = 0; seed < 1500 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     const Graph original = Lowered(RandomModel(seed).Build(), reference);
@@ -215,8 +231,13 @@ TEST(PassesPropertyTest, RandomGraphsKeepTheirResults) {
     Optimize(optimized, {eager, reference.get(), seed % 2 == 0 ? kMaxFoldedBytes : 0});
     ExpectSameResults(original, optimized, 2e-3);
     ExpectSameResults(original, Rewritten(Decompose, optimized, IsSimple), 2e-3);
-    for (const Node& node : optimized.nodes) ++made[node.op];
+    for (const Node& node : optimized.nodes) {
+      ++made[node.op];
+      if (node.op == Op::kMatMul && optimized.tensors[node.outputs[0]].dimensions.back() > 16)
+        ++joined;
+    }
   }
+  EXPECT_GT(joined, 20);
   using enum Op;
   for (const Op op :
        {kLayerNorm, kRmsNorm, kAttention, kRotary, kGelu, kSilu, kMultiplyAdd, kTable}) {

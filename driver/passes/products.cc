@@ -1,0 +1,157 @@
+// Joins the products that project one input several ways, such as to queries, keys and values.
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "driver/passes/passes.h"
+#include "hal/operations/general/indexing.h"
+#include "hal/operations/general/matrix.h"
+
+namespace nnhal::driver {
+namespace {
+
+// How many of a node's first inputs a backend that asks for this pass reads through a slice.
+size_t CountStridedInputs(Op op) {
+  if (op == Op::kAttention) return 3;
+  return op == Op::kTranspose || op == Op::kRotary ? 1 : 0;
+}
+
+class ProductJoiner {
+ public:
+  explicit ProductJoiner(Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  void Run() {
+    ForEachNode([&](const Node& node) { CountReads(node); });
+    ForEachNode([&](const Node& node) {
+      if (CanJoin(node)) families_[KeyOf(node)].push_back(node);
+    });
+    rewriter_.ReplaceEach([&](const Node& node) { return Replace(node); });
+  }
+
+ private:
+  // The input before any reshapes, and how it is multiplied.
+  using Key = std::tuple<TensorId, int64_t, bool>;
+  using Family = std::vector<Node>;  // In order.
+
+  static int64_t ColumnsOf(const Node& node) { return node.Get<MatMulParameters>().columns; }
+  static TensorId BiasOf(const Node& node) {
+    return node.inputs.size() > 2 ? node.inputs[2] : kNoTensor;
+  }
+
+  void ForEachNode(absl::FunctionRef<void(const Node&)> visit) {
+    rewriter_.ReplaceEach([&](const Node& node) {
+      visit(node);
+      return kNoTensor;
+    });
+  }
+
+  void CountReads(const Node& node) {
+    for (const TensorId id : node.inputs) {
+      if (id != kNoTensor) ++reads_of_bytes_[rewriter_.tensor(id).constant.get()];
+    }
+    for (size_t i = 0; i < CountStridedInputs(node.op); ++i) {
+      for (TensorId id = node.inputs[i]; rewriter_.reads(id) == 1;) {
+        read_with_strides_.insert(id);
+        const Node* reshape = rewriter_.Writer(id, Op::kReshape);
+        if (reshape == nullptr) break;
+        id = reshape->inputs[0];
+      }
+    }
+  }
+
+  // Weights that another node reads too would be held twice.
+  bool CanJoin(const Node& node) const {
+    if (node.op != Op::kMatMul || !read_with_strides_.contains(node.outputs[0])) return false;
+    const auto& product = node.Get<MatMulParameters>();
+    const Tensor& output = rewriter_.Output(node);
+    const Tensor& weights = rewriter_.tensor(node.inputs[1]);
+    const auto is_plain_constant = [&](TensorId id) {
+      return id == kNoTensor || (rewriter_.tensor(id).constant != nullptr &&
+                                 rewriter_.tensor(id).IsPlain(output.element));
+    };
+    return IsFloat(output.element) && rewriter_.tensor(node.inputs[0]).IsPlain(output.element) &&
+           std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_plain_constant) &&
+           reads_of_bytes_.at(weights.constant.get()) == 1 &&
+           node.activation == Activation::kNone && !product.transpose_a &&
+           weights.element_count() == product.depth * product.columns && output.rank() > 0 &&
+           output.dimensions.back() == product.columns;
+  }
+
+  Key KeyOf(const Node& node) const {
+    TensorId input = node.inputs[0];
+    if (const Node* reshape = rewriter_.Writer(input, Op::kReshape)) input = reshape->inputs[0];
+    const auto& product = node.Get<MatMulParameters>();
+    return {input, product.depth, product.transpose_b};
+  }
+
+  TensorId Replace(const Node& node) {
+    if (!CanJoin(node)) return kNoTensor;
+    const auto found = families_.find(KeyOf(node));
+    if (found == families_.end() || found->second.size() < 2) return kNoTensor;
+    const Family& family = found->second;
+    int64_t first_column = 0;
+    for (const Node& member : family) {
+      if (member.outputs == node.outputs) break;
+      first_column += ColumnsOf(member);
+    }
+    const TensorId joined = first_column == 0 ? EmitJoined(family) : FindJoined(family);
+    if (joined == kNoTensor) return kNoTensor;
+    const Tensor& whole = rewriter_.tensor(joined);
+    SliceParameters slice = {Dimensions(whole.rank(), 0), Dimensions(whole.rank(), 1),
+                             whole.dimensions};
+    slice.begin.back() = first_column;
+    slice.size.back() = ColumnsOf(node);
+    return rewriter_.Emit({.op = Op::kSlice, .inputs = {joined}, .parameters = slice},
+                          whole.WithShape(slice.size));
+  }
+
+  // kNoTensor if the backend did not take it.
+  TensorId FindJoined(const Family& family) const {
+    const Node* slice = rewriter_.Writer(family[0].outputs[0], Op::kSlice);
+    return slice != nullptr ? slice->inputs[0] : kNoTensor;
+  }
+
+  TensorId EmitJoined(const Family& family) {
+    MatMulParameters product = family[0].Get<MatMulParameters>();
+    TensorType output = rewriter_.Output(family[0]);
+    std::vector<TensorId> weights;
+    std::vector<TensorId> biases;
+    double work = 0;
+    product.columns = 0;
+    for (const Node& member : family) {
+      const int64_t columns = ColumnsOf(member);
+      weights.push_back(rewriter_.Reshape(
+          member.inputs[1], product.transpose_b ? Dimensions{columns, product.depth}
+                                                : Dimensions{product.depth, columns}));
+      biases.push_back(BiasOf(member) != kNoTensor ? rewriter_.Reshape(BiasOf(member), {columns})
+                                                   : rewriter_.Zeros({output.element, {columns}}));
+      product.columns += columns;
+      work += member.work;
+    }
+    std::vector<TensorId> inputs = {family[0].inputs[0],
+                                    rewriter_.JoinConstants(weights, product.transpose_b ? 0 : 1)};
+    if (std::ranges::any_of(family, [](const Node& node) { return BiasOf(node) != kNoTensor; }))
+      inputs.push_back(rewriter_.JoinConstants(biases, 0));
+    if (std::ranges::count(inputs, kNoTensor) > 0) return kNoTensor;
+    output.dimensions.back() = product.columns;
+    return rewriter_.Emit(
+        {.op = Op::kMatMul, .inputs = std::move(inputs), .parameters = product, .work = work},
+        std::move(output));
+  }
+
+  Rewriter& rewriter_;
+  std::map<const std::byte*, int> reads_of_bytes_;
+  std::set<TensorId> read_with_strides_;  // By their only reader, perhaps after reshapes.
+  std::map<Key, Family> families_;
+};
+
+}  // namespace
+
+void JoinProducts(Rewriter& rewriter) {
+  if (rewriter.MayHave(Op::kMatMul)) ProductJoiner(rewriter).Run();
+}
+
+}  // namespace nnhal::driver
