@@ -27,20 +27,6 @@ CommandDescription Describe(const Graph& graph, const CommandInfo& command, int6
   return description;
 }
 
-std::vector<int32_t> FindSliceEnds(std::span<const CommandDescription> commands,
-                                   double work_per_slice) {
-  std::vector<int32_t> ends;
-  double work = 0;
-  for (int32_t i = 0; i < std::ssize(commands); ++i) {
-    work += commands[i].work;
-    if (work >= work_per_slice || i + 1 == std::ssize(commands)) {
-      ends.push_back(i + 1);
-      work = 0;
-    }
-  }
-  return ends;
-}
-
 // The passes give a constant that they have only reshaped a new tensor, with the same bytes.
 std::vector<std::shared_ptr<const std::byte>> FindMadeConstants(const Graph& graph,
                                                                 size_t first_made) {
@@ -81,9 +67,7 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
     program.descriptions_.push_back(Describe(graph, command, options.subgraph));
     program.work_ += program.descriptions_.back().work;
   }
-  program.most_repeats_ = static_cast<int64_t>(
-      std::clamp(info.work_per_slice / std::max(program.work_, 1.0), 1.0, 1e9));
-  program.slice_ends_ = FindSliceEnds(program.descriptions_, info.work_per_slice);
+  program.slicer_ = std::make_unique<Slicer>(program.descriptions_, info);
   for (const TensorId id : graph.outputs) {
     program.outputs_.push_back(static_cast<const TensorType&>(graph.tensors[id]));
   }
@@ -99,44 +83,6 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
                          compilation->Record(plan, shares ? weights : own_weights));
   if (saved != nullptr && saved->empty()) *saved = compilation->Save();
   return program;
-}
-
-absl::Status Program::RunSlice(size_t slice, std::span<const Binding> bindings,
-                               const RunSettings& settings, const Repeat& repeat) const {
-  const int32_t first = slice == 0 ? 0 : slice_ends_[slice - 1];
-  Submission submission = {commands_.get(), first,          slice_ends_[slice] - first,
-                           bindings,        settings.hints, repeat};
-  if (settings.profiler != nullptr) return Profile(submission, *settings.profiler);
-  if (settings.clocked == nullptr) return Submit(submission);
-  std::chrono::nanoseconds clocked{0};
-  submission.time_on_device = &clocked;
-  NNHAL_RETURN_IF_ERROR(Submit(submission));
-  *settings.clocked += clocked;
-  return absl::OkStatus();
-}
-
-absl::Status Program::Submit(const Submission& submission) const {
-  Fence done;
-  backend_->Submit(submission, done);
-  return done.Wait();
-}
-
-absl::Status Program::Profile(const Submission& whole, Profiler& profiler) const {
-  std::vector<Binding> bindings(whole.bindings.begin(), whole.bindings.end());
-  for (int64_t pass = 0; pass < whole.repeat.passes; ++pass) {
-    for (const Stride& stride : whole.repeat.strides) {
-      bindings[stride.slot].offset = whole.bindings[stride.slot].offset + stride.OffsetAt(pass);
-    }
-    for (int32_t i = whole.first_command; i < whole.first_command + whole.command_count; ++i) {
-      const BootClock::time_point start = BootClock::now();
-      std::chrono::nanoseconds clocked{0};
-      NNHAL_RETURN_IF_ERROR(Submit({whole.commands, i, 1, bindings, whole.hints, {}, &clocked}));
-      const BootClock::time_point end = BootClock::now();
-      profiler.Add(descriptions_[i], clocked.count() > 0 ? std::max(start, end - clocked) : start,
-                   end);
-    }
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace nnhal::driver

@@ -175,6 +175,10 @@ class SignedBackend final : public Backend {
     return inner_->Allocate(size);
   }
 
+  absl::StatusOr<std::unique_ptr<Buffer>> AllocateStaged(int64_t size) override {
+    return inner_->AllocateStaged(size);
+  }
+
   absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) override {
     return inner_->Import(pool);
   }
@@ -196,6 +200,7 @@ class SignedBackend final : public Backend {
       part.commands = recorded.inner.get();
       part.first_command = next - first_inner;
       part.command_count = count;
+      part.completion = nullptr;  // The flips after it need its results.
       Fence computed;
       inner_->Submit(part, computed);
       NNHAL_RETURN_IF_ERROR(computed.Wait());

@@ -234,33 +234,37 @@ void LoopRunner::Bind(const Slot& slot, int64_t pass) {
 // Pass 0 reads the loop's values where they are, so it is a submission of its own. It also shows
 // how many passes fit into a slice. One that is longer than that is cut as any program is.
 absl::Status LoopRunner::Repeat(const Program& program, Deadline end) {
-  if (program.slice_count() == 0) return absl::OkStatus();
+  if (program.commands().empty()) return absl::OkStatus();
   NNHAL_ASSIGN_OR_RETURN(const PooledBuffer arena,
                          interpreter_.buffers().Take(program.arena_bytes()));
   const int64_t rounds = plan_.unrolled ? 1 : passes_.count;
   int64_t done = 0;
   int64_t batch = 1;
-  size_t slice = 0;
-  return interpreter_.Schedule([&]() -> absl::StatusOr<bool> {
-    const BootClock::time_point start = BootClock::now();
-    if (slice == 0) {
+  std::optional<ProgramRun> run;
+  BootClock::time_point start;
+  return interpreter_.Schedule([&](Turn& turn) -> absl::StatusOr<bool> {
+    const Slicer& slicer = program.slicer();
+    if (!run) {
+      start = BootClock::now();
       if (start >= end) return LoopTimedOut(interpreter_.options().loop_timeout, done);
+      batch = std::min(batch, slicer.MostPasses(turn.is_shared));
       bindings_.assign(1, {arena.get()});
       strides_.clear();
       for (const auto& [port, pass] : plan_.unrolled_slots) Bind(plan_.slots[port], pass);
       for (size_t i = 0; !plan_.unrolled && i < plan_.slots.size(); ++i) Bind(plan_.slots[i], done);
       if (batch == 1) strides_.clear();
+      run.emplace(program, bindings_, interpreter_.settings(), nnhal::Repeat{batch, strides_});
     }
-    NNHAL_RETURN_IF_ERROR(
-        program.RunSlice(slice, bindings_, interpreter_.settings(), {batch, strides_}));
-    if (++slice < program.slice_count()) return true;
-    slice = 0;
+    NNHAL_ASSIGN_OR_RETURN(const bool has_more, run->TakeTurn(turn));
+    if (has_more) return true;
+    run.reset();
     done += batch;
-    if (done == rounds || program.slice_count() > 1) return done < rounds;
+    if (done == rounds) return false;
     const BootClock::time_point now = BootClock::now();
-    const int64_t affordable = batch * std::clamp(end - now, nanoseconds(0), kSliceTime) /
+    const nanoseconds slice_time = std::max(kSliceTime, slicer.TimePerSlice(turn.is_shared));
+    const int64_t affordable = batch * std::clamp(end - now, nanoseconds(0), slice_time) /
                                std::max(now - start, nanoseconds(1));
-    batch = std::clamp<int64_t>(std::min(affordable, program.most_repeats()), 1, rounds - done);
+    batch = std::clamp<int64_t>(affordable, 1, rounds - done);
     return true;
   });
 }
@@ -278,7 +282,8 @@ absl::Status LoopRunner::Exit(std::vector<Value>& values) {
     for (size_t i = 0; i < closed.elements.size(); ++i) {
       StoreElement(ElementTypeFor(closed), bytes.data(), i, numbers_[closed.elements[i]]);
     }
-    NNHAL_ASSIGN_OR_RETURN(const PooledBuffer storage, interpreter_.buffers().Take(sizeof(bytes)));
+    NNHAL_ASSIGN_OR_RETURN(const PooledBuffer storage,
+                           interpreter_.buffers().Take(sizeof(bytes), Staging::kForHost));
     NNHAL_RETURN_IF_ERROR(storage.get()->Write(0, BytesFor(closed, bytes)));
     values[closed.position] = {
         .dimensions = closed.shape, .binding = {storage.get()}, .storage = storage};

@@ -17,31 +17,38 @@ int64_t ClassSize(int64_t size) {
 
 }  // namespace
 
-absl::StatusOr<PooledBuffer> BufferPool::Take(int64_t size) {
+absl::StatusOr<PooledBuffer> BufferPool::Take(int64_t size, Staging staging) {
   if (size == 0) return PooledBuffer();
   size = ClassSize(size);
-  SizeClass& home = classes_[size];
+  SizeClass& home = classes_[{size, staging}];
   if (home.free.empty()) {
     if (total_bytes_ + size > kMaxArenaBytes) DropFreeBuffers();
     if (total_bytes_ + size > kMaxArenaBytes) {
       return OverLimit("the run needs more than the limit of ", kMaxArenaBytes, " bytes");
     }
-    absl::StatusOr<Charge> charge = memory_.Take(size);
-    if (!charge.ok()) {
-      DropFreeBuffers();
-      NNHAL_ASSIGN_OR_RETURN(charge, memory_.Take(size));
+    Entry made = {.size_class = &home, .serial = buffers_made_++};
+    NNHAL_ASSIGN_OR_RETURN(made.charge, TakeQuota(size));
+    NNHAL_ASSIGN_OR_RETURN(made.buffer, staging == Staging::kNone ? backend_.Allocate(size)
+                                                                  : backend_.AllocateStaged(size));
+    if (const int64_t extra = made.buffer->footprint() - size; extra > 0) {
+      NNHAL_ASSIGN_OR_RETURN(made.staging_charge, TakeQuota(extra));
     }
-    NNHAL_ASSIGN_OR_RETURN(std::unique_ptr<Buffer> buffer, backend_.Allocate(size));
-    home.free.push_back({*std::move(charge), std::move(buffer), &home});
+    home.free.push_back(std::move(made));
     total_bytes_ += size;
   }
   home.in_use.splice(home.in_use.begin(), home.free, home.free.begin());
   return PooledBuffer(home.in_use.begin());
 }
 
+absl::StatusOr<Charge> BufferPool::TakeQuota(int64_t size) {
+  if (absl::StatusOr<Charge> charge = memory_.Take(size); charge.ok()) return charge;
+  DropFreeBuffers();
+  return memory_.Take(size);
+}
+
 void BufferPool::DropFreeBuffers() {
-  for (auto& [size, size_class] : classes_) {
-    total_bytes_ -= size * std::ssize(size_class.free);
+  for (auto& [key, size_class] : classes_) {
+    total_bytes_ -= key.first * std::ssize(size_class.free);
     size_class.free.clear();
   }
 }

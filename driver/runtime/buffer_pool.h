@@ -15,8 +15,14 @@ namespace nnhal::driver {
 
 class PooledBuffer;
 
+// Whether the host will write or read a buffer. See Backend::AllocateStaged.
+enum class Staging : uint8_t { kNone, kForHost };
+
 // Used by one thread at a time. It outlives its PooledBuffers. It serves a single prepared model,
 // so what is left in a recycled buffer never reaches another client.
+//
+// It hands out the oldest buffer that is free. So a repeated run gets the same ones again, and a
+// backend can reuse what it has recorded for them.
 class BufferPool {
  public:
   BufferPool(Backend& backend, Quota memory) : backend_(backend), memory_(std::move(memory)) {}
@@ -25,29 +31,33 @@ class BufferPool {
 
   // At least `size` bytes, or no buffer if that is 0. The pool holds at most kMaxArenaBytes,
   // all charged to the quota.
-  absl::StatusOr<PooledBuffer> Take(int64_t size);
+  absl::StatusOr<PooledBuffer> Take(int64_t size, Staging staging = Staging::kNone);
 
  private:
   friend class PooledBuffer;
 
   struct Entry;
   struct SizeClass {
-    std::list<Entry> free;
+    std::list<Entry> free;  // Oldest first.
     std::list<Entry> in_use;
   };
   struct Entry {
     Charge charge;
+    Charge staging_charge;
     std::unique_ptr<Buffer> buffer;
     SizeClass* size_class = nullptr;
+    int64_t serial = 0;
     int references = 0;
   };
 
+  absl::StatusOr<Charge> TakeQuota(int64_t size);
   void DropFreeBuffers();
 
   Backend& backend_;
   const Quota memory_;
-  std::map<int64_t, SizeClass> classes_;  // By size.
+  std::map<std::pair<int64_t, Staging>, SizeClass> classes_;  // By size.
   int64_t total_bytes_ = 0;
+  int64_t buffers_made_ = 0;
 };
 
 // A counted reference. The buffer returns to its pool with the last copy.
@@ -65,7 +75,9 @@ class PooledBuffer {
   ~PooledBuffer() {
     if (!valid_ || --entry_->references > 0) return;
     BufferPool::SizeClass& home = *entry_->size_class;
-    home.free.splice(home.free.begin(), home.in_use, entry_);
+    auto place = home.free.end();
+    while (place != home.free.begin() && std::prev(place)->serial > entry_->serial) --place;
+    home.free.splice(place, home.in_use, entry_);
   }
 
   Buffer* get() const { return valid_ ? entry_->buffer.get() : nullptr; }

@@ -141,13 +141,13 @@ absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline
   for (const auto& input : outline.inputs) bindings_.push_back(frame.values[input.operand].binding);
 
   // The rows beyond the count hold leftovers, which do not belong in a client's buffer.
-  Value row_count;
+  Value row_count = {.staging = Staging::kForHost};
   for (const int32_t i : outline.counted_outputs) frame.values[outline.outputs[i]].binding = {};
   for (size_t i = 0; i < program.outputs().size(); ++i) {
     Value& value = i < outline.outputs.size() ? frame.values[outline.outputs[i]] : row_count;
     const int64_t size = program.outputs()[i].byte_size();
     if (value.binding.buffer == nullptr || size > value.room) {
-      NNHAL_ASSIGN_OR_RETURN(value.storage, buffers_.Take(size));
+      NNHAL_ASSIGN_OR_RETURN(value.storage, buffers_.Take(size, value.staging));
       value.binding = {value.storage.get()};
     }
     bindings_.push_back(value.binding);
@@ -171,19 +171,16 @@ absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline
 }
 
 absl::Status Interpreter::Submit(const Program& program) {
-  if (program.slice_count() == 0) return absl::OkStatus();
-  size_t slice = 0;
-  return Schedule([&]() -> absl::StatusOr<bool> {
-    NNHAL_RETURN_IF_ERROR(program.RunSlice(slice, bindings_, settings_));
-    return ++slice < program.slice_count();
-  });
+  if (program.commands().empty()) return absl::OkStatus();
+  ProgramRun run(program, bindings_, settings_);
+  return Schedule([&](Turn& turn) { return run.TakeTurn(turn); });
 }
 
-absl::Status Interpreter::Schedule(Scheduler::RunSlice run_slice) {
+absl::Status Interpreter::Schedule(Scheduler::TakeTurn take_turn) {
   const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
   clocked_ = {};
   NNHAL_RETURN_IF_ERROR(
-      ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, run_slice));
+      ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, take_turn));
   if (!options_->measure_timing) return absl::OkStatus();
   const std::chrono::nanoseconds from_outside = BootClock::now() - start;
   time_on_device_ += clocked_.count() > 0 ? std::min(clocked_, from_outside) : from_outside;
@@ -252,6 +249,8 @@ absl::Status Interpreter::Call(int64_t subgraph, std::span<const Value> inputs,
 
 absl::StatusOr<bool> Interpreter::Test(int64_t condition, std::span<const Value> inputs,
                                        Deadline loop_deadline) {
+  Frame& frame = referenced_[condition];
+  frame.values[frame.plan.outputs[0]].staging = Staging::kForHost;
   Value answer;
   NNHAL_RETURN_IF_ERROR(Call(condition, inputs, std::span(&answer, 1), loop_deadline));
   return ReadCondition(answer);

@@ -10,6 +10,7 @@
 #include "driver/compile/model_plan.h"
 #include "driver/loops/loop_runner.h"
 #include "driver/runtime/buffer_pool.h"
+#include "driver/runtime/program_run.h"
 #include "driver/runtime/scheduler.h"
 #include "driver/runtime/value.h"
 #include "hal/device/options.h"
@@ -57,8 +58,8 @@ class Interpreter {
                                                             const Segment& segment,
                                                             std::span<const Value> inputs);
 
-  // Runs slices in the device's queue, until one says that it was the last.
-  absl::Status Schedule(Scheduler::RunSlice run_slice);
+  // Takes turns on the device, until one says that it was the last.
+  absl::Status Schedule(Scheduler::TakeTurn take_turn);
 
  private:
   // No subgraph reaches itself, so one frame for each is enough.

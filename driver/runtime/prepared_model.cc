@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "driver/compile/describe.h"
+#include "driver/runtime/overlapping_scheduler.h"
 #include "driver/runtime/request_binding.h"
+#include "driver/runtime/serial_scheduler.h"
 #include "hal/base/status.h"
 #include "hal/device/fenced_run.h"
 
@@ -14,7 +16,15 @@ namespace {
 // After a peak of concurrent runs, the arenas beyond this many are freed.
 constexpr size_t kMaxIdleInterpreters = 4;
 
+std::unique_ptr<Scheduler> SchedulerFor(const BackendInfo& backend) {
+  if (backend.queues > 1) return std::make_unique<OverlappingScheduler>(backend.queues);
+  return std::make_unique<SerialScheduler>();
+}
+
 }  // namespace
+
+DeviceCore::DeviceCore(std::shared_ptr<Backend> owned)
+    : backend(owned), importer(std::move(owned)), scheduler(SchedulerFor(backend->info())) {}
 
 DriverPreparedModel::DriverPreparedModel(std::shared_ptr<DeviceCore> device,
                                          const ModelInterface& interface,
@@ -22,7 +32,7 @@ DriverPreparedModel::DriverPreparedModel(std::shared_ptr<DeviceCore> device,
                                          const PrepareOptions& options)
     : PreparedModel(interface),
       device_(std::move(device)),
-      ticket_{device_->scheduler, device_->scheduler.ShareOf(options.tenant), options.priority},
+      ticket_{*device_->scheduler, device_->scheduler->ShareOf(options.tenant), options.priority},
       memory_(options.tenant.memory),
       charge_(std::move(charge)),
       plan_(std::move(plan)) {}

@@ -14,12 +14,11 @@ namespace nnhal::driver {
 
 // What all models of one device share, and keep alive.
 struct DeviceCore {
-  explicit DeviceCore(std::shared_ptr<Backend> owned)
-      : backend(owned), importer(std::move(owned)) {}
+  explicit DeviceCore(std::shared_ptr<Backend> owned);
 
   const std::shared_ptr<Backend> backend;
   const PoolImporter importer;
-  Scheduler scheduler;
+  const std::unique_ptr<Scheduler> scheduler;
 };
 
 // Runs requests on a ModelPlan. Each run in flight has an Interpreter, and so an arena, of its own.

@@ -65,7 +65,8 @@ absl::Status RequestBinding::BindInput(size_t index) {
     value.binding = {pool, location.offset};
     return absl::OkStatus();
   }
-  NNHAL_ASSIGN_OR_RETURN(value.storage, interpreter_.buffers().Take(location.length));
+  NNHAL_ASSIGN_OR_RETURN(value.storage,
+                         interpreter_.buffers().Take(location.length, Staging::kForHost));
   value.binding = {value.storage.get()};
   return value.binding.buffer->Write(0, BytesOf(request_, location));
 }
@@ -85,7 +86,8 @@ absl::Status RequestBinding::BindOutput(size_t index) {
     return absl::OkStatus();
   }
   NNHAL_ASSIGN_OR_RETURN(Buffer* const pool, importer_.Import(MemoryOf(request_, location)));
-  interpreter_.output(index) = {.binding = {pool, location.offset}, .room = location.length};
+  interpreter_.output(index) = {
+      .binding = {pool, location.offset}, .room = location.length, .staging = Staging::kForHost};
   return absl::OkStatus();
 }
 

@@ -2,14 +2,11 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <tuple>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -17,70 +14,86 @@
 
 namespace nnhal::driver {
 
+// What one client, account or rank has had of the device, as a node of the tree that those three
+// make. Guarded by its scheduler.
+struct Share : std::enable_shared_from_this<Share> {
+  // Idle time is not saved up, beyond this much. It exceeds a turn, so that a client that comes
+  // back goes first.
+  static constexpr std::chrono::nanoseconds kHeadStart = std::chrono::milliseconds(16);
+
+  // A client calls back to back if it is away no longer than this, which leaves time to wake three
+  // threads.
+  static constexpr std::chrono::nanoseconds kBriefAbsence = std::chrono::microseconds(400);
+
+  Share(std::shared_ptr<Share> its_parent, int its_rank)
+      : parent(std::move(its_parent)), rank(its_rank) {}
+
+  // These are called on a client, and count for its account too.
+  void AddJob();
+  void RemoveJob();
+  void MarkChosen();
+  void Charge(std::chrono::nanoseconds time);
+
+  // Of this client or its account, the one that competes with the client `other` or its account.
+  const Share& Against(const Share& other) const {
+    return parent == other.parent ? *this : *parent;
+  }
+
+  std::shared_ptr<Share> parent;
+  int rank = 0;
+  int jobs = 0;
+  std::chrono::nanoseconds used{0};
+  std::chrono::nanoseconds clock{0};  // The most that a child had used when it was chosen.
+  BootClock::time_point last_slice_end;
+
+  // For a SerialScheduler. The second is a moving average, which fades.
+  bool came_back_soon = false;
+  std::chrono::nanoseconds idling{0};
+};
+
+// A job's time on the device. It is one slice, unless `extend` grants more.
+struct Turn {
+  static bool Never() { return false; }
+
+  int32_t queue = 0;
+  bool is_shared = false;  // Other work has come lately, so slices should be short.
+
+  // Whether the job may queue another slice behind the one that it has in flight.
+  absl::FunctionRef<bool()> extend = Never;
+
+  // The job adds what the device's own clock says of its slices.
+  std::chrono::nanoseconds clocked{0};
+};
+
 // Work comes in slices, and before each the scheduler chooses anew: the highest rank, then the
 // account and within it the client that have had the least time on the device, then the highest
 // priority, and then the oldest. Thread-safe.
-//
-// On an idle device the caller runs its own slices, since waking a thread takes longer than a small
-// model does. Whoever has the device also runs the slices of others that are due first. When its
-// own work ends it passes the rest to the scheduler's thread, which goes on for as long as there is
-// any. So a busy device never waits for a thread to wake.
-//
-// Changing clients costs the caches their contents, and wakes three threads. So the device is kept
-// for a moment for a client that calls back to back, until that client has had its turn.
 class Scheduler {
  public:
-  // What one client, account or rank has had of the device.
-  struct Share;
+  // Takes one turn, on any thread, and says whether it needs another. It leaves nothing in flight.
+  using TakeTurn = absl::FunctionRef<absl::StatusOr<bool>(Turn&)>;
 
-  // Does one slice, on any thread, and says whether there is another.
-  using RunSlice = absl::FunctionRef<absl::StatusOr<bool>()>;
-
-  Scheduler();
-  ~Scheduler();
+  virtual ~Scheduler() = default;
 
   // The same for all models of one client. Its history lasts as long as someone holds it.
   std::shared_ptr<Share> ShareOf(const Tenant& tenant);
 
-  // Blocks until the last slice has ended, one has failed, or the work is no longer wanted.
-  absl::Status Run(Share& client, Priority priority, const ExecuteOptions& options,
-                   RunSlice run_slice);
+  // Blocks until the last turn has ended, one has failed, or the work is no longer wanted.
+  virtual absl::Status Run(Share& client, Priority priority, const ExecuteOptions& options,
+                           TakeTurn take_turn) = 0;
 
   // How many calls of Run are in progress.
-  int64_t load() const;
+  virtual int64_t load() const = 0;
 
  private:
-  struct Job;
-  using Lock = std::unique_lock<std::mutex>;
-
-  void Admit(Job& job);
-  void Finish(Job& job, absl::Status outcome);
-  void Await(Job& job, Lock& lock);
-  bool GoesBefore(const Share& a, const Share& b) const;
-  Job& NextJob() const;
-  bool TryToTakeDevice(const Job& job);
-  bool IsWorthKeeping() const;
-  void PassDeviceOn();
-  void ChargeForKeeping();
-  void RunNextSlice(Lock& lock);
-  void ServeQueue(const std::stop_token& stop);
-
-  mutable std::mutex mutex_;
+  std::mutex shares_mutex_;
   std::map<std::tuple<int, int, uint64_t, uint64_t>, std::weak_ptr<Share>> shares_;
-  std::vector<Job*> jobs_;  // Oldest first.
-  const Job* running_ = nullptr;
-  std::shared_ptr<Share> last_;  // The client whose slice is running, or ran last.
-  enum class Holder : uint8_t { kNobody, kCaller, kQueueThread, kKeptForLast };
-  Holder holder_ = Holder::kNobody;
-  bool queue_thread_sleeps_ = false;  // If not, it looks every so often whether it is needed.
-  std::condition_variable_any queue_thread_needed_;
-  std::jthread queue_thread_;
 };
 
 // One model's place in a scheduler.
 struct Ticket {
   Scheduler& scheduler;
-  std::shared_ptr<Scheduler::Share> client;
+  std::shared_ptr<Share> client;
   Priority priority = Priority::kMedium;
 };
 

@@ -19,6 +19,8 @@ struct Value {
   // computed at `binding`, where that is set. Otherwise it gets memory of its own.
   int64_t room = INT64_MAX;
   bool can_grow = false;  // If not, a result that does not fit is of no use.
+
+  Staging staging = Staging::kNone;  // Of the memory that it gets, if it is yet to be computed.
 };
 
 }  // namespace nnhal::driver

@@ -1,9 +1,8 @@
-#include "driver/runtime/scheduler.h"
-
 #include <atomic>
 #include <future>
 #include <string>
 
+#include "driver/runtime/serial_scheduler.h"
 #include "hal/base/fence.h"
 #include "tests/support/status_matchers.h"
 
@@ -25,7 +24,7 @@ class SchedulerTest : public testing::Test {
                                    const std::function<absl::StatusOr<bool>()>& slice) {
     const int64_t load = scheduler.load();
     auto outcome = std::async(std::launch::async, [=, this, share = scheduler.ShareOf(tenant)] {
-      return scheduler.Run(*share, priority, options, slice);
+      return scheduler.Run(*share, priority, options, [&](Turn&) { return slice(); });
     });
     while (scheduler.load() == load) std::this_thread::yield();
     return outcome;
@@ -57,7 +56,7 @@ class SchedulerTest : public testing::Test {
     if (blocker_.valid()) blocker_.get().IgnoreError();
   }
 
-  Scheduler scheduler;
+  SerialScheduler scheduler;
   std::string log;  // Unguarded, since slices never overlap.
 
  private:
@@ -111,7 +110,7 @@ TEST_F(SchedulerTest, ClientsThatCallBackToBackShareEquallyAndMayLeaveInMidTurn)
   for (uint64_t id = 0; id < std::size(used); ++id) {
     clients.emplace_back([&, id, share = scheduler.ShareOf({.client = id})] {
       while (--runs_left > 0) {
-        ASSERT_OK(scheduler.Run(*share, Priority::kMedium, {}, [&] {
+        ASSERT_OK(scheduler.Run(*share, Priority::kMedium, {}, [&](Turn&) {
           const auto start = BootClock::now();
           std::this_thread::sleep_for(std::chrono::microseconds(200));
           used[id] += BootClock::now() - start;
@@ -131,8 +130,9 @@ TEST_F(SchedulerTest, WorkThatIsNoLongerWantedLeavesTheQueueAtOnce) {
   auto cancelled = Submit({}, Priority::kHigh, {.cancellation = stop.get_token()}, never);
   stop.request_stop();
   EXPECT_TRUE(Fails(cancelled.get(), absl::StatusCode::kCancelled, "cancelled"));
-  const auto late = scheduler.Run(*scheduler.ShareOf({}), Priority::kHigh,
-                                  {.deadline = DeadlineAfter(milliseconds(2))}, never);
+  const auto late =
+      scheduler.Run(*scheduler.ShareOf({}), Priority::kHigh,
+                    {.deadline = DeadlineAfter(milliseconds(2))}, [&](Turn&) { return never(); });
   EXPECT_TRUE(Fails(late, absl::StatusCode::kDeadlineExceeded, "deadline"));
   EXPECT_EQ(scheduler.load(), 1);
 }
@@ -148,7 +148,7 @@ TEST_F(SchedulerTest, AFailedSliceEndsItsOwnJobOnly) {
 TEST_F(SchedulerTest, AnIdleDeviceRunsOnTheCallersThread) {
   Open();
   std::thread::id ran_on;
-  ASSERT_OK(scheduler.Run(*scheduler.ShareOf({}), Priority::kLow, {}, [&] {
+  ASSERT_OK(scheduler.Run(*scheduler.ShareOf({}), Priority::kLow, {}, [&](Turn&) {
     ran_on = std::this_thread::get_id();
     return false;
   }));
@@ -169,7 +169,7 @@ TEST_F(SchedulerTest, SlicesNeverOverlapOrOutliveTheirCall) {
             .deadline = run % 3 == 0 ? DeadlineAfter(std::chrono::microseconds(run)) : kNoDeadline};
         const absl::Status status =
             scheduler.Run(*scheduler.ShareOf({static_cast<int>(id % 2), id % 3, id}),
-                          Priority::kMedium, options, [&] { return ++total, ++done < 5; });
+                          Priority::kMedium, options, [&](Turn&) { return ++total, ++done < 5; });
         ASSERT_EQ(status.ok(), done == 5);
         counted += done;
       }

@@ -16,6 +16,7 @@ class WatchedBackend : public Backend {
   struct Changes {
     std::optional<bool> compile_loops;
     std::optional<double> work_per_slice;
+    std::optional<std::chrono::nanoseconds> time_per_slice;
   };
 
   explicit WatchedBackend(std::shared_ptr<Backend> inner, const Changes& changes = {})
@@ -23,6 +24,7 @@ class WatchedBackend : public Backend {
     bool& compile_loops = info_.optimizations.compile_loops;
     compile_loops = changes.compile_loops.value_or(compile_loops);
     info_.work_per_slice = changes.work_per_slice.value_or(info_.work_per_slice);
+    info_.time_per_slice = changes.time_per_slice.value_or(info_.time_per_slice);
   }
 
   const BackendInfo& info() const override { return info_; }
@@ -37,6 +39,9 @@ class WatchedBackend : public Backend {
   }
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t size) override {
     return inner_->Allocate(size);
+  }
+  absl::StatusOr<std::unique_ptr<Buffer>> AllocateStaged(int64_t size) override {
+    return inner_->AllocateStaged(size);
   }
   absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) override {
     return inner_->Import(pool);
