@@ -48,6 +48,12 @@ absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
 
 }  // namespace
 
+InputBuffer InputBufferOf(const Array& array, const InterfaceOperand& input) {
+  const Dimensions& shape = array.info.dimensions;
+  const bool is_exact = input.is_tensor() && NeedsToBeExact(shape) && !IsLeftOut(array, input);
+  return {.bytes = array.bytes, .dimensions = shape, .is_exact = is_exact};
+}
+
 struct CompiledModel::State {
   State(std::shared_ptr<PreparedModel> model, std::shared_ptr<Device> its_device)
       : prepared(std::move(model)), device(std::move(its_device)) {
@@ -123,10 +129,7 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& 
   for (size_t i = 0; i < inputs.size(); ++i) {
     const InterfaceOperand& expected = this->inputs()[i];
     NNHAL_RETURN_IF_ERROR(CheckInput(inputs[i], expected), "input ", i);
-    const Dimensions& shape = inputs[i].info.dimensions;
-    const bool is_exact =
-        expected.is_tensor() && NeedsToBeExact(shape) && !IsLeftOut(inputs[i], expected);
-    sources.push_back({.bytes = inputs[i].bytes, .dimensions = shape, .is_exact = is_exact});
+    sources.push_back(InputBufferOf(inputs[i], expected));
   }
   for (size_t attempt = 0; attempt < outputs().size() + kSpareAttempts; ++attempt) {
     std::vector<Array> arrays = state_->AllocateOutputs();

@@ -82,6 +82,10 @@ class CompiledModel {
   std::shared_ptr<State> state_;
 };
 
+// `array` as an argument of RunOn or Start, with the meaning that Run gives it. It borrows the
+// bytes.
+InputBuffer InputBufferOf(const Array& array, const InterfaceOperand& input);
+
 // An input or output that a driver buffer may stand for.
 struct BufferUse {
   CompiledModel model;

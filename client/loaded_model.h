@@ -31,6 +31,11 @@ struct SourceOperand {
   int64_t class_count = 0;  // With DetectionRole::kClasses.
 };
 
+enum class Precision {
+  kExact,    // As the file says.
+  kReduced,  // A device may round float32 to 16 bits: the model gets `relax_float32_to_float16`.
+};
+
 struct ImportOptions {
   // Empty, or a shape for each input that its signature allows. An empty shape keeps the default.
   // A dimension of 0 stays open, so that each run may have another size.
@@ -46,6 +51,9 @@ struct ImportOptions {
 
   // Whether a 0 in `input_shapes` is a real size, which makes the input empty.
   bool shapes_are_exact = false;
+
+  // A model that was imported with kReduced keeps it in LoadedModel::reimport.
+  Precision precision = Precision::kExact;
 };
 
 // A value that the source keeps from one run to the next, such as the cell of an LSTM.

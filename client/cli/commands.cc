@@ -12,6 +12,7 @@
 #include "client/cli/progress.h"
 #include "client/cli/results.h"
 #include "client/cli/status_report.h"
+#include "client/cli/timing.h"
 #include "client/cli/trace.h"
 #include "client/client.h"
 #include "client/import/common/files.h"
@@ -37,7 +38,9 @@ std::string DeviceTable(const std::vector<DeviceEntry>& devices) {
 
 absl::StatusOr<LoadedModel> Load(const Flags& flags) {
   const Progress progress("loading the model");
-  return LoadModel(flags.model, {.signature = flags.signature});
+  const Precision precision =
+      flags.precision == "reduced" ? Precision::kReduced : Precision::kExact;
+  return LoadModel(flags.model, {.signature = flags.signature, .precision = precision});
 }
 
 absl::StatusOr<CompiledModel> Compile(const Client& client, const LoadedModel& model,
@@ -55,27 +58,6 @@ double MicrosecondsSince(Stopwatch::time_point start) {
   return std::chrono::duration<double, std::micro>(Stopwatch::now() - start).count();
 }
 
-// The times of `runs` whole calls, sorted, in microseconds.
-absl::StatusOr<std::vector<double>> TimeRuns(const CompiledModel& compiled,
-                                             const std::vector<Array>& inputs, int runs) {
-  // The first runs create pools, fault in pages and wake threads.
-  constexpr int kMostWarmUpRuns = 10;
-  Progress progress("timing", runs);
-  const Stopwatch::time_point warm_up_end = Stopwatch::now() + std::chrono::seconds(1);
-  for (int run = 0; run < kMostWarmUpRuns && Stopwatch::now() < warm_up_end; ++run) {
-    NNHAL_RETURN_IF_ERROR(compiled.Run(inputs).status());
-  }
-  std::vector<double> times(runs);
-  for (int run = 0; run < runs; ++run) {
-    const Stopwatch::time_point start = Stopwatch::now();
-    NNHAL_RETURN_IF_ERROR(compiled.Run(inputs).status());
-    times[run] = MicrosecondsSince(start);
-    progress.SetDone(run + 1);
-  }
-  std::ranges::sort(times);
-  return times;
-}
-
 // Whether the device that got the model belongs to a daemon that this program started.
 bool RunsPrivately(const Client& client, const CompiledModel& compiled, const Flags& flags) {
   const std::string& name = compiled.device().name;
@@ -90,10 +72,10 @@ bool RunsPrivately(const Client& client, const CompiledModel& compiled, const Fl
 
 // Also writes the trace, if one is wanted.
 absl::StatusOr<std::vector<CommandSummary>> Profile(const CompiledModel& compiled,
-                                                    const std::vector<Array>& inputs,
+                                                    const std::vector<Array>& inputs, int most_runs,
                                                     const Flags& flags) {
   if (!flags.profile && !flags.trace_file) return std::vector<CommandSummary>();
-  NNHAL_ASSIGN_OR_RETURN(const auto runs, ProfileRuns(compiled, inputs, flags.runs));
+  NNHAL_ASSIGN_OR_RETURN(const auto runs, ProfileRuns(compiled, inputs, most_runs));
   if (flags.trace_file) {
     const std::string trace = TraceJson(runs, Text(flags.model, " on ", compiled.device().name));
     if (!(std::ofstream(*flags.trace_file) << trace << std::flush)) {
@@ -101,6 +83,11 @@ absl::StatusOr<std::vector<CommandSummary>> Profile(const CompiledModel& compile
     }
   }
   return Summarize(runs);
+}
+
+std::string DeviceTimesText(const DeviceTimes& times) {
+  return Text("driver   ", FixedText(times.driver_us), " us, of which ", FixedText(times.device_us),
+              " on the device\n");
 }
 
 Json ProfileJson(const std::vector<CommandSummary>& commands) {
@@ -170,25 +157,30 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
   if (flags.threads > 0 && !RunsPrivately(client, compiled, flags)) {
     std::cerr << "nnhal: --threads has no effect, since the daemon was already running\n";
   }
-  NNHAL_ASSIGN_OR_RETURN(const std::vector<double> times, TimeRuns(compiled, inputs, flags.runs));
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<double> times,
+                         TimeCalls(compiled, inputs, flags.runs, flags.seconds));
+  const int runs = static_cast<int>(times.size());
   const double median = Median(times);
   const double p99 = times[DivideRoundingUp(99 * std::ssize(times), 100) - 1];
-  NNHAL_ASSIGN_OR_RETURN(const auto commands, Profile(compiled, inputs, flags));
+  NNHAL_ASSIGN_OR_RETURN(const auto reported, TimeOnDevice(compiled, inputs, runs));
+  NNHAL_ASSIGN_OR_RETURN(const auto commands, Profile(compiled, inputs, runs, flags));
   if (flags.json) {
     Json report = {{"device", compiled.device().name},
-                   {"runs", flags.runs},
+                   {"runs", runs},
                    {"load_ms", load_ms},
                    {"prepare_ms", prepare_ms},
                    {"min_us", times.front()},
                    {"median_us", median},
-                   {"p99_us", p99}};
+                   {"p99_us", p99},
+                   {"device_us", reported ? Json(reported->device_us) : Json()},
+                   {"driver_us", reported ? Json(reported->driver_us) : Json()}};
     if (flags.profile) report["commands"] = ProfileJson(commands);
     return JsonText(report);
   }
-  return Text("device   ", Printable(compiled.device().name), "\nruns     ", flags.runs,
-              "\nload     ", FixedText(load_ms), " ms\nprepare  ", FixedText(prepare_ms),
-              " ms\nmin      ", FixedText(times.front()), " us\nmedian   ", FixedText(median),
-              " us\np99      ", FixedText(p99), " us\n",
+  return Text("device   ", Printable(compiled.device().name), "\nruns     ", runs, "\nload     ",
+              FixedText(load_ms), " ms\nprepare  ", FixedText(prepare_ms), " ms\nmin      ",
+              FixedText(times.front()), " us\nmedian   ", FixedText(median), " us\np99      ",
+              FixedText(p99), " us\n", reported ? DeviceTimesText(*reported) : "",
               flags.profile ? "\n" + ProfileText(commands) : "");
 }
 

@@ -15,6 +15,7 @@ namespace nnhal::cli {
 struct Flags {
   std::string model;
   std::string signature;
+  std::string precision = "exact";
   std::vector<std::string> inputs;
   std::vector<std::string> devices;
   std::optional<PixelRange> pixel_range;
@@ -24,6 +25,7 @@ struct Flags {
   int top = 5;
   int threads = 0;
   int runs = 100;
+  std::optional<double> seconds;
   std::string transport = "burst";
   bool json = false;
   bool dot = false;

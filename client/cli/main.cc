@@ -2,11 +2,13 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <cstdlib>
 #include <iostream>
 #include <sstream>
 
 #include "client/cli/commands.h"
+#include "client/cli/timing.h"
 #include "hal/base/status.h"
 
 namespace nnhal::cli {
@@ -34,6 +36,7 @@ constexpr const char* kRunFooter = R"(Examples:
 constexpr const char* kBenchFooter = R"(Examples:
   nnhal bench model.tflite
   nnhal bench model.tflite input.npy --threads 1 --runs 1000 --json
+  nnhal bench model.tflite --device vulkan --precision reduced --seconds 5
   nnhal bench model.tflite --profile --trace trace.json)";
 
 constexpr const char* kExplainFooter = R"(Examples:
@@ -59,6 +62,11 @@ PixelRange ParsePixelRange(const std::string& text) {
   return range;
 }
 
+double CheckedSeconds(double seconds) {
+  if (seconds > 0 && std::isfinite(seconds)) return seconds;
+  throw CLI::ValidationError("--seconds", Text("expected a number above 0, got ", seconds));
+}
+
 void AddModel(CLI::App& command, Flags& flags) {
   command.add_option("MODEL", flags.model, "A .tflite file, or an nnhal.v1.Model message")
       ->type_name("FILE")
@@ -77,11 +85,20 @@ void AddDevices(CLI::App& command, Flags& flags) {
       ->allow_extra_args(false);
 }
 
+void AddPrecision(CLI::App& command, Flags& flags) {
+  command
+      .add_option("--precision", flags.precision,
+                  "exact, or reduced to let a device round float32 to 16 bits.\nDefault: exact")
+      ->type_name("NAME")
+      ->check(CLI::IsMember({"exact", "reduced"}));
+}
+
 void AddWorkload(CLI::App& command, Flags& flags) {
   AddModel(command, flags);
   command.add_option("INPUT", flags.inputs, "A .npy array or a JPEG, PNG or BMP picture per input")
       ->type_name("FILE");
   AddDevices(command, flags);
+  AddPrecision(command, flags);
   command
       .add_option_function<std::string>(
           "--pixel-range",
@@ -133,7 +150,13 @@ int Main(int argc, char** argv) {
       "bench", Bench, "Time whole calls, on seeded inputs if none are given", kBenchFooter);
   AddWorkload(bench, flags);
   AddCount(bench, "--threads", flags.threads, 1024, "For a private daemon. Default: one per CPU");
-  AddCount(bench, "--runs", flags.runs, 10'000'000, "How many calls to time. Default: 100");
+  AddCount(bench, "--runs", flags.runs, kMostTimedRuns, "How many calls to time. Default: 100");
+  bench
+      .add_option_function<double>(
+          "--seconds", [&flags](double seconds) { flags.seconds = CheckedSeconds(seconds); },
+          "Time calls for this long, instead of counting them")
+      ->type_name("S")
+      ->excludes("--runs");
   bench
       .add_option("--transport", flags.transport,
                   "burst, through shared memory, or grpc. Default: burst")
@@ -148,6 +171,7 @@ int Main(int argc, char** argv) {
       "explain", Explain, "Show where each operation runs, and what it becomes", kExplainFooter);
   AddModel(explain, flags);
   AddDevices(explain, flags);
+  AddPrecision(explain, flags);
   explain.add_flag("--dot", flags.dot, "Print a picture for Graphviz")
       ->excludes(explain.add_flag("--graph", flags.graph,
                                   "Also print each step's graph, after the passes"))

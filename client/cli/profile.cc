@@ -8,6 +8,7 @@
 #include "client/cli/columns.h"
 #include "client/cli/progress.h"
 #include "client/cli/results.h"
+#include "client/cli/timing.h"
 #include "hal/base/status.h"
 
 namespace nnhal::cli {
@@ -57,31 +58,16 @@ std::string TotalsText(std::span<const CommandSummary> commands) {
 
 }  // namespace
 
-double Median(std::span<const double> sorted) {
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
-}
-
 absl::StatusOr<std::vector<ProfiledRun>> ProfileRuns(const CompiledModel& compiled,
                                                      const std::vector<Array>& inputs, int runs) {
   runs = std::min(runs, kMostRuns);
   Progress progress("profiling", runs);
-  NNHAL_ASSIGN_OR_RETURN(std::vector<Array> outputs, compiled.Run(inputs));  // For their sizes.
-  std::vector<InputBuffer> sources;
-  sources.reserve(inputs.size());
-  for (const Array& input : inputs) sources.push_back({input.bytes, input.info.dimensions});
-  std::vector<OutputBuffer> targets;
-  targets.reserve(outputs.size());
-  for (Array& output : outputs) {
-    if (output.bytes.empty()) output.bytes.resize(output.info.element_size());  // Or it is omitted.
-    targets.push_back({output.bytes});
-  }
-
+  NNHAL_ASSIGN_OR_RETURN(RepeatedRun run, RepeatedRun::Create(compiled, inputs));
   std::vector<ProfiledRun> profiled;
   const Stopwatch::time_point end = Stopwatch::now() + kEnoughTime;
   do {
     const Stopwatch::time_point start = Stopwatch::now();
-    NNHAL_ASSIGN_OR_RETURN(ExecutionResult result,
-                           compiled.RunOn(sources, targets, {.profile = true}));
+    NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, run.Run({.profile = true}));
     profiled.push_back({Stopwatch::now() - start, std::move(result.profile)});
     progress.SetDone(std::ssize(profiled));
   } while (std::ssize(profiled) < runs && Stopwatch::now() < end);

@@ -34,6 +34,4 @@ std::vector<CommandSummary> Summarize(std::span<const ProfiledRun> runs);
 // A table of the commands, and one of their totals by name.
 std::string ProfileText(std::span<const CommandSummary> commands);
 
-double Median(std::span<const double> sorted);
-
 }  // namespace nnhal::cli

@@ -257,9 +257,12 @@ void Define(py::module_& module) {
       .def("outputs", [](const LoadedModel& self) {
         return Describe(self.outputs, self.model.interface()->outputs);
       });
-  module.def("load_model", [](const std::string& path, const std::string& signature) {
-    return ValueOrRaise(WithoutGil([&] { return LoadModel(path, {.signature = signature}); }));
-  });
+  module.def("load_model",
+             [](const std::string& path, const std::string& signature, int precision) {
+               const ImportOptions options = {.signature = signature,
+                                              .precision = static_cast<Precision>(precision)};
+               return ValueOrRaise(WithoutGil([&] { return LoadModel(path, options); }));
+             });
 
   py::class_<NativeExecution, Holder<NativeExecution>>(module, "Execution")
       .def("run", RunExecution);

@@ -9,8 +9,11 @@ nnhal_test_program(limited_daemon SOURCES plan/limited_daemon.cc
 nnhal_test_program(planning_benchmark SOURCES ../bench/planning_benchmark.cc HEADER_SET common
   LINKS nnhal_test_devices nnhal_builder nnhal_cpu)
 nnhal_test(cli_test SOURCES cli/*.cc LINKS nnhal_cli)
-target_compile_definitions(tflite_test PRIVATE
-  SAMPLE_MODEL="${PROJECT_SOURCE_DIR}/client/sample/digits.tflite")
+nnhal_test(model_file_test SOURCES model_file_test.cc LINKS nnhal_client)
+foreach(test tflite_test model_file_test)
+  target_compile_definitions(${test} PRIVATE
+    SAMPLE_MODEL="${PROJECT_SOURCE_DIR}/client/sample/digits.tflite")
+endforeach()
 
 nnhal_library(nnhal_test_process SOURCES daemon/process.cc HEADER_SET test
   LINKS nnhal_vts_protocol GTest::gmock)

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import subprocess
+import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -118,10 +119,21 @@ def test_bench() -> None:
     report = json.loads(output_of("bench", MODEL, "--runs", "20", "--threads", "1", "--json"))
     assert (report["device"], report["runs"]) == ("cpu", 20)
     assert 0 < report["min_us"] <= report["median_us"] <= report["p99_us"]
+    assert 0 < report["device_us"] <= report["driver_us"]
     assert report["load_ms"] > 0
     assert report["prepare_ms"] > 0
     text = output_of("bench", MODEL, PICTURE, "--runs", "1", "--device", "reference")
-    assert "reference" in text and "median" in text
+    assert "reference" in text and "median" in text and "on the device" in text
+
+
+def test_bench_runs_for_a_stated_time() -> None:
+    start = time.monotonic()
+    assert json.loads(output_of("bench", MODEL, "--seconds", "0.3", "--json"))["runs"] >= 1
+    assert time.monotonic() - start >= 0.3
+    assert json.loads(output_of("bench", MODEL, "--seconds", "1e-9", "--json"))["runs"] == 1
+    for wrong in ("0", "-1", "nan", "inf", "soon"):
+        assert "--seconds" in error_of("bench", MODEL, "--seconds", wrong, status=2)
+    assert "excludes" in error_of("bench", MODEL, "--seconds=1", "--runs=1", status=2)
 
 
 def test_validate_needs_no_daemon(monkeypatch: pytest.MonkeyPatch) -> None:

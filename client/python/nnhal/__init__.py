@@ -7,7 +7,7 @@ scores = model(picture)
 import pkgutil
 
 from nnhal import _native
-from nnhal._client import Device, Preference, Priority, devices, load
+from nnhal._client import Device, Precision, Preference, Priority, devices, load
 from nnhal._errors import (
     DaemonDiedError,
     DeadlineExceededError,
@@ -45,6 +45,7 @@ __all__ = [
     "Model",
     "NotFoundError",
     "PermissionDeniedError",
+    "Precision",
     "Preference",
     "Priority",
     "Quantization",

@@ -13,6 +13,7 @@ from nnhal._model import Model
 # In the order of their codes.
 Priority: TypeAlias = Literal["low", "medium", "high"]
 Preference: TypeAlias = Literal["low_power", "fast_single_answer", "sustained_speed"]
+Precision: TypeAlias = Literal["exact", "reduced"]
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Names: TypeAlias = str | Sequence[str] | None
@@ -44,21 +45,21 @@ def _connect(target: _Names, threads: int) -> _native.Client:
     return _native.connect([target] if isinstance(target, str) else list(target or ()), threads)
 
 
-def _read_file(path: _Path, signature: str) -> _native.LoadedModel:
+def _read_file(path: _Path, signature: str, precision: int) -> _native.LoadedModel:
     os.stat(path)  # A missing file is a FileNotFoundError.
     try:
-        return _native.load_model(os.fsencode(path), signature)
+        return _native.load_model(os.fsencode(path), signature, precision)
     except InvalidArgumentError as error:
         raise InvalidModelError(str(error)) from None
 
 
-def _read(model: _Path | bytes, signature: str) -> _native.LoadedModel:
+def _read(model: _Path | bytes, signature: str, precision: int) -> _native.LoadedModel:
     if not isinstance(model, bytes | bytearray | memoryview):
-        return _read_file(os.fspath(model), signature)
+        return _read_file(os.fspath(model), signature, precision)
     with open(os.memfd_create("model"), "wb") as file:
         file.write(model)
         file.flush()
-        return _read_file(f"/proc/self/fd/{file.fileno()}", signature)
+        return _read_file(f"/proc/self/fd/{file.fileno()}", signature, precision)
 
 
 def devices(target: _Names = None) -> list[Device]:
@@ -70,6 +71,7 @@ def load(
     model: _Path | bytes,
     *,
     signature: str | None = None,
+    precision: Precision = "exact",
     device: str | Device | Sequence[str | Device] | None = None,
     target: _Names = None,
     priority: Priority = "medium",
@@ -84,6 +86,7 @@ def load(
     Args:
         model: The path or the contents of a .tflite file or an nnhal.v1.Model message.
         signature: The key of one of the file's. By default serving_default, or the only one.
+        precision: "reduced" lets a device round float32 to 16 bits.
         device: The devices that may be used, as NAME or NAME@ADDRESS. By default all.
         target: The daemons, as unix:PATH or HOST:PORT. By default those of NNHAL_TARGET, or else
             those running on this machine, or else a private one.
@@ -94,6 +97,7 @@ def load(
         deadline: Seconds that compiling may take.
         threads: How many a private daemon computes on. 0 is one for each CPU.
     """
+    precision_code = _code_of("precision", precision, get_args(Precision))
     priority_code = _code_of("priority", priority, get_args(Priority))
     preference_code = _code_of("preference", preference, get_args(Preference))
     check_seconds("deadline", deadline)
@@ -102,7 +106,7 @@ def load(
     names = [str(each) for each in ([device] if isinstance(device, Device) else device or ())]
     own_folder = _cache.default_folder() if cache is True else None
     folder = own_folder if isinstance(cache, bool) or cache is None else os.path.abspath(cache)
-    loaded = _read(model, signature or "")
+    loaded = _read(model, signature or "", precision_code)
     client = _connect(target, threads)
 
     def compiler(source: _native.LoadedModel, seconds: float | None) -> _native.CompiledModel:
