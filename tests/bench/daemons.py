@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +39,9 @@ def serving(command_for: Callable[[str], Sequence[str | Path]]) -> Iterator[Daem
                 yield Daemon(f"unix:{path}", process.pid)
             finally:
                 process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(10)
+                process.kill()  # If a GPU's driver has hung it.
 
 
 @contextmanager

@@ -46,11 +46,14 @@ class Nnhal:
     file: Path
     inputs: Sequence[Path]
     device: str = "cpu"
+    precision: str = "exact"
+    timeout: float | None = None  # Of one command, in seconds.
 
     def start(self, verb: str, *flags: str) -> subprocess.Popen[str]:
         inputs = [] if verb == "explain" else self.inputs
+        flags = "--device", self.device, "--precision", self.precision, *flags
         return subprocess.Popen(
-            [self.build / "bin/nnhal", verb, self.file, *inputs, "--device", self.device, *flags],
+            [self.build / "bin/nnhal", verb, self.file, *inputs, *flags],
             env={**os.environ, "NNHAL_TARGET": self.daemon.address},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -59,7 +62,10 @@ class Nnhal:
 
     def command(self, verb: str, *flags: str) -> str:
         with self.start(verb, *flags) as process:
-            output, errors = process.communicate()
+            try:
+                output, errors = process.communicate(timeout=self.timeout)
+            finally:
+                process.kill()
         if process.returncode != 0:
             raise BenchmarkError(f"nnhal {verb} failed: {errors.strip()}")
         return output
@@ -71,6 +77,9 @@ class Nnhal:
 
     def bench(self, runs: int) -> Any:
         return json.loads(self.command("bench", "--runs", str(runs), "--json"))
+
+    def bench_for(self, seconds: float) -> Any:
+        return json.loads(self.command("bench", "--seconds", str(seconds), "--json"))
 
     def median_us(self, runs: int) -> float:
         return float(self.bench(runs)["median_us"])
