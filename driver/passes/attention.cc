@@ -116,6 +116,38 @@ class AttentionMatcher {
   Capture product_, factor_, divisor_, masked_, mask_, kept_, dropped_, fill_, softmax_, guarded_;
 };
 
+// `id` without a positive factor that lies at most `reach` moves before it, and joins `scale`.
+TensorId Unscaled(Rewriter& rewriter, TensorId id, double& scale, int reach = 4) {
+  const Node* node = rewriter.Writer(id);
+  if (node == nullptr || rewriter.reads(id) != 1) return id;
+  if (node->op == Op::kMul || node->op == Op::kDiv) {
+    const size_t side = node->op == Op::kMul && rewriter.ScalarValue(node->inputs[0]) ? 0 : 1;
+    const double factor = rewriter.ScalarValue(node->inputs[side]).value_or(0);
+    if (factor <= 0 || rewriter.shape(node->inputs[1 - side]) != rewriter.shape(id)) return id;
+    scale = node->op == Op::kMul ? scale * factor : scale / factor;
+    return node->inputs[1 - side];
+  }
+  if (reach == 0 || (node->op != Op::kReshape && node->op != Op::kTranspose)) return id;
+  const TensorId input = Unscaled(rewriter, node->inputs[0], scale, reach - 1);
+  if (input == node->inputs[0]) return id;
+  return rewriter.Emit({.op = node->op, .inputs = {input}, .parameters = node->parameters},
+                       rewriter.tensor(id));
+}
+
+// Many models scale the queries or the keys, and not the scores.
+TensorId TakeInScales(Rewriter& rewriter, const Node& node) {
+  if (node.op != Op::kAttention) return kNoTensor;
+  AttentionParameters attention = node.Get<AttentionParameters>();
+  std::vector<TensorId> inputs = node.inputs;
+  for (const int input : {AttentionParameters::kQueries, AttentionParameters::kKeys})
+    inputs[input] = Unscaled(rewriter, inputs[input], attention.scale);
+  if (inputs == node.inputs || !std::isnormal(static_cast<float>(attention.scale)))
+    return kNoTensor;
+  return rewriter.Emit(
+      {.op = Op::kAttention, .inputs = inputs, .parameters = attention, .work = node.work},
+      rewriter.Output(node));
+}
+
 // One half of the last axis of `whole`, from a SLICE or a SPLIT.
 Pattern Half(Capture& whole, int which) {
   return Pattern(
@@ -140,7 +172,11 @@ Pattern Half(Capture& whole, int which) {
 
 }  // namespace
 
-void FuseAttention(Rewriter& rewriter) { AttentionMatcher(rewriter).Run(); }
+void FuseAttention(Rewriter& rewriter) {
+  AttentionMatcher(rewriter).Run();
+  if (rewriter.MayHave(Op::kAttention))
+    rewriter.ReplaceEach([&](const Node& node) { return TakeInScales(rewriter, node); });
+}
 
 void FuseRotary(Rewriter& rewriter) {
   if (!rewriter.MayHave(Op::kConcat) || !rewriter.MayHave(Op::kMul)) return;

@@ -1,6 +1,7 @@
 // Joins the products that project one input several ways, such as to queries, keys and values.
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <tuple>
@@ -119,7 +120,7 @@ class ProductJoiner {
     TensorType output = rewriter_.Output(family[0]);
     std::vector<TensorId> weights;
     std::vector<TensorId> biases;
-    double work = 0;
+    Node joined = {.op = Op::kMatMul};
     product.columns = 0;
     for (const Node& member : family) {
       const int64_t columns = ColumnsOf(member);
@@ -129,17 +130,17 @@ class ProductJoiner {
       biases.push_back(BiasOf(member) != kNoTensor ? rewriter_.Reshape(BiasOf(member), {columns})
                                                    : rewriter_.Zeros({output.element, {columns}}));
       product.columns += columns;
-      work += member.work;
+      joined.work += member.work;
+      std::ranges::copy(member.source_operations, std::back_inserter(joined.source_operations));
     }
-    std::vector<TensorId> inputs = {family[0].inputs[0],
-                                    rewriter_.JoinConstants(weights, product.transpose_b ? 0 : 1)};
+    joined.inputs = {family[0].inputs[0],
+                     rewriter_.JoinConstants(weights, product.transpose_b ? 0 : 1)};
     if (std::ranges::any_of(family, [](const Node& node) { return BiasOf(node) != kNoTensor; }))
-      inputs.push_back(rewriter_.JoinConstants(biases, 0));
-    if (std::ranges::count(inputs, kNoTensor) > 0) return kNoTensor;
+      joined.inputs.push_back(rewriter_.JoinConstants(biases, 0));
+    if (std::ranges::count(joined.inputs, kNoTensor) > 0) return kNoTensor;
+    joined.parameters = product;
     output.dimensions.back() = product.columns;
-    return rewriter_.Emit(
-        {.op = Op::kMatMul, .inputs = std::move(inputs), .parameters = product, .work = work},
-        std::move(output));
+    return rewriter_.Emit(std::move(joined), std::move(output));
   }
 
   Rewriter& rewriter_;

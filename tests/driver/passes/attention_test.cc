@@ -37,6 +37,22 @@ TEST(FuseAttentionTest, WithAScaleAMaskAndHeadsThatAreMerged) {
     output y)"));
 }
 
+TEST(FuseAttentionTest, TakesInScalesOfQueriesAndKeys) {
+  const auto scaled = [](const std::string& factor) {
+    return With("\nscaled_q = mul " + factor + R"(, q
+      scaled_k = div k, 4
+      rows = transpose scaled_k permutation=[0, 2, 1]
+      y = attention scaled_q, rows, v, _
+      output y)");
+  };
+  ExpectRewrite(FuseAttention, scaled("0.5"), With(R"(
+    rows = transpose k permutation=[0, 2, 1]
+    y = attention q, rows, v, _ scale=0.125
+    output y)"));
+  ExpectUnchanged(FuseAttention, scaled("-0.5") + ", scaled_k");
+  ExpectUnchanged(FuseAttention, scaled("0.5") + ", scaled_q, rows");
+}
+
 TEST(FuseAttentionTest, LeavesOtherFormulas) {
   ExpectUnchanged(FuseAttention, Masked("axis=2"));
   ExpectUnchanged(FuseAttention, Masked("axis=3 beta=2"));

@@ -110,6 +110,7 @@ class RandomModel {
   }
 
   OperandId Attention(OperandId x) {
+    if (Chance(0.3)) x = Binary(kMul, x, Scalar(Chance(0.8) ? 0.5F : -0.5F));
     OperandId scores = Apply(kBatchMatmul, {x, Pick(), Chance(0.1), Chance(0.5)});
     if (Chance(0.5)) scores = Binary(kMul, scores, Scalar(Chance(0.8) ? 0.3F : -0.3F));
     if (Chance(0.5)) scores = Binary(kAdd, scores, Broadcastable());
