@@ -62,9 +62,33 @@ use_python_packages() {
   PATH=$PWD/build/venv/bin:$PATH
 }
 
+# Makes build/NAME hold what .ci/NAME.txt lists. It needs the Python packages of the tests.
+use_conda_packages() {
+  local prefix=$PWD/build/$1 wanted
+  wanted=$(echo "$prefix" | cat - ".ci/$1.txt") # The files have their own paths written into them.
+  [[ ! -f $prefix/installed || $(<"$prefix/installed") != "$wanted" ]] || return 0
+  echo "Installing .ci/$1.txt from conda-forge" >&2
+  rm -rf "$prefix"
+  python .ci/conda_install.py ".ci/$1.txt" "$prefix"
+  echo "$wanted" >"$prefix/installed"
+}
+
+# Installs what cooperative matrices need and Debian 12 lacks.
+use_newer_vulkan() {
+  use_conda_packages vulkan-sdk
+  use_conda_packages vulkan-driver
+  # Only these may take the place of the system's libraries, in on_test_driver.sh.
+  mkdir -p build/vulkan-driver/preferred
+  ln -sf ../lib/lib{vulkan.so.1,VkLayer_khronos_validation.so,stdc++.so.6,gcc_s.so.1} \
+    build/vulkan-driver/preferred
+}
+
 # configure FOLDER [CMAKE OPTION]...
+# It uses the newer Vulkan SDK if that has been installed.
 configure() {
-  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}"
+  local sdk=()
+  [[ ! -f build/vulkan-sdk/installed ]] || sdk=(-DNNHAL_VULKAN_SDK:PATH="$PWD/build/vulkan-sdk")
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${sdk[@]}" "${@:2}"
 }
 
 # build FOLDER [TARGET]...
@@ -78,7 +102,9 @@ build() {
 build_everything() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   use_python_packages tests/requirements.txt
-  configure "$1" -DNNHAL_UNIT_TESTS=ON -DNNHAL_PYTHON="$PWD/build/venv/bin/python" "${@:2}"
+  use_newer_vulkan
+  configure "$1" -DNNHAL_UNIT_TESTS=ON -DNNHAL_PYTHON="$PWD/build/venv/bin/python" \
+    -DNNHAL_VULKAN_TEST_DRIVER="$PWD/build/vulkan-driver" "${@:2}"
   build "$1"
 }
 

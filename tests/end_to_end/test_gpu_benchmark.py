@@ -17,10 +17,10 @@ def compare(*flags: str) -> tuple[int, dict[str, list[str]]]:
     return done.returncode, {f"{model} {runtime}": cells for model, _, runtime, *cells in rows}
 
 
-def test_it_checks_and_times_models_on_vulkan() -> None:
-    flags = "--models=resnet,bert", "--peers=none", "--clients=0", "--tuning-seconds=0"
+def test_it_checks_and_times_a_model_on_vulkan() -> None:
+    flags = "--models=bert", "--peers=none", "--clients=0", "--tuning-seconds=0"
     status, rows = compare(*flags, "--profile")
-    assert (status, len(rows)) == (0, 2), rows
+    assert (status, len(rows)) == (0, 1), rows
     for error, time, _, untuned, device, *_ in rows.values():
         assert float(error) < 0.03
         assert min(float(time), float(untuned), float(device.split()[0])) > 0

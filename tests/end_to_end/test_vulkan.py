@@ -7,9 +7,10 @@ import json
 import re
 import sys
 
+import numpy as np
 import pytest
 from known_answers import SAMPLE
-from programs import BUILD, NNHAL, ROOT, VTS, nnhald, run, sanitizers
+from programs import BUILD, NNHAL, ROOT, VTS, build_setting, nnhald, run, sanitizers
 
 CLASSIFY = ["run", SAMPLE, SAMPLE.with_name("digit.png"), "--top=1"]
 CLASSIFY += ["--labels", SAMPLE.with_name("labels.txt")]
@@ -64,6 +65,23 @@ def test_models_run_whole_or_beside_cpu(test_data):
     assert " passed, 0 failed" in output_of(*checker, "--device=vulkan,cpu")
 
 
+def test_a_float_model_at_reduced_precision_on_the_newer_driver(test_data):
+    driver = build_setting("NNHAL_VULKAN_TEST_DRIVER")
+    if not driver:
+        pytest.skip("the build has no NNHAL_VULKAN_TEST_DRIVER, which ./test.sh installs")
+    folder = test_data / "models/pretrainedResnet"
+
+    def scores(precision):
+        command = [NNHAL, "run", folder / "model.tflite", folder / "input_0.npy", "--device=vulkan"]
+        command += ["--precision", precision, "--output-dir", precision]
+        output_of(ROOT / ".ci/on_test_driver.sh", driver, *command)
+        return np.load(f"{precision}/output_0.npy")
+
+    reduced = scores("reduced")
+    np.testing.assert_allclose(reduced, np.load(folder / "expected_0.npy"), rtol=0.02, atol=1e-5)
+    assert (reduced != scores("exact")).any()
+
+
 @pytest.mark.usefixtures("daemon")
 def test_software_wins_no_plan_unless_it_is_named():
     [device] = (
@@ -91,7 +109,8 @@ def test_with_no_driver_the_daemon_starts_and_says_why(socket_path, monkeypatch,
 
 def test_the_pack_is_small_and_brings_its_libraries(tmp_path, monkeypatch):
     monkeypatch.setenv("NNHAL_BUILD", str(BUILD))
-    output_of(ROOT / "tests/packaging/pack.sh", "pack.tar.gz")
+    summary = output_of(ROOT / "tests/packaging/pack.sh", "pack.tar.gz")
+    assert "with cooperative matrices" in summary or not build_setting("NNHAL_VULKAN_SDK")
     assert sanitizers() or (tmp_path / "pack.tar.gz").stat().st_size < 40e6
     (tmp_path / "else where").mkdir()
     output_of("tar", "-xf", "pack.tar.gz", "-C", "else where")

@@ -45,4 +45,6 @@ WRAPPER
 done
 
 tar -C "$work" -czf "$1" nnhal
-echo "$1: $(($(stat -c %s "$1") / 1000000)) MB"
+matrices="without cooperative matrices, which need NNHAL_VULKAN_SDK"
+! grep -q SPV_KHR_cooperative_matrix "$pack/libexec/nnhald" || matrices="with cooperative matrices"
+echo "$1: $(($(stat -c %s "$1") / 1000000)) MB, $matrices"

@@ -1,0 +1,27 @@
+#!/usr/bin/env python3
+"""Installs packages from conda-forge into a folder, on a machine that has no conda."""
+
+import argparse
+import asyncio
+from pathlib import Path
+
+from rattler import VirtualPackage, install, solve
+
+
+async def install_listed(requirements: Path, prefix: Path) -> None:
+    lines = requirements.read_text().splitlines()
+    specs = [line for line in lines if line and not line.startswith("#")]
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, show_progress=False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("requirements", type=Path, help="a file with one package on each line")
+    parser.add_argument("prefix", type=Path)
+    args = parser.parse_args()
+    asyncio.run(install_listed(args.requirements, args.prefix.resolve()))
+
+
+if __name__ == "__main__":
+    main()
