@@ -168,6 +168,7 @@ TEST_F(OverlappingSchedulerTest, AQueueHasOneJobAtATimeAndComesBackAfterAFailure
   int64_t turns[kQueues] = {};  // Unguarded.
   std::atomic<int64_t> counted = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(8);
   for (uint64_t id = 0; id < 8; ++id) {
     threads.emplace_back([&, id] {
       for (int run = 0; run < 300; ++run) {
