@@ -23,6 +23,8 @@ absl::StatusOr<std::shared_ptr<Backend>> CreateBackend(const std::string& name,
   if (name == "cpu") return cpu::CreateBackend({.threads = flags.threads});
   if (name == "reference") return reference::CreateBackend();
   NNHAL_ASSIGN_OR_RETURN(vulkan::Settings settings, vulkan::Settings::FromEnvironment());
+  if (!flags.daemon.state_folder.empty())
+    settings.state_folder = flags.daemon.state_folder / "vulkan";
   const bool serves_cpu = std::ranges::count(flags.backends, "cpu") > 0;
   return vulkan::CreateBackend({.settings = std::move(settings), .open_at_once = !serves_cpu});
 }

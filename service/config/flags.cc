@@ -77,7 +77,8 @@ void AddSharingFlags(CLI::App& app, DaemonOptions& options) {
   app.add_option("--tls-ca", options.tcp.authority_file, "Who signs the clients' certificates")
       ->type_name("FILE");
   app.add_flag("--allow-plain-tcp", options.tcp.allow_plain, "Serve TCP to anyone, without TLS");
-  app.add_option("--state-dir", options.state_folder, "Where the compilation cache's key is kept")
+  app.add_option("--state-dir", options.state_folder,
+                 "Where the cache's key and GPU tuning are kept")
       ->type_name("DIR")
       ->capture_default_str();
   app.add_option("--disable", options.disabled_features, "Features to withhold from clients")
