@@ -73,7 +73,8 @@ class Parser {
 
   int64_t ParseSize() {
     const std::string word = Take();
-    const int64_t size = std::isdigit(word[0]) != 0 ? std::stoll(word) : graph_.sizes->Named(word);
+    const int64_t size =
+        std::isdigit(word[0]) != 0 || word[0] == '-' ? std::stoll(word) : graph_.sizes->Named(word);
     return Accept("*") ? graph_.sizes->Multiply(size, ParseSize()) : size;
   }
 
@@ -258,7 +259,8 @@ class Parser {
         Infer(node, Permuted(Shape(node, 0), lists_["permutation"]));
         return TransposeParameters{lists_["permutation"]};
       case Op::kSlice:
-        return SliceParameters{lists_["begin"], Dimensions(lists_["begin"].size(), 1),
+        return SliceParameters{lists_["begin"],
+                               List("stride", Dimensions(lists_["begin"].size(), 1)),
                                type_.value().dimensions};
       case Op::kSoftmax:
         return SoftmaxParameters{axis, Number("beta", 1)};
