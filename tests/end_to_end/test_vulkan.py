@@ -70,11 +70,12 @@ def test_a_float_model_at_reduced_precision_on_the_newer_driver(test_data):
     if not driver:
         pytest.skip("the build has no NNHAL_VULKAN_TEST_DRIVER, which ./test.sh installs")
     folder = test_data / "models/pretrainedResnet"
+    matrices = "NNHAL_VULKAN_KERNEL=matrix"  # Software would not choose them.
 
     def scores(precision):
         command = [NNHAL, "run", folder / "model.tflite", folder / "input_0.npy", "--device=vulkan"]
         command += ["--precision", precision, "--output-dir", precision]
-        output_of(ROOT / ".ci/on_test_driver.sh", driver, *command)
+        output_of(ROOT / ".ci/on_test_driver.sh", driver, "env", matrices, *command)
         return np.load(f"{precision}/output_0.npy")
 
     reduced = scores("reduced")
