@@ -66,9 +66,7 @@ Session::~Session() {
   }
 }
 
-service::Caller Session::NewCaller() const {
-  return {peer, DeadlineAfter(std::chrono::milliseconds(500))};
-}
+service::Caller Session::NewCaller() const { return {peer, DeadlineAfter(patience_)}; }
 
 void Session::CheckOutcome(const absl::Status& status) {
   Require(status.ok() || !status.message().empty(), "an error does not name its cause");
@@ -92,7 +90,10 @@ void Session::AddFixtures() {
     }
     return messages;
   }();
+  // They must be made, however busy the machine is.
+  const auto usual = std::exchange(patience_, std::chrono::hours(1));
   for (const v1::Model& model : kModels) handles_.push_back(Prepare("cpu", model).value());
+  patience_ = usual;
   for (const int64_t size : {8, 64, 8192}) {
     handles_.push_back(lease->AddPool(size, [&] { return Memory::CreateShared(size); }).value());
   }

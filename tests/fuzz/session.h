@@ -63,6 +63,7 @@ class Session {
  private:
   static void CheckOutcome(const absl::Status& status);
 
+  std::chrono::milliseconds patience_{500};  // With each call.
   std::vector<uint64_t> handles_;
 };
 
