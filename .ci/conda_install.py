@@ -3,6 +3,7 @@
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 
 from rattler import VirtualPackage, install, solve
@@ -21,6 +22,8 @@ def main() -> None:
     parser.add_argument("prefix", type=Path)
     args = parser.parse_args()
     asyncio.run(install_listed(args.requirements, args.prefix.resolve()))
+    # rattler's threads may still call into Python, and crash it if it is shutting down.
+    os._exit(0)
 
 
 if __name__ == "__main__":
