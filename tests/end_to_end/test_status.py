@@ -95,7 +95,8 @@ def test_every_run_is_counted(target, transport):
     assert classify() == 0
     assert status()["devices"][0]["runs"] == 1
     run(NNHAL, "bench", MODEL, "--device=cpu", "--runs=500", "--transport", transport)
-    assert 502 <= status()["devices"][0]["runs"] <= 511  # With the warm-up.
+    # With 1 to 10 runs to warm up, and 2 to 26 that measure the time on the device.
+    assert 504 <= status()["devices"][0]["runs"] <= 537
 
 
 def test_a_socket_with_an_account_of_its_own_makes_no_operator(socket_path, monkeypatch):
