@@ -9,6 +9,7 @@
 #include "driver/build_version.h"
 #include "driver/compile/describe.h"
 #include "driver/compile/model_plan.h"
+#include "driver/compile/plan_size.h"
 #include "driver/compile/signed_backend.h"
 #include "driver/runtime/prepared_model.h"
 #include "driver/runtime/stored_buffer.h"

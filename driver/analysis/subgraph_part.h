@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <vector>
+
+#include "hal/model.h"
 
 namespace nnhal::driver {
 
@@ -11,5 +14,12 @@ struct SubgraphPart {
   std::vector<int32_t> inputs;      // Operands: all that the operations read from outside, or more.
   std::vector<int32_t> outputs;     // Written by the operations, or constants.
 };
+
+inline SubgraphPart AllOf(const Subgraph& subgraph) {
+  SubgraphPart part = {std::vector<int32_t>(subgraph.operations.size()), subgraph.inputs,
+                       subgraph.outputs};
+  std::iota(part.operations.begin(), part.operations.end(), 0);
+  return part;
+}
 
 }  // namespace nnhal::driver

@@ -1,7 +1,6 @@
 #include "driver/compile/model_plan.h"
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_map>
 #include <utility>
 
@@ -185,13 +184,6 @@ class SubgraphPlanner {
   SubgraphPlan plan_;
 };
 
-SubgraphPart AllOf(const Subgraph& subgraph) {
-  SubgraphPart part = {std::vector<int32_t>(subgraph.operations.size()), subgraph.inputs,
-                       subgraph.outputs};
-  std::iota(part.operations.begin(), part.operations.end(), 0);
-  return part;
-}
-
 // What a backend saved holds only for the graph that it was made from. That changes if other
 // operations are folded, as when memory was short the last time, or a loop is rewritten otherwise.
 void DropStaleCompilations(const ModelFacts& facts, SavedWork& saved) {
@@ -219,26 +211,6 @@ void DropStaleCompilations(const ModelFacts& facts, SavedWork& saved) {
   std::erase_if(saved, [](const auto& entry) { return entry.first.starts_with(kCompiled); });
 }
 
-int64_t EstimateBytes(const SubgraphFacts& facts, const SubgraphPart& part) {
-  constexpr int64_t kBytesPerOperand = 512;
-  constexpr int64_t kBytesPerOperation = 1024;
-  const bool widens = facts.context->backend.info().optimizations.float16_as_float32;
-  int64_t bytes = kBytesPerOperand * std::ssize(facts.operands);
-  const auto add = [&](int32_t operand) {
-    const KnownOperand& tensor = facts.operands[operand].tensor;
-    const bool is_widened = widens && tensor.type == OperandType::kTensorFloat16;
-    bytes += sizeof(tensor) +
-             (tensor.constant != nullptr ? tensor.byte_size() * (is_widened ? 2 : 1) : 0);
-  };
-  for (const int32_t index : part.operations) {
-    if (facts.operations[index].state == OperationState::kFolded) continue;
-    bytes += kBytesPerOperation;
-    std::ranges::for_each(facts.subgraph().operations[index].inputs, add);
-  }
-  std::ranges::for_each(part.outputs, add);
-  return bytes;
-}
-
 absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop> loop,
                       Backend& backend, const PrepareOptions& options, ModelPlan& model) {
   loops::LoopPlan& plan = model.loops.emplace_back(loops::LoopPlan{std::move(loop)});
@@ -262,20 +234,6 @@ absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop
 }
 
 }  // namespace
-
-int64_t EstimatePlanBytes(const ModelFacts& facts) {
-  int64_t bytes = EstimateBytes(*facts.main, AllOf(facts.main->subgraph())) +
-                  std::ssize(facts.main->model->operand_values);
-  for (const auto& subgraph : facts.referenced)
-    bytes += EstimateBytes(*subgraph, AllOf(subgraph->subgraph()));
-  for (const auto& loop : facts.loops) {
-    if (!loop->rewrite) continue;
-    const SubgraphFacts& body = *facts.referenced[loop->body];
-    bytes += EstimateBytes(body, loop->rewrite->hoisted) +
-             EstimateBytes(body, loop->rewrite->pass) + loop->rewrite->formulas.byte_size();
-  }
-  return bytes;
-}
 
 absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
                                                            Backend& backend,

@@ -67,8 +67,4 @@ absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& fac
                                                            Backend& backend,
                                                            const PrepareOptions& options);
 
-// About how much memory that plan will hold: a copy of a constant for each operation that reads it,
-// and an allowance for each operand and operation.
-int64_t EstimatePlanBytes(const ModelFacts& facts);
-
 }  // namespace nnhal::driver
