@@ -41,19 +41,21 @@ bool MayBeEqual(std::span<const int64_t> a, std::span<const int64_t> b) {
 }
 
 int64_t SizeTable::Named(std::string_view name) {
-  return Intern({{{IsPlainName(name) ? std::string(name) : Quoted(name)}, 1}});
+  return Intern({{{IsPlainName(name) ? std::string(name) : Quoted(name)}, 1}}, {});
 }
+
+int64_t SizeTable::Opaque() { return Unknown({}); }
 
 int64_t SizeTable::Add(int64_t a, int64_t b) {
   if (!IsOpen(a) && !IsOpen(b)) return a + b;
   Polynomial sum = Expand(a);
   for (const auto& [factors, number] : Expand(b)) sum[factors] += number;
-  return Intern(std::move(sum));
+  return Intern(std::move(sum), {Origin::kAdd, a, b});
 }
 
 int64_t SizeTable::Multiply(int64_t a, int64_t b) {
   if (!IsOpen(a) && !IsOpen(b)) return a * b;
-  if (std::max(a, b) > kGreatestNumber) return Unknown();
+  if (std::max(a, b) > kGreatestNumber) return Unknown({Origin::kMultiply, a, b});
   Polynomial product;
   for (const auto& [a_factors, a_number] : Expand(a)) {
     for (const auto& [b_factors, b_number] : Expand(b)) {
@@ -62,7 +64,7 @@ int64_t SizeTable::Multiply(int64_t a, int64_t b) {
       product[factors] += a_number * b_number;
     }
   }
-  return Intern(std::move(product));
+  return Intern(std::move(product), {Origin::kMultiply, a, b});
 }
 
 int64_t SizeTable::Product(std::span<const int64_t> sizes) {
@@ -75,14 +77,14 @@ int64_t SizeTable::Offset(int64_t size, int64_t offset) {
   if (!IsOpen(size)) return size + offset;
   Polynomial sum = Expand(size);
   sum[{}] += offset;
-  return Intern(std::move(sum));
+  return Intern(std::move(sum), {Origin::kOffset, size, offset});
 }
 
 int64_t SizeTable::Excess(int64_t a, int64_t b) {
   if (!IsOpen(a) && !IsOpen(b)) return std::max<int64_t>(a - b, 0);
   Polynomial difference = Expand(a);
   for (const auto& [factors, number] : Expand(b)) difference[factors] -= number;
-  return Intern(std::move(difference));
+  return Intern(std::move(difference), {Origin::kSubtract, a, b});
 }
 
 int64_t SizeTable::Divide(int64_t size, int64_t divisor) {
@@ -92,7 +94,7 @@ int64_t SizeTable::Divide(int64_t size, int64_t divisor) {
     const std::string text = Text(x);
     return text.find_first_of(" *") == std::string::npos ? text : "(" + text + ")";
   };
-  return Intern({{{"(" + operand(size) + " / " + operand(divisor) + ")"}, 1}});
+  return Intern({{{"(" + operand(size) + " / " + operand(divisor) + ")"}, 1}}, {Origin::kDivide, size, divisor});
 }
 
 absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
@@ -107,7 +109,7 @@ absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
     if (from_a == from_b || from_a == 1 || from_b == 1) {
       size = from_a == 1 ? from_b : from_a;
     } else if (IsOpen(high)) {
-      size = Intern({{{"broadcast(" + Text(high) + ", " + Text(low) + ")"}, 1}});
+      size = Intern({{{"broadcast(" + Text(high) + ", " + Text(low) + ")"}, 1}}, {Origin::kBroadcast, high, low});
     } else if (IsOpen(low)) {
       size = high;
     } else {
@@ -116,6 +118,13 @@ absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
     }
   }
   return result;
+}
+
+std::optional<std::pair<int64_t, int64_t>> SizeTable::SidesOfBroadcast(int64_t size) const {
+  if (!IsOpen(size)) return std::nullopt;
+  const Origin& origin = origins_[kFirstOpenSize - size];
+  if (origin.kind != Origin::kBroadcast) return std::nullopt;
+  return std::pair(origin.a, origin.b);
 }
 
 std::string SizeTable::Text(int64_t size) const {
@@ -144,7 +153,7 @@ SizeTable::Polynomial SizeTable::Expand(int64_t size) const {
   return entries_[index].empty() ? Polynomial{{{"?" + std::to_string(index)}, 1}} : entries_[index];
 }
 
-int64_t SizeTable::Intern(Polynomial polynomial) {
+int64_t SizeTable::Intern(Polynomial polynomial, Origin origin) {
   std::erase_if(polynomial, [](const auto& term) { return term.second == 0; });
   if (polynomial.empty()) return 0;
   if (polynomial.rbegin()->first.empty()) return std::max<int64_t>(polynomial.begin()->second, 0);
@@ -153,24 +162,26 @@ int64_t SizeTable::Intern(Polynomial polynomial) {
   size_t factor_count = 0;
   size_t text_bytes = 0;
   for (const auto& [factors, number] : polynomial) {
-    if (std::abs(number) > kGreatestNumber) return Unknown();
+    if (std::abs(number) > kGreatestNumber) return Unknown(origin);
     factor_count += factors.size();
     for (const std::string& factor : factors) text_bytes += factor.size();
   }
   if (polynomial.size() > kMostTerms || factor_count > kMostFactors ||
       text_bytes > kMostTextBytes || numbers_.size() >= kMostExpressions) {
-    return Unknown();
+    return Unknown(origin);
   }
   const int64_t size = kFirstOpenSize - std::ssize(entries_);
   numbers_.emplace(polynomial, size);
   entries_.push_back(std::move(polynomial));
+  origins_.push_back(origin);
   return size;
 }
 
 // Its entry stays empty, so that it costs next to nothing.
-int64_t SizeTable::Unknown() {
+int64_t SizeTable::Unknown(Origin origin) {
   const int64_t size = kFirstOpenSize - std::ssize(entries_);
   entries_.emplace_back();
+  origins_.push_back(origin);
   if (numbers_.size() < kMostExpressions) numbers_.emplace(Expand(size), size);
   return size;
 }
@@ -187,7 +198,62 @@ std::optional<int64_t> SizeTable::DivideExactly(int64_t size, int64_t divisor) {
     std::ranges::set_difference(factors, by_factors, std::back_inserter(rest));
     quotient[rest] = number / by_number;
   }
-  return Intern(std::move(quotient));
+  return Intern(std::move(quotient), {Origin::kDivide, size, divisor});
+}
+
+SizeValues::SizeValues(const SizeTable& table)
+    : origins_(table.origins_), values_(origins_.size()) {}
+
+void SizeValues::Give(int64_t size, int64_t value) {
+  if (size > kFirstOpenSize) return;
+  const size_t index = kFirstOpenSize - size;
+  if (origins_[index].kind == SizeTable::Origin::kGiven && !values_[index]) values_[index] = value;
+}
+
+int64_t SizeValues::operator()(int64_t size) {
+  if (size > kFirstOpenSize) return size;
+  const size_t index = kFirstOpenSize - size;
+  // In order, so that nothing recurses.
+  while (computed_ <= index) {
+    std::optional<int64_t>& value = values_[computed_];
+    if (!value) value = Compute(origins_[computed_]);
+    if (*value < INT32_MIN || *value > INT32_MAX) {
+      are_sound_ = false;
+      value = 1;
+    }
+    ++computed_;
+  }
+  return *values_[index];
+}
+
+Dimensions SizeValues::operator()(std::span<const int64_t> shape) {
+  Dimensions values;
+  for (const int64_t size : shape) values.push_back((*this)(size));
+  return values;
+}
+
+int64_t SizeValues::Compute(const SizeTable::Origin& origin) {
+  using enum SizeTable::Origin::Kind;
+  constexpr int64_t kUnsound = INT64_MAX;
+  const int64_t a = (*this)(origin.a);
+  const int64_t b = origin.kind == kOffset ? origin.b : (*this)(origin.b);
+  int64_t result = 0;
+  switch (origin.kind) {
+    case kAdd:
+    case kOffset:
+      return __builtin_add_overflow(a, b, &result) ? kUnsound : result;
+    case kSubtract:
+      return __builtin_sub_overflow(a, b, &result) ? kUnsound : result;
+    case kMultiply:
+      return __builtin_mul_overflow(a, b, &result) ? kUnsound : result;
+    case kDivide:
+      return a >= 0 && b > 0 ? a / b : kUnsound;
+    case kBroadcast:
+      return a == 1 ? b : a;
+    case kGiven:
+      break;
+  }
+  return kUnsound;
 }
 
 }  // namespace nnhal

@@ -18,6 +18,9 @@ struct Argument {
   bool omitted = false;
   const std::byte* value = nullptr;  // Needed only to resolve, and only for parameters.
   const Port* port = nullptr;        // Set by Arguments::Match.
+
+  // In place of `value`, if some elements are open sizes. The others are at least -1.
+  const int64_t* open_values = nullptr;
 };
 using ArgumentList = absl::InlinedVector<Argument, 16>;
 

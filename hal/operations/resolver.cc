@@ -43,7 +43,12 @@ absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOpti
       return InvalidArgument(input.port->name, " must have at least rank ", input.port->min_rank,
                              ", got shape ", ShapeText(input.info->dimensions));
     }
-    is_open = is_open || HasOpenSize(input.info->dimensions);
+    if (input.port->is_parameter && input.value == nullptr && input.info->element_count() != 0 &&
+        (input.open_values == nullptr || !input.port->takes_open_values)) {
+      return Unsupported("the value of ", input.port->name, " must be known");
+    }
+    is_open = is_open || HasOpenSize(input.info->dimensions) ||
+              (input.port->is_parameter && input.open_values != nullptr);
     keeps_rank_zero = keeps_rank_zero || (!input.port->is_parameter && input.info->is_tensor() &&
                                           input.info->rank() == 0);
   }
@@ -66,9 +71,8 @@ absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOpti
 }
 
 absl::Status Resolver::CopyParameterValues() {
-  values_.resize(inputs().size());
-  for (size_t i = 0; i < inputs().size(); ++i) {
-    const Argument& input = inputs()[i];
+  for (const Argument& input : inputs()) {
+    starts_.push_back(static_cast<int32_t>(values_.size()));
     if (!input.port->is_parameter || input.omitted) continue;
     if (input.info->byte_size() > kMaxParameterBytes) {
       return InvalidArgument(input.port->name, " of shape ", ShapeText(input.info->dimensions),
@@ -77,9 +81,14 @@ absl::Status Resolver::CopyParameterValues() {
     const ElementType type = ElementTypeOf(input.info->type);
     const bool is_index = std::holds_alternative<AnyIndex>(input.port->type);
     for (int64_t element = 0; element < input.info->element_count(); ++element) {
+      if (input.open_values != nullptr) {
+        const int64_t size = input.open_values[element];
+        values_.push_back({static_cast<double>(size), size});
+        continue;
+      }
       if (IsFloat(type)) {
         const double real = LoadElement(type, input.value, element);
-        values_[i].push_back({real, RoundAndSaturate<int64_t>(std::trunc(real))});
+        values_.push_back({real, RoundAndSaturate<int64_t>(std::trunc(real))});
         continue;
       }
       const int64_t given = LoadInteger(type, input.value, element);
@@ -87,9 +96,10 @@ absl::Status Resolver::CopyParameterValues() {
       if (integer != given && !input.port->saturates) {
         return InvalidArgument(input.port->name, " must fit 32 bits, got ", given);
       }
-      values_[i].push_back({static_cast<double>(integer), integer});
+      values_.push_back({static_cast<double>(integer), integer});
     }
   }
+  starts_.push_back(static_cast<int32_t>(values_.size()));
   return absl::OkStatus();
 }
 
@@ -109,35 +119,45 @@ absl::Status Resolver::CheckOutputShapes() const {
   return absl::OkStatus();
 }
 
-const std::vector<Resolver::Value>* Resolver::Values(std::string_view name) const {
+std::span<const Resolver::Value> Resolver::Values(std::string_view name) const {
   const Argument* input = Find(name);
-  if (input == nullptr) return nullptr;
-  const std::vector<Value>& values = values_[input - inputs().data()];
-  return values.empty() ? nullptr : &values;
+  if (input == nullptr) return {};
+  const int32_t* start = &starts_[input - inputs().data()];
+  return {values_.data() + start[0], values_.data() + start[1]};
 }
 
 int64_t Resolver::Int(std::string_view name, int64_t fallback) const {
-  const std::vector<Value>* values = Values(name);
-  return values != nullptr ? values->front().integer : fallback;
+  const std::span<const Value> values = Values(name);
+  return values.empty() ? fallback : values.front().integer;
 }
 
 double Resolver::Real(std::string_view name, double fallback) const {
-  const std::vector<Value>* values = Values(name);
-  return values != nullptr ? values->front().real : fallback;
+  const std::span<const Value> values = Values(name);
+  return values.empty() ? fallback : values.front().real;
 }
 
 std::vector<int64_t> Resolver::Ints(std::string_view name) const {
-  const std::vector<Value>* values = Values(name);
-  if (values == nullptr) return {};
-  std::vector<int64_t> integers(values->size());
-  std::ranges::transform(*values, integers.begin(), &Value::integer);
+  const std::span<const Value> values = Values(name);
+  std::vector<int64_t> integers(values.size());
+  std::ranges::transform(values, integers.begin(), &Value::integer);
   return integers;
+}
+
+absl::StatusOr<Dimensions> Resolver::Sizes(std::string_view name) const {
+  Dimensions sizes;
+  for (const Value& value : Values(name)) {
+    if (value.integer < 0 && !IsOpenValue(name, value.integer)) {
+      return InvalidArgument(name, "[", sizes.size(), "] must be at least 0, got ", value.integer);
+    }
+    sizes.push_back(value.integer);
+  }
+  return sizes;
 }
 
 absl::StatusOr<int64_t> Resolver::IntIn(std::string_view name, int64_t min, int64_t max,
                                         int64_t fallback) const {
   const int64_t value = Int(name, fallback);
-  if (value >= min && value <= max) return value;
+  if ((value >= min && value <= max) || IsOpenValue(name, value)) return value;
   if (max == INT32_MAX) return InvalidArgument(name, " must be at least ", min, ", got ", value);
   return InvalidArgument(name, " must be ", min, " to ", max, ", got ", value);
 }

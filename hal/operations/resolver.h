@@ -3,6 +3,7 @@
 
 #include <any>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -53,7 +54,15 @@ class Resolver : public Arguments {
   // All elements of a tensor parameter. Empty if the operation does not have it.
   std::vector<int64_t> Ints(std::string_view name) const;
 
-  // An integer parameter that must lie in [min, max].
+  // The same, if each must be at least 0, or else be open.
+  absl::StatusOr<Dimensions> Sizes(std::string_view name) const;
+
+  // Whether `value`, which the parameter has, is an open size and not a negative number.
+  bool IsOpenValue(std::string_view name, int64_t value) const {
+    return value < -1 && Find(name)->open_values != nullptr;
+  }
+
+  // An integer parameter that must lie in [min, max], or else be open.
   absl::StatusOr<int64_t> IntIn(std::string_view name, int64_t min, int64_t max,
                                 int64_t fallback = 0) const;
   absl::StatusOr<int64_t> Positive(std::string_view name, int64_t fallback = 1) const {
@@ -95,11 +104,12 @@ class Resolver : public Arguments {
     double real;
     int64_t integer;
   };
-  const std::vector<Value>* Values(std::string_view name) const;
+  std::span<const Value> Values(std::string_view name) const;
 
   SizeTable& sizes_;
   const bool keeps_rank_zero_;
-  std::vector<std::vector<Value>> values_;  // By input.
+  absl::InlinedVector<Value, 24> values_;
+  absl::InlinedVector<int32_t, 17> starts_;  // Of each input's values, and then their end.
   Resolution resolution_;
 };
 

@@ -38,6 +38,7 @@ struct Port {
   bool keeps_quantization = false;
   bool takes_compressed = false;
   bool saturates = false;
+  bool takes_open_values = false;
 
   // The ranks that a tensor may have. NNAPI's own operations never take rank 0.
   constexpr Port Rank(int rank) const { return Rank(rank, rank); }
@@ -59,6 +60,8 @@ struct Port {
   constexpr Port TakesCompressed() const { return With(&Port::takes_compressed); }
   // A parameter's values beyond int32 count as the nearest int32. Otherwise they are an error.
   constexpr Port Saturates() const { return With(&Port::saturates); }
+  // A parameter's values may be open sizes, as those that follow from a SHAPE are.
+  constexpr Port TakesOpenValues() const { return With(&Port::takes_open_values); }
 
  private:
   constexpr Port With(bool Port::* flag) const {
@@ -111,7 +114,10 @@ struct OperationSpec {
   // bound, and the node gets one more output, a TENSOR_INT32 of shape [1], for the real count.
   bool counts_rows = false;
 
-  bool takes_open_sizes = false;  // Whether `resolve` works on the sizes of hal/model/size_table.h.
+  // Whether `resolve` works on the sizes of hal/model/size_table.h. What it says then is a forecast,
+  // which the driver checks against its answer for the real sizes.
+  bool takes_open_sizes = false;
+
   bool swaps_inputs = false;  // Whether its node has the first two data inputs the other way round.
 };
 

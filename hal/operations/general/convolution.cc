@@ -90,6 +90,7 @@ absl::Status ResolveDepthwise(Resolver& resolver) {
 }
 
 absl::Status ResolveTransposeConvolution(Resolver& resolver) {
+  NNHAL_RETURN_IF_ERROR(ExpectKnownChannels(resolver));
   const Dimensions& filter = resolver.Shape("filter");
   NNHAL_RETURN_IF_ERROR(ExpectInputChannels(resolver, filter[3]));
   NNHAL_RETURN_IF_ERROR(ResolveWeightsAndActivation(resolver, filter[0]));
@@ -209,10 +210,11 @@ OperationFamily ConvolutionOperations() {
        .op = Op::kTransposedConvolution,
        .types = ConvolutionTypes(),
        .signatures = WindowSignatures({kInput, kFilter, kBias}, {kActivation, kLayout}, kOutput,
-                                      {Parameter("output_shape", kI32).Rank(1)}),
+                                      {Parameter("output_shape", kI32).Rank(1).TakesOpenValues()}),
        .check = CheckFilterAndBias<0>,
        .resolve = ResolveTransposeConvolution,
-       .work = TransposeConvolutionWork},
+       .work = TransposeConvolutionWork,
+       .takes_open_sizes = true},
       {.type = built_in::kConv3d,
        .name = "CONV_3D",
        .op = Op::kConvolution,

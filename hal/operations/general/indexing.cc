@@ -14,6 +14,7 @@ constexpr Port kInput = Data("input");
 constexpr Port kOutput = Data("output").KeepsQuantization();
 
 constexpr Port List(std::string_view name) { return Parameter(name, kI32).Rank(1); }
+constexpr Port OpenList(std::string_view name) { return List(name).TakesOpenValues(); }
 
 // A parameter with one value for each axis of the input.
 absl::StatusOr<Dimensions> ReadPerAxis(const Resolver& resolver, std::string_view name) {
@@ -32,9 +33,13 @@ absl::Status ResolveSlice(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions size, ReadPerAxis(resolver, "size"));
   for (size_t axis = 0; axis < size.size(); ++axis) {
     const int64_t begin = slice.begin[axis];
-    if (IsOpen(slice.size[axis]) && begin >= 0 && size[axis] >= -1) {
-      slice.size[axis] =
-          size[axis] == -1 ? resolver.sizes().Offset(slice.size[axis], -begin) : size[axis];
+    if (IsOpen(slice.size[axis]) || resolver.IsOpenValue("begin", begin) ||
+        resolver.IsOpenValue("size", size[axis])) {
+      NNHAL_RETURN_IF_ERROR(resolver.Sizes("begin").status());
+      if (size[axis] < -1 && !resolver.IsOpenValue("size", size[axis])) {
+        return InvalidArgument("size[", axis, "] must be at least -1, got ", size[axis]);
+      }
+      slice.size[axis] = size[axis] == -1 ? resolver.sizes().Excess(slice.size[axis], begin) : size[axis];
       continue;
     }
     const int64_t remaining = slice.size[axis] - begin;
@@ -71,11 +76,24 @@ absl::Status ResolveStridedSlice(Resolver& resolver) {
     };
     const int64_t stride = slice.stride[axis];
     if (stride == 0) return InvalidArgument("strides[", axis, "] must not be 0");
-    if (IsOpen(input[axis])) {
-      const bool is_whole = stride == 1 && in_mask("end_mask") && !in_mask("shrink_axis_mask") &&
-                            (in_mask("begin_mask") || begins[axis] == 0);
-      if (!is_whole) return Unsupported("the size of an axis that it cuts must be known");
-      shape.push_back(input[axis]);
+    if (IsOpen(input[axis]) || resolver.IsOpenValue("begin", begins[axis]) ||
+        resolver.IsOpenValue("end", ends[axis])) {
+      SizeTable& sizes = resolver.sizes();
+      const auto bound = [&](std::string_view name, int64_t value) {
+        if (value == INT32_MAX) return input[axis];
+        if (value >= 0 || resolver.IsOpenValue(name, value)) return value;
+        return IsOpen(input[axis]) ? sizes.Offset(input[axis], value) : ClampBound(value, input[axis], 1);
+      };
+      // The forecast is that no bound lies outside, as is usual.
+      const int64_t begin = in_mask("begin_mask") ? 0 : bound("begin", begins[axis]);
+      const int64_t end = in_mask("end_mask") ? input[axis] : bound("end", ends[axis]);
+      slice.begin[axis] = stride > 0 ? begin : sizes.Opaque();
+      if (in_mask("shrink_axis_mask")) {
+        slice.size[axis] = 1;
+        continue;
+      }
+      slice.size[axis] = stride > 0 ? sizes.Divide(sizes.Offset(sizes.Excess(end, begin), stride - 1), stride) : sizes.Opaque();
+      shape.push_back(slice.size[axis]);
       continue;
     }
     const int64_t far_ahead = stride > 0 ? input[axis] + 1 : -input[axis] - 1;
@@ -106,7 +124,7 @@ absl::Status ResolveReverse(Resolver& resolver) {
   NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("axis", {1}));
   NNHAL_ASSIGN_OR_RETURN(const int64_t axis, resolver.IntIn("axis", 0, std::ssize(input) - 1));
   SliceParameters slice = WholeSlice(input);
-  slice.begin[axis] = input[axis] - 1;
+  slice.begin[axis] = resolver.sizes().Offset(input[axis], -1);
   slice.stride[axis] = -1;
   resolver.SetParameters(std::move(slice));
   return KeepShape(resolver);
@@ -124,11 +142,9 @@ absl::Status ResolveGather(Resolver& resolver) {
 
 absl::Status ResolveTile(Resolver& resolver) {
   Dimensions shape = resolver.Shape("input");
-  NNHAL_ASSIGN_OR_RETURN(const Dimensions multiples, ReadPerAxis(resolver, "multiples"));
+  NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("multiples", {std::ssize(shape)}));
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions multiples, resolver.Sizes("multiples"));
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (multiples[axis] < 0) {
-      return InvalidArgument("multiples[", axis, "] must be at least 0, got ", multiples[axis]);
-    }
     shape[axis] = resolver.sizes().Multiply(shape[axis], multiples[axis]);
   }
   resolver.SetOutputShape(std::move(shape));
@@ -138,8 +154,8 @@ absl::Status ResolveTile(Resolver& resolver) {
 absl::Status ResolveTopK(Resolver& resolver) {
   Dimensions shape = resolver.Shape("input");
   if (shape.empty()) return InvalidArgument("input must have an axis");
-  NNHAL_ASSIGN_OR_RETURN(shape.back(),
-                         resolver.IntIn("k", resolver.is_built_in() ? 0 : 1, shape.back()));
+  const int64_t most = IsOpen(shape.back()) ? kMaxDimension : shape.back();
+  NNHAL_ASSIGN_OR_RETURN(shape.back(), resolver.IntIn("k", resolver.is_built_in() ? 0 : 1, most));
   resolver.SetOutputShape(0, shape);
   resolver.SetOutputShape(1, shape);
   return absl::OkStatus();
@@ -159,7 +175,7 @@ OperationFamily IndexingOperations() {
        .name = "SLICE",
        .op = Op::kSlice,
        .types = FloatsQuant8AndInt32(),
-       .signatures = {{{kInput, List("begin"), List("size")}, {kOutput}}},
+       .signatures = {{{kInput, OpenList("begin"), OpenList("size")}, {kOutput}}},
        .resolve = ResolveSlice,
        .work = OutputWork,
        .takes_open_sizes = true},
@@ -167,7 +183,7 @@ OperationFamily IndexingOperations() {
        .name = "STRIDED_SLICE",
        .op = Op::kSlice,
        .types = FloatsAndQuant8(),
-       .signatures = {{{kInput.Rank(1, 4), List("begin").Saturates(), List("end").Saturates(),
+       .signatures = {{{kInput.Rank(1, 4), OpenList("begin").Saturates(), OpenList("end").Saturates(),
                         List("strides").Saturates(), Parameter("begin_mask"), Parameter("end_mask"),
                         Parameter("shrink_axis_mask")},
                        {kOutput.Rank(1, 4)}}},
@@ -179,7 +195,8 @@ OperationFamily IndexingOperations() {
        .op = Op::kSlice,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput.Rank(1, 8), List("axis")}, {kOutput.Rank(1, 8)}}},
-       .resolve = ResolveReverse},
+       .resolve = ResolveReverse,
+       .takes_open_sizes = true},
       {.type = OperationType::kGather,
        .name = "GATHER",
        .op = Op::kGather,
@@ -192,17 +209,18 @@ OperationFamily IndexingOperations() {
        .name = "TILE",
        .op = Op::kTile,
        .types = FloatsQuant8AndInt32(),
-       .signatures = {{{kInput, List("multiples")}, {kOutput}}},
+       .signatures = {{{kInput, OpenList("multiples")}, {kOutput}}},
        .resolve = ResolveTile,
        .takes_open_sizes = true},
       {.type = OperationType::kTopkV2,
        .name = "TOPK_V2",
        .op = Op::kTopK,
        .types = FloatsQuant8AndInt32(),
-       .signatures = {{{kInput, Parameter("k")},
+       .signatures = {{{kInput, Parameter("k").TakesOpenValues()},
                        {Data("values").KeepsQuantization(), Data("indices", kI32)}}},
        .resolve = ResolveTopK,
-       .work = TopKWork},
+       .work = TopKWork,
+       .takes_open_sizes = true},
   };
 }
 

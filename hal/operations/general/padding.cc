@@ -10,13 +10,14 @@ namespace {
 using namespace spec;  // NOLINT(google-build-using-namespace)
 
 constexpr Port kInput = Data("input");
-constexpr Port kPaddings = Parameter("paddings", kI32).Rank(2);
+constexpr Port kPaddings = Parameter("paddings", kI32).Rank(2).TakesOpenValues();
 constexpr Port kOutput = Data("output").KeepsQuantization();
 
 void SetPadding(Resolver& resolver, PadParameters padding) {
+  SizeTable& sizes = resolver.sizes();
   Dimensions shape = resolver.Shape("input");
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    shape[axis] = resolver.sizes().Offset(shape[axis], padding.before[axis] + padding.after[axis]);
+    shape[axis] = sizes.Add(shape[axis], sizes.Add(padding.before[axis], padding.after[axis]));
   }
   resolver.SetOutputShape(std::move(shape));
   resolver.SetParameters(std::move(padding));
@@ -37,6 +38,7 @@ absl::Status ResolveMirrorPad(Resolver& resolver) {
   padding.mode = static_cast<PadMode>(mode);
   const int64_t unmirrored = padding.mode == PadMode::kReflect ? 1 : 0;
   for (int axis = 0; axis < input.rank(); ++axis) {
+    if (IsOpen(input.dimensions[axis])) continue;
     const int64_t most = std::max<int64_t>(input.dimensions[axis] - unmirrored, 0);
     if (const int64_t size = std::max(padding.before[axis], padding.after[axis]); size > most) {
       return InvalidArgument("paddings of axis ", axis, " must be at most ", most, " in mode ",
@@ -54,7 +56,9 @@ absl::StatusOr<PadParameters> ReadPaddings(const Resolver& resolver, int axes) {
   const std::vector<int64_t> sizes = resolver.Ints("paddings");
   PadParameters padding;
   for (size_t i = 0; i < sizes.size(); ++i) {
-    if (sizes[i] < 0) return InvalidArgument("paddings must be at least 0, got ", sizes[i]);
+    if (sizes[i] < 0 && !resolver.IsOpenValue("paddings", sizes[i])) {
+      return InvalidArgument("paddings must be at least 0, got ", sizes[i]);
+    }
     (i % 2 == 0 ? padding.before : padding.after).push_back(sizes[i]);
   }
   return padding;
@@ -81,7 +85,8 @@ OperationFamily PaddingOperations() {
        .op = Op::kPad,
        .types = FloatsQuant8AndInt32(),
        .signatures = {{{kInput, kPaddings, Parameter("mode")}, {kOutput}}},
-       .resolve = ResolveMirrorPad},
+       .resolve = ResolveMirrorPad,
+       .takes_open_sizes = true},
   };
 }
 

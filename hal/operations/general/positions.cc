@@ -44,10 +44,7 @@ double GatherNdWork(const Resolver& resolver) {
 }
 
 absl::Status ResolveScatterNd(Resolver& resolver) {
-  const std::vector<int64_t> sizes = resolver.Ints("shape");
-  const Dimensions shape(sizes.begin(), sizes.end());
-  // A negative size would pass for an open one.
-  NNHAL_RETURN_IF_ERROR(CheckedByteSize(resolver.Output().type, shape).status(), "shape");
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions shape, resolver.Sizes("shape"));
   NNHAL_ASSIGN_OR_RETURN(const Dimensions slices, ShapeOfSlices(resolver, shape));
   resolver.SetOutputShape(shape);
   return slices.empty() ? resolver.ExpectOneElement("updates")
@@ -57,7 +54,8 @@ absl::Status ResolveScatterNd(Resolver& resolver) {
 absl::Status ResolveUpdateSlice(Resolver& resolver) {
   const Dimensions& input = resolver.Shape("input");
   const Dimensions& update = resolver.Shape("update");
-  if (!std::ranges::equal(update, input, std::less_equal())) {
+  const auto may_fit = [](int64_t part, int64_t whole) { return IsOpen(whole) || part <= whole; };
+  if (!std::ranges::equal(update, input, may_fit)) {
     return InvalidArgument("update of shape ", ShapeText(update), " does not fit into ",
                            ShapeText(input));
   }
@@ -67,7 +65,7 @@ absl::Status ResolveUpdateSlice(Resolver& resolver) {
 
 absl::Status ResolveWhere(Resolver& resolver) {
   const OperandInfo& condition = resolver.Input("condition");
-  resolver.SetOutputShape({condition.element_count(), condition.rank()});
+  resolver.SetOutputShape({resolver.sizes().Product(condition.dimensions), condition.rank()});
   return absl::OkStatus();
 }
 
@@ -88,6 +86,13 @@ absl::Status ResolveRange(Resolver& resolver) {
   }
   const RangeParameters range = {resolver.Real("start"), resolver.Real("step"),
                                  resolver.Int("start"), resolver.Int("step")};
+  resolver.SetParameters(range);
+  if (const int64_t end = resolver.Int("limit"); resolver.IsOpenValue("limit", end)) {
+    const bool counts_up = range.integer_step == 1 && range.integer_start >= 0 && range.integer_start <= kMaxDimension;
+    SizeTable& sizes = resolver.sizes();
+    resolver.SetOutputShape({counts_up ? sizes.Excess(end, range.integer_start) : sizes.Opaque()});
+    return absl::OkStatus();
+  }
   const double limit = resolver.Real("limit");
   double count = (limit - range.start) / range.step;
   if (IsInteger(ElementTypeOf(resolver.Output().type)) && range.step != 0) {
@@ -103,7 +108,6 @@ absl::Status ResolveRange(Resolver& resolver) {
                            limit);
   }
   resolver.SetOutputShape({static_cast<int64_t>(std::ceil(count))});
-  resolver.SetParameters(range);
   return absl::OkStatus();
 }
 
@@ -125,14 +129,16 @@ OperationFamily PositionOperations() {
        .types = Movable(),
        .signatures = {{{Data("input"), kIndices}, {kOutput}}},
        .resolve = ResolveGatherNd,
-       .work = GatherNdWork},
+       .work = GatherNdWork,
+       .takes_open_sizes = true},
       {.type = built_in::kScatterNd,
        .name = "SCATTER_ND",
        .op = Op::kScatterNd,
        .types = Numbers(),
-       .signatures = {{{kIndices, Data("updates"), Parameter("shape", AnyIndex{}).Rank(1)},
+       .signatures = {{{kIndices, Data("updates"), Parameter("shape", AnyIndex{}).Rank(1).TakesOpenValues()},
                        {Data("output")}}},
-       .resolve = ResolveScatterNd},
+       .resolve = ResolveScatterNd,
+       .takes_open_sizes = true},
       {.type = built_in::kUpdateSlice,
        .name = "UPDATE_SLICE",
        .op = Op::kUpdateSlice,
@@ -140,21 +146,24 @@ OperationFamily PositionOperations() {
        .signatures = {{{Data("input"), Data("update").KeepsQuantization(),
                         Data("begin", AnyIndex{}).Rank(1)},
                        {kOutput}}},
-       .resolve = ResolveUpdateSlice},
+       .resolve = ResolveUpdateSlice,
+       .takes_open_sizes = true},
       {.type = built_in::kWhere,
        .name = "WHERE",
        .op = Op::kNonZero,
        .signatures = {{{Data("condition", kB8)}, {Data("positions", AnyIndex{}).Rank(2)}}},
        .resolve = ResolveWhere,
-       .counts_rows = true},
+       .counts_rows = true,
+       .takes_open_sizes = true},
       {.type = built_in::kRange,
        .name = "RANGE",
        .op = Op::kRange,
        .types = {{kF32}, {kTensorFloat64}, {kI32}, {kI64}},
-       .signatures = {{{Parameter("start", kT).Rank(0, 1), Parameter("limit", kT).Rank(0, 1),
+       .signatures = {{{Parameter("start", kT).Rank(0, 1), Parameter("limit", kT).Rank(0, 1).TakesOpenValues(),
                         Parameter("step", kT).Rank(0, 1)},
                        {Data("output").Rank(1)}}},
-       .resolve = ResolveRange},
+       .resolve = ResolveRange,
+       .takes_open_sizes = true},
   };
 }
 

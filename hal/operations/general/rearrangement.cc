@@ -57,15 +57,16 @@ template <int64_t ImageShape::* kSide>
 absl::Status ResolveToSpace(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(BlockParameters blocks, ReadBlock(resolver));
   const int64_t area = blocks.block_height * blocks.block_width;
-  if (blocks.input.*kSide % area != 0) {
+  if (!MayDivide(area, blocks.input.*kSide)) {
     return InvalidArgument("the block's area must divide the input's ",
                            kSide == &ImageShape::batches ? "batch size" : "depth", " of ",
                            blocks.input.*kSide, ", got ", blocks.block_height, " x ",
                            blocks.block_width);
   }
-  blocks.output.*kSide /= area;
-  blocks.output.height *= blocks.block_height;
-  blocks.output.width *= blocks.block_width;
+  SizeTable& sizes = resolver.sizes();
+  blocks.output.*kSide = sizes.Divide(blocks.input.*kSide, area);
+  blocks.output.height = sizes.Multiply(blocks.input.height, blocks.block_height);
+  blocks.output.width = sizes.Multiply(blocks.input.width, blocks.block_width);
   resolver.SetOutputShape(blocks.output.dimensions());
   resolver.SetParameters(blocks);
   return absl::OkStatus();
@@ -75,21 +76,22 @@ absl::Status ResolveToSpace(Resolver& resolver) {
 template <int64_t ImageShape::* kSide>
 absl::Status ResolveFromSpace(Resolver& resolver) {
   NNHAL_ASSIGN_OR_RETURN(BlockParameters blocks, ReadBlock(resolver));
+  SizeTable& sizes = resolver.sizes();
   ImageShape& output = blocks.output;
   if (resolver.Has("paddings")) {
     NNHAL_ASSIGN_OR_RETURN(const PadParameters padding, ReadPaddings(resolver, 2));
     blocks.pad_top = padding.before[0];
     blocks.pad_left = padding.before[1];
-    output.height += padding.before[0] + padding.after[0];
-    output.width += padding.before[1] + padding.after[1];
+    output.height = sizes.Add(output.height, sizes.Add(padding.before[0], padding.after[0]));
+    output.width = sizes.Add(output.width, sizes.Add(padding.before[1], padding.after[1]));
   }
-  if (output.height % blocks.block_height != 0 || output.width % blocks.block_width != 0) {
+  if (!MayDivide(blocks.block_height, output.height) || !MayDivide(blocks.block_width, output.width)) {
     return InvalidArgument("the block must divide the image of ", output.height, " x ",
                            output.width, ", got ", blocks.block_height, " x ", blocks.block_width);
   }
-  output.*kSide *= blocks.block_height * blocks.block_width;
-  output.height /= blocks.block_height;
-  output.width /= blocks.block_width;
+  output.*kSide = sizes.Multiply(output.*kSide, blocks.block_height * blocks.block_width);
+  output.height = sizes.Divide(output.height, blocks.block_height);
+  output.width = sizes.Divide(output.width, blocks.block_width);
   resolver.SetOutputShape(output.dimensions());
   resolver.SetParameters(blocks);
   return absl::OkStatus();
@@ -99,7 +101,7 @@ absl::Status ResolveChannelShuffle(Resolver& resolver) {
   const OperandInfo& input = resolver.Input("input");
   NNHAL_ASSIGN_OR_RETURN(const int64_t groups, resolver.Positive("groups"));
   NNHAL_ASSIGN_OR_RETURN(const int axis, resolver.Axis("axis", input.rank()));
-  if (input.dimensions[axis] % groups != 0) {
+  if (!MayDivide(groups, input.dimensions[axis])) {
     return InvalidArgument("groups must divide the ", input.dimensions[axis], " channels, got ",
                            groups);
   }
@@ -130,32 +132,37 @@ OperationFamily RearrangementOperations() {
        .op = Op::kDepthToSpace,
        .types = FloatsAndQuant8(),
        .signatures = BlockSignatures({kBlockSize}),
-       .resolve = ResolveToSpace<&ImageShape::channels>},
+       .resolve = ResolveToSpace<&ImageShape::channels>,
+       .takes_open_sizes = true},
       {.type = OperationType::kSpaceToDepth,
        .name = "SPACE_TO_DEPTH",
        .op = Op::kSpaceToDepth,
        .types = FloatsAndQuant8(),
        .signatures = BlockSignatures({kBlockSize}),
-       .resolve = ResolveFromSpace<&ImageShape::channels>},
+       .resolve = ResolveFromSpace<&ImageShape::channels>,
+       .takes_open_sizes = true},
       {.type = OperationType::kBatchToSpaceNd,
        .name = "BATCH_TO_SPACE_ND",
        .op = Op::kBatchToSpace,
        .types = FloatsAndQuant8(),
        .signatures = BlockSignatures({kBlockShape}),
-       .resolve = ResolveToSpace<&ImageShape::batches>},
+       .resolve = ResolveToSpace<&ImageShape::batches>,
+       .takes_open_sizes = true},
       {.type = OperationType::kSpaceToBatchNd,
        .name = "SPACE_TO_BATCH_ND",
        .op = Op::kSpaceToBatch,
        .types = FloatsAndQuant8(),
-       .signatures = BlockSignatures({kBlockShape, Parameter("paddings", kI32).Rank(2)}),
-       .resolve = ResolveFromSpace<&ImageShape::batches>},
+       .signatures = BlockSignatures({kBlockShape, Parameter("paddings", kI32).Rank(2).TakesOpenValues()}),
+       .resolve = ResolveFromSpace<&ImageShape::batches>,
+       .takes_open_sizes = true},
       {.type = OperationType::kChannelShuffle,
        .name = "CHANNEL_SHUFFLE",
        .op = Op::kChannelShuffle,
        .types = FloatsAndQuant8(),
        .signatures = {{{kInput.Rank(1, 4), Parameter("groups"), Parameter("axis")},
                        {kOutput.Rank(1, 4)}}},
-       .resolve = ResolveChannelShuffle},
+       .resolve = ResolveChannelShuffle,
+       .takes_open_sizes = true},
   };
 }
 

@@ -12,7 +12,7 @@ namespace {
 using namespace spec;  // NOLINT(google-build-using-namespace)
 
 constexpr Port kOutput = Data("output").KeepsQuantization();
-constexpr Port kShape = Parameter("shape", kI32).Rank(1);
+constexpr Port kShape = Parameter("shape", kI32).Rank(1).TakesOpenValues();
 constexpr Port kAxis = Parameter("axis");
 
 TypeTable AllTensorTypes() {
@@ -29,19 +29,21 @@ absl::Status ResolveReshape(Resolver& resolver) {
   Dimensions shape(requested.begin(), requested.end());
   int64_t* const inferred = std::ranges::find(shape, -1);
   if (inferred != shape.end()) *inferred = 1;
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+  Dimensions known = shape;
+  std::ranges::replace_if(known, [&](int64_t size) { return resolver.IsOpenValue("shape", size); }, 1);
+  if (std::ranges::any_of(known, [](int64_t size) { return size < 0; })) {
     return InvalidArgument("shape may have one -1 and no other negative size, got ",
                            ShapeText(requested));
   }
-  NNHAL_RETURN_IF_ERROR(CheckedByteSize(input.type, shape).status(), "shape");
+  NNHAL_RETURN_IF_ERROR(CheckedByteSize(input.type, known).status(), "shape");
   const int64_t count = resolver.sizes().Product(input.dimensions);
   if (inferred != shape.end()) {
-    if (ElementCount(shape) == 0) {
+    if (ElementCount(known) == 0) {
       return InvalidArgument("shape cannot have both -1 and 0, got ", ShapeText(requested));
     }
-    *inferred = resolver.sizes().Divide(count, ElementCount(shape));
+    *inferred = resolver.sizes().Divide(count, resolver.sizes().Product(shape));
   }
-  if (!IsOpen(count) && ElementCount(shape) != count) {
+  if (!MayBeEqual(resolver.sizes().Product(shape), count)) {
     return InvalidArgument("shape must hold the input's ",
                            Counted(input.element_count(), "element"), ", got ",
                            ShapeText(requested));
@@ -85,8 +87,8 @@ absl::Status ResolveRank(Resolver& /*resolver*/) { return absl::OkStatus(); }
 
 absl::Status ResolveFill(Resolver& resolver) {
   NNHAL_RETURN_IF_ERROR(resolver.ExpectOneElement("value"));
-  const std::vector<int64_t> shape = resolver.Ints("shape");
-  resolver.SetOutputShape({shape.begin(), shape.end()});
+  NNHAL_ASSIGN_OR_RETURN(Dimensions shape, resolver.Sizes("shape"));
+  resolver.SetOutputShape(std::move(shape));
   return absl::OkStatus();
 }
 
@@ -182,7 +184,8 @@ OperationFamily ReshapingOperations() {
        .op = Op::kFill,
        .types = {{kF32, kFloat32}, {kF16, kFloat16}, {kI32, kInt32}},
        .signatures = {{{kShape, Data("value", kU)}, {Data("output")}}},
-       .resolve = ResolveFill},
+       .resolve = ResolveFill,
+       .takes_open_sizes = true},
       {.type = OperationType::kConcatenation,
        .name = "CONCATENATION",
        .op = Op::kConcat,

@@ -29,6 +29,7 @@ absl::StatusOr<int64_t> ReadSize(const Resolver& resolver, std::string_view size
                                  std::string_view scale_name, int64_t input_size) {
   if (resolver.Has(size_name)) return resolver.Positive(size_name);
   const auto scale = static_cast<float>(resolver.Real(scale_name));
+  if (IsOpen(input_size)) return resolver.sizes().Opaque();
   const double size = std::floor(static_cast<float>(input_size) * scale);
   if (size >= 1 && size <= kMaxDimension) return static_cast<int64_t>(size);
   return InvalidArgument(scale_name, " must scale ", input_size, " to a size of 1 to ",
@@ -47,7 +48,7 @@ absl::StatusOr<PixelAlignment> ReadAlignment(const Resolver& resolver) {
 template <Interpolation kInterpolation>
 absl::Status ResolveResize(Resolver& resolver) {
   const ImageShape input = ImageShape::Of(resolver.Shape("input"), resolver.ReadLayout());
-  if (input.height < 1 || input.width < 1) {
+  if (input.height == 0 || input.width == 0) {
     return InvalidArgument("input has no pixels: ", ShapeText(input.dimensions()));
   }
   ImageShape output = input;
@@ -70,7 +71,7 @@ std::vector<Signature> ResizeSignatures(const Port& layout) {
          Parameter("half_pixel_centers", kBool).Optional()},
         {Data("output").Rank(4).KeepsQuantization()}};
   };
-  return {with_size(Parameter("width"), Parameter("height")),
+  return {with_size(Parameter("width").TakesOpenValues(), Parameter("height").TakesOpenValues()),
           with_size(Parameter("width_scale", kU), Parameter("height_scale", kU))};
 }
 
@@ -96,13 +97,15 @@ OperationFamily ResizingOperations() {
        .op = Op::kResize,
        .types = FloatsAndQuant8WithScalar(),
        .signatures = ResizeSignatures(kLayout.Optional()),
-       .resolve = ResolveResize<Interpolation::kBilinear>},
+       .resolve = ResolveResize<Interpolation::kBilinear>,
+       .takes_open_sizes = true},
       {.type = OperationType::kResizeNearestNeighbor,
        .name = "RESIZE_NEAREST_NEIGHBOR",
        .op = Op::kResize,
        .types = FloatsAndQuant8WithScalar(),
        .signatures = ResizeSignatures(kLayout),
-       .resolve = ResolveResize<Interpolation::kNearest>},
+       .resolve = ResolveResize<Interpolation::kNearest>,
+       .takes_open_sizes = true},
   };
 }
 

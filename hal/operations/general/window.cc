@@ -15,9 +15,12 @@ struct AxisNames {
 constexpr AxisNames kY = {"height", "stride_height", "dilation_height", "pad_top", "pad_bottom"};
 constexpr AxisNames kX = {"width", "stride_width", "dilation_width", "pad_left", "pad_right"};
 
-absl::Status PadSame(SizeTable& sizes, int64_t input_size, WindowAxis& axis) {
+void PadSame(SizeTable& sizes, int64_t input_size, WindowAxis& axis) {
   if (IsOpen(input_size) && axis.extent() < axis.stride && axis.extent() > 1) {
-    return Unsupported("its padding must be known");
+    // Whether there is any padding depends on the size.
+    axis.pad_before = sizes.Opaque();
+    axis.pad_after = sizes.Opaque();
+    return;
   }
   const int64_t last = sizes.Offset(input_size, -1);
   const int64_t last_start = sizes.Multiply(sizes.Divide(last, axis.stride), axis.stride);
@@ -25,7 +28,6 @@ absl::Status PadSame(SizeTable& sizes, int64_t input_size, WindowAxis& axis) {
   const int64_t padding = axis.extent() == 1 ? 0 : sizes.Excess(covered, input_size);
   axis.pad_before = sizes.Divide(padding, 2);
   axis.pad_after = sizes.Excess(padding, axis.pad_before);
-  return absl::OkStatus();
 }
 
 // Each operation has already refused an empty window, in its own terms.
@@ -43,7 +45,7 @@ absl::StatusOr<WindowAxis> ResolveAxis(const Resolver& resolver, const AxisNames
   // Scheme 0 is the HAL's "none", which pads as little as VALID does.
   NNHAL_ASSIGN_OR_RETURN(const int64_t scheme, resolver.IntIn("padding_scheme", 0, 2));
   if (static_cast<PaddingScheme>(scheme) == PaddingScheme::kSame) {
-    NNHAL_RETURN_IF_ERROR(PadSame(resolver.sizes(), input_size, axis));
+    PadSame(resolver.sizes(), input_size, axis);
   }
   if (IsOpen(input_size)) return axis;
   if (const int64_t padded = axis.pad_before + input_size + axis.pad_after;
@@ -63,8 +65,11 @@ int64_t OutputSize(SizeTable& sizes, const WindowAxis& axis, int64_t input_size)
 absl::StatusOr<int64_t> TransposedSize(const Resolver& resolver, const AxisNames& names,
                                        int64_t size, int64_t input_size) {
   NNHAL_ASSIGN_OR_RETURN(const int64_t stride, resolver.Positive(names.stride));
-  const int64_t padded = (input_size - 1) * stride + size;
   const int64_t padding = resolver.Int(names.pad_before) + resolver.Int(names.pad_after);
+  if (SizeTable& sizes = resolver.sizes(); IsOpen(input_size)) {
+    return sizes.Offset(sizes.Multiply(input_size, stride), size - stride - padding);
+  }
+  const int64_t padded = (input_size - 1) * stride + size;
   if (padding >= padded) {
     return InvalidArgument(names.pad_before, " and ", names.pad_after, " must total less than ",
                            padded, ", got ", padding);
@@ -83,8 +88,11 @@ absl::StatusOr<ImageShape> TransposedOutput(const Resolver& resolver, const Imag
   NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("output_shape", {4}));
   const std::vector<int64_t> sizes = resolver.Ints("output_shape");
   output = ImageShape::Of({sizes.begin(), sizes.end()}, input.layout);
-  if (output.batches != input.batches || output.channels != channels || output.height < 1 ||
-      output.width < 1) {
+  const auto is_below = [&](int64_t size, int64_t least) {
+    return size < least && !resolver.IsOpenValue("output_shape", size);
+  };
+  if (is_below(output.batches, 0) || !MayBeEqual(output.batches, input.batches) ||
+      output.channels != channels || is_below(output.height, 1) || is_below(output.width, 1)) {
     return InvalidArgument("output_shape must have a batch size of ", input.batches, ", ",
                            Counted(channels, "channel"), " and some pixels, got ",
                            ShapeText(sizes));
@@ -132,14 +140,14 @@ absl::StatusOr<Window> ResolveWindow(Resolver& resolver, int64_t height, int64_t
 absl::StatusOr<Window> ResolveTransposedWindow(Resolver& resolver, int64_t height, int64_t width,
                                                int64_t output_channels) {
   const ImageShape input = ImageShape::Of(resolver.Shape("input"), resolver.ReadLayout());
-  if (input.height < 1 || input.width < 1) {
+  if (input.height == 0 || input.width == 0) {
     return InvalidArgument("input has no pixels: ", ShapeText(input.dimensions()));
   }
   NNHAL_ASSIGN_OR_RETURN(const ImageShape output,
                          TransposedOutput(resolver, input, height, width, output_channels));
   NNHAL_ASSIGN_OR_RETURN(const Window window,
                          SlideOver(resolver, output, height, width, input.channels));
-  if (window.output.dimensions() != input.dimensions()) {
+  if (!MayBeEqual(window.output.dimensions(), input.dimensions())) {
     return InvalidArgument("output_shape ", ShapeText(output.dimensions()),
                            " needs an input of shape ", ShapeText(window.output.dimensions()),
                            ", got ", ShapeText(input.dimensions()));
