@@ -13,6 +13,7 @@
 #include "driver/compile/signed_backend.h"
 #include "driver/runtime/prepared_model.h"
 #include "driver/runtime/stored_buffer.h"
+#include "driver/weights/shared_weights.h"
 #include "hal/base/cpu_access.h"
 #include "hal/base/status.h"
 
@@ -22,7 +23,12 @@ namespace {
 DeviceInfo Describe(const BackendInfo& backend) {
   const std::string version =
       BuildVersion() + (backend.version.empty() ? "" : "/") + backend.version;
-  return {backend.name, version, backend.type, backend.capabilities, backend.extensions};
+  return {.name = backend.name,
+          .version = version,
+          .type = backend.type,
+          .capabilities = backend.capabilities,
+          .extensions = backend.extensions,
+          .saves_work = backend.saves_work};
 }
 
 // A backend that has packed its weights does not read them again, so they need not stay among this
@@ -35,10 +41,11 @@ void UnmapPages(const Memory& pool) {
 
 class DriverDevice final : public Device {
  public:
-  DriverDevice(std::shared_ptr<Backend> backend, std::shared_ptr<Backend> folder)
+  DriverDevice(std::shared_ptr<Backend> backend, std::shared_ptr<Backend> folder, Sharing sharing)
       : info_(Describe(backend->info())),
         core_(std::make_shared<DeviceCore>(std::move(backend))),
-        folder_(std::move(folder)) {}
+        folder_(std::move(folder)),
+        weights_(std::make_shared<SharedWeights>(std::move(sharing))) {}
 
   const DeviceInfo& info() const override { return info_; }
 
@@ -55,7 +62,9 @@ class DriverDevice final : public Device {
     NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts, Analyze(model, options, access));
     NNHAL_RETURN_IF_ERROR(FirstRefusal(*facts.main));
     NNHAL_ASSIGN_OR_RETURN(Charge charge, options.tenant.memory.Take(EstimatePlanBytes(facts)));
-    NNHAL_ASSIGN_OR_RETURN(auto plan, PlanModel(facts, *core_->backend, options));
+    auto weights = std::make_unique<ModelWeights>(weights_, options.tenant);
+    NNHAL_ASSIGN_OR_RETURN(auto plan,
+                           PlanModel(facts, *core_->backend, std::move(weights), options));
     for (const auto& pool : model->pools) UnmapPages(*pool);
     return std::make_shared<DriverPreparedModel>(core_, *model.interface(), std::move(plan),
                                                  std::move(charge), options);
@@ -74,6 +83,8 @@ class DriverDevice final : public Device {
     return StoredBuffer::Create(allocation, core_->backend, std::move(memory));
   }
 
+  WeightCounts weight_counts() const override { return weights_->counts(); }
+
  private:
   absl::StatusOr<ModelFacts> Analyze(const ValidatedModel& model, const PrepareOptions& options,
                                      CpuAccess& access) const {
@@ -85,14 +96,15 @@ class DriverDevice final : public Device {
   const DeviceInfo info_;
   const std::shared_ptr<DeviceCore> core_;
   const std::shared_ptr<Backend> folder_;
+  const std::shared_ptr<SharedWeights> weights_;
 };
 
 }  // namespace
 
 std::shared_ptr<Device> CreateDevice(std::shared_ptr<Backend> backend,
-                                     std::shared_ptr<Backend> folder) {
+                                     std::shared_ptr<Backend> folder, Sharing sharing) {
   if (backend->info().optimizations.uint8_as_int8) backend = WithUint8(std::move(backend));
-  return std::make_shared<DriverDevice>(std::move(backend), std::move(folder));
+  return std::make_shared<DriverDevice>(std::move(backend), std::move(folder), std::move(sharing));
 }
 
 }  // namespace nnhal::driver

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "driver/weights/sharing.h"
 #include "hal/backend.h"
 #include "hal/device.h"
 
@@ -11,6 +12,6 @@ namespace nnhal::driver {
 // has `backend` compile them, and schedules them on its queue. The driver has no kernels of its
 // own, so constants are folded on `folder`.
 std::shared_ptr<Device> CreateDevice(std::shared_ptr<Backend> backend,
-                                     std::shared_ptr<Backend> folder);
+                                     std::shared_ptr<Backend> folder, Sharing sharing = {});
 
 }  // namespace nnhal::driver

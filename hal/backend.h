@@ -17,12 +17,14 @@
 #include "absl/status/statusor.h"
 #include "hal/base/fence.h"
 #include "hal/base/memory.h"
+#include "hal/base/status.h"
 #include "hal/device/device_info.h"
 #include "hal/graph/buffer.h"
 #include "hal/graph/graph.h"
-#include "hal/graph/weight_cache.h"
 
 namespace nnhal {
+
+class WeightCache;  // In hal/graph/weight_cache.h.
 
 // The rewrites that a backend wants from the driver. One that makes a new node is carried out only
 // where Backend::Supports takes that node.
@@ -94,6 +96,12 @@ struct BackendInfo {
   std::string version;
 
   bool wants_sent_form = false;  // Whether to fill in Node::sent and Tensor::sent.
+
+  // Whether each compilation makes a copy of its constants that no WeightCache knows of. The driver
+  // then charges for one.
+  bool copies_constants = false;
+
+  bool saves_work = false;  // Whether Compilation::Save returns anything.
 };
 
 struct ExtensionResolution {
@@ -148,8 +156,8 @@ class Compilation {
   virtual std::vector<std::byte> Save() const { return {}; }
   virtual void Restore(std::span<const std::byte> /*saved*/) {}
 
-  // Called once. The result must not refer to the graph, and should keep a constant's bytes only
-  // if it has made no copy of them.
+  // Called once. The result must not refer to the graph, and holds constants only as `weights`
+  // gives them.
   virtual absl::StatusOr<std::unique_ptr<CommandBuffer>> Record(const MemoryPlan& plan,
                                                                 WeightCache& weights) = 0;
 };
@@ -225,6 +233,16 @@ class Backend {
       OperationType /*type*/, std::span<const Tensor* const> /*inputs*/,
       std::span<const OperandInfo> /*outputs*/) const {
     return Unsupported("the extension has no such operation");
+  }
+
+  // For a node whose sizes are open. If some of its constants are packed alike for all sizes, this
+  // may pack them now, and return them. That is a promise to compile the node, whatever the sizes,
+  // with the same recipes and without reading those bytes again. The driver then need not keep
+  // them.
+  virtual absl::StatusOr<std::vector<TensorId>> PackAhead(const Graph& /*graph*/,
+                                                          const Node& /*node*/,
+                                                          WeightCache& /*weights*/) {
+    return std::vector<TensorId>();
   }
 
   // `graph` outlives the result.

@@ -15,6 +15,7 @@
 #include "hal/device/description.h"
 #include "hal/device/device_info.h"
 #include "hal/device/driver_buffer.h"
+#include "hal/device/held_memory.h"
 #include "hal/device/options.h"
 #include "hal/validation/validated_model.h"
 #include "hal/validation/validated_request.h"
@@ -110,6 +111,9 @@ class PreparedModel : public std::enable_shared_from_this<PreparedModel> {
   // How many of this process's CPUs a run keeps busy.
   virtual int host_threads() const { return 0; }
 
+  // What this process holds for it.
+  virtual HeldMemory held_memory() const { return {}; }
+
  protected:
   absl::Status CheckIsMine(const ValidatedRequest& request) const;
 
@@ -136,6 +140,9 @@ class Device {
   // A buffer that serves every role, all of which must be of this device's models.
   virtual absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(
       const ValidatedAllocation& allocation) const = 0;
+
+  // Of the weights that this process holds for it.
+  virtual WeightCounts weight_counts() const { return {}; }
 };
 
 }  // namespace nnhal

@@ -98,6 +98,7 @@ void Encode(const DeviceInfo& info, v1::DeviceInfo& message) {
   }
   message.set_model_cache_files(info.model_cache_files);
   message.set_data_cache_files(info.data_cache_files);
+  message.set_saves_work(info.saves_work);
 }
 
 DeviceInfo Decode(const v1::DeviceInfo& message) {
@@ -124,6 +125,7 @@ DeviceInfo Decode(const v1::DeviceInfo& message) {
   }
   info.model_cache_files = message.model_cache_files();
   info.data_cache_files = message.data_cache_files();
+  info.saves_work = message.saves_work();
   return info;
 }
 

@@ -20,8 +20,10 @@ inline constexpr std::string_view kFences = "fences";
 inline constexpr std::string_view kGeneralTensors = "general-tensors";  // See general_tensors.h.
 inline constexpr std::string_view kPoolStreams = "pool-streams";
 inline constexpr std::string_view kReusable = "reusable";
-inline constexpr std::string_view kAll[] = {kBuffers, kBursts,         kCache,       kDescribe,
-                                            kFences,  kGeneralTensors, kPoolStreams, kReusable};
+inline constexpr std::string_view kSavedWork = "saved-work";
+inline constexpr std::string_view kAll[] = {kBuffers,     kBursts,   kCache,
+                                            kDescribe,    kFences,   kGeneralTensors,
+                                            kPoolStreams, kReusable, kSavedWork};
 }  // namespace features
 
 }  // namespace nnhal

@@ -221,7 +221,8 @@ absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop
     const int64_t index = std::ssize(model.referenced);
     NNHAL_ASSIGN_OR_RETURN(
         model.referenced.emplace_back(),
-        SubgraphPlanner(body, part, Text(" part ", index), backend, model.weights, options).Plan());
+        SubgraphPlanner(body, part, Text(" part ", index), backend, *model.weights, options)
+            .Plan());
     return index;
   };
   NNHAL_ASSIGN_OR_RETURN(plan.hoisted, add(plan.loop->rewrite->hoisted));
@@ -229,7 +230,7 @@ absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop
   const std::vector<SubgraphStep>& steps = model.referenced.back().steps;
   const auto* segment =
       steps.size() == 1 ? std::get_if<std::unique_ptr<Segment>>(&steps[0].work) : nullptr;
-  return segment != nullptr ? loops::PlanRepeat(**segment, *body, backend, model.weights, plan)
+  return segment != nullptr ? loops::PlanRepeat(**segment, *body, backend, *model.weights, plan)
                             : absl::OkStatus();
 }
 
@@ -237,11 +238,13 @@ absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop
 
 absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
                                                            Backend& backend,
+                                                           std::unique_ptr<ModelWeights> weights,
                                                            const PrepareOptions& options) {
   if (options.saved_work != nullptr) DropStaleCompilations(facts, *options.saved_work);
   auto plan = std::make_unique<ModelPlan>();
+  plan->weights = std::move(weights);
   const auto plan_whole = [&](const std::shared_ptr<const SubgraphFacts>& subgraph) {
-    return SubgraphPlanner(subgraph, AllOf(subgraph->subgraph()), "", backend, plan->weights,
+    return SubgraphPlanner(subgraph, AllOf(subgraph->subgraph()), "", backend, *plan->weights,
                            options)
         .Plan();
   };

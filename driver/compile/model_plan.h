@@ -11,6 +11,7 @@
 #include "driver/analysis/analysis.h"
 #include "driver/compile/segment.h"
 #include "driver/loops/loop_plan.h"
+#include "driver/weights/model_weights.h"
 #include "hal/backend.h"
 
 namespace nnhal::driver {
@@ -56,7 +57,7 @@ struct SubgraphPlan {
 
 // Thread-safe. The backend outlives it.
 struct ModelPlan {
-  WeightCache weights;
+  std::unique_ptr<ModelWeights> weights;
   SubgraphPlan main;
   std::vector<SubgraphPlan> referenced;  // The model's own, and then the parts of rewritten loops.
   std::vector<loops::LoopPlan> loops;
@@ -65,6 +66,7 @@ struct ModelPlan {
 // Compiles all that can be compiled before a run. Every operation must be supported.
 absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
                                                            Backend& backend,
+                                                           std::unique_ptr<ModelWeights> weights,
                                                            const PrepareOptions& options);
 
 }  // namespace nnhal::driver

@@ -1,13 +1,13 @@
 #include "driver/compile/program.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "driver/compile/memory_planner.h"
 #include "driver/passes/graph_text.h"
 #include "driver/passes/passes.h"
 #include "driver/passes/signed_graph.h"
 #include "hal/base/status.h"
+#include "hal/graph/weight_cache.h"
 #include "hal/limits.h"
 
 namespace nnhal::driver {
@@ -27,17 +27,15 @@ CommandDescription Describe(const Graph& graph, const CommandInfo& command, int6
   return description;
 }
 
-// The passes give a constant that they have only reshaped a new tensor, with the same bytes.
-std::vector<std::shared_ptr<const std::byte>> FindMadeConstants(const Graph& graph,
-                                                                size_t first_made) {
-  std::unordered_set<const std::byte*> seen;
-  std::vector<std::shared_ptr<const std::byte>> made;
+int64_t ConstantBytes(const Graph& graph) {
+  const std::vector<int32_t> reads = CountReads(graph);
+  int64_t bytes = 0;
   for (size_t id = 0; id < graph.tensors.size(); ++id) {
-    const std::shared_ptr<const std::byte>& constant = graph.tensors[id].constant;
-    if (constant != nullptr && seen.insert(constant.get()).second && id >= first_made)
-      made.push_back(constant);
+    if (graph.tensors[id].constant != nullptr && reads[id] > 0) {
+      bytes += graph.tensors[id].byte_size();
+    }
   }
-  return made;
+  return bytes;
 }
 
 }  // namespace
@@ -46,12 +44,15 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
                                          const Options& options) {
   std::vector<std::byte>* const saved = options.saved;
   const BackendInfo& info = backend.info();
-  const size_t first_made = graph.tensors.size();
   PassTarget target = {backend, options.folder};
   // A model is charged for its constants once, and not for each of its shapes.
   if (options.is_for_every_run) target.constant_budget = kMaxFoldedBytes;
   Optimize(graph, target);
   if (info.optimizations.uint8_as_int8) AddSignFlips(graph);
+  Program program(backend);
+  if (info.copies_constants) {
+    NNHAL_ASSIGN_OR_RETURN(program.constants_charge_, weights.Reserve(ConstantBytes(graph)));
+  }
   NNHAL_ASSIGN_OR_RETURN(const std::unique_ptr<Compilation> compilation, backend.Compile(graph));
   if (saved != nullptr && !saved->empty()) compilation->Restore(*saved);
   const MemoryPlan plan =
@@ -60,7 +61,6 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
     return OverLimit("the model needs an arena of ", plan.arena_bytes,
                      " bytes, above the limit of ", kMaxArenaBytes);
   }
-  Program program(backend);
   program.arena_bytes_ = plan.arena_bytes;
   program.descriptions_.reserve(compilation->commands().size());
   for (const CommandInfo& command : compilation->commands()) {
@@ -73,14 +73,7 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
   }
   if (options.is_for_every_run) program.text_ = GraphText(graph);
 
-  // A cache knows constants by their addresses, so those that the passes made must not be freed
-  // while it may still be asked. A program for every run needs no other's cache, and can free them.
-  const auto made = FindMadeConstants(graph, first_made);
-  WeightCache own_weights;
-  const bool shares = made.empty() || !options.is_for_every_run;
-  if (shares) program.made_constants_ = made;
-  NNHAL_ASSIGN_OR_RETURN(program.commands_,
-                         compilation->Record(plan, shares ? weights : own_weights));
+  NNHAL_ASSIGN_OR_RETURN(program.commands_, compilation->Record(plan, weights));
   if (saved != nullptr && saved->empty()) *saved = compilation->Save();
   return program;
 }

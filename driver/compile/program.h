@@ -43,7 +43,7 @@ class Program {
   explicit Program(Backend& backend) : backend_(&backend) {}
 
   Backend* backend_;
-  std::vector<std::shared_ptr<const std::byte>> made_constants_;  // They outlive the commands.
+  std::shared_ptr<const void> constants_charge_;  // See BackendInfo::copies_constants.
   std::unique_ptr<CommandBuffer> commands_;
   std::vector<CommandDescription> descriptions_;
   std::unique_ptr<Slicer> slicer_;

@@ -69,7 +69,7 @@ class SignedCompilation final : public Compilation {
   void Restore(std::span<const std::byte> saved) override { inner_->Restore(saved); }
 
   absl::StatusOr<std::unique_ptr<CommandBuffer>> Record(const MemoryPlan& plan,
-                                                        WeightCache& /*weights*/) override {
+                                                        WeightCache& weights) override {
     auto recorded = std::make_unique<SignedCommandBuffer>();
     recorded->before = RecordFlips(0, first_inner_node_, plan);
     recorded->after = RecordFlips(end_of_inner_nodes_, node_count(), plan);
@@ -78,10 +78,6 @@ class SignedCompilation final : public Compilation {
     MemoryPlan inner_plan = {
         plan.tensors, {scratch, scratch + recorded->inner_count}, plan.arena_bytes};
     inner_plan.tensors.resize(signed_graph_->tensors.size());
-
-    // The model's cache knows constants by their addresses, and those of this graph's signed copies
-    // may be used again by the next.
-    WeightCache weights;
     NNHAL_ASSIGN_OR_RETURN(recorded->inner, inner_->Record(inner_plan, weights));
     return recorded;
   }

@@ -4,6 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "hal/graph/weight_cache.h"
+
 namespace nnhal::driver {
 
 absl::Status Evaluate(const Graph& graph, Backend& backend,

@@ -30,6 +30,12 @@ bool IsOnFileSystem(int fd, int64_t magic) {
   return fstatfs(fd, &file_system) == 0 && file_system.f_type == magic;
 }
 
+// F_SEAL_FUTURE_WRITE would not do, since it leaves existing mappings writable.
+bool IsSealedForGood(int fd) {
+  const int seals = fcntl(fd, F_GET_SEALS);
+  return seals >= 0 && (seals & F_SEAL_WRITE) != 0;
+}
+
 absl::Status CheckSealedMemfd(int fd) {
   const int seals = fcntl(fd, F_GET_SEALS);
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) {
@@ -92,7 +98,10 @@ absl::StatusOr<std::shared_ptr<Memory>> Memory::Map(UniqueFd fd, int64_t offset,
   struct stat file = {};
   if (fd.valid() && fstat(fd.get(), &file) != 0) return SystemError("cannot inspect a pool");
   const int64_t lead = OffsetInPage(offset);
-  const int flags = fd.valid() ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+  // Linux before 6.7 refuses any shared mapping of a sealed file. One to read needs none.
+  const bool is_sealed = fd.valid() && (protection & PROT_WRITE) == 0 && IsSealedForGood(fd.get());
+  const int flags =
+      (fd.valid() && !is_sealed ? MAP_SHARED : MAP_PRIVATE) | (fd.valid() ? 0 : MAP_ANONYMOUS);
   void* mapping = mmap(nullptr, lead + size, protection, flags, fd.get(), offset - lead);
   if (mapping == MAP_FAILED) {
     if (errno == EACCES || errno == EPERM) {
@@ -104,11 +113,29 @@ absl::StatusOr<std::shared_ptr<Memory>> Memory::Map(UniqueFd fd, int64_t offset,
   memory->data_ = static_cast<std::byte*>(mapping) + lead;
   memory->size_ = size;
   memory->protection_ = protection;
+  memory->is_sealed_ = is_sealed;
   memory->file_offset_ = offset;
   // No file system has device number 0, so private memories can count within it.
   memory->file_id_ = fd.valid() ? FileId(file.st_dev, file.st_ino) : FileId(0, UniqueId());
   memory->fd_ = std::move(fd);
   return memory;
+}
+
+absl::Status Memory::Seal() {
+  if (is_sealed_) return absl::OkStatus();
+  const int64_t lead = OffsetInPage(file_offset_);
+  // A shared mapping stands in the way of the seal, even if it is made read-only.
+  const bool is_read_only =
+      fd_.valid() ? mmap(data_ - lead, lead + size_, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd_.get(),
+                         file_offset_ - lead) != MAP_FAILED
+                  : mprotect(data_, size_, PROT_READ) == 0;
+  if (!is_read_only) return SystemError("cannot make a pool read-only");
+  protection_ = PROT_READ;
+  if (fd_.valid() && fcntl(fd_.get(), F_ADD_SEALS, F_SEAL_WRITE) != 0) {
+    return SystemError("cannot seal a pool");
+  }
+  is_sealed_ = true;
+  return absl::OkStatus();
 }
 
 Memory::~Memory() {

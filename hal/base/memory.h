@@ -40,6 +40,12 @@ class Memory {
   Memory& operator=(const Memory&) = delete;
   ~Memory();
 
+  // Makes the contents final, at the same address, so that a daemon can read them in place. It is
+  // for a memory that this process created, while no other thread uses it. It fails if there is
+  // another writable mapping of the file.
+  absl::Status Seal();
+  bool is_sealed() const { return is_sealed_; }  // If so, no process can change the contents.
+
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
   int protection() const { return protection_; }
@@ -78,6 +84,7 @@ class Memory {
   int64_t size_ = 0;
   int protection_ = 0;
   bool is_dma_buf_ = false;
+  bool is_sealed_ = false;
   UniqueFd fd_;
   int64_t file_offset_ = 0;
   FileId file_id_;

@@ -60,6 +60,9 @@ struct DeviceInfo {
   // How many files the compilation cache takes. Both are 0 if there is none.
   int model_cache_files = 0;
   int data_cache_files = 0;
+
+  // Whether compiling is slow enough for the cache to save time.
+  bool saves_work = false;
 };
 
 }  // namespace nnhal

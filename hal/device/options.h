@@ -32,6 +32,10 @@ struct CacheFiles {
   std::vector<int> model;
   std::vector<int> data;
   std::string token;  // kCacheTokenBytes that differ between models.
+
+  // The caller always brings the model. So the files keep only the work that compiling took, and
+  // stay empty if that was little.
+  bool work_only = false;
 };
 
 // Results of compiling that are worth keeping, by what they belong to.

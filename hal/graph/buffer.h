@@ -26,6 +26,10 @@ class Buffer {
   // Fills this buffer's start from another of the same backend. By default it goes through the
   // host.
   virtual absl::Status Copy(const Buffer& source, int64_t source_offset, int64_t size);
+
+  // Leaves nothing of any earlier user in a buffer from Backend::Allocate. By default it writes
+  // zeros.
+  virtual absl::Status Clear();
 };
 
 // What one slot stands for during one submission. The offset is a multiple of the element size of

@@ -36,6 +36,7 @@ set(nnhal_public_headers
   hal/device/description.h
   hal/device/device_info.h
   hal/device/driver_buffer.h
+  hal/device/held_memory.h
   hal/device/options.h
   hal/model/activation.h
   hal/model/element_type.h
