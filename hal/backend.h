@@ -54,7 +54,8 @@ struct Optimizations {
 
   // The compound operations to recognize, however a model spells them out. They are GELU, SILU,
   // MULTIPLY_ADD, TABLE, LAYER_NORM, RMS_NORM, ATTENTION and ROTARY. Whatever is listed here, one
-  // that a model has and the backend does not support is decomposed.
+  // that a model has and the backend does not support is decomposed. With COMPRESSED_MATMUL and
+  // COMPRESSED_GATHER, weights that those can read are not folded into floats.
   std::vector<Op> compounds;
 
   bool remove_dead_nodes = false;

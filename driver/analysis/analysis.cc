@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "driver/analysis/compressed_weights.h"
 #include "driver/analysis/constant_folder.h"
 #include "driver/analysis/groups.h"
 #include "driver/compile/lowering.h"
@@ -68,13 +69,14 @@ std::optional<std::vector<LoweringInput>> StaticInputs(const SubgraphFacts& fact
   std::vector<LoweringInput> inputs;
   for (size_t i = 0; i < operation.inputs.size(); ++i) {
     const int32_t operand = operation.inputs[i];
-    const auto& [tensor, resolved] = facts.operands[operand];
+    const OperandFacts& input = facts.operands[operand];
     if (facts.subgraph().operands[operand].lifetime == OperandLifetime::kNoValue ||
-        tensor.constant != nullptr) {
+        input.is_constant()) {
       continue;
     }
-    if (!resolved || (arguments && arguments->inputs()[i].port->is_parameter)) return std::nullopt;
-    inputs.push_back({.operand = operand, .dimensions = tensor.dimensions});
+    if (!input.resolved || (arguments && arguments->inputs()[i].port->is_parameter))
+      return std::nullopt;
+    inputs.push_back({.operand = operand, .dimensions = input.tensor.dimensions});
   }
   return inputs;
 }
@@ -132,6 +134,7 @@ class Analyzer {
   absl::StatusOr<ModelFacts> Run() && {
     result_.main = Analyze(kMainSubgraph);
     NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
+    NNHAL_RETURN_IF_ERROR(failure_);
     return std::move(result_);
   }
 
@@ -171,6 +174,8 @@ class Analyzer {
       NNHAL_ASSIGN_OR_RETURN(arguments, MatchOperation(facts.subgraph(), operation));
     }
     FreezeParameters(facts, operation, arguments);
+    if (TryToDefer(facts, index)) return absl::OkStatus();
+    NNHAL_RETURN_IF_ERROR(FoldInputs(facts, index));
     const auto inputs = StaticInputs(facts, operation, arguments);
     if (!inputs) {
       const Graph declared = LowerUnresolved(facts, index);
@@ -178,8 +183,9 @@ class Analyzer {
       return absl::OkStatus();
     }
 
-    NNHAL_ASSIGN_OR_RETURN(const Graph graph,
+    NNHAL_ASSIGN_OR_RETURN(Graph graph,
                            Lower(facts, std::span(&index, 1), *inputs, operation.outputs));
+    FuseDeferredInputs(facts, index, graph);
     facts.operations[index].state = OperationState::kResolved;
     for (const Node& node : graph.nodes) facts.operations[index].work += node.work;
     if (!arguments || !arguments->spec().counts_rows) {
@@ -190,6 +196,12 @@ class Analyzer {
     }
     NNHAL_RETURN_IF_ERROR(CheckCanRun(backend_, graph), label());
     return absl::OkStatus();
+  }
+
+  // A failure here is the whole model's, or a planner would move the operation to a slow device.
+  absl::Status FoldInputs(SubgraphFacts& facts, int32_t index) {
+    if (failure_.ok()) failure_ = FoldDeferredInputs(facts, index, folder_);
+    return failure_;
   }
 
   bool TryToFold(SubgraphFacts& facts, int32_t index, const Graph& graph) {
@@ -217,7 +229,7 @@ class Analyzer {
   // It goes on after a refusal, since a planner wants the work of all.
   absl::Status AnalyzeControlFlow(SubgraphFacts& facts, int32_t index) {
     const Operation& operation = facts.subgraph().operations[index];
-    absl::Status refusal;
+    absl::Status refusal = FoldInputs(facts, index);
     double work = 0;
     for (const int32_t input : operation.inputs) {
       const Operand& operand = facts.subgraph().operands[input];
@@ -243,6 +255,7 @@ class Analyzer {
   loops::LoopAnalyzer loop_analyzer_;
   const std::shared_ptr<const ModelContext> context_;
   ModelFacts result_;
+  absl::Status failure_;
   std::vector<absl::Status> refusals_;  // By referenced subgraph.
 };
 

@@ -22,6 +22,11 @@ class ConstantFolder {
   // `saved`, if given, holds the outputs end to end. If it is empty, it is filled.
   std::optional<Values> Fold(const Graph& graph, std::vector<std::byte>* saved);
 
+  // The same outside the budget, for what runs must not be left to do. Only the quota limits it.
+  absl::StatusOr<Values> FoldAtAnyCost(const Graph& graph) {
+    return Materialize(graph, graph.tensors[graph.outputs[0]].byte_size(), nullptr);
+  }
+
  private:
   absl::StatusOr<Values> Materialize(const Graph& graph, int64_t bytes,
                                      std::vector<std::byte>* saved);

@@ -87,7 +87,7 @@ class GroupFinder {
     std::vector<LoweringInput> inputs;
     for (const auto& [operand, count] : reads_inside) {
       const KnownOperand& known = facts_.operands[operand].tensor;
-      if (written.contains(operand) || known.constant != nullptr ||
+      if (written.contains(operand) || facts_.operands[operand].is_constant() ||
           subgraph_.operands[operand].lifetime == OperandLifetime::kNoValue)
         continue;
       inputs.push_back({.operand = operand, .dimensions = known.dimensions});

@@ -21,10 +21,17 @@ struct OperandFacts {
 
   // Whether it is there in every run, with the shape in `tensor`. If not, that shape is declared.
   bool resolved = false;
+
+  // The operation that would make it from compressed weights. See compressed_weights.h.
+  static constexpr int32_t kNotDeferred = -1;
+  int32_t deferred_writer = kNotDeferred;
+
+  bool is_deferred() const { return deferred_writer != kNotDeferred; }
+  bool is_constant() const { return tensor.constant != nullptr || is_deferred(); }
 };
 
 enum class OperationState : uint8_t {
-  kFolded,      // Already computed.
+  kFolded,      // Already computed, or deferred.
   kResolved,    // Can be compiled now.
   kUnresolved,  // Needs a shape or a parameter that only a run supplies.
   kControlFlow,

@@ -65,6 +65,12 @@ class GraphBuilder {
   absl::Status AddOperation(int32_t index) {
     const Operation& operation = facts_.subgraph().operations[index];
     if (IsVendorOperation(operation.type)) return AddVendorOperation(index);
+    for (const int32_t operand : operation.inputs) {
+      const OperandFacts& input = facts_.operands[operand];
+      if (input.is_deferred() && !sources_.contains(operand)) {
+        NNHAL_RETURN_IF_ERROR(AddOperation(input.deferred_writer));
+      }
+    }
     NNHAL_ASSIGN_OR_RETURN(const Arguments arguments, Match(operation));
     NNHAL_ASSIGN_OR_RETURN(Resolution resolution,
                            Resolve(arguments, {.sizes = graph_.sizes.get()}));

@@ -120,7 +120,7 @@ class SubgraphPlanner {
       const std::vector<bool> is_parameter = FindRunTimeParameters(index);
       for (size_t i = 0; i < operation.inputs.size(); ++i) {
         const int32_t operand = operation.inputs[i];
-        if (writer_[operand] == step || facts_->operands[operand].tensor.constant != nullptr ||
+        if (writer_[operand] == step || facts_->operands[operand].is_constant() ||
             subgraph_.operands[operand].lifetime == OperandLifetime::kNoValue) {
           continue;
         }

@@ -29,7 +29,7 @@ absl::StatusOr<Graph> LowerOpen(const SubgraphFacts& facts, const SegmentOutline
   }
   std::vector<LoweringInput> inputs;
   for (const auto& [operand, is_parameter] : outline.inputs) {
-    const auto& [known, resolved] = facts.operands[operand];
+    const KnownOperand& known = facts.operands[operand].tensor;
     if (is_parameter) return Unsupported("the value of operand ", operand, " steers a shape");
     if (known.is_tensor() && !known.shape().has_rank())
       return Unsupported("operand ", operand, " has no known rank");

@@ -107,7 +107,8 @@ class Rewriter {
       const Operation& operation = body_.operations[index];
       if (operation.inputs.empty() || operation.outputs.size() != 1 ||
           varies_[operation.inputs[0]] || !varies_[operation.outputs[0]] ||
-          IsOutput(operation.outputs[0])) {
+          IsOutput(operation.outputs[0]) ||
+          site_.body.facts.operands[operation.inputs[0]].is_deferred()) {
         continue;
       }
       if (std::optional<Access> view = FindView(site_, index)) views_[index] = *std::move(view);

@@ -17,8 +17,15 @@ using namespace patterns;  // NOLINT(google-build-using-namespace)
 // Recurrent operations take an activation too, but theirs also feeds the next time step.
 bool EndsInActivation(const Node& node) {
   using enum Op;
-  constexpr Op kOps[] = {kAdd, kSub, kMul, kDiv, kMultiplyAdd, kConvolution, kTransposedConvolution,
-                         kPool};
+  constexpr Op kOps[] = {kAdd,
+                         kSub,
+                         kMul,
+                         kDiv,
+                         kMultiplyAdd,
+                         kConvolution,
+                         kTransposedConvolution,
+                         kPool,
+                         kCompressedMatMul};
   return std::ranges::count(kOps, node.op) > 0 || (node.op == kMatMul && node.inputs.size() > 2);
 }
 

@@ -17,8 +17,15 @@ absl::Status Evaluate(const Graph& graph, Backend& backend,
     plan.arena_bytes += RoundUp(size, kPreferredAlignment);
     return address;
   };
-  for (const Tensor& tensor : graph.tensors) {
-    plan.tensors.push_back(tensor.constant != nullptr ? Address() : place(tensor.byte_size()));
+  // A pass may have left large tensors that no node has any more.
+  std::vector<int32_t> uses = CountReads(graph);
+  for (const Node& node : graph.nodes) {
+    for (const TensorId id : node.outputs) ++uses[id];
+  }
+  for (size_t id = 0; id < graph.tensors.size(); ++id) {
+    const Tensor& tensor = graph.tensors[id];
+    const bool needs_room = tensor.constant == nullptr && uses[id] > 0;
+    plan.tensors.push_back(needs_room ? place(tensor.byte_size()) : Address());
   }
   for (const CommandInfo& command : compilation->commands()) {
     plan.scratch.push_back(place(command.scratch_bytes));

@@ -36,6 +36,8 @@ void Optimize(Graph& graph, const PassTarget& target) {
 
   // Large patterns come before the small ones that would take their parts.
   const std::pair<bool, Pass*> passes[] = {
+      {wants(Op::kCompressedMatMul), FuseCompressedWeights},
+      {wants(Op::kCompressedMatMul) && wanted.float16_as_float32, FuseFloat16Weights},
       {wanted.float16_as_float32, ComputeFloat16InFloat32},
       {true, Decompose},
       {wanted.fuse_quantization, FuseQuantization},

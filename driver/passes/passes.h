@@ -26,6 +26,10 @@ Pass ComputeFloat16InFloat32;  // float16.cc
 Pass MoveChannelsLast;         // layout.cc
 Pass JoinProducts;             // products.cc
 
+// compression.cc
+Pass FuseCompressedWeights;
+Pass FuseFloat16Weights;  // Of float16 products, before they are computed in float32.
+
 // simplification.cc
 Pass Simplify;
 Pass FuseSoftmaxScale;

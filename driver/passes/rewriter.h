@@ -79,6 +79,8 @@ class Rewriter {
   TensorId Elementwise(Op op, std::vector<TensorId> inputs);  // Encoded as the last input.
   TensorId Scalar(ElementType element, double value);
   TensorId Zeros(TensorType type);
+  TensorId AddTensor(Tensor tensor);                         // With no node.
+  TensorId EmitOrFold(Node node, const TensorType& output);  // It folds within the budget.
 
   // Plain constants side by side along `axis`, or kNoTensor if that is beyond the budget.
   TensorId JoinConstants(const std::vector<TensorId>& parts, int axis);
@@ -99,8 +101,6 @@ class Rewriter {
   };
 
   void Sweep(absl::FunctionRef<TensorId(const Node&)> build);
-  TensorId AddTensor(Tensor tensor);
-  TensorId EmitOrFold(Node node, const TensorType& output);
   bool IsRewritable(const Node& node) const;
   bool Commit(Position old, TensorId result);
   void Drop(Position first, Node* heir);

@@ -97,6 +97,8 @@ constexpr Entry kEntries[kOpCount] = {
     {kRmsNorm, "RMS_NORM"},
     {kAttention, "ATTENTION"},
     {kRotary, "ROTARY"},
+    {kCompressedMatMul, "COMPRESSED_MATMUL"},
+    {kCompressedGather, "COMPRESSED_GATHER"},
     {kLstm, "LSTM"},
     {kRnn, "RNN"},
     {kSvdf, "SVDF"},

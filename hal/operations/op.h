@@ -109,6 +109,10 @@ enum class Op : uint8_t {
   kAttention,
   kRotary,
 
+  // MATMUL and GATHER on weights that are not decompressed first. Only a pass makes them.
+  kCompressedMatMul,
+  kCompressedGather,
+
   // NNAPI's recurrent, hashing and detection operations.
   kLstm,
   kRnn,
