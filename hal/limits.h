@@ -49,6 +49,7 @@ inline constexpr size_t kMaxBufferRoles = 4096;
 inline constexpr int kMaxConcurrentCalls = 16'384;
 inline constexpr int kMaxThreads = 1024;
 inline constexpr std::chrono::seconds kLeaseIdleTimeout{300};
+inline constexpr size_t kMaxNameBytes = 1024;  // Of a model's name or a command line. More is cut.
 
 // Plans. Each step holds a model and a burst in a daemon.
 inline constexpr size_t kMaxPlanSteps = 1000;

@@ -18,12 +18,15 @@ inline constexpr std::string_view kCache = "cache";
 inline constexpr std::string_view kDescribe = "describe";
 inline constexpr std::string_view kFences = "fences";
 inline constexpr std::string_view kGeneralTensors = "general-tensors";  // See general_tensors.h.
+inline constexpr std::string_view kNames = "names";
 inline constexpr std::string_view kPoolStreams = "pool-streams";
 inline constexpr std::string_view kReusable = "reusable";
 inline constexpr std::string_view kSavedWork = "saved-work";
-inline constexpr std::string_view kAll[] = {kBuffers,     kBursts,   kCache,
-                                            kDescribe,    kFences,   kGeneralTensors,
-                                            kPoolStreams, kReusable, kSavedWork};
+inline constexpr std::string_view kSpills = "spills";
+inline constexpr std::string_view kState = "state";
+inline constexpr std::string_view kAll[] = {
+    kBuffers, kBursts, kCache, kDescribe, kFences, kGeneralTensors, kNames, kPoolStreams, kReusable, kSavedWork, kSpills, kState,
+};
 }  // namespace features
 
 }  // namespace nnhal

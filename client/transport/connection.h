@@ -85,7 +85,8 @@ class Connection {
                                               const PrepareOptions& options) = 0;
   virtual absl::StatusOr<Handle> PrepareModelFromCache(const std::string& device,
                                                        const CacheFiles& files,
-                                                       Deadline deadline) = 0;
+                                                       Deadline deadline,
+                                                       const std::string& name) = 0;
   virtual absl::StatusOr<ModelDescription> DescribeModel(Handle model) = 0;
 
   virtual absl::StatusOr<ExecutionResult> Execute(Runnable what, const Request& request,

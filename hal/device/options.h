@@ -59,6 +59,9 @@ struct PrepareOptions {
   // Loads the model from these files if they hold it, and otherwise saves it there.
   std::optional<CacheFiles> cache;
 
+  // What `nnhal status` calls the model. By default that is its file, if it has one.
+  std::string name;
+
   // These two pass from the daemon to the driver, and do not cross a connection. The driver takes
   // what it finds in `saved_work` on trust, and adds what is missing.
   Tenant tenant;

@@ -11,6 +11,8 @@
 
 namespace nnhal {
 
+struct ModelOrigin;  // See hal/validation/model_origin.h.
+
 // A model that obeys every rule of docs/validation.md. Only ValidateModel makes one. It is
 // immutable, and copies share one Model.
 class ValidatedModel {
@@ -19,6 +21,14 @@ class ValidatedModel {
   const Model* operator->() const { return model_.get(); }
   const std::shared_ptr<const Model>& shared() const { return model_; }
   const std::shared_ptr<const ModelInterface>& interface() const { return interface_; }
+
+  // Where it came from, or null if nobody has said.
+  const std::shared_ptr<const ModelOrigin>& origin() const { return origin_; }
+  ValidatedModel WithOrigin(std::shared_ptr<const ModelOrigin> origin) const {
+    ValidatedModel copy = *this;
+    copy.origin_ = std::move(origin);
+    return copy;
+  }
 
  private:
   friend absl::StatusOr<ValidatedModel> ValidateModel(Model model,
@@ -29,6 +39,7 @@ class ValidatedModel {
 
   std::shared_ptr<const Model> model_;
   std::shared_ptr<const ModelInterface> interface_;
+  std::shared_ptr<const ModelOrigin> origin_;
 };
 
 // Takes time linear in the model's size, and reads no constant's value. An error is

@@ -141,8 +141,8 @@ class RemoteDevice final : public Device {
   absl::StatusOr<Handle> LoadOrPrepare(Connection& connection, const Model& model,
                                        const PrepareOptions& options) const {
     if (options.cache && connection.IsLocal() && connection.Offers(features::kCache)) {
-      absl::StatusOr<Handle> loaded =
-          connection.PrepareModelFromCache(info_.name, *options.cache, options.deadline);
+      absl::StatusOr<Handle> loaded = connection.PrepareModelFromCache(
+          info_.name, *options.cache, options.deadline, options.name);
       LogIfAsked(info_.name, loaded.ok() ? ": loaded from the cache" : ": compiling anew: ",
                  loaded.status().message());
       if (loaded.ok()) return loaded;

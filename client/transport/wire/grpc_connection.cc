@@ -102,6 +102,7 @@ class GrpcConnection final : public Connection,
                                       const PrepareOptions& options) override {
     auto request = InLease<v1::PrepareModelRequest>();
     request.set_device(device);
+    if (Offers(features::kNames)) request.set_name(options.name);
     NNHAL_RETURN_IF_ERROR(pools_->Encode(model, *request.mutable_model()));
     std::list<OwnedHandle> files;
     if (options.cache && !Encode(*options.cache, files, *request.mutable_cache()).ok()) {
@@ -115,9 +116,11 @@ class GrpcConnection final : public Connection,
   }
 
   absl::StatusOr<Handle> PrepareModelFromCache(const std::string& device, const CacheFiles& cache,
-                                               Deadline deadline) override {
+                                               Deadline deadline,
+                                               const std::string& name) override {
     auto request = InLease<v1::PrepareModelFromCacheRequest>();
     request.set_device(device);
+    if (Offers(features::kNames)) request.set_name(name);
     std::list<OwnedHandle> files;
     NNHAL_RETURN_IF_ERROR(Encode(cache, files, *request.mutable_cache()));
     proto::EncodeDeadline(deadline, IsLocal(), request);

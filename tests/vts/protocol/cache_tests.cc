@@ -73,7 +73,7 @@ class Cached {
  private:
   absl::StatusOr<std::shared_ptr<ServedModel>> Load(const CacheFiles& from) const {
     NNHAL_ASSIGN_OR_RETURN(const Handle handle, device_.connection->PrepareModelFromCache(
-                                                    device_.info.name, from, kNoDeadline));
+                                                    device_.info.name, from, kNoDeadline, ""));
     return std::make_shared<ServedModel>(device_, handle, *source_);
   }
 
