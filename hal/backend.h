@@ -127,10 +127,14 @@ struct CommandInfo {
   std::vector<TensorId> writes;
   std::vector<Alias> aliases;
   int64_t scratch_bytes = 0;  // Arena space for its own use, with undefined contents.
+
+  // If set, its only write is this tensor with a part replaced. A run may then bind the two to the
+  // same memory, in which case the command writes that part alone, after all earlier reads.
+  TensorId updates = kNoTensor;
 };
 
 // The driver's answer to a list of commands. What a command writes never overlaps what it reads,
-// except as an Alias asked.
+// except as an Alias asked, or as CommandInfo::updates allows.
 struct MemoryPlan {
   std::vector<Address> tensors;  // By TensorId.
   std::vector<Address> scratch;  // By command.

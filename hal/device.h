@@ -44,6 +44,12 @@ struct OutputShape {
   bool is_sufficient = true;  // False if the request's buffer was too small for it.
 };
 
+// Where an output lies that had too little room. It has no memory if the output is in its place.
+struct Spill {
+  std::shared_ptr<const Memory> memory;
+  int64_t offset = 0;
+};
+
 struct Timing {
   std::chrono::nanoseconds on_device{0};
   std::chrono::nanoseconds in_driver{0};
@@ -54,8 +60,17 @@ struct ExecutionResult {
   std::optional<Timing> timing;                       // If asked for, and all outputs fitted.
   std::vector<CommandTime> profile;                   // If asked for, in the order of their starts.
 
-  // If false, no output is defined, and `output_shapes` says how much room they need.
+  // One for each output, if ExecuteOptions::spill_outputs was honored and any had too little room.
+  std::vector<Spill> spills;
+
+  // How many bytes of state the run wrote anew, because it could not update them in place.
+  int64_t copied_state_bytes = 0;
+
+  // If false, `output_shapes` says how much room the outputs need.
   bool outputs_sufficient() const;
+
+  // If false, no output is defined.
+  bool has_values() const { return !spills.empty() || outputs_sufficient(); }
 };
 
 // Both end at the signal.

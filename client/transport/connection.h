@@ -115,6 +115,7 @@ class Connection {
   virtual absl::Status CopyToBuffer(Handle buffer, const Memory& source,
                                     const Dimensions& dimensions) = 0;
   virtual absl::Status CopyFromBuffer(Handle buffer, const Memory& target) = 0;
+  virtual absl::Status ClearBuffer(Handle buffer, const Dimensions& shape) = 0;
   virtual absl::StatusOr<Dimensions> GetBufferShape(Handle buffer) = 0;
 
   // Offer part of a file as a pool, and a descriptor as a fence. Both stay the caller's.

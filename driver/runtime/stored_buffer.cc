@@ -1,6 +1,8 @@
 #include "driver/runtime/stored_buffer.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "hal/base/cpu_access.h"
 #include "hal/base/status.h"
@@ -18,7 +20,7 @@ StoredBuffer::Reading::~Reading() {
 
 StoredBuffer::StoredBuffer(const ValidatedAllocation& allocation, std::shared_ptr<Backend> backend,
                            Quota memory)
-    : DriverBuffer(allocation.operand(), allocation.roles()),
+    : DriverBuffer(allocation.operand(), allocation.roles(), allocation->is_state),
       backend_(std::move(backend)),
       memory_(std::move(memory)) {}
 
@@ -77,6 +79,20 @@ absl::Status StoredBuffer::CopyFrom(const Memory& source, const Dimensions& dime
   NNHAL_RETURN_IF_ERROR(access.Add(source));
   NNHAL_RETURN_IF_ERROR(storage->buffer->Write(0, std::span(source.data(), source.size())));
   Commit(std::move(storage), std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::Status StoredBuffer::Clear(const Dimensions& shape) {
+  constexpr int64_t kChunkBytes = 1 << 20;
+  Invalidate();
+  NNHAL_ASSIGN_OR_RETURN(const int64_t size, ValidateShape(shape));
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Storage> storage, BeginWrite(size));
+  const std::vector<std::byte> zeros(std::min(size, kChunkBytes));
+  for (int64_t offset = 0; offset < size; offset += kChunkBytes) {
+    const int64_t length = std::min(size - offset, kChunkBytes);
+    NNHAL_RETURN_IF_ERROR(storage->buffer->Write(offset, std::span(zeros).first(length)));
+  }
+  Commit(std::move(storage), shape);
   return absl::OkStatus();
 }
 

@@ -46,6 +46,7 @@ class StoredBuffer final : public DriverBuffer {
 
   absl::Status CopyFrom(const Memory& source, const Dimensions& dimensions) override;
   absl::Status CopyTo(const Memory& target) const override;
+  absl::Status Clear(const Dimensions& shape) override;
   absl::StatusOr<Dimensions> GetShape() const override;
 
   absl::StatusOr<Reading> Read() const;

@@ -30,6 +30,10 @@ struct Allocation {
   std::vector<std::shared_ptr<const PreparedModel>> models;
   std::vector<BufferRole> input_roles;
   std::vector<BufferRole> output_roles;
+
+  // Lets one run have it as both an input and an output. The run reads what it holds, and leaves
+  // the next value there, in place if it can.
+  bool is_state = false;
 };
 
 // A role by the id of its model's interface.
@@ -62,6 +66,7 @@ class DriverBuffer {
   virtual ~DriverBuffer() = default;
 
   const OperandInfo& operand() const { return operand_; }
+  bool is_state() const { return is_state_; }
   bool Serves(const ModelInterface& model, Direction direction, int32_t index) const {
     return roles_.contains({model.id, direction, index});
   }
@@ -74,20 +79,27 @@ class DriverBuffer {
   virtual absl::Status CopyFrom(const Memory& source, const Dimensions& dimensions) = 0;
   virtual absl::Status CopyTo(const Memory& target) const = 0;
 
+  // Makes it hold bytes of zero. `shape` is resolved, so a size of 0 makes it empty.
+  virtual absl::Status Clear(const Dimensions& shape) = 0;
+
   // The shape of what it holds. An uninitialized buffer is a general failure, here and in CopyTo.
   virtual absl::StatusOr<Dimensions> GetShape() const = 0;
 
  protected:
-  DriverBuffer(OperandInfo operand, RoleSet roles)
-      : operand_(std::move(operand)), roles_(std::move(roles)) {}
+  DriverBuffer(OperandInfo operand, RoleSet roles, bool is_state = false)
+      : operand_(std::move(operand)), is_state_(is_state), roles_(std::move(roles)) {}
 
   // The rules of CopyFrom. Returns the shape of the data.
   absl::StatusOr<Dimensions> ValidateSource(const Memory& source,
                                             const Dimensions& dimensions) const;
   absl::Status ValidateTarget(const Memory& target, const Dimensions& shape) const;
 
+  // The rule of Clear. Returns the size of the data.
+  absl::StatusOr<int64_t> ValidateShape(const Dimensions& shape) const;
+
  private:
   const OperandInfo operand_;
+  const bool is_state_;
   RoleSet roles_;
 };
 

@@ -75,6 +75,10 @@ struct ExecuteOptions {
   std::stop_token cancellation;                                 // Ends the run early.
   Hints hints;
   bool profile = false;  // Times each command, which makes the run slower.
+
+  // Asks for outputs that have too little room to come back in ExecutionResult::spills, so that the
+  // model need not run again.
+  bool spill_outputs = false;
 };
 
 struct FenceOptions {

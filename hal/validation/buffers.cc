@@ -105,4 +105,11 @@ absl::Status DriverBuffer::ValidateTarget(const Memory& target, const Dimensions
   return CheckExactSize(target, operand_.WithShape(shape));
 }
 
+absl::StatusOr<int64_t> DriverBuffer::ValidateShape(const Dimensions& shape) const {
+  if (!Satisfies(shape, operand_.shape()) || (!operand_.is_tensor() && !shape.empty())) {
+    return InvalidArgument(ShapeText(shape), " is not a shape of ", operand_);
+  }
+  return CheckedByteSize(operand_, shape);
+}
+
 }  // namespace nnhal

@@ -37,6 +37,7 @@ class CheckingBuffer final : public DriverBuffer {
     return ValidateSource(source, dimensions).status();
   }
   absl::Status CopyTo(const Memory& target) const override { return ValidateTarget(target, {1}); }
+  absl::Status Clear(const Dimensions& shape) override { return ValidateShape(shape).status(); }
   absl::StatusOr<Dimensions> GetShape() const override { return operand().dimensions; }
 };
 

@@ -17,7 +17,7 @@ class RemoteBuffer final : public DriverBuffer, public RemoteObject {
  public:
   RemoteBuffer(const ValidatedAllocation& allocation, std::shared_ptr<DaemonLink> link,
                std::shared_ptr<Connection> connection, Handle handle, LastingHandle::Remake remake)
-      : DriverBuffer(allocation.operand(), allocation.roles()),
+      : DriverBuffer(allocation.operand(), allocation.roles(), allocation->is_state),
         handle_(std::move(link), std::move(connection), handle, std::move(remake)) {}
 
   absl::StatusOr<Handle> HandleAt(Connection& connection) const override {
@@ -32,6 +32,11 @@ class RemoteBuffer final : public DriverBuffer, public RemoteObject {
   absl::Status CopyTo(const Memory& target) const override {
     NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
     return buffer->connection()->CopyFromBuffer(buffer->get(), target);
+  }
+
+  absl::Status Clear(const Dimensions& shape) override {
+    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+    return buffer->connection()->ClearBuffer(buffer->get(), shape);
   }
 
   absl::StatusOr<Dimensions> GetShape() const override {
@@ -49,8 +54,11 @@ class RemoteBuffer final : public DriverBuffer, public RemoteObject {
 LastingHandle::Remake Allocator(const std::string& device, const ValidatedAllocation& validated) {
   const std::vector<std::weak_ptr<const PreparedModel>> models(validated->models.begin(),
                                                                validated->models.end());
-  const Allocation roles = {
-      validated.operand().dimensions, {}, validated->input_roles, validated->output_roles};
+  const Allocation roles = {validated.operand().dimensions,
+                            {},
+                            validated->input_roles,
+                            validated->output_roles,
+                            validated->is_state};
   return [=](Connection& connection) -> absl::StatusOr<Handle> {
     Allocation allocation = roles;
     std::vector<std::shared_ptr<const PreparedModel>> alive;

@@ -210,7 +210,9 @@ class GrpcConnection final : public Connection,
 
   absl::StatusOr<Handle> AllocateBuffer(const std::string& device, const Allocation& allocation,
                                         std::span<const Handle> models) override {
+    if (allocation.is_state) NNHAL_RETURN_IF_ERROR(CheckOffersState());
     auto request = InLease<v1::AllocateBufferRequest>();
+    request.set_is_state(allocation.is_state);
     request.set_device(device);
     request.mutable_models()->Add(models.begin(), models.end());
     proto::Encode(allocation.input_roles, *request.mutable_input_roles());
@@ -233,6 +235,15 @@ class GrpcConnection final : public Connection,
                            CopyRequest<v1::CopyFromBufferRequest>(buffer, target));
     NNHAL_RETURN_IF_ERROR(channel_->Call(request).status());
     return pools_->Download(target, std::span(target.data(), target.size()));
+  }
+
+  absl::Status ClearBuffer(Handle buffer, const Dimensions& shape) override {
+    NNHAL_RETURN_IF_ERROR(CheckOffersState());
+    auto request = InLease<v1::CopyToBufferRequest>();
+    request.set_buffer(buffer);
+    request.set_zeros(true);
+    NNHAL_RETURN_IF_ERROR(proto::Encode(shape, *request.mutable_dimensions()));
+    return channel_->Call(request).status();
   }
 
   absl::StatusOr<Dimensions> GetBufferShape(Handle buffer) override {
@@ -277,6 +288,11 @@ class GrpcConnection final : public Connection,
     message.set_buffer(buffer);
     message.set_pool(pool);
     return message;
+  }
+
+  absl::Status CheckOffersState() const {
+    if (Offers(features::kState)) return absl::OkStatus();
+    return Unsupported("the daemon cannot keep state: it lacks the feature ", features::kState);
   }
 
   absl::Status CheckCanShare(const Request& request) const {

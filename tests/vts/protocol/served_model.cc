@@ -20,6 +20,7 @@ class Token final : public DriverBuffer, public RemoteObject {
     return GetShape().status();
   }
   absl::Status CopyTo(const Memory& /*target*/) const override { return GetShape().status(); }
+  absl::Status Clear(const Dimensions& /*shape*/) override { return GetShape().status(); }
   absl::StatusOr<Dimensions> GetShape() const override { return Unsupported("it is only a name"); }
 
  private:
