@@ -32,6 +32,10 @@ struct Tensor : TensorType {
   // The operand as the model declared it, for a backend that wants BackendInfo::wants_sent_form.
   // Null if a pass made the tensor.
   std::shared_ptr<const OperandInfo> sent;
+
+  // Bit i is set if the size of axis i was open. The model is then compiled again for other sizes
+  // of it, so a backend that is slow to build a kernel should not tie one to this size.
+  uint32_t open_axes = 0;
 };
 
 // An operation as the model gave it.
