@@ -25,7 +25,8 @@ inline constexpr std::string_view kSavedWork = "saved-work";
 inline constexpr std::string_view kSpills = "spills";
 inline constexpr std::string_view kState = "state";
 inline constexpr std::string_view kAll[] = {
-    kBuffers, kBursts, kCache, kDescribe, kFences, kGeneralTensors, kNames, kPoolStreams, kReusable, kSavedWork, kSpills, kState,
+    kBuffers, kBursts,      kCache,    kDescribe,  kFences, kGeneralTensors,
+    kNames,   kPoolStreams, kReusable, kSavedWork, kSpills, kState,
 };
 }  // namespace features
 

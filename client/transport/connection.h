@@ -84,8 +84,7 @@ class Connection {
   virtual absl::StatusOr<Handle> PrepareModel(const std::string& device, const Model& model,
                                               const PrepareOptions& options) = 0;
   virtual absl::StatusOr<Handle> PrepareModelFromCache(const std::string& device,
-                                                       const CacheFiles& files,
-                                                       Deadline deadline,
+                                                       const CacheFiles& files, Deadline deadline,
                                                        const std::string& name) = 0;
   virtual absl::StatusOr<ModelDescription> DescribeModel(Handle model) = 0;
 

@@ -94,7 +94,8 @@ int64_t SizeTable::Divide(int64_t size, int64_t divisor) {
     const std::string text = Text(x);
     return text.find_first_of(" *") == std::string::npos ? text : "(" + text + ")";
   };
-  return Intern({{{"(" + operand(size) + " / " + operand(divisor) + ")"}, 1}}, {Origin::kDivide, size, divisor});
+  return Intern({{{"(" + operand(size) + " / " + operand(divisor) + ")"}, 1}},
+                {Origin::kDivide, size, divisor});
 }
 
 absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
@@ -109,7 +110,8 @@ absl::StatusOr<Dimensions> SizeTable::Broadcast(std::span<const int64_t> a,
     if (from_a == from_b || from_a == 1 || from_b == 1) {
       size = from_a == 1 ? from_b : from_a;
     } else if (IsOpen(high)) {
-      size = Intern({{{"broadcast(" + Text(high) + ", " + Text(low) + ")"}, 1}}, {Origin::kBroadcast, high, low});
+      size = Intern({{{"broadcast(" + Text(high) + ", " + Text(low) + ")"}, 1}},
+                    {Origin::kBroadcast, high, low});
     } else if (IsOpen(low)) {
       size = high;
     } else {

@@ -25,7 +25,9 @@ bool HasOpenSize(std::span<const int64_t> shape);
 constexpr bool MayBeEqual(int64_t a, int64_t b) { return a == b || IsOpen(a) || IsOpen(b); }
 bool MayBeEqual(std::span<const int64_t> a, std::span<const int64_t> b);
 
-constexpr bool MayDivide(int64_t divisor, int64_t size) { return IsOpen(size) || size % divisor == 0; }
+constexpr bool MayDivide(int64_t divisor, int64_t size) {
+  return IsOpen(size) || size % divisor == 0;
+}
 
 // Arithmetic on sizes. On known ones it is plain arithmetic, and stores nothing.
 class SizeTable {
@@ -85,8 +87,8 @@ class SizeTable {
   std::map<Polynomial, int64_t> numbers_;
 };
 
-// What the open sizes of a table are in one run. The named and the opaque ones are given, each before
-// any size that was made after it is asked for. The table outlives this, unchanged.
+// What the open sizes of a table are in one run. The named and the opaque ones are given, each
+// before any size that was made after it is asked for. The table outlives this, unchanged.
 class SizeValues {
  public:
   explicit SizeValues(const SizeTable& table);

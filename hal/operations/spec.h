@@ -114,8 +114,8 @@ struct OperationSpec {
   // bound, and the node gets one more output, a TENSOR_INT32 of shape [1], for the real count.
   bool counts_rows = false;
 
-  // Whether `resolve` works on the sizes of hal/model/size_table.h. What it says then is a forecast,
-  // which the driver checks against its answer for the real sizes.
+  // Whether `resolve` works on the sizes of hal/model/size_table.h. What it says then is a
+  // forecast, which the driver checks against its answer for the real sizes.
   bool takes_open_sizes = false;
 
   bool swaps_inputs = false;  // Whether its node has the first two data inputs the other way round.

@@ -39,7 +39,8 @@ absl::Status ResolveSlice(Resolver& resolver) {
       if (size[axis] < -1 && !resolver.IsOpenValue("size", size[axis])) {
         return InvalidArgument("size[", axis, "] must be at least -1, got ", size[axis]);
       }
-      slice.size[axis] = size[axis] == -1 ? resolver.sizes().Excess(slice.size[axis], begin) : size[axis];
+      slice.size[axis] =
+          size[axis] == -1 ? resolver.sizes().Excess(slice.size[axis], begin) : size[axis];
       continue;
     }
     const int64_t remaining = slice.size[axis] - begin;
@@ -82,7 +83,8 @@ absl::Status ResolveStridedSlice(Resolver& resolver) {
       const auto bound = [&](std::string_view name, int64_t value) {
         if (value == INT32_MAX) return input[axis];
         if (value >= 0 || resolver.IsOpenValue(name, value)) return value;
-        return IsOpen(input[axis]) ? sizes.Offset(input[axis], value) : ClampBound(value, input[axis], 1);
+        return IsOpen(input[axis]) ? sizes.Offset(input[axis], value)
+                                   : ClampBound(value, input[axis], 1);
       };
       // The forecast is that no bound lies outside, as is usual.
       const int64_t begin = in_mask("begin_mask") ? 0 : bound("begin", begins[axis]);
@@ -92,7 +94,9 @@ absl::Status ResolveStridedSlice(Resolver& resolver) {
         slice.size[axis] = 1;
         continue;
       }
-      slice.size[axis] = stride > 0 ? sizes.Divide(sizes.Offset(sizes.Excess(end, begin), stride - 1), stride) : sizes.Opaque();
+      slice.size[axis] =
+          stride > 0 ? sizes.Divide(sizes.Offset(sizes.Excess(end, begin), stride - 1), stride)
+                     : sizes.Opaque();
       shape.push_back(slice.size[axis]);
       continue;
     }
@@ -183,8 +187,9 @@ OperationFamily IndexingOperations() {
        .name = "STRIDED_SLICE",
        .op = Op::kSlice,
        .types = FloatsAndQuant8(),
-       .signatures = {{{kInput.Rank(1, 4), OpenList("begin").Saturates(), OpenList("end").Saturates(),
-                        List("strides").Saturates(), Parameter("begin_mask"), Parameter("end_mask"),
+       .signatures = {{{kInput.Rank(1, 4), OpenList("begin").Saturates(),
+                        OpenList("end").Saturates(), List("strides").Saturates(),
+                        Parameter("begin_mask"), Parameter("end_mask"),
                         Parameter("shrink_axis_mask")},
                        {kOutput.Rank(1, 4)}}},
        .resolve = ResolveStridedSlice,

@@ -88,7 +88,8 @@ absl::Status ResolveRange(Resolver& resolver) {
                                  resolver.Int("start"), resolver.Int("step")};
   resolver.SetParameters(range);
   if (const int64_t end = resolver.Int("limit"); resolver.IsOpenValue("limit", end)) {
-    const bool counts_up = range.integer_step == 1 && range.integer_start >= 0 && range.integer_start <= kMaxDimension;
+    const bool counts_up =
+        range.integer_step == 1 && range.integer_start >= 0 && range.integer_start <= kMaxDimension;
     SizeTable& sizes = resolver.sizes();
     resolver.SetOutputShape({counts_up ? sizes.Excess(end, range.integer_start) : sizes.Opaque()});
     return absl::OkStatus();
@@ -135,7 +136,8 @@ OperationFamily PositionOperations() {
        .name = "SCATTER_ND",
        .op = Op::kScatterNd,
        .types = Numbers(),
-       .signatures = {{{kIndices, Data("updates"), Parameter("shape", AnyIndex{}).Rank(1).TakesOpenValues()},
+       .signatures = {{{kIndices, Data("updates"),
+                        Parameter("shape", AnyIndex{}).Rank(1).TakesOpenValues()},
                        {Data("output")}}},
        .resolve = ResolveScatterNd,
        .takes_open_sizes = true},
@@ -159,7 +161,8 @@ OperationFamily PositionOperations() {
        .name = "RANGE",
        .op = Op::kRange,
        .types = {{kF32}, {kTensorFloat64}, {kI32}, {kI64}},
-       .signatures = {{{Parameter("start", kT).Rank(0, 1), Parameter("limit", kT).Rank(0, 1).TakesOpenValues(),
+       .signatures = {{{Parameter("start", kT).Rank(0, 1),
+                        Parameter("limit", kT).Rank(0, 1).TakesOpenValues(),
                         Parameter("step", kT).Rank(0, 1)},
                        {Data("output").Rank(1)}}},
        .resolve = ResolveRange,

@@ -85,7 +85,8 @@ absl::Status ResolveFromSpace(Resolver& resolver) {
     output.height = sizes.Add(output.height, sizes.Add(padding.before[0], padding.after[0]));
     output.width = sizes.Add(output.width, sizes.Add(padding.before[1], padding.after[1]));
   }
-  if (!MayDivide(blocks.block_height, output.height) || !MayDivide(blocks.block_width, output.width)) {
+  if (!MayDivide(blocks.block_height, output.height) ||
+      !MayDivide(blocks.block_width, output.width)) {
     return InvalidArgument("the block must divide the image of ", output.height, " x ",
                            output.width, ", got ", blocks.block_height, " x ", blocks.block_width);
   }
@@ -152,7 +153,8 @@ OperationFamily RearrangementOperations() {
        .name = "SPACE_TO_BATCH_ND",
        .op = Op::kSpaceToBatch,
        .types = FloatsAndQuant8(),
-       .signatures = BlockSignatures({kBlockShape, Parameter("paddings", kI32).Rank(2).TakesOpenValues()}),
+       .signatures =
+           BlockSignatures({kBlockShape, Parameter("paddings", kI32).Rank(2).TakesOpenValues()}),
        .resolve = ResolveFromSpace<&ImageShape::batches>,
        .takes_open_sizes = true},
       {.type = OperationType::kChannelShuffle,

@@ -30,7 +30,8 @@ absl::Status ResolveReshape(Resolver& resolver) {
   int64_t* const inferred = std::ranges::find(shape, -1);
   if (inferred != shape.end()) *inferred = 1;
   Dimensions known = shape;
-  std::ranges::replace_if(known, [&](int64_t size) { return resolver.IsOpenValue("shape", size); }, 1);
+  std::ranges::replace_if(
+      known, [&](int64_t size) { return resolver.IsOpenValue("shape", size); }, 1);
   if (std::ranges::any_of(known, [](int64_t size) { return size < 0; })) {
     return InvalidArgument("shape may have one -1 and no other negative size, got ",
                            ShapeText(requested));
