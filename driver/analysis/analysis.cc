@@ -10,9 +10,11 @@
 #include "driver/compile/lowering.h"
 #include "driver/loops/loop_analyzer.h"
 #include "driver/passes/passes.h"
+#include "driver/shapes/shape_arithmetic.h"
 #include "hal/base/status.h"
 #include "hal/graph/constant_bytes.h"
 #include "hal/operations/built_in.h"
+#include "hal/operations/table.h"
 
 namespace nnhal::driver {
 namespace {
@@ -142,7 +144,7 @@ class Analyzer {
   // Recurses no deeper than the validator lets subgraphs nest.
   std::shared_ptr<const SubgraphFacts> Analyze(int64_t index) {
     const auto result = std::make_shared<SubgraphFacts>(
-        SubgraphFacts{model_, index, DeclaredFacts(model_, index), {}, context_});
+        SubgraphFacts{model_.shared(), index, DeclaredFacts(model_, index), {}, context_});
     SubgraphFacts& facts = *result;
     facts.operations.resize(facts.subgraph().operations.size());
     for (int32_t i = 0; i < std::ssize(facts.operations) && CheckStillWanted(options_).ok(); ++i) {
@@ -178,6 +180,7 @@ class Analyzer {
     NNHAL_RETURN_IF_ERROR(FoldInputs(facts, index));
     const auto inputs = StaticInputs(facts, operation, arguments);
     if (!inputs) {
+      if (MarkIfShapeArithmetic(facts, index)) return absl::OkStatus();
       const Graph declared = LowerUnresolved(facts, index);
       NNHAL_RETURN_IF_ERROR(backend_.SupportsUnresolved(declared, declared.nodes[0]), label());
       return absl::OkStatus();
@@ -189,11 +192,13 @@ class Analyzer {
     facts.operations[index].state = OperationState::kResolved;
     for (const Node& node : graph.nodes) facts.operations[index].work += node.work;
     if (!arguments || !arguments->spec().counts_rows) {
-      if (arguments && inputs->empty() && TryToFold(facts, index, graph)) return absl::OkStatus();
+      const bool is_constant = arguments && (inputs->empty() || ReadsOnlyShape(arguments->spec().op));
+      if (is_constant && TryToFold(facts, index, graph)) return absl::OkStatus();
       for (size_t i = 0; i < operation.outputs.size(); ++i) {
         SetShape(facts.operands[operation.outputs[i]], graph.tensors[graph.outputs[i]]);
       }
     }
+    if (MarkIfShapeArithmetic(facts, index)) return absl::OkStatus();
     NNHAL_RETURN_IF_ERROR(CheckCanRun(backend_, graph), label());
     return absl::OkStatus();
   }
@@ -216,7 +221,8 @@ class Analyzer {
       return false;
     }
     std::optional<ConstantFolder::Values> values =
-        folder_.Fold(graph, SavedFor(options_, "folded", facts.index, index));
+        graph.inputs.empty() ? folder_.Fold(graph, SavedFor(options_, "folded", facts.index, index))
+        : Values{ShapeBytes(FindOperation(facts.subgraph().operations[index].type)->op, graph.tensors[graph.inputs[0]].dimensions, graph.tensors[graph.outputs[0]].element)};
     if (!values) return false;
     for (size_t i = 0; i < outputs.size(); ++i) {
       SetShape(facts.operands[outputs[i]], graph.tensors[graph.outputs[i]]);

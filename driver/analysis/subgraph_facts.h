@@ -14,6 +14,9 @@ namespace nnhal::driver {
 
 struct KnownOperand : OperandInfo {
   std::shared_ptr<const std::byte> constant;  // If it is a constant of the model, or a folded one.
+
+  // If set, it has the scales that `extra_params` has given up. See RetainedFacts.
+  std::shared_ptr<const ChannelQuantization> shared_channels;
 };
 
 struct OperandFacts {
@@ -21,6 +24,8 @@ struct OperandFacts {
 
   // Whether it is there in every run, with the shape in `tensor`. If not, that shape is declared.
   bool resolved = false;
+
+  bool follows_from_shapes = false;  // See driver/shapes/shape_arithmetic.h.
 
   // The operation that would make it from compressed weights. See compressed_weights.h.
   static constexpr int32_t kNotDeferred = -1;
@@ -55,7 +60,7 @@ struct ModelContext {
 
 // All that is known of one subgraph before any run.
 struct SubgraphFacts {
-  ValidatedModel model;
+  std::shared_ptr<const Model> model;
   int64_t index = kMainSubgraph;
   std::vector<OperandFacts> operands;
   std::vector<OperationFacts> operations;

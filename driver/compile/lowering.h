@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "driver/analysis/subgraph_facts.h"
+#include "driver/compile/segment_outline.h"
 #include "hal/graph/graph.h"
 
 namespace nnhal::driver {
@@ -28,6 +29,13 @@ struct LoweringInput {
 absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, std::span<const int32_t> operations,
                             std::span<const LoweringInput> inputs, std::span<const int32_t> outputs,
                             std::shared_ptr<SizeTable> sizes = nullptr);
+
+// The same for a segment, whose shape arithmetic it evaluates.
+absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, const SegmentOutline& outline,
+                            std::span<const LoweringInput> inputs);
+
+// For a segment whose operations are all resolved.
+absl::StatusOr<Graph> LowerStatic(const SubgraphFacts& facts, const SegmentOutline& outline);
 
 // An operation that must wait for a run, alone and as Backend::SupportsUnresolved takes it.
 Graph LowerUnresolved(const SubgraphFacts& facts, int32_t operation);

@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "driver/compile/retained_facts.h"
+#include "driver/shapes/shape_arithmetic.h"
 #include "hal/base/status.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/general/control_flow.h"
@@ -23,7 +25,7 @@ class SubgraphPlanner {
  public:
   // `name` tells `part` from the other parts of its subgraph in the saved work.
   SubgraphPlanner(std::shared_ptr<const SubgraphFacts> facts, const SubgraphPart& part,
-                  std::string_view name, Backend& backend, WeightCache& weights,
+                  std::string_view name, Backend& backend, ModelWeights& weights,
                   const PrepareOptions& options)
       : facts_(std::move(facts)),
         subgraph_(facts_->subgraph()),
@@ -32,6 +34,9 @@ class SubgraphPlanner {
         backend_(backend),
         weights_(weights),
         options_(options),
+        retained_(*facts_, weights),
+        is_arithmetic_(FindShapeArithmetic(*facts_, part)),
+        is_evaluated_(subgraph_.operands.size()),
         writer_(subgraph_.operands.size(), kNoStep),
         last_user_(subgraph_.operands.size(), kNoStep),
         is_output_(subgraph_.operands.size()) {}
@@ -54,7 +59,7 @@ class SubgraphPlanner {
       } else {
         NNHAL_ASSIGN_OR_RETURN(
             plan_.steps[step].work,
-            Segment::Create(Outline(step), facts_, backend_, weights_,
+            Segment::Create(Outline(step), *facts_, retained_, {backend_, weights_, options_.tenant.memory},
                             SavedFor(options_, saved_kind_, facts_->index, first)));
       }
     }
@@ -72,19 +77,8 @@ class SubgraphPlanner {
     return IsControlFlow(subgraph_.operations[groups_[step][0]].type);
   }
 
-  // For each input of an operation, whether its value is needed before the operation can compile.
-  std::vector<bool> FindRunTimeParameters(int32_t index) const {
-    const Operation& operation = subgraph_.operations[index];
-    std::vector<bool> is_parameter(operation.inputs.size());
-    if (facts_->operations[index].state != OperationState::kUnresolved ||
-        IsVendorOperation(operation.type)) {
-      return is_parameter;
-    }
-    const absl::StatusOr<Arguments> arguments = MatchOperation(subgraph_, operation);
-    for (size_t i = 0; i < is_parameter.size(); ++i) {
-      is_parameter[i] = arguments->inputs()[i].port->is_parameter;
-    }
-    return is_parameter;
+  std::vector<int32_t> OperandsToRead(int32_t index) const {
+    return driver::OperandsToRead(*facts_, index, is_arithmetic_[index]);
   }
 
   bool CanJoinLastStep(int32_t index) const {
@@ -92,11 +86,9 @@ class SubgraphPlanner {
     if (groups_.empty() || IsControlFlow(operation.type)) return false;
     const Operation& previous = subgraph_.operations[groups_.back().back()];
     if (IsControlFlow(previous.type) || CountsRows(previous)) return false;
-    const std::vector<bool> is_parameter = FindRunTimeParameters(index);
-    for (size_t i = 0; i < is_parameter.size(); ++i) {
-      if (is_parameter[i] && writer_[operation.inputs[i]] == std::ssize(groups_) - 1) return false;
-    }
-    return true;
+    return std::ranges::none_of(OperandsToRead(index), [&](int32_t operand) {
+      return writer_[operand] == std::ssize(groups_) - 1 && !is_evaluated_[operand];
+    });
   }
 
   void SplitIntoSteps() {
@@ -108,6 +100,7 @@ class SubgraphPlanner {
       for (const int32_t operand : subgraph_.operations[index].inputs) last_user_[operand] = step;
       for (const int32_t operand : subgraph_.operations[index].outputs) {
         writer_[operand] = last_user_[operand] = step;
+        is_evaluated_[operand] = is_arithmetic_[index];
       }
     }
   }
@@ -117,16 +110,16 @@ class SubgraphPlanner {
     std::unordered_map<int32_t, size_t> input_positions;
     for (const int32_t index : outline.operations) {
       const Operation& operation = subgraph_.operations[index];
-      const std::vector<bool> is_parameter = FindRunTimeParameters(index);
-      for (size_t i = 0; i < operation.inputs.size(); ++i) {
-        const int32_t operand = operation.inputs[i];
+      if (is_arithmetic_[index]) outline.arithmetic.push_back(index);
+      for (const int32_t operand : operation.inputs) {
         if (writer_[operand] == step || facts_->operands[operand].is_constant() ||
             subgraph_.operands[operand].lifetime == OperandLifetime::kNoValue) {
           continue;
         }
-        const auto [position, is_new] = input_positions.emplace(operand, outline.inputs.size());
-        if (is_new) outline.inputs.push_back({operand});
-        if (is_parameter[i]) outline.inputs[position->second].is_parameter = true;
+        if (input_positions.emplace(operand, outline.inputs.size()).second) outline.inputs.push_back({operand});
+      }
+      for (const int32_t operand : OperandsToRead(index)) {
+        if (const auto input = input_positions.find(operand); input != input_positions.end()) outline.inputs[input->second].is_parameter = true;
       }
       for (const int32_t operand : operation.outputs) {
         if (last_user_[operand] == step && !is_output_[operand]) continue;
@@ -134,6 +127,7 @@ class SubgraphPlanner {
         outline.outputs.push_back(operand);
       }
     }
+    std::ranges::sort(outline.arithmetic);
     return outline;
   }
 
@@ -174,8 +168,11 @@ class SubgraphPlanner {
   const SubgraphPart& part_;
   const std::string saved_kind_;
   Backend& backend_;
-  WeightCache& weights_;
+  ModelWeights& weights_;
   const PrepareOptions& options_;
+  RetainedFacts retained_;
+  const std::vector<bool> is_arithmetic_;  // By operation.
+  std::vector<bool> is_evaluated_;  // By operand: whether such an operation writes it.
   std::vector<std::vector<int32_t>> groups_;  // The operations of each step.
   std::vector<int32_t> writer_;               // Steps, by operand.
   std::vector<int32_t> last_user_;

@@ -4,7 +4,6 @@
 
 #include "driver/compile/memory_planner.h"
 #include "driver/passes/graph_text.h"
-#include "driver/passes/passes.h"
 #include "driver/passes/signed_graph.h"
 #include "hal/base/status.h"
 #include "hal/graph/weight_cache.h"
@@ -44,10 +43,6 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
                                          const Options& options) {
   std::vector<std::byte>* const saved = options.saved;
   const BackendInfo& info = backend.info();
-  PassTarget target = {backend, options.folder};
-  // A model is charged for its constants once, and not for each of its shapes.
-  if (options.is_for_every_run) target.constant_budget = kMaxFoldedBytes;
-  Optimize(graph, target);
   if (info.optimizations.uint8_as_int8) AddSignFlips(graph);
   Program program(backend);
   if (info.copies_constants) {

@@ -14,11 +14,10 @@
 
 namespace nnhal::driver {
 
-// One Graph, optimized, planned and recorded for one backend, which must outlive it. Thread-safe.
+// One optimized Graph, planned and recorded for one backend, which must outlive it. Thread-safe.
 class Program {
  public:
   struct Options {
-    Backend* folder = nullptr;  // Computes the constants that passes make.
     int64_t subgraph = kMainSubgraph;
     bool is_for_every_run = false;  // If not, it is one of many, for some shapes.
 

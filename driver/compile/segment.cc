@@ -1,112 +1,119 @@
 #include "driver/compile/segment.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
+#include "driver/compile/retained_facts.h"
 #include "driver/passes/graph_text.h"
 #include "driver/passes/passes.h"
+#include "driver/shapes/executable.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
 namespace nnhal::driver {
+namespace {
 
-absl::StatusOr<Graph> LowerStatic(const SubgraphFacts& facts, const SegmentOutline& outline) {
-  std::vector<LoweringInput> inputs;
-  for (const SegmentOutline::Input& input : outline.inputs) {
-    const KnownOperand& known = facts.operands[input.operand].tensor;
-    inputs.push_back({.operand = input.operand, .dimensions = known.dimensions});
-  }
-  return Lower(facts, outline.operations, inputs, outline.outputs);
+// About what a backend records for a node, weights aside.
+constexpr int64_t kBytesPerNode = 1024;
+
+// A large graph keeps fewer shapes, but always this many.
+constexpr size_t kLeastCachedShapes = 4;
+constexpr int64_t kMostCachedBytes = 4 << 20;
+
+// A backend that asks for no optimization is an oracle, and should not depend on forecasts. The
+// sent form of an operation holds sizes that specializing does not reach.
+bool TakesExecutables(const BackendInfo& backend) {
+  return backend.optimizations.fold_constants && !backend.wants_sent_form && backend.extensions.empty();
 }
 
-absl::StatusOr<Graph> LowerOpen(const SubgraphFacts& facts, const SegmentOutline& outline) {
-  const auto sizes = std::make_shared<SizeTable>();
-  std::set<std::string> taken;
-  for (const SegmentOutline::Input& input : outline.inputs) {
-    const std::vector<std::string>& names = facts.operands[input.operand].tensor.size_names;
-    taken.insert(names.begin(), names.end());
-  }
-  std::vector<LoweringInput> inputs;
-  for (const auto& [operand, is_parameter] : outline.inputs) {
-    const KnownOperand& known = facts.operands[operand].tensor;
-    if (is_parameter) return Unsupported("the value of operand ", operand, " steers a shape");
-    if (known.is_tensor() && !known.shape().has_rank())
-      return Unsupported("operand ", operand, " has no known rank");
-    Dimensions shape = known.dimensions;
-    for (size_t axis = 0; axis < shape.size() && !known.is_exact; ++axis) {
-      if (shape[axis] != 0) continue;
-      std::string name = known.size_names.empty() ? "" : known.size_names[axis];
-      if (name.empty()) {
-        name = Text("t", inputs.size(), ".", axis);
-        while (taken.contains(name)) name += '_';
-      }
-      shape[axis] = sizes->Named(name);
-    }
-    inputs.push_back({.operand = operand, .dimensions = std::move(shape)});
-  }
-  return Lower(facts, outline.operations, inputs, outline.outputs, sizes);
-}
+}  // namespace
 
-Segment::Segment(SegmentOutline outline, std::shared_ptr<const SubgraphFacts> facts,
-                 Backend& backend, WeightCache& weights)
-    : outline_(std::move(outline)),
-      facts_(std::move(facts)),
-      backend_(backend),
-      weights_(weights) {}
+Segment::Segment(SegmentOutline outline, Target target)
+    : outline_(std::move(outline)), target_(std::move(target)) {}
 
-absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
-                                                         std::shared_ptr<const SubgraphFacts> facts,
-                                                         Backend& backend, WeightCache& weights,
+Segment::~Segment() = default;
+
+absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline, const SubgraphFacts& facts,
+                                                         RetainedFacts& retained, Target target,
                                                          std::vector<std::byte>* saved) {
-  const bool is_static = std::ranges::all_of(outline.operations, [&](int32_t index) {
-    return facts->operations[index].state == OperationState::kResolved;
+  const bool is_static = outline.arithmetic.empty() && std::ranges::all_of(outline.operations, [&](int32_t index) {
+    return facts.operations[index].state == OperationState::kResolved;
   });
-  std::unique_ptr<Segment> segment(
-      new Segment(std::move(outline), std::move(facts), backend, weights));
-  if (!is_static) return segment;
-
-  NNHAL_ASSIGN_OR_RETURN(Graph graph, LowerStatic(*segment->facts_, segment->outline_));
-  NNHAL_ASSIGN_OR_RETURN(segment->static_program_,
-                         segment->Compile(std::move(graph), /*is_for_every_run=*/true, saved));
-  segment->facts_ = nullptr;
+  Backend& backend = target.backend;
+  std::unique_ptr<Segment> segment(new Segment(std::move(outline), std::move(target)));
+  if (is_static) {
+    NNHAL_ASSIGN_OR_RETURN(Graph graph, LowerStatic(facts, segment->outline_));
+    Optimize(graph, {backend, facts.context->folder.get(), kMaxFoldedBytes});
+    NNHAL_ASSIGN_OR_RETURN(Program program, Program::Compile(std::move(graph), backend, segment->target_.weights,
+                                                             {facts.index, /*is_for_every_run=*/true, saved}));
+    segment->static_program_ = std::make_unique<const Program>(std::move(program));
+    return segment;
+  }
+  if (TakesExecutables(backend.info())) {
+    absl::StatusOr<Executable> executable = Executable::Create(facts, segment->outline_, kMaxFoldedBytes);
+    if (executable.ok()) segment->executable_ = std::make_unique<Executable>(*std::move(executable));
+  }
+  Graph* const graph = segment->executable_ != nullptr ? &segment->executable_->graph() : nullptr;
+  NNHAL_ASSIGN_OR_RETURN(segment->facts_, retained.Add(segment->outline_.operations, graph));
   return segment;
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
-    const std::vector<LoweringInput>& inputs) const {
+    const std::vector<LoweringInput>& inputs, const ExecuteOptions& options) const {
   std::unique_lock lock(mutex_);
-  if (const auto hit = std::ranges::find(cache_, inputs, &CacheEntry::inputs);
-      hit != cache_.end()) {
+  if (const auto hit = std::ranges::find(cache_, inputs, &Specialization::inputs); hit != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, hit);
     return hit->program;
   }
   lock.unlock();  // Runs with shapes that are cached need not wait for this one.
-  NNHAL_ASSIGN_OR_RETURN(Graph graph,
-                         Lower(*facts_, outline_.operations, inputs, outline_.outputs));
-  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
-                         Compile(std::move(graph), /*is_for_every_run=*/false));
+
+  NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
+  NNHAL_ASSIGN_OR_RETURN(Graph graph, GraphFor(inputs));
+  NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
+  const int64_t bytes = kBytesPerNode * (std::ssize(graph.nodes) + 1);
+  NNHAL_ASSIGN_OR_RETURN(Charge charge, MakeRoom(bytes));
+  NNHAL_ASSIGN_OR_RETURN(Program compiled, Program::Compile(std::move(graph), target_.backend, target_.weights, {facts_->index}));
+  auto program = Bundle(std::make_shared<const Program>(std::move(compiled)), std::move(charge));
+
+  // An old one goes only now, since it may hold weights that the new one shares.
+  std::list<Specialization> evicted;
   lock.lock();
   cache_.push_front({inputs, program});
-  if (cache_.size() > kMaxCachedShapes) cache_.pop_back();
+  const size_t most = std::clamp<size_t>(kMostCachedBytes / bytes, kLeastCachedShapes, kMaxCachedShapes);
+  while (cache_.size() > most) evicted.splice(evicted.end(), cache_, std::prev(cache_.end()));
+  lock.unlock();
   return program;
+}
+
+absl::StatusOr<Graph> Segment::GraphFor(std::span<const LoweringInput> inputs) const {
+  if (executable_ != nullptr) {
+    if (std::optional<Graph> graph = executable_->Specialize(*facts_, inputs)) return *std::move(graph);
+  }
+  NNHAL_ASSIGN_OR_RETURN(Graph graph, Lower(*facts_, outline_, inputs));
+  // With no budget for new constants, which each shape would make again.
+  Optimize(graph, {target_.backend, facts_->context->folder.get()});
+  for (Tensor& tensor : graph.tensors) {
+    if (tensor.constant == nullptr) tensor.open_axes = (1U << tensor.rank()) - 1;
+  }
+  return graph;
+}
+
+// Cached shapes give way before a run is refused.
+absl::StatusOr<Charge> Segment::MakeRoom(int64_t bytes) const {
+  absl::StatusOr<Charge> charge = target_.memory.Take(bytes);
+  if (charge.ok()) return charge;
+  {
+    const std::scoped_lock lock(mutex_);
+    cache_.clear();
+  }
+  return target_.memory.Take(bytes);
 }
 
 std::string Segment::Describe() const {
   if (static_program_ != nullptr) return static_program_->text();
-  absl::StatusOr<Graph> graph = LowerOpen(*facts_, outline_);
-  if (!graph.ok()) return Text("# Only a run decides this graph: ", graph.status().message(), "\n");
-  Optimize(*graph, {backend_, facts_->context->folder.get()});
-  return GraphText(*graph);
-}
-
-absl::StatusOr<std::shared_ptr<const Program>> Segment::Compile(
-    Graph graph, bool is_for_every_run, std::vector<std::byte>* saved) const {
-  NNHAL_ASSIGN_OR_RETURN(
-      Program program,
-      Program::Compile(std::move(graph), backend_, weights_,
-                       {facts_->context->folder.get(), facts_->index, is_for_every_run, saved}));
-  return std::make_shared<const Program>(std::move(program));
+  if (executable_ != nullptr) return GraphText(executable_->graph());
+  const absl::StatusOr<Executable> open = Executable::Create(*facts_, outline_, /*constant_budget=*/0);
+  return open.ok() ? GraphText(open->graph()) : Text("# Only a run decides this graph: ", open.status().message(), "\n");
 }
 
 }  // namespace nnhal::driver

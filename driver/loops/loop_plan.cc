@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "driver/passes/passes.h"
 #include "hal/base/status.h"
 
 namespace nnhal::driver::loops {
@@ -71,9 +72,9 @@ absl::Status PlanUnrolled(const SubgraphFacts& body, Backend& backend, WeightCac
     }
   }
   auto [graph, sources] = Unroll(pass, ports, plan.loop->passes.count);
+  Optimize(graph, {backend, body.context->folder.get(), kMaxFoldedBytes});
   NNHAL_ASSIGN_OR_RETURN(plan.unrolled, Program::Compile(std::move(graph), backend, weights,
-                                                         {body.context->folder.get(), body.index,
-                                                          /*is_for_every_run=*/true}));
+                                                         {body.index, /*is_for_every_run=*/true}));
   plan.unrolled_slots = std::move(sources);
   return absl::OkStatus();
 }

@@ -176,9 +176,10 @@ class Printer {
     if (tensor.constant != nullptr && IsFloat(tensor.element) && tensor.element_count() == 1) {
       return absl::StrCat(LoadElement(tensor.element, tensor.constant.get(), 0));
     }
-    if (names_[id].empty())
-      absl::StrAppend(&text_, Define(id),
-                      tensor.constant != nullptr ? " = constant\n" : " = empty\n");
+    if (names_[id].empty()) {
+      const char* origin = std::ranges::count(tensor.dimensions, 0) > 0 ? "empty" : "shape_arithmetic";
+      absl::StrAppend(&text_, Define(id), " = ", tensor.constant != nullptr ? "constant" : origin, "\n");
+    }
     return names_[id];
   }
 

@@ -100,7 +100,7 @@ absl::Status Interpreter::RunSegment(Frame& frame, const Segment& segment, bool 
   std::shared_ptr<const Program> cached;
   if (program == nullptr) {
     NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, outline));
-    NNHAL_ASSIGN_OR_RETURN(cached, segment.ProgramFor(segment_inputs_));
+    NNHAL_ASSIGN_OR_RETURN(cached, segment.ProgramFor(segment_inputs_, *options_));
     program = cached.get();
   }
   bool all_fit = true;
@@ -267,7 +267,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Interpreter::ProgramFor(
   NNHAL_RETURN_IF_ERROR(frame.Enter(inputs), SubgraphLabel(frame.plan.index));
   NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, segment.outline()));
   frame.Release(frame.plan.inputs);
-  NNHAL_ASSIGN_OR_RETURN(auto program, segment.ProgramFor(segment_inputs_),
+  NNHAL_ASSIGN_OR_RETURN(auto program, segment.ProgramFor(segment_inputs_, *options_),
                          SubgraphLabel(frame.plan.index));
   return program;
 }

@@ -43,10 +43,6 @@ absl::StatusOr<Resolution> Resolve(const Arguments& arguments, const ResolveOpti
       return InvalidArgument(input.port->name, " must have at least rank ", input.port->min_rank,
                              ", got shape ", ShapeText(input.info->dimensions));
     }
-    if (input.port->is_parameter && input.value == nullptr && input.info->element_count() != 0 &&
-        (input.open_values == nullptr || !input.port->takes_open_values)) {
-      return Unsupported("the value of ", input.port->name, " must be known");
-    }
     is_open = is_open || HasOpenSize(input.info->dimensions) ||
               (input.port->is_parameter && input.open_values != nullptr);
     keeps_rank_zero = keeps_rank_zero || (!input.port->is_parameter && input.info->is_tensor() &&
@@ -77,6 +73,10 @@ absl::Status Resolver::CopyParameterValues() {
     if (input.info->byte_size() > kMaxParameterBytes) {
       return InvalidArgument(input.port->name, " of shape ", ShapeText(input.info->dimensions),
                              " is above the limit of ", kMaxParameterBytes, " bytes");
+    }
+    const bool is_given = input.open_values != nullptr ? input.port->takes_open_values : input.value != nullptr;
+    if (!is_given && input.info->element_count() != 0) {
+      return Unsupported("the value of ", input.port->name, " must be known");
     }
     const ElementType type = ElementTypeOf(input.info->type);
     const bool is_index = std::holds_alternative<AnyIndex>(input.port->type);

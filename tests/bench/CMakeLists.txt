@@ -9,3 +9,6 @@ nnhal_test_program(empty_grpc_call SOURCES empty_grpc_call.cc LINKS nnhal_stubs 
 
 nnhal_test_program(loop_benchmark SOURCES loop_benchmark.cc HEADER_SET common
   LINKS nnhal_loop_terms nnhal_cpu)
+
+nnhal_test_program(shape_benchmark SOURCES shape_benchmark.cc HEADER_SET data
+  LINKS nnhal_open_models nnhal_driver nnhal_cpu)

@@ -13,6 +13,10 @@ nnhal_library(nnhal_loop_terms SOURCES loops/terms.cc loops/watched_device.cc
 nnhal_test(loops_test SOURCES loops/*_test.cc loops/random_loop.cc
   LINKS nnhal_loop_terms nnhal_test_backends nnhal_vts_harness nnhal_cpu)
 
+nnhal_library(nnhal_open_models SOURCES shapes/open_models.cc LINKS nnhal_builder HEADER_SET data)
+nnhal_test(shapes_test SOURCES shapes/*_test.cc LINKS nnhal_open_models nnhal_driver nnhal_cpu
+  LABELS unit threads)
+
 nnhal_test(nchw_model_test SOURCES nchw_model_test.cc LINKS nnhal_loop_terms nnhal_cpu)
 
 nnhal_test_program(discrete_daemon SOURCES discrete_daemon.cc

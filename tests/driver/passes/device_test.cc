@@ -94,7 +94,7 @@ output t4
 TEST(OpenGraphTest, SaysWhyAGraphMustWaitForARun) {
   ModelBuilder builder;
   builder.Output(builder.Apply(
-      kReshape, {builder.Input(Float32Tensor({6})), builder.Input(Int32Tensor({2}))}));
+      kReshape, {builder.Input(Float32Tensor({6})), builder.Input(Int32Tensor({0}))}));
   EXPECT_THAT(DeviceThatTakes(nullptr)
                   ->Prepare(builder.Build().value(), {})
                   .value()

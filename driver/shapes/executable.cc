@@ -1,0 +1,113 @@
+#include "driver/shapes/executable.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "driver/passes/passes.h"
+#include "hal/base/status.h"
+#include "hal/operations/general/attention.h"
+#include "hal/operations/general/matrix.h"
+#include "hal/operations/parameter_sizes.h"
+
+namespace nnhal::driver {
+namespace {
+
+// As Node::work, for a node that a pass has made.
+double EstimateWork(const Graph& graph, const Node& node) {
+  const auto results = static_cast<double>(graph.tensors[node.outputs[0]].element_count());
+  if (node.op == Op::kMatMul || node.op == Op::kCompressedMatMul) {
+    return results * static_cast<double>(node.Get<MatMulParameters>().depth);
+  }
+  if (node.op != Op::kAttention) return results;
+  const auto& attention = node.Get<AttentionParameters>();
+  return static_cast<double>(ElementCount(attention.batches)) * static_cast<double>(attention.queries) *
+         static_cast<double>(attention.keys) * static_cast<double>(attention.depth + attention.value_depth);
+}
+
+}  // namespace
+
+absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts, const SegmentOutline& outline,
+                                              int64_t constant_budget) {
+  NNHAL_ASSIGN_OR_RETURN(OpenGraph open, LowerOpen(facts, outline));
+  Optimize(open.graph, {facts.context->backend, facts.context->folder.get(), constant_budget});
+  return Executable(std::move(open));
+}
+
+Executable::Executable(OpenGraph open)
+    : graph_(std::move(open.graph)), function_(std::move(open.function)), pending_(std::move(open.pending)) {
+  DropUnusedTensors();
+  std::vector<bool> varies(graph_.tensors.size());
+  for (const OpenGraph::Pending& pending : pending_) varies[pending.tensor] = true;
+  for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
+    Tensor& tensor = graph_.tensors[id];
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+      if (IsOpen(tensor.dimensions[axis])) tensor.open_axes |= 1U << axis;
+    }
+    if (tensor.open_axes == 0) continue;
+    varies[id] = true;
+    open_tensors_.push_back(id);
+  }
+  const auto is_open = [&](TensorId id) { return id != kNoTensor && varies[id]; };
+  for (int32_t index = 0; index < std::ssize(graph_.nodes); ++index) {
+    Node& node = graph_.nodes[index];
+    if (std::ranges::none_of(node.inputs, is_open) && std::ranges::none_of(node.outputs, is_open) &&
+        !HasOpenSize(ParameterSizes(node.op, node.parameters))) {
+      continue;
+    }
+    open_nodes_.push_back({index});
+    if (node.source_name.empty() || node.source_operations.empty()) continue;
+    if (const auto check = open.checks.find(node.source_operations[0]); check != open.checks.end()) {
+      open_nodes_.back().check = check->second;
+    }
+  }
+}
+
+// The passes leave many behind, and each would be copied for every shape.
+void Executable::DropUnusedTensors() {
+  std::vector<TensorId> new_ids(graph_.tensors.size(), kNoTensor);
+  std::vector<Tensor> kept;
+  const auto renumber = [&](std::vector<TensorId>& ids) {
+    for (TensorId& id : ids) {
+      if (id == kNoTensor) continue;
+      if (new_ids[id] == kNoTensor) {
+        new_ids[id] = static_cast<TensorId>(kept.size());
+        kept.push_back(std::move(graph_.tensors[id]));
+      }
+      id = new_ids[id];
+    }
+  };
+  renumber(graph_.inputs);
+  for (Node& node : graph_.nodes) {
+    renumber(node.inputs);
+    renumber(node.outputs);
+  }
+  renumber(graph_.outputs);
+  graph_.tensors = std::move(kept);
+  for (OpenGraph::Pending& pending : pending_) pending.tensor = new_ids[pending.tensor];
+  std::erase_if(pending_, [](const auto& pending) { return pending.tensor == kNoTensor; });
+}
+
+std::optional<Graph> Executable::Specialize(const SubgraphFacts& facts, std::span<const LoweringInput> inputs) const {
+  std::optional<ShapeFunction::Result> result = function_.Apply(facts, inputs);
+  if (!result) return std::nullopt;
+  SizeValues& sizes = result->sizes();
+  Graph graph = graph_;
+  graph.sizes = nullptr;
+  for (const TensorId id : open_tensors_) {
+    for (int64_t& size : graph.tensors[id].dimensions) {
+      if (!IsOpen(size)) continue;
+      size = sizes(size);
+      if (size <= 0) return std::nullopt;
+    }
+  }
+  for (const auto& [tensor, value] : pending_) graph.tensors[tensor].constant = result->Bytes(value);
+  for (const auto& [index, check] : open_nodes_) {
+    Node& node = graph.nodes[index];
+    ForEachSize(node.op, node.parameters, [&](int64_t& size) { size = sizes(size); });
+    if (!sizes.are_sound() || !facts.context->backend.Supports(graph, node).ok()) return std::nullopt;
+    node.work = check ? result->WorkOf(*check) : EstimateWork(graph, node);
+  }
+  return graph;
+}
+
+}  // namespace nnhal::driver

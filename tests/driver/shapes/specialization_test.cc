@@ -1,0 +1,253 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "driver/driver.h"
+#include "hal/operations/built_in_types.h"
+#include "tests/driver/shapes/open_models.h"
+#include "tests/driver/watched_backend.h"
+#include "tests/support/status_matchers.h"
+#include "vendor/cpu/cpu_backend.h"
+#include "vendor/reference/reference_backend.h"
+
+namespace nnhal::open_models {
+namespace {
+
+using built_in::General;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using enum OperationType;
+
+constexpr Activation kNone = Activation::kNone;
+
+// The cpu backend, which remembers what it was given to compile.
+class Witness final : public WatchedBackend {
+ public:
+  Witness() : WatchedBackend(cpu::CreateBackend({.threads = 2})) {}
+
+  absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) override {
+    const std::scoped_lock lock(mutex_);
+    ++graphs;
+    ops.clear();
+    for (const Node& node : graph.nodes) ops.push_back(node.op);
+    // A graph that was lowered anew cannot tell which axes were open, so it marks them all.
+    const Tensor& input = graph.tensors[graph.inputs[0]];
+    if (input.open_axes + 1 == 1U << input.rank()) ++lowered_anew;
+    return WatchedBackend::Compile(graph);
+  }
+
+  int graphs = 0;
+  int lowered_anew = 0;
+  std::vector<Op> ops;  // Of the latest.
+
+ private:
+  std::mutex mutex_;
+};
+
+testing::AssertionResult AreClose(const std::vector<Array>& got, const std::vector<Array>& expected) {
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (got[i].info != expected[i].info) return testing::AssertionFailure() << got[i].info << " is not " << expected[i].info;
+    const auto is_close = [](float a, float b) { return std::abs(a - b) <= 1e-4 * (1 + std::abs(b)); };
+    if (expected[i].info.type == OperandType::kTensorFloat32
+            ? !std::ranges::equal(got[i].values<float>(), expected[i].values<float>(), is_close)
+            : got[i].bytes != expected[i].bytes) {
+      return testing::AssertionFailure() << "output " << i << " differs";
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+std::vector<Array> Sentences(int64_t batch, int64_t length, int64_t mask_batch = -1) {
+  return {RandomFloats({batch, length, 16}), RandomFloats({mask_batch < 0 ? batch : mask_batch, 1, 1, length}, 2)};
+}
+
+class SpecializationTest : public testing::Test {
+ protected:
+  void Prepare(const ValidatedModel& model, const PrepareOptions& options = {}) {
+    on_cpu = cpu->Prepare(model, options).value();
+    on_reference = reference->Prepare(model, {}).value();
+  }
+
+  // The outputs of cpu, which must be those of the reference.
+  std::vector<Array> Checked(const std::vector<Array>& inputs) {
+    std::vector<Array> outputs = RunAt(*on_cpu, inputs).value();
+    EXPECT_TRUE(AreClose(outputs, RunAt(*on_reference, inputs).value()));
+    return outputs;
+  }
+
+  const std::shared_ptr<Witness> witness = std::make_shared<Witness>();
+  const std::shared_ptr<Device> cpu = driver::CreateDevice(witness, reference::CreateBackend());
+  const std::shared_ptr<Device> reference = driver::CreateDevice(reference::CreateBackend(), reference::CreateBackend());
+  std::shared_ptr<PreparedModel> on_cpu;
+  std::shared_ptr<PreparedModel> on_reference;
+};
+
+TEST_F(SpecializationTest, AnEncoderIsOneGraphWithItsPatternsFound) {
+  Prepare(Encoder(2, 16, 4));
+  EXPECT_THAT(on_cpu->Describe()->graph, HasSubstr("f32[t0.0, 4, t0.1, 4] = attention"));
+  for (const int64_t length : {5, 1, 16, 4, 33}) Checked(Sentences(1 + length % 2, length));
+  EXPECT_EQ(witness->graphs, 5);
+  EXPECT_EQ(witness->lowered_anew, 0);
+  EXPECT_EQ(std::ranges::count(witness->ops, Op::kAttention), 2);
+  EXPECT_EQ(std::ranges::count(witness->ops, Op::kLayerNorm), 4);
+  EXPECT_THAT(witness->ops, Not(Contains(Op::kShape)));
+  Checked(Sentences(2, 33));
+  EXPECT_EQ(witness->graphs, 5);
+}
+
+TEST_F(SpecializationTest, SizesThatWereTakenForEqualMayStillBroadcast) {
+  Prepare(Encoder(1, 16, 4));
+  Checked(Sentences(3, 5, /*mask_batch=*/1));
+  EXPECT_EQ(witness->lowered_anew, 1);
+  EXPECT_TRUE(Fails(RunAt(*on_cpu, Sentences(3, 5, /*mask_batch=*/2)), absl::StatusCode::kInvalidArgument, "do not broadcast"));
+}
+
+TEST_F(SpecializationTest, AResultDoesNotDependOnEarlierShapes) {
+  const ValidatedModel model = Encoder(2, 16, 4);
+  std::vector<std::vector<Array>> inputs = {Sentences(3, 5, 1), Sentences(2, 16)};
+  for (int64_t length = 1; length <= 2 * kMaxCachedShapes; ++length) inputs.push_back(Sentences(1, length));
+  std::vector<std::vector<std::byte>> alone;
+  alone.reserve(inputs.size());
+  for (const auto& each : inputs) alone.push_back(RunAt(*cpu->Prepare(model, {}).value(), each).value()[0].bytes);
+
+  Prepare(model);
+  std::vector<std::jthread> threads;
+  threads.reserve(3);
+  for (uint32_t seed = 0; seed < 3; ++seed) {
+    threads.emplace_back([&, seed] {
+      std::mt19937 random(seed);
+      for (int run = 0; run < 60; ++run) {
+        const size_t i = random() % inputs.size();
+        EXPECT_EQ(RunAt(*on_cpu, inputs[i]).value()[0].bytes, alone[i]) << i;
+      }
+    });
+  }
+}
+
+TEST_F(SpecializationTest, RandomGraphsAgreeWithTheReferenceAtRandomShapes) {
+  int runs = 0;
+  for (uint32_t seed = 0; seed < 600; ++seed) {
+    Prepare(RandomImageModel(seed));
+    std::mt19937 random(seed);
+    for (int i = 0; i < 5; ++i) {
+      const auto size = [&](int64_t most) { return std::uniform_int_distribution<int64_t>(1, most)(random); };
+      const Dimensions shape = {size(2), size(8), size(8), 4};
+      SCOPED_TRACE(Text("seed ", seed, " at ", ShapeText(shape)));
+      const auto got = RunAt(*on_cpu, {RandomFloats(shape)});
+      const auto expected = RunAt(*on_reference, {RandomFloats(shape)});
+      ASSERT_EQ(got.status(), expected.status());
+      if (!got.ok()) continue;
+      ++runs;
+      ASSERT_TRUE(AreClose(*got, *expected));
+    }
+  }
+  EXPECT_GT(runs, 1000);
+  EXPECT_LT(witness->lowered_anew, witness->graphs / 3);
+}
+
+TEST_F(SpecializationTest, SizesFollowFromShapesThroughFloats) {
+  ModelBuilder b;
+  const OperandId x = b.Input(Float32Tensor({0, 2}));
+  const OperandId rows = b.Apply(kCast, {SizeOf(b, x, 0)}, Float32Tensor({1}));
+  const OperandId share = b.Apply(kMul, {rows, b.Constant<float>(Float32Tensor({1}), {0.7F}), kNone});
+  const OperandId size = b.Apply(General(kConcatenation), {b.Apply(kCast, {share}, Int32Tensor({1})), b.Ints({2}), 0});
+  b.Output(b.Apply(kDiv, {b.Apply(kSlice, {x, b.Ints({0, 0}), size}), rows, kNone}));
+  b.Output(size);
+  Prepare(b.Build().value());
+  EXPECT_THAT(Checked({RandomFloats({9, 2})})[1].values<int32_t>(), ElementsAre(6, 2));
+  EXPECT_EQ(witness->graphs, 1);
+  EXPECT_EQ(witness->lowered_anew, 0);
+  EXPECT_THAT(witness->ops, ElementsAre(Op::kSlice, Op::kDiv, Op::kReshape));
+  EXPECT_THAT(Checked({RandomFloats({1, 2})})[0].info.dimensions, ElementsAre(0, 2));
+}
+
+TEST_F(SpecializationTest, ArithmeticWrapsAsTheModelSays) {
+  ModelBuilder b;
+  const OperandId x = b.Input(Float32Tensor({0, 2}));
+  const OperandId large = b.Apply(General(kMul), {SizeOf(b, x, 0), b.Ints({1 << 28}), kNone});
+  b.Output(b.Apply(built_in::kTruncateDiv, {large, b.Ints({1 << 28})}));
+  Prepare(b.Build().value());
+  EXPECT_THAT(Checked({RandomFloats({7, 2})})[0].values<int32_t>(), ElementsAre(7));
+  EXPECT_THAT(Checked({RandomFloats({17, 2})})[0].values<int32_t>(), ElementsAre(1));
+}
+
+TEST_F(SpecializationTest, ASmallInputSteersAShapeWithoutACut) {
+  ModelBuilder b;
+  const OperandId x = b.Apply(kTanh, {b.Input(Float32Tensor({8, 2}))});
+  const OperandId count = b.Input(Int32Tensor({1}));
+  const OperandId size = b.Apply(General(kConcatenation), {b.Apply(kAdd, {count, b.Ints({1}), kNone}), b.Ints({2}), 0});
+  b.Output(b.Apply(kSlice, {x, b.Ints({0, 0}), size}));
+  Prepare(b.Build().value());
+  const auto with = [](int32_t value) { return std::vector{RandomFloats({8, 2}), Array::Of<int32_t>(Int32Tensor({1}), {value})}; };
+  EXPECT_THAT(Checked(with(2))[0].info.dimensions, ElementsAre(3, 2));
+  EXPECT_THAT(Checked(with(-2))[0].info.dimensions, ElementsAre(8, 2));
+  EXPECT_EQ(witness->graphs, 2);
+  EXPECT_THAT(witness->ops, ElementsAre(Op::kTanh, Op::kSlice));
+  EXPECT_TRUE(Fails(RunAt(*on_cpu, with(8)), absl::StatusCode::kInvalidArgument, "operation 3 (SLICE): size[0] must be -1 to 8"));
+}
+
+TEST_F(SpecializationTest, ASizeFromDataCutsTheGraphOnlyThere) {
+  ModelBuilder b;
+  const OperandId x = b.Input(Float32Tensor({0, 3}));
+  const OperandId flat = b.Apply(kReshape, {x, b.Apply(kMul, {SizeOf(b, x, 0), b.Ints({3}), kNone})});
+  const OperandId places = b.Apply(built_in::kWhere, {b.Apply(kGreater, {flat, b.Constant<float>(Float32Tensor({1}), {0})})}, Int32Tensor({0, 1}));
+  const OperandId picked = b.Apply(built_in::kGatherNd, {flat, places});
+  b.Output(b.Apply(kReshape, {picked, b.Apply(General(kConcatenation), {b.Ints({1}), SizeOf(b, picked, 0), 0})}));
+  Prepare(b.Build().value());
+  EXPECT_THAT(Checked({RandomFloats({9, 3})})[0].values<float>(), Each(testing::Gt(0)));
+  EXPECT_EQ(witness->graphs, 2);
+}
+
+TEST_F(SpecializationTest, ARankMayBeUnknown) {
+  ModelBuilder b;
+  const OperandId x = b.Input(Float32Tensor({}));
+  const OperandId flat = b.Apply(General(kReshape), {x, b.Ints({-1})});
+  b.Output(b.Apply(General(kReshape), {b.Apply(kTanh, {flat}), b.Apply(built_in::kShape, {x})}));
+  Prepare(b.Build().value());
+  for (const Dimensions& shape : {Dimensions{3}, Dimensions{2, 1, 3, 2, 2}}) {
+    EXPECT_EQ(Checked({RandomFloats(shape)})[0].info.dimensions, shape);
+  }
+  EXPECT_EQ(witness->graphs, 2);
+}
+
+TEST_F(SpecializationTest, ObeysTheDeadline) {
+  Prepare(Encoder(1, 16, 4));
+  EXPECT_TRUE(Fails(RunAt(*on_cpu, Sentences(1, 3), {.deadline = DeadlineAfter({})}), absl::StatusCode::kDeadlineExceeded, "deadline"));
+  EXPECT_EQ(witness->graphs, 0);
+}
+
+TEST_F(SpecializationTest, IsChargedAndCachedShapesGiveWay) {
+  const ValidatedModel model = Encoder(4, 16, 4);
+  const Quota roomy("the quota", 1 << 30);
+  Prepare(model, {.tenant = {.memory = roomy}});
+  Checked(Sentences(1, 20));
+  const int64_t for_one = roomy.used();
+  for (int64_t length = 1; length < 20; ++length) Checked(Sentences(1, length));
+  const int64_t for_many = roomy.used();
+  ASSERT_GT(for_many, for_one + (500 << 10));
+  on_cpu = nullptr;
+
+  Prepare(model, {.tenant = {.account = 1, .memory = Quota("the quota", (for_one + for_many) / 2)}});
+  for (int64_t length = 20; length > 0; --length) Checked(Sentences(1, length));
+}
+
+TEST_F(SpecializationTest, KeepsNoPoolOfTheModel) {
+  std::weak_ptr<const Memory> pool;
+  {
+    const ValidatedModel model = Encoder(1, 16, 4);
+    pool = model->pools.at(0);
+    Prepare(model);
+  }
+  EXPECT_TRUE(pool.expired());
+  Checked(Sentences(2, 3));
+  Checked(Sentences(2, 3, /*mask_batch=*/1));
+}
+
+}  // namespace
+}  // namespace nnhal::open_models
