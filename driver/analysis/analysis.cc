@@ -192,7 +192,8 @@ class Analyzer {
     facts.operations[index].state = OperationState::kResolved;
     for (const Node& node : graph.nodes) facts.operations[index].work += node.work;
     if (!arguments || !arguments->spec().counts_rows) {
-      const bool is_constant = arguments && (inputs->empty() || ReadsOnlyShape(arguments->spec().op));
+      const bool is_constant =
+          arguments && (inputs->empty() || ReadsOnlyShape(arguments->spec().op));
       if (is_constant && TryToFold(facts, index, graph)) return absl::OkStatus();
       for (size_t i = 0; i < operation.outputs.size(); ++i) {
         SetShape(facts.operands[operation.outputs[i]], graph.tensors[graph.outputs[i]]);
@@ -221,8 +222,11 @@ class Analyzer {
       return false;
     }
     std::optional<ConstantFolder::Values> values =
-        graph.inputs.empty() ? folder_.Fold(graph, SavedFor(options_, "folded", facts.index, index))
-        : Values{ShapeBytes(FindOperation(facts.subgraph().operations[index].type)->op, graph.tensors[graph.inputs[0]].dimensions, graph.tensors[graph.outputs[0]].element)};
+        graph.inputs.empty()
+            ? folder_.Fold(graph, SavedFor(options_, "folded", facts.index, index))
+            : Values{ShapeBytes(FindOperation(facts.subgraph().operations[index].type)->op,
+                                graph.tensors[graph.inputs[0]].dimensions,
+                                graph.tensors[graph.outputs[0]].element)};
     if (!values) return false;
     for (size_t i = 0; i < outputs.size(); ++i) {
       SetShape(facts.operands[outputs[i]], graph.tensors[graph.outputs[i]]);

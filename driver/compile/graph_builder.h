@@ -32,12 +32,14 @@ class GraphBuilder {
 
   absl::Status AddOperation(int32_t index);
 
-  // The two halves of AddOperation, for one that is no vendor's. The arguments last as long as this.
+  // The two halves of AddOperation, for one that is no vendor's. The arguments last as long as
+  // this.
   absl::StatusOr<Arguments> Match(int32_t index);
   void AddNode(int32_t index, const Arguments& arguments, Resolution resolution);
 
   // Makes an operand the result of shape arithmetic. `bytes` is null if they depend on open sizes.
-  Source& AddResult(int32_t operand, const Dimensions& shape, std::shared_ptr<const std::byte> bytes);
+  Source& AddResult(int32_t operand, const Dimensions& shape,
+                    std::shared_ptr<const std::byte> bytes);
 
   // An operation with the shapes that the model declares, and no parameters.
   void AddUnresolved(int32_t index);

@@ -13,7 +13,8 @@ namespace {
 absl::Status AddArithmetic(const SubgraphFacts& facts, int32_t index, GraphBuilder& builder) {
   NNHAL_ASSIGN_OR_RETURN(const Arguments arguments, builder.Match(index));
   NNHAL_ASSIGN_OR_RETURN(const Resolution resolution, Resolve(arguments));
-  NNHAL_ASSIGN_OR_RETURN(Values values, EvaluateArithmetic(arguments, resolution, *facts.context->folder));
+  NNHAL_ASSIGN_OR_RETURN(Values values,
+                         EvaluateArithmetic(arguments, resolution, *facts.context->folder));
   const std::vector<int32_t>& outputs = facts.subgraph().operations[index].outputs;
   for (size_t i = 0; i < outputs.size(); ++i) {
     builder.AddResult(outputs[i], resolution.output_shapes[i], std::move(values[i]));
@@ -37,7 +38,8 @@ absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, const SegmentOutline& ou
                             std::span<const LoweringInput> inputs) {
   GraphBuilder builder(facts, inputs, nullptr);
   for (const int32_t index : outline.operations) {
-    NNHAL_RETURN_IF_ERROR(outline.IsArithmetic(index) ? AddArithmetic(facts, index, builder) : builder.AddOperation(index),
+    NNHAL_RETURN_IF_ERROR(outline.IsArithmetic(index) ? AddArithmetic(facts, index, builder)
+                                                      : builder.AddOperation(index),
                           OperationLabel(facts.subgraph(), index));
   }
   return std::move(builder).Finish(outline.outputs);

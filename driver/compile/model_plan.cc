@@ -59,7 +59,8 @@ class SubgraphPlanner {
       } else {
         NNHAL_ASSIGN_OR_RETURN(
             plan_.steps[step].work,
-            Segment::Create(Outline(step), *facts_, retained_, {backend_, weights_, options_.tenant.memory},
+            Segment::Create(Outline(step), *facts_, retained_,
+                            {backend_, weights_, options_.tenant.memory},
                             SavedFor(options_, saved_kind_, facts_->index, first)));
       }
     }
@@ -116,10 +117,12 @@ class SubgraphPlanner {
             subgraph_.operands[operand].lifetime == OperandLifetime::kNoValue) {
           continue;
         }
-        if (input_positions.emplace(operand, outline.inputs.size()).second) outline.inputs.push_back({operand});
+        if (input_positions.emplace(operand, outline.inputs.size()).second)
+          outline.inputs.push_back({operand});
       }
       for (const int32_t operand : OperandsToRead(index)) {
-        if (const auto input = input_positions.find(operand); input != input_positions.end()) outline.inputs[input->second].is_parameter = true;
+        if (const auto input = input_positions.find(operand); input != input_positions.end())
+          outline.inputs[input->second].is_parameter = true;
       }
       for (const int32_t operand : operation.outputs) {
         if (last_user_[operand] == step && !is_output_[operand]) continue;
@@ -171,8 +174,8 @@ class SubgraphPlanner {
   ModelWeights& weights_;
   const PrepareOptions& options_;
   RetainedFacts retained_;
-  const std::vector<bool> is_arithmetic_;  // By operation.
-  std::vector<bool> is_evaluated_;  // By operand: whether such an operation writes it.
+  const std::vector<bool> is_arithmetic_;     // By operation.
+  std::vector<bool> is_evaluated_;            // By operand: whether such an operation writes it.
   std::vector<std::vector<int32_t>> groups_;  // The operations of each step.
   std::vector<int32_t> writer_;               // Steps, by operand.
   std::vector<int32_t> last_user_;

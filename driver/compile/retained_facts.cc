@@ -53,7 +53,8 @@ std::set<int32_t> ConstantsOf(const SubgraphFacts& facts, std::span<const int32_
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const SubgraphFacts>> RetainedFacts::Add(std::span<const int32_t> operations, Graph* graph) {
+absl::StatusOr<std::shared_ptr<const SubgraphFacts>> RetainedFacts::Add(
+    std::span<const int32_t> operations, Graph* graph) {
   if (kept_ == nullptr) kept_ = WithoutConstants(source_);
 
   // A backend may pack a graph's weights at once, after which their bytes need not be kept. So the
@@ -61,7 +62,8 @@ absl::StatusOr<std::shared_ptr<const SubgraphFacts>> RetainedFacts::Add(std::spa
   std::map<std::pair<const std::byte*, int64_t>, const Tensor*> in_graph;
   if (graph != nullptr) {
     for (const Tensor& tensor : graph->tensors) {
-      if (tensor.constant != nullptr) in_graph[{tensor.constant.get(), tensor.byte_size()}] = &tensor;
+      if (tensor.constant != nullptr)
+        in_graph[{tensor.constant.get(), tensor.byte_size()}] = &tensor;
     }
     NNHAL_RETURN_IF_ERROR(weights_.Retain(*graph));
   }
@@ -74,7 +76,8 @@ absl::StatusOr<std::shared_ptr<const SubgraphFacts>> RetainedFacts::Add(std::spa
       tensor.constant = CopyOfBytes(original.constant.get(), original.byte_size());
     } else if (found != in_graph.end() && known.constant == nullptr) {
       tensor.constant = found->second->constant;
-      if (tensor.quantization == found->second->quantization) tensor.quantization = found->second->quantization;
+      if (tensor.quantization == found->second->quantization)
+        tensor.quantization = found->second->quantization;
     } else {
       NNHAL_RETURN_IF_ERROR(weights_.Retain(tensor));
     }

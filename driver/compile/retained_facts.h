@@ -15,11 +15,13 @@ namespace nnhal::driver {
 class RetainedFacts {
  public:
   // Both outlive this, but not its result.
-  RetainedFacts(const SubgraphFacts& facts, ModelWeights& weights) : source_(facts), weights_(weights) {}
+  RetainedFacts(const SubgraphFacts& facts, ModelWeights& weights)
+      : source_(facts), weights_(weights) {}
 
-  // Keeps what `operations` need. If they have a `graph`, its constants are retained too. The result
-  // is the same for all calls, and must not be read before the last.
-  absl::StatusOr<std::shared_ptr<const SubgraphFacts>> Add(std::span<const int32_t> operations, Graph* graph);
+  // Keeps what `operations` need. If they have a `graph`, its constants are retained too. The
+  // result is the same for all calls, and must not be read before the last.
+  absl::StatusOr<std::shared_ptr<const SubgraphFacts>> Add(std::span<const int32_t> operations,
+                                                           Graph* graph);
 
  private:
   const SubgraphFacts& source_;

@@ -23,7 +23,8 @@ constexpr int64_t kMostCachedBytes = 4 << 20;
 // A backend that asks for no optimization is an oracle, and should not depend on forecasts. The
 // sent form of an operation holds sizes that specializing does not reach.
 bool TakesExecutables(const BackendInfo& backend) {
-  return backend.optimizations.fold_constants && !backend.wants_sent_form && backend.extensions.empty();
+  return backend.optimizations.fold_constants && !backend.wants_sent_form &&
+         backend.extensions.empty();
 }
 
 }  // namespace
@@ -33,25 +34,30 @@ Segment::Segment(SegmentOutline outline, Target target)
 
 Segment::~Segment() = default;
 
-absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline, const SubgraphFacts& facts,
+absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
+                                                         const SubgraphFacts& facts,
                                                          RetainedFacts& retained, Target target,
                                                          std::vector<std::byte>* saved) {
-  const bool is_static = outline.arithmetic.empty() && std::ranges::all_of(outline.operations, [&](int32_t index) {
-    return facts.operations[index].state == OperationState::kResolved;
-  });
+  const bool is_static =
+      outline.arithmetic.empty() && std::ranges::all_of(outline.operations, [&](int32_t index) {
+        return facts.operations[index].state == OperationState::kResolved;
+      });
   Backend& backend = target.backend;
   std::unique_ptr<Segment> segment(new Segment(std::move(outline), std::move(target)));
   if (is_static) {
     NNHAL_ASSIGN_OR_RETURN(Graph graph, LowerStatic(facts, segment->outline_));
     Optimize(graph, {backend, facts.context->folder.get(), kMaxFoldedBytes});
-    NNHAL_ASSIGN_OR_RETURN(Program program, Program::Compile(std::move(graph), backend, segment->target_.weights,
-                                                             {facts.index, /*is_for_every_run=*/true, saved}));
+    NNHAL_ASSIGN_OR_RETURN(Program program,
+                           Program::Compile(std::move(graph), backend, segment->target_.weights,
+                                            {facts.index, /*is_for_every_run=*/true, saved}));
     segment->static_program_ = std::make_unique<const Program>(std::move(program));
     return segment;
   }
   if (TakesExecutables(backend.info())) {
-    absl::StatusOr<Executable> executable = Executable::Create(facts, segment->outline_, kMaxFoldedBytes);
-    if (executable.ok()) segment->executable_ = std::make_unique<Executable>(*std::move(executable));
+    absl::StatusOr<Executable> executable =
+        Executable::Create(facts, segment->outline_, kMaxFoldedBytes);
+    if (executable.ok())
+      segment->executable_ = std::make_unique<Executable>(*std::move(executable));
   }
   Graph* const graph = segment->executable_ != nullptr ? &segment->executable_->graph() : nullptr;
   NNHAL_ASSIGN_OR_RETURN(segment->facts_, retained.Add(segment->outline_.operations, graph));
@@ -61,7 +67,8 @@ absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
 absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
     const std::vector<LoweringInput>& inputs, const ExecuteOptions& options) const {
   std::unique_lock lock(mutex_);
-  if (const auto hit = std::ranges::find(cache_, inputs, &Specialization::inputs); hit != cache_.end()) {
+  if (const auto hit = std::ranges::find(cache_, inputs, &Specialization::inputs);
+      hit != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, hit);
     return hit->program;
   }
@@ -72,14 +79,16 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
   NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
   const int64_t bytes = kBytesPerNode * (std::ssize(graph.nodes) + 1);
   NNHAL_ASSIGN_OR_RETURN(Charge charge, MakeRoom(bytes));
-  NNHAL_ASSIGN_OR_RETURN(Program compiled, Program::Compile(std::move(graph), target_.backend, target_.weights, {facts_->index}));
+  NNHAL_ASSIGN_OR_RETURN(Program compiled, Program::Compile(std::move(graph), target_.backend,
+                                                            target_.weights, {facts_->index}));
   auto program = Bundle(std::make_shared<const Program>(std::move(compiled)), std::move(charge));
 
   // An old one goes only now, since it may hold weights that the new one shares.
   std::list<Specialization> evicted;
   lock.lock();
   cache_.push_front({inputs, program});
-  const size_t most = std::clamp<size_t>(kMostCachedBytes / bytes, kLeastCachedShapes, kMaxCachedShapes);
+  const size_t most =
+      std::clamp<size_t>(kMostCachedBytes / bytes, kLeastCachedShapes, kMaxCachedShapes);
   while (cache_.size() > most) evicted.splice(evicted.end(), cache_, std::prev(cache_.end()));
   lock.unlock();
   return program;
@@ -87,7 +96,8 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
 
 absl::StatusOr<Graph> Segment::GraphFor(std::span<const LoweringInput> inputs) const {
   if (executable_ != nullptr) {
-    if (std::optional<Graph> graph = executable_->Specialize(*facts_, inputs)) return *std::move(graph);
+    if (std::optional<Graph> graph = executable_->Specialize(*facts_, inputs))
+      return *std::move(graph);
   }
   NNHAL_ASSIGN_OR_RETURN(Graph graph, Lower(*facts_, outline_, inputs));
   // With no budget for new constants, which each shape would make again.
@@ -112,8 +122,10 @@ absl::StatusOr<Charge> Segment::MakeRoom(int64_t bytes) const {
 std::string Segment::Describe() const {
   if (static_program_ != nullptr) return static_program_->text();
   if (executable_ != nullptr) return GraphText(executable_->graph());
-  const absl::StatusOr<Executable> open = Executable::Create(*facts_, outline_, /*constant_budget=*/0);
-  return open.ok() ? GraphText(open->graph()) : Text("# Only a run decides this graph: ", open.status().message(), "\n");
+  const absl::StatusOr<Executable> open =
+      Executable::Create(*facts_, outline_, /*constant_budget=*/0);
+  return open.ok() ? GraphText(open->graph())
+                   : Text("# Only a run decides this graph: ", open.status().message(), "\n");
 }
 
 }  // namespace nnhal::driver

@@ -19,8 +19,8 @@ namespace nnhal::driver {
 class Executable;
 class RetainedFacts;
 
-// A segment's programs: one made at prepare if all is known then, and otherwise a specialization for
-// each of the input shapes and parameters seen most recently. This is the only cache of shapes.
+// A segment's programs: one made at prepare if all is known then, and otherwise a specialization
+// for each of the input shapes and parameters seen most recently. This is the only cache of shapes.
 // Thread-safe.
 class Segment {
  public:
@@ -32,7 +32,8 @@ class Segment {
   };
 
   // `saved` is as in Program::Options.
-  static absl::StatusOr<std::unique_ptr<Segment>> Create(SegmentOutline outline, const SubgraphFacts& facts,
+  static absl::StatusOr<std::unique_ptr<Segment>> Create(SegmentOutline outline,
+                                                         const SubgraphFacts& facts,
                                                          RetainedFacts& retained, Target target,
                                                          std::vector<std::byte>* saved);
   ~Segment();

@@ -14,7 +14,9 @@ struct SegmentOutline {
     bool is_parameter = false;  // Its value steers a shape, so the driver must read it back.
   };
 
-  bool IsArithmetic(int32_t operation) const { return std::ranges::binary_search(arithmetic, operation); }
+  bool IsArithmetic(int32_t operation) const {
+    return std::ranges::binary_search(arithmetic, operation);
+  }
 
   std::vector<int32_t> operations;
   std::vector<int32_t> arithmetic;  // Those of them that are shape arithmetic, sorted.

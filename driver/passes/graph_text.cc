@@ -177,8 +177,10 @@ class Printer {
       return absl::StrCat(LoadElement(tensor.element, tensor.constant.get(), 0));
     }
     if (names_[id].empty()) {
-      const char* origin = std::ranges::count(tensor.dimensions, 0) > 0 ? "empty" : "shape_arithmetic";
-      absl::StrAppend(&text_, Define(id), " = ", tensor.constant != nullptr ? "constant" : origin, "\n");
+      const char* origin =
+          std::ranges::count(tensor.dimensions, 0) > 0 ? "empty" : "shape_arithmetic";
+      absl::StrAppend(&text_, Define(id), " = ", tensor.constant != nullptr ? "constant" : origin,
+                      "\n");
     }
     return names_[id];
   }

@@ -80,7 +80,8 @@ class NormMatcher {
     };
     const auto columns_to = [this](int power) {
       return Where([this, power](TensorId id) {
-        return !IsOpen(Columns()) && rewriter_.ScalarValue(id) == static_cast<float>(std::pow(Columns(), power));
+        return !IsOpen(Columns()) &&
+               rewriter_.ScalarValue(id) == static_cast<float>(std::pow(Columns(), power));
       });
     };
     const Pattern sum = Reshaped(reduces(Reduction::kSum));

@@ -29,7 +29,8 @@ bool Absorb(const Rewriter& rewriter, const Node& pad, Window& window) {
   const Layout layout = window.input.layout;
   const ImageShape before = ImageShape::Of(padding.before, layout);
   const ImageShape after = ImageShape::Of(padding.after, layout);
-  if (before.batches != 0 || before.channels != 0 || after.batches != 0 || after.channels != 0) return false;
+  if (before.batches != 0 || before.channels != 0 || after.batches != 0 || after.channels != 0)
+    return false;
 
   window.input = ImageShape::Of(image.dimensions, layout);
   const auto grow = [&](int64_t& size, int64_t more) {

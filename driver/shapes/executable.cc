@@ -20,13 +20,15 @@ double EstimateWork(const Graph& graph, const Node& node) {
   }
   if (node.op != Op::kAttention) return results;
   const auto& attention = node.Get<AttentionParameters>();
-  return static_cast<double>(ElementCount(attention.batches)) * static_cast<double>(attention.queries) *
-         static_cast<double>(attention.keys) * static_cast<double>(attention.depth + attention.value_depth);
+  return static_cast<double>(ElementCount(attention.batches)) *
+         static_cast<double>(attention.queries) * static_cast<double>(attention.keys) *
+         static_cast<double>(attention.depth + attention.value_depth);
 }
 
 }  // namespace
 
-absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts, const SegmentOutline& outline,
+absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts,
+                                              const SegmentOutline& outline,
                                               int64_t constant_budget) {
   NNHAL_ASSIGN_OR_RETURN(OpenGraph open, LowerOpen(facts, outline));
   Optimize(open.graph, {facts.context->backend, facts.context->folder.get(), constant_budget});
@@ -34,7 +36,9 @@ absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts, const 
 }
 
 Executable::Executable(OpenGraph open)
-    : graph_(std::move(open.graph)), function_(std::move(open.function)), pending_(std::move(open.pending)) {
+    : graph_(std::move(open.graph)),
+      function_(std::move(open.function)),
+      pending_(std::move(open.pending)) {
   DropUnusedTensors();
   std::vector<bool> varies(graph_.tensors.size());
   for (const OpenGraph::Pending& pending : pending_) varies[pending.tensor] = true;
@@ -56,7 +60,8 @@ Executable::Executable(OpenGraph open)
     }
     open_nodes_.push_back({index});
     if (node.source_name.empty() || node.source_operations.empty()) continue;
-    if (const auto check = open.checks.find(node.source_operations[0]); check != open.checks.end()) {
+    if (const auto check = open.checks.find(node.source_operations[0]);
+        check != open.checks.end()) {
       open_nodes_.back().check = check->second;
     }
   }
@@ -87,7 +92,8 @@ void Executable::DropUnusedTensors() {
   std::erase_if(pending_, [](const auto& pending) { return pending.tensor == kNoTensor; });
 }
 
-std::optional<Graph> Executable::Specialize(const SubgraphFacts& facts, std::span<const LoweringInput> inputs) const {
+std::optional<Graph> Executable::Specialize(const SubgraphFacts& facts,
+                                            std::span<const LoweringInput> inputs) const {
   std::optional<ShapeFunction::Result> result = function_.Apply(facts, inputs);
   if (!result) return std::nullopt;
   SizeValues& sizes = result->sizes();
@@ -100,11 +106,13 @@ std::optional<Graph> Executable::Specialize(const SubgraphFacts& facts, std::spa
       if (size <= 0) return std::nullopt;
     }
   }
-  for (const auto& [tensor, value] : pending_) graph.tensors[tensor].constant = result->Bytes(value);
+  for (const auto& [tensor, value] : pending_)
+    graph.tensors[tensor].constant = result->Bytes(value);
   for (const auto& [index, check] : open_nodes_) {
     Node& node = graph.nodes[index];
     ForEachSize(node.op, node.parameters, [&](int64_t& size) { size = sizes(size); });
-    if (!sizes.are_sound() || !facts.context->backend.Supports(graph, node).ok()) return std::nullopt;
+    if (!sizes.are_sound() || !facts.context->backend.Supports(graph, node).ok())
+      return std::nullopt;
     node.work = check ? result->WorkOf(*check) : EstimateWork(graph, node);
   }
   return graph;

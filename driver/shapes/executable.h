@@ -15,8 +15,8 @@ namespace nnhal::driver {
 class Executable {
  public:
   // Fails as LowerOpen does.
-  static absl::StatusOr<Executable> Create(const SubgraphFacts& facts, const SegmentOutline& outline,
-                                           int64_t constant_budget);
+  static absl::StatusOr<Executable> Create(const SubgraphFacts& facts,
+                                           const SegmentOutline& outline, int64_t constant_budget);
 
   // Only the bytes and scales of its constants may be replaced.
   Graph& graph() { return graph_; }
@@ -25,7 +25,8 @@ class Executable {
   // The graph for these inputs. Nothing if they are outside what the passes took for granted: a
   // tensor is empty or omitted, a forecast of a size fails, or the backend refuses a node. That is
   // also so if they are wrong.
-  std::optional<Graph> Specialize(const SubgraphFacts& facts, std::span<const LoweringInput> inputs) const;
+  std::optional<Graph> Specialize(const SubgraphFacts& facts,
+                                  std::span<const LoweringInput> inputs) const;
 
  private:
   struct OpenNode {

@@ -48,7 +48,8 @@ std::optional<int64_t> Combine(Op op, int64_t a, int64_t b, SizeTable& sizes) {
 // Each input has `count` elements, or one.
 std::optional<Elements> CombineEach(Op op, const Elements& a, const Elements& b, size_t count,
                                     SizeTable& sizes) {
-  if ((a.size() != count && a.size() != 1) || (b.size() != count && b.size() != 1)) return std::nullopt;
+  if ((a.size() != count && a.size() != 1) || (b.size() != count && b.size() != 1))
+    return std::nullopt;
   Elements results;
   for (size_t i = 0; i < count; ++i) {
     const std::optional<int64_t> result = Combine(op, a[i % a.size()], b[i % b.size()], sizes);
@@ -60,7 +61,8 @@ std::optional<Elements> CombineEach(Op op, const Elements& a, const Elements& b,
 
 std::optional<Elements> Product(const Elements& factors, SizeTable& sizes) {
   std::optional<int64_t> product = 1;
-  for (size_t i = 0; i < factors.size() && product; ++i) product = Combine(Op::kMul, *product, factors[i], sizes);
+  for (size_t i = 0; i < factors.size() && product; ++i)
+    product = Combine(Op::kMul, *product, factors[i], sizes);
   return product ? std::optional(Elements{*product}) : std::nullopt;
 }
 
@@ -122,14 +124,16 @@ std::optional<Elements> ApplyToOpenSizes(const Arguments& arguments, const Resol
       const auto& slice = std::any_cast<const SliceParameters&>(resolution.parameters);
       if (shape.size() != 1) return std::nullopt;
       Elements positions;
-      for (int64_t i = 0; i < slice.size[0]; ++i) positions.push_back(slice.begin[0] + i * slice.stride[0]);
+      for (int64_t i = 0; i < slice.size[0]; ++i)
+        positions.push_back(slice.begin[0] + i * slice.stride[0]);
       return Pick(inputs[0], std::move(positions));
     }
     case Op::kGather:
       return shape.size() == 1 ? Pick(inputs[0], inputs[1]) : std::nullopt;
     case Op::kReduce: {
       const Reduction kind = std::any_cast<const ReductionParameters&>(resolution.parameters).kind;
-      return kind == Reduction::kProduct && ElementCount(result) == 1 ? Product(inputs[0], sizes) : std::nullopt;
+      return kind == Reduction::kProduct && ElementCount(result) == 1 ? Product(inputs[0], sizes)
+                                                                      : std::nullopt;
     }
     default:
       return std::nullopt;

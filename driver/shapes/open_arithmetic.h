@@ -16,6 +16,7 @@ bool CanHoldSizes(const OperandInfo& operand);
 // the elements of the one result, or nothing unless the operation only moves, adds, multiplies or
 // divides integers. The result's shape must be known.
 std::optional<std::vector<int64_t>> ApplyToOpenSizes(const Arguments& arguments,
-                                                     const Resolution& resolution, SizeTable& sizes);
+                                                     const Resolution& resolution,
+                                                     SizeTable& sizes);
 
 }  // namespace nnhal::driver

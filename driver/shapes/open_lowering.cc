@@ -25,13 +25,15 @@ void Append(std::span<const int64_t> numbers, Key& key) {
 
 void Append(const std::byte* bytes, int64_t size, Key& key) {
   key.resize(key.size() + DivideRoundingUp(size, sizeof(int64_t)));
-  std::copy_n(bytes, size, std::as_writable_bytes(std::span(key)).last(RoundUp(size, sizeof(int64_t))).begin());
+  std::copy_n(bytes, size,
+              std::as_writable_bytes(std::span(key)).last(RoundUp(size, sizeof(int64_t))).begin());
 }
 
 // Names the open sizes of a segment's inputs. Two that were found to meet get the same name.
 class InputSizes {
  public:
-  InputSizes(const SubgraphFacts& facts, const SegmentOutline& outline) : facts_(facts), outline_(outline) {
+  InputSizes(const SubgraphFacts& facts, const SegmentOutline& outline)
+      : facts_(facts), outline_(outline) {
     for (const SegmentOutline::Input& input : outline.inputs) {
       const std::vector<std::string>& names = facts.operands[input.operand].tensor.size_names;
       taken_.insert(names.begin(), names.end());
@@ -43,7 +45,8 @@ class InputSizes {
     std::vector<LoweringInput> inputs;
     for (const auto& [operand, is_parameter] : outline_.inputs) {
       const KnownOperand& known = facts_.operands[operand].tensor;
-      if (known.is_tensor() && !known.shape().has_rank()) return Unsupported("operand ", operand, " has no known rank");
+      if (known.is_tensor() && !known.shape().has_rank())
+        return Unsupported("operand ", operand, " has no known rank");
       Dimensions shape = known.dimensions;
       for (size_t axis = 0; axis < shape.size() && !known.is_exact; ++axis) {
         if (shape[axis] != 0) continue;
@@ -79,7 +82,8 @@ class InputSizes {
   std::string Leader(std::string name) {
     for (auto next = leaders_.find(name); next != leaders_.end(); next = leaders_.find(name)) {
       // Skipping a level on the way keeps long chains from costing quadratic time.
-      if (const auto after = leaders_.find(next->second); after != leaders_.end()) next->second = after->second;
+      if (const auto after = leaders_.find(next->second); after != leaders_.end())
+        next->second = after->second;
       name = next->second;
     }
     return name;
@@ -96,7 +100,11 @@ class OpenLowering {
  public:
   OpenLowering(const SubgraphFacts& facts, const SegmentOutline& outline, InputSizes& input_sizes,
                std::span<const LoweringInput> inputs, const std::shared_ptr<SizeTable>& sizes)
-      : facts_(facts), outline_(outline), input_sizes_(input_sizes), sizes_(*sizes), builder_(facts, inputs, sizes) {
+      : facts_(facts),
+        outline_(outline),
+        input_sizes_(input_sizes),
+        sizes_(*sizes),
+        builder_(facts, inputs, sizes) {
     function_.table = sizes;
     for (size_t i = 0; i < inputs.size(); ++i) {
       function_.inputs.push_back({inputs[i].dimensions});
@@ -140,7 +148,8 @@ class OpenLowering {
     if (!is_arithmetic) builder_.AddNode(index, arguments, outcome.resolution);
     for (size_t i = 0; i < outcome.values.size(); ++i) {
       const ShapeFunction::Value& value = function_.values[outcome.values[i]];
-      GraphBuilder::Source& source = builder_.AddResult(operation.outputs[i], value.type.dimensions, value.bytes);
+      GraphBuilder::Source& source =
+          builder_.AddResult(operation.outputs[i], value.type.dimensions, value.bytes);
       Bind(operation.outputs[i], outcome.values[i], source);
       if (value.bytes == nullptr) result_.pending.push_back({source.tensor, outcome.values[i]});
     }
@@ -149,7 +158,8 @@ class OpenLowering {
 
   static bool HasOpenSizes(const Arguments& arguments) {
     return std::ranges::any_of(arguments.inputs(), [](const Argument& input) {
-      return !input.omitted && (HasOpenSize(input.info->dimensions) || (input.port->is_parameter && input.value == nullptr));
+      return !input.omitted && (HasOpenSize(input.info->dimensions) ||
+                                (input.port->is_parameter && input.value == nullptr));
     });
   }
 
@@ -157,17 +167,21 @@ class OpenLowering {
   Key KeyOf(int32_t index, const Arguments& arguments) const {
     const Operation& operation = facts_.subgraph().operations[index];
     const bool is_arithmetic = outline_.IsArithmetic(index);
-    Key key = {static_cast<int64_t>(operation.type), is_arithmetic ? 1 : 0, std::ssize(operation.inputs)};
+    Key key = {static_cast<int64_t>(operation.type), is_arithmetic ? 1 : 0,
+               std::ssize(operation.inputs)};
     for (size_t i = 0; i < operation.inputs.size(); ++i) {
       const Argument& input = arguments.inputs()[i];
       key.insert(key.end(), {static_cast<int64_t>(input.info->type), input.omitted ? 1 : 0});
       Append(input.info->dimensions, key);
       if (!IsRead(index, arguments, i) || input.omitted) continue;
       key.push_back(ValueOf(operation.inputs[i]));
-      if (key.back() == kNoValue && input.value != nullptr && input.info->byte_size() <= kMaxParameterBytes) Append(input.value, input.info->byte_size(), key);
+      if (key.back() == kNoValue && input.value != nullptr &&
+          input.info->byte_size() <= kMaxParameterBytes)
+        Append(input.value, input.info->byte_size(), key);
     }
     for (const Argument& output : arguments.outputs()) {
-      key.insert(key.end(), {static_cast<int64_t>(output.info->type), output.info->is_exact ? 1 : 0});
+      key.insert(key.end(),
+                 {static_cast<int64_t>(output.info->type), output.info->is_exact ? 1 : 0});
       Append(output.info->dimensions, key);
     }
     return key;
@@ -182,8 +196,9 @@ class OpenLowering {
   absl::StatusOr<Outcome> Infer(int32_t index, const Arguments& arguments) {
     Outcome outcome;
     NNHAL_ASSIGN_OR_RETURN(outcome.resolution, Resolve(arguments, {.sizes = &sizes_}));
-    ShapeFunction::Check check = {.operation = index,
-                                  .parameter_sizes = ParameterSizes(arguments.spec().op, outcome.resolution.parameters)};
+    ShapeFunction::Check check = {
+        .operation = index,
+        .parameter_sizes = ParameterSizes(arguments.spec().op, outcome.resolution.parameters)};
     for (size_t i = 0; i < arguments.outputs().size(); ++i) {
       Dimensions& shape = outcome.resolution.output_shapes[i];
       for (int64_t& size : shape) size = GuessBroadcast(size);
@@ -200,7 +215,8 @@ class OpenLowering {
       const int32_t operand = operation.inputs[i];
       auto& input = check.inputs.emplace_back();
       if (arguments.inputs()[i].omitted || facts_.operands[operand].is_constant()) continue;
-      input = {arguments.inputs()[i].info->dimensions, IsRead(index, arguments, i) ? ValueOf(operand) : kNoValue};
+      input = {arguments.inputs()[i].info->dimensions,
+               IsRead(index, arguments, i) ? ValueOf(operand) : kNoValue};
     }
     outcome.check = static_cast<int32_t>(function_.checks.size());
     function_.checks.push_back(std::move(check));
@@ -217,21 +233,34 @@ class OpenLowering {
   }
 
   static void TakeDeclaredSizes(const OperandInfo& declared, Dimensions& shape) {
-    for (size_t axis = 0; axis < shape.size() && shape.size() == declared.dimensions.size(); ++axis) {
-      if (IsOpen(shape[axis]) && declared.dimensions[axis] != 0) shape[axis] = declared.dimensions[axis];
+    for (size_t axis = 0; axis < shape.size() && shape.size() == declared.dimensions.size();
+         ++axis) {
+      if (IsOpen(shape[axis]) && declared.dimensions[axis] != 0)
+        shape[axis] = declared.dimensions[axis];
     }
   }
 
   // The results of shape arithmetic: constants, or expressions, or else what `check` will evaluate.
-  absl::StatusOr<std::vector<int32_t>> Calculate(const Arguments& arguments, const Resolution& resolution, ShapeFunction::Check& check) {
-    const auto is_open = [](const ShapeFunction::Operand& output) { return HasOpenSize(output.shape); };
-    if (std::ranges::any_of(check.outputs, is_open)) return Unsupported("the shape of its result must be known");
-    const auto type_of = [&](size_t i) { return TensorType{ElementTypeOf(arguments.Output(i).type), resolution.output_shapes[i]}; };
-    const auto is_known = [](const Argument& input) { return input.omitted || input.value != nullptr; };
+  absl::StatusOr<std::vector<int32_t>> Calculate(const Arguments& arguments,
+                                                 const Resolution& resolution,
+                                                 ShapeFunction::Check& check) {
+    const auto is_open = [](const ShapeFunction::Operand& output) {
+      return HasOpenSize(output.shape);
+    };
+    if (std::ranges::any_of(check.outputs, is_open))
+      return Unsupported("the shape of its result must be known");
+    const auto type_of = [&](size_t i) {
+      return TensorType{ElementTypeOf(arguments.Output(i).type), resolution.output_shapes[i]};
+    };
+    const auto is_known = [](const Argument& input) {
+      return input.omitted || input.value != nullptr;
+    };
     std::vector<int32_t> values;
     if (!HasOpenSizes(arguments) && std::ranges::all_of(arguments.inputs(), is_known)) {
-      NNHAL_ASSIGN_OR_RETURN(const Values results, EvaluateArithmetic(arguments, resolution, *facts_.context->folder));
-      for (size_t i = 0; i < results.size(); ++i) values.push_back(AddValue({type_of(i), {}, results[i]}));
+      NNHAL_ASSIGN_OR_RETURN(const Values results,
+                             EvaluateArithmetic(arguments, resolution, *facts_.context->folder));
+      for (size_t i = 0; i < results.size(); ++i)
+        values.push_back(AddValue({type_of(i), {}, results[i]}));
     } else if (auto elements = ApplyToOpenSizes(arguments, resolution, sizes_)) {
       ShapeFunction::Value value = {type_of(0), *std::move(elements)};
       if (std::ranges::all_of(value.sizes, [](int64_t size) { return size >= -1; })) {
@@ -240,8 +269,10 @@ class OpenLowering {
       values.push_back(AddValue(std::move(value)));
     } else {
       for (size_t i = 0; i < check.outputs.size(); ++i) {
-        if (type_of(i).byte_size() > kMaxParameterBytes) return Unsupported("its result is too large");
-        values.push_back(check.outputs[i].value = AddOpaqueValue(arguments.Output(i), resolution.output_shapes[i]));
+        if (type_of(i).byte_size() > kMaxParameterBytes)
+          return Unsupported("its result is too large");
+        values.push_back(check.outputs[i].value =
+                             AddOpaqueValue(arguments.Output(i), resolution.output_shapes[i]));
       }
     }
     return values;

@@ -72,10 +72,12 @@ bool MarkIfShapeArithmetic(SubgraphFacts& facts, int32_t index) {
   const auto follows = [&](int32_t operand) { return facts.operands[operand].follows_from_shapes; };
   const auto is_at_hand = [&](int32_t operand) { return IsAtHand(facts, operand); };
   const bool is_arithmetic = ReadsOnlyShape(FindOperation(operation.type)->op)
-          ? !facts.operands[operation.inputs[0]].resolved
-          : std::ranges::any_of(operation.inputs, follows) && std::ranges::all_of(operation.inputs, is_at_hand);
+                                 ? !facts.operands[operation.inputs[0]].resolved
+                                 : std::ranges::any_of(operation.inputs, follows) &&
+                                       std::ranges::all_of(operation.inputs, is_at_hand);
   if (!is_arithmetic || !CanEvaluate(facts, operation)) return false;
-  for (const int32_t operand : operation.outputs) facts.operands[operand].follows_from_shapes = true;
+  for (const int32_t operand : operation.outputs)
+    facts.operands[operand].follows_from_shapes = true;
   return true;
 }
 
@@ -86,13 +88,17 @@ std::vector<bool> FindShapeArithmetic(const SubgraphFacts& facts, const Subgraph
   // What follows from small inputs is evaluated only if a shape depends on it. Otherwise each new
   // value would take a specialization.
   std::vector<bool> is_available(subgraph.operands.size());
-  for (const int32_t operand : part.inputs) is_available[operand] = IsSmall(facts.operands[operand]);
+  for (const int32_t operand : part.inputs)
+    is_available[operand] = IsSmall(facts.operands[operand]);
   std::vector<bool> is_candidate(subgraph.operations.size());
   for (const int32_t index : part.operations) {
     const Operation& operation = subgraph.operations[index];
     const OperationFacts& known = facts.operations[index];
-    if (known.state == OperationState::kFolded || known.state == OperationState::kControlFlow) continue;
-    is_arithmetic[index] = std::ranges::any_of(operation.outputs, [&](int32_t operand) { return facts.operands[operand].follows_from_shapes; });
+    if (known.state == OperationState::kFolded || known.state == OperationState::kControlFlow)
+      continue;
+    is_arithmetic[index] = std::ranges::any_of(operation.outputs, [&](int32_t operand) {
+      return facts.operands[operand].follows_from_shapes;
+    });
     is_candidate[index] = std::ranges::all_of(operation.inputs, [&](int32_t operand) {
       return is_available[operand] || IsAtHand(facts, operand);
     });
@@ -104,11 +110,13 @@ std::vector<bool> FindShapeArithmetic(const SubgraphFacts& facts, const Subgraph
   for (const int32_t index : std::views::reverse(part.operations)) {
     const Operation& operation = subgraph.operations[index];
     if (is_candidate[index] &&
-        std::ranges::any_of(operation.outputs, [&](int32_t operand) -> bool { return steers[operand]; }) &&
+        std::ranges::any_of(operation.outputs,
+                            [&](int32_t operand) -> bool { return steers[operand]; }) &&
         CanEvaluate(facts, operation)) {
       is_arithmetic[index] = true;
     }
-    for (const int32_t operand : OperandsToRead(facts, index, is_arithmetic[index])) steers[operand] = true;
+    for (const int32_t operand : OperandsToRead(facts, index, is_arithmetic[index]))
+      steers[operand] = true;
   }
   return is_arithmetic;
 }
@@ -116,9 +124,12 @@ std::vector<bool> FindShapeArithmetic(const SubgraphFacts& facts, const Subgraph
 std::vector<int32_t> OperandsToRead(const SubgraphFacts& facts, int32_t index, bool is_arithmetic) {
   const Operation& operation = facts.subgraph().operations[index];
   if (is_arithmetic) {
-    return ReadsOnlyShape(FindOperation(operation.type)->op) ? std::vector<int32_t>() : operation.inputs;
+    return ReadsOnlyShape(FindOperation(operation.type)->op) ? std::vector<int32_t>()
+                                                             : operation.inputs;
   }
-  if (facts.operations[index].state != OperationState::kUnresolved || IsVendorOperation(operation.type)) return {};
+  if (facts.operations[index].state != OperationState::kUnresolved ||
+      IsVendorOperation(operation.type))
+    return {};
   const absl::StatusOr<Arguments> arguments = MatchOperation(facts.subgraph(), operation);
   std::vector<int32_t> parameters;
   for (size_t i = 0; i < operation.inputs.size(); ++i) {
@@ -131,7 +142,8 @@ absl::StatusOr<Values> EvaluateArithmetic(const Arguments& arguments, const Reso
                                           Backend& folder) {
   const OperationSpec& spec = arguments.spec();
   if (ReadsOnlyShape(spec.op)) {
-    return Values{ShapeBytes(spec.op, arguments.inputs()[0].info->dimensions, ElementTypeOf(arguments.Output().type))};
+    return Values{ShapeBytes(spec.op, arguments.inputs()[0].info->dimensions,
+                             ElementTypeOf(arguments.Output().type))};
   }
   Graph graph;
   Node node = {.op = spec.op,
@@ -142,7 +154,8 @@ absl::StatusOr<Values> EvaluateArithmetic(const Arguments& arguments, const Reso
     if (input.port->is_parameter) continue;
     node.inputs.push_back(input.omitted ? kNoTensor : static_cast<TensorId>(graph.tensors.size()));
     if (input.omitted) continue;
-    if (input.value == nullptr) return OverLimit(input.port->name, " is too large for arithmetic on shapes");
+    if (input.value == nullptr)
+      return OverLimit(input.port->name, " is too large for arithmetic on shapes");
     graph.tensors.push_back({TensorType::Of(*input.info), {std::shared_ptr<void>(), input.value}});
   }
   if (spec.swaps_inputs) std::swap(node.inputs[0], node.inputs[1]);
@@ -151,7 +164,8 @@ absl::StatusOr<Values> EvaluateArithmetic(const Arguments& arguments, const Reso
   std::vector<std::span<std::byte>> places;
   for (size_t i = 0; i < arguments.outputs().size(); ++i) {
     const TensorType type = {ElementTypeOf(arguments.Output(i).type), resolution.output_shapes[i]};
-    if (type.byte_size() > kMostBytes) return OverLimit("output ", i, " is too large for arithmetic on shapes");
+    if (type.byte_size() > kMostBytes)
+      return OverLimit("output ", i, " is too large for arithmetic on shapes");
     const auto bytes = std::make_shared<std::vector<std::byte>>(type.byte_size() + 1);
     values.emplace_back(bytes, bytes->data());
     places.emplace_back(bytes->data(), type.byte_size());
@@ -170,8 +184,10 @@ std::shared_ptr<const std::byte> ShapeBytes(Op op, const Dimensions& shape, Elem
 }
 
 std::shared_ptr<const std::byte> BytesOf(ElementType element, std::span<const int64_t> integers) {
-  const auto bytes = std::make_shared<std::vector<std::byte>>(ByteSize(element, std::ssize(integers)) + 1);
-  for (int64_t i = 0; i < std::ssize(integers); ++i) StoreInteger(element, bytes->data(), i, integers[i]);
+  const auto bytes =
+      std::make_shared<std::vector<std::byte>>(ByteSize(element, std::ssize(integers)) + 1);
+  for (int64_t i = 0; i < std::ssize(integers); ++i)
+    StoreInteger(element, bytes->data(), i, integers[i]);
   return {bytes, bytes->data()};
 }
 

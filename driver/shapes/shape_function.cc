@@ -26,7 +26,8 @@ const std::shared_ptr<const std::byte>& ShapeFunction::Result::Bytes(int32_t val
 
 void ShapeFunction::Result::SetValue(int32_t value, std::shared_ptr<const std::byte> bytes) {
   const Value& open = function_.values[value];
-  for (int64_t i = 0; i < std::ssize(open.sizes); ++i) sizes_.Give(open.sizes[i], LoadInteger(open.type.element, bytes.get(), i));
+  for (int64_t i = 0; i < std::ssize(open.sizes); ++i)
+    sizes_.Give(open.sizes[i], LoadInteger(open.type.element, bytes.get(), i));
   bytes_[value] = std::move(bytes);
 }
 
@@ -34,13 +35,15 @@ bool ShapeFunction::Result::Run(const SubgraphFacts& facts, const Check& check) 
   const Subgraph& subgraph = facts.subgraph();
   const Operation& operation = subgraph.operations[check.operation];
   absl::InlinedVector<OperandInfo, 4> shaped;
-  shaped.reserve(std::ranges::count_if(check.inputs, [](const auto& input) { return input.has_value(); }));
+  shaped.reserve(
+      std::ranges::count_if(check.inputs, [](const auto& input) { return input.has_value(); }));
   ArgumentList inputs;
   for (size_t i = 0; i < check.inputs.size(); ++i) {
     const OperandFacts& known = facts.operands[operation.inputs[i]];
     if (const std::optional<Operand>& input = check.inputs[i]) {
       shaped.push_back(known.tensor.WithExactShape(sizes_(input->shape)));
-      inputs.push_back({&shaped.back(), false, input->value == kNoValue ? nullptr : Bytes(input->value).get()});
+      inputs.push_back(
+          {&shaped.back(), false, input->value == kNoValue ? nullptr : Bytes(input->value).get()});
     } else {
       inputs.push_back({&known.tensor, !known.is_constant(), known.tensor.constant.get()});
     }
@@ -65,9 +68,11 @@ bool ShapeFunction::Result::Run(const SubgraphFacts& facts, const Check& check) 
   }
   if (!Match(open, real)) return false;
   if (check.outputs[0].value == kNoValue) return true;
-  absl::StatusOr<Values> values = EvaluateArithmetic(*arguments, *resolution, *facts.context->folder);
+  absl::StatusOr<Values> values =
+      EvaluateArithmetic(*arguments, *resolution, *facts.context->folder);
   if (!values.ok()) return false;
-  for (size_t i = 0; i < values->size(); ++i) SetValue(check.outputs[i].value, std::move((*values)[i]));
+  for (size_t i = 0; i < values->size(); ++i)
+    SetValue(check.outputs[i].value, std::move((*values)[i]));
   return true;
 }
 
@@ -78,13 +83,15 @@ bool ShapeFunction::Result::Match(std::span<const int64_t> open, std::span<const
   return std::ranges::equal(open, real, {}, std::ref(sizes_));
 }
 
-std::optional<ShapeFunction::Result> ShapeFunction::Apply(const SubgraphFacts& facts,
-                                                          std::span<const LoweringInput> given) const {
+std::optional<ShapeFunction::Result> ShapeFunction::Apply(
+    const SubgraphFacts& facts, std::span<const LoweringInput> given) const {
   Result result(*this);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (given[i].omitted || !result.Match(inputs[i].shape, given[i].dimensions)) return std::nullopt;
+    if (given[i].omitted || !result.Match(inputs[i].shape, given[i].dimensions))
+      return std::nullopt;
     if (inputs[i].value == kNoValue) continue;
-    result.SetValue(inputs[i].value, CopyOfBytes(given[i].value.data(), std::ssize(given[i].value)));
+    result.SetValue(inputs[i].value,
+                    CopyOfBytes(given[i].value.data(), std::ssize(given[i].value)));
   }
   for (const Check& check : checks) {
     if (!result.Run(facts, check)) return std::nullopt;

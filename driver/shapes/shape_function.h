@@ -65,7 +65,8 @@ struct ShapeFunction {
   };
 
   // Nothing if the forecast does not hold for `given`, or if the segment cannot take them at all.
-  std::optional<Result> Apply(const SubgraphFacts& facts, std::span<const LoweringInput> given) const;
+  std::optional<Result> Apply(const SubgraphFacts& facts,
+                              std::span<const LoweringInput> given) const;
 
   std::shared_ptr<SizeTable> table;
   int64_t last_size = 0;  // An opaque one that marks the end of those that inference made.

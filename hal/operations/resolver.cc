@@ -74,7 +74,8 @@ absl::Status Resolver::CopyParameterValues() {
       return InvalidArgument(input.port->name, " of shape ", ShapeText(input.info->dimensions),
                              " is above the limit of ", kMaxParameterBytes, " bytes");
     }
-    const bool is_given = input.open_values != nullptr ? input.port->takes_open_values : input.value != nullptr;
+    const bool is_given =
+        input.open_values != nullptr ? input.port->takes_open_values : input.value != nullptr;
     if (!is_given && input.info->element_count() != 0) {
       return Unsupported("the value of ", input.port->name, " must be known");
     }

@@ -22,11 +22,14 @@ double Milliseconds() {
   return 1e3 * static_cast<double>(now.tv_sec) + 1e-6 * static_cast<double>(now.tv_nsec);
 }
 
-void Measure(std::string_view name, const ValidatedModel& model, const std::function<std::vector<Array>(int64_t)>& inputs_of) {
-  const auto device = driver::CreateDevice(cpu::CreateBackend({.threads = 1}), reference::CreateBackend());
+void Measure(std::string_view name, const ValidatedModel& model,
+             const std::function<std::vector<Array>(int64_t)>& inputs_of) {
+  const auto device =
+      driver::CreateDevice(cpu::CreateBackend({.threads = 1}), reference::CreateBackend());
   const auto prepared = device->Prepare(model, {}).value();
   std::vector<ValidatedRequest> requests;
-  for (int64_t size = 1; size <= kShapes; ++size) requests.push_back(RequestFor(*prepared, inputs_of(size), 1 << 20));
+  for (int64_t size = 1; size <= kShapes; ++size)
+    requests.push_back(RequestFor(*prepared, inputs_of(size), 1 << 20));
   const auto time = [&](const ValidatedRequest& request) {
     const double start = Milliseconds();
     prepared->Execute(request, {}).value();
@@ -40,7 +43,8 @@ void Measure(std::string_view name, const ValidatedModel& model, const std::func
     }
   }
   std::ranges::sort(extra);
-  std::cout << name << ", " << model->main.operations.size() << " operations: a new shape takes " << extra[extra.size() / 2] << " ms more\n";
+  std::cout << name << ", " << model->main.operations.size() << " operations: a new shape takes "
+            << extra[extra.size() / 2] << " ms more\n";
 }
 
 void Run() {

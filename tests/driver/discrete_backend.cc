@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "hal/graph/host_backend.h"
+#include "hal/graph/weight_cache.h"
 #include "vendor/reference/reference_backend.h"
 
 namespace nnhal {
@@ -55,11 +56,12 @@ class DeviceCompilation final : public Compilation {
         ++uploads_;
         return std::make_shared<Bytes>(source, source + tensor.byte_size());
       };
-      NNHAL_ASSIGN_OR_RETURN(const auto copy,
-                             weights.Get<Bytes>({source}, Text(tensor.byte_size()), upload));
+      NNHAL_ASSIGN_OR_RETURN(const auto copy, weights.Get<Bytes>({&tensor}, Recipe("upload"),
+                                                                 tensor.byte_size(), upload));
       tensor.constant = {copy, copy->data()};
     }
-    return inner_->Record(plan, weights);
+    WeightCache uploaded;  // It leaves them where they are.
+    return inner_->Record(plan, uploaded);
   }
 
  private:

@@ -29,9 +29,11 @@ ValidatedModel UnequalLayers(int operations);
 ValidatedModel RandomImageModel(uint32_t seed);
 
 // A request on copies of `inputs`, with `room` bytes for each output.
-ValidatedRequest RequestFor(const PreparedModel& model, const std::vector<Array>& inputs, int64_t room);
+ValidatedRequest RequestFor(const PreparedModel& model, const std::vector<Array>& inputs,
+                            int64_t room);
 
-absl::StatusOr<std::vector<Array>> RunAt(const PreparedModel& model, const std::vector<Array>& inputs,
+absl::StatusOr<std::vector<Array>> RunAt(const PreparedModel& model,
+                                         const std::vector<Array>& inputs,
                                          const ExecuteOptions& options = {});
 
 }  // namespace nnhal::open_models

@@ -50,10 +50,14 @@ class Witness final : public WatchedBackend {
   std::mutex mutex_;
 };
 
-testing::AssertionResult AreClose(const std::vector<Array>& got, const std::vector<Array>& expected) {
+testing::AssertionResult AreClose(const std::vector<Array>& got,
+                                  const std::vector<Array>& expected) {
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (got[i].info != expected[i].info) return testing::AssertionFailure() << got[i].info << " is not " << expected[i].info;
-    const auto is_close = [](float a, float b) { return std::abs(a - b) <= 1e-4 * (1 + std::abs(b)); };
+    if (got[i].info != expected[i].info)
+      return testing::AssertionFailure() << got[i].info << " is not " << expected[i].info;
+    const auto is_close = [](float a, float b) {
+      return std::abs(a - b) <= 1e-4 * (1 + std::abs(b));
+    };
     if (expected[i].info.type == OperandType::kTensorFloat32
             ? !std::ranges::equal(got[i].values<float>(), expected[i].values<float>(), is_close)
             : got[i].bytes != expected[i].bytes) {
@@ -64,7 +68,8 @@ testing::AssertionResult AreClose(const std::vector<Array>& got, const std::vect
 }
 
 std::vector<Array> Sentences(int64_t batch, int64_t length, int64_t mask_batch = -1) {
-  return {RandomFloats({batch, length, 16}), RandomFloats({mask_batch < 0 ? batch : mask_batch, 1, 1, length}, 2)};
+  return {RandomFloats({batch, length, 16}),
+          RandomFloats({mask_batch < 0 ? batch : mask_batch, 1, 1, length}, 2)};
 }
 
 class SpecializationTest : public testing::Test {
@@ -83,7 +88,8 @@ class SpecializationTest : public testing::Test {
 
   const std::shared_ptr<Witness> witness = std::make_shared<Witness>();
   const std::shared_ptr<Device> cpu = driver::CreateDevice(witness, reference::CreateBackend());
-  const std::shared_ptr<Device> reference = driver::CreateDevice(reference::CreateBackend(), reference::CreateBackend());
+  const std::shared_ptr<Device> reference =
+      driver::CreateDevice(reference::CreateBackend(), reference::CreateBackend());
   std::shared_ptr<PreparedModel> on_cpu;
   std::shared_ptr<PreparedModel> on_reference;
 };
@@ -105,16 +111,19 @@ TEST_F(SpecializationTest, SizesThatWereTakenForEqualMayStillBroadcast) {
   Prepare(Encoder(1, 16, 4));
   Checked(Sentences(3, 5, /*mask_batch=*/1));
   EXPECT_EQ(witness->lowered_anew, 1);
-  EXPECT_TRUE(Fails(RunAt(*on_cpu, Sentences(3, 5, /*mask_batch=*/2)), absl::StatusCode::kInvalidArgument, "do not broadcast"));
+  EXPECT_TRUE(Fails(RunAt(*on_cpu, Sentences(3, 5, /*mask_batch=*/2)),
+                    absl::StatusCode::kInvalidArgument, "do not broadcast"));
 }
 
 TEST_F(SpecializationTest, AResultDoesNotDependOnEarlierShapes) {
   const ValidatedModel model = Encoder(2, 16, 4);
   std::vector<std::vector<Array>> inputs = {Sentences(3, 5, 1), Sentences(2, 16)};
-  for (int64_t length = 1; length <= 2 * kMaxCachedShapes; ++length) inputs.push_back(Sentences(1, length));
+  for (int64_t length = 1; length <= 2 * kMaxCachedShapes; ++length)
+    inputs.push_back(Sentences(1, length));
   std::vector<std::vector<std::byte>> alone;
   alone.reserve(inputs.size());
-  for (const auto& each : inputs) alone.push_back(RunAt(*cpu->Prepare(model, {}).value(), each).value()[0].bytes);
+  for (const auto& each : inputs)
+    alone.push_back(RunAt(*cpu->Prepare(model, {}).value(), each).value()[0].bytes);
 
   Prepare(model);
   std::vector<std::jthread> threads;
@@ -136,7 +145,9 @@ TEST_F(SpecializationTest, RandomGraphsAgreeWithTheReferenceAtRandomShapes) {
     Prepare(RandomImageModel(seed));
     std::mt19937 random(seed);
     for (int i = 0; i < 5; ++i) {
-      const auto size = [&](int64_t most) { return std::uniform_int_distribution<int64_t>(1, most)(random); };
+      const auto size = [&](int64_t most) {
+        return std::uniform_int_distribution<int64_t>(1, most)(random);
+      };
       const Dimensions shape = {size(2), size(8), size(8), 4};
       SCOPED_TRACE(Text("seed ", seed, " at ", ShapeText(shape)));
       const auto got = RunAt(*on_cpu, {RandomFloats(shape)});
@@ -155,8 +166,10 @@ TEST_F(SpecializationTest, SizesFollowFromShapesThroughFloats) {
   ModelBuilder b;
   const OperandId x = b.Input(Float32Tensor({0, 2}));
   const OperandId rows = b.Apply(kCast, {SizeOf(b, x, 0)}, Float32Tensor({1}));
-  const OperandId share = b.Apply(kMul, {rows, b.Constant<float>(Float32Tensor({1}), {0.7F}), kNone});
-  const OperandId size = b.Apply(General(kConcatenation), {b.Apply(kCast, {share}, Int32Tensor({1})), b.Ints({2}), 0});
+  const OperandId share =
+      b.Apply(kMul, {rows, b.Constant<float>(Float32Tensor({1}), {0.7F}), kNone});
+  const OperandId size =
+      b.Apply(General(kConcatenation), {b.Apply(kCast, {share}, Int32Tensor({1})), b.Ints({2}), 0});
   b.Output(b.Apply(kDiv, {b.Apply(kSlice, {x, b.Ints({0, 0}), size}), rows, kNone}));
   b.Output(size);
   Prepare(b.Build().value());
@@ -181,24 +194,32 @@ TEST_F(SpecializationTest, ASmallInputSteersAShapeWithoutACut) {
   ModelBuilder b;
   const OperandId x = b.Apply(kTanh, {b.Input(Float32Tensor({8, 2}))});
   const OperandId count = b.Input(Int32Tensor({1}));
-  const OperandId size = b.Apply(General(kConcatenation), {b.Apply(kAdd, {count, b.Ints({1}), kNone}), b.Ints({2}), 0});
+  const OperandId size = b.Apply(General(kConcatenation),
+                                 {b.Apply(kAdd, {count, b.Ints({1}), kNone}), b.Ints({2}), 0});
   b.Output(b.Apply(kSlice, {x, b.Ints({0, 0}), size}));
   Prepare(b.Build().value());
-  const auto with = [](int32_t value) { return std::vector{RandomFloats({8, 2}), Array::Of<int32_t>(Int32Tensor({1}), {value})}; };
+  const auto with = [](int32_t value) {
+    return std::vector{RandomFloats({8, 2}), Array::Of<int32_t>(Int32Tensor({1}), {value})};
+  };
   EXPECT_THAT(Checked(with(2))[0].info.dimensions, ElementsAre(3, 2));
   EXPECT_THAT(Checked(with(-2))[0].info.dimensions, ElementsAre(8, 2));
   EXPECT_EQ(witness->graphs, 2);
   EXPECT_THAT(witness->ops, ElementsAre(Op::kTanh, Op::kSlice));
-  EXPECT_TRUE(Fails(RunAt(*on_cpu, with(8)), absl::StatusCode::kInvalidArgument, "operation 3 (SLICE): size[0] must be -1 to 8"));
+  EXPECT_TRUE(Fails(RunAt(*on_cpu, with(8)), absl::StatusCode::kInvalidArgument,
+                    "operation 3 (SLICE): size[0] must be -1 to 8"));
 }
 
 TEST_F(SpecializationTest, ASizeFromDataCutsTheGraphOnlyThere) {
   ModelBuilder b;
   const OperandId x = b.Input(Float32Tensor({0, 3}));
-  const OperandId flat = b.Apply(kReshape, {x, b.Apply(kMul, {SizeOf(b, x, 0), b.Ints({3}), kNone})});
-  const OperandId places = b.Apply(built_in::kWhere, {b.Apply(kGreater, {flat, b.Constant<float>(Float32Tensor({1}), {0})})}, Int32Tensor({0, 1}));
+  const OperandId flat =
+      b.Apply(kReshape, {x, b.Apply(kMul, {SizeOf(b, x, 0), b.Ints({3}), kNone})});
+  const OperandId places = b.Apply(
+      built_in::kWhere, {b.Apply(kGreater, {flat, b.Constant<float>(Float32Tensor({1}), {0})})},
+      Int32Tensor({0, 1}));
   const OperandId picked = b.Apply(built_in::kGatherNd, {flat, places});
-  b.Output(b.Apply(kReshape, {picked, b.Apply(General(kConcatenation), {b.Ints({1}), SizeOf(b, picked, 0), 0})}));
+  b.Output(b.Apply(kReshape, {picked, b.Apply(General(kConcatenation),
+                                              {b.Ints({1}), SizeOf(b, picked, 0), 0})}));
   Prepare(b.Build().value());
   EXPECT_THAT(Checked({RandomFloats({9, 3})})[0].values<float>(), Each(testing::Gt(0)));
   EXPECT_EQ(witness->graphs, 2);
@@ -218,7 +239,8 @@ TEST_F(SpecializationTest, ARankMayBeUnknown) {
 
 TEST_F(SpecializationTest, ObeysTheDeadline) {
   Prepare(Encoder(1, 16, 4));
-  EXPECT_TRUE(Fails(RunAt(*on_cpu, Sentences(1, 3), {.deadline = DeadlineAfter({})}), absl::StatusCode::kDeadlineExceeded, "deadline"));
+  EXPECT_TRUE(Fails(RunAt(*on_cpu, Sentences(1, 3), {.deadline = DeadlineAfter({})}),
+                    absl::StatusCode::kDeadlineExceeded, "deadline"));
   EXPECT_EQ(witness->graphs, 0);
 }
 
@@ -233,7 +255,8 @@ TEST_F(SpecializationTest, IsChargedAndCachedShapesGiveWay) {
   ASSERT_GT(for_many, for_one + (500 << 10));
   on_cpu = nullptr;
 
-  Prepare(model, {.tenant = {.account = 1, .memory = Quota("the quota", (for_one + for_many) / 2)}});
+  Prepare(model,
+          {.tenant = {.account = 1, .memory = Quota("the quota", (for_one + for_many) / 2)}});
   for (int64_t length = 20; length > 0; --length) Checked(Sentences(1, length));
 }
 
