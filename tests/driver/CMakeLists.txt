@@ -2,7 +2,8 @@ nnhal_library(nnhal_test_backends SOURCES *_backend.cc LINKS nnhal_reference)
 nnhal_test(driver_test SOURCES driver_test.cc memory_planner_test.cc saved_work_test.cc
   overlapping_scheduler_test.cc scheduler_test.cc slicer_test.cc
   LINKS nnhal_test_backends nnhal_driver nnhal_builder LABELS unit threads)
-nnhal_library(nnhal_graph_parser SOURCES passes/graph_parser.cc LINKS nnhal_driver HEADER_SET data)
+nnhal_library(nnhal_graph_parser SOURCES passes/graph_parser.cc passes/compressed_graph.cc
+  LINKS nnhal_driver HEADER_SET data)
 nnhal_test(passes_test SOURCES passes/*_test.cc passes/fixture.cc
   LINKS nnhal_graph_parser nnhal_reference nnhal_builder)
 # A program of its own, since it replaces operator new.

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "driver/passes/graph_text.h"
+#include "tests/driver/passes/compressed_graph.h"
 #include "tests/driver/passes/fixture.h"
 #include "tests/driver/passes/graph_parser.h"
 
@@ -60,6 +61,27 @@ TEST(JoinProductsTest, WeightsByRowsAndReshapesOnBothSides) {
     z = transpose heads permutation=[1, 0, 2]
     output y, z)"),
             1);
+}
+
+TEST(JoinProductsTest, CompressedWeightsStayCompressed) {
+  using enum ElementType;
+  const std::string by_steps = absl::StrReplaceAll(
+      kProjections, {{"[4, 8]", "[8, 4]"}, {"[6, 8]", "[8, 6]"}, {" transpose_b=true", ""}});
+  const auto count_products = [](const std::string& text, const Compression& compression) {
+    SCOPED_TRACE(compression);
+    const Graph original = Compressed(ParseGraph(text), compression);
+    const Graph joined = Rewritten(JoinProducts, original);
+    ExpectSameResults(original, joined);
+    return std::ranges::count(joined.nodes, Op::kCompressedMatMul, &Node::op);
+  };
+  for (const Compression& compression :
+       {Compression{kFloat16}, Compression{kInt8},
+        Compression{kUint8, Compression::kOneScale, true}, Compression{kUint4, 3, true}}) {
+    EXPECT_EQ(count_products(kProjections, compression), 1);
+    EXPECT_EQ(count_products(by_steps, compression), 1);
+  }
+  EXPECT_EQ(count_products(kProjections, {kInt2, 4}), 1);
+  EXPECT_EQ(count_products(by_steps, {kInt2, 4}), 2);  // A row of the values ends within a byte.
 }
 
 TEST(JoinProductsTest, LeavesAProductWhoseSliceWouldBeCopied) {
