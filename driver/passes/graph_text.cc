@@ -155,7 +155,9 @@ class Printer {
     std::string text = absl::StrCat(names_[id], ": ", std::string(ShortName(tensor.element)),
                                     sizes_.Text(tensor.dimensions));
     if (const ChannelQuantization* channels = tensor.channels()) {
-      absl::StrAppend(&text, "(scales along ", channels->axis, ")");
+      absl::StrAppend(&text, "(scales along ", channels->axis);
+      if (channels->block_size > 0) absl::StrAppend(&text, " in blocks of ", channels->block_size);
+      text += ')';
     } else if (tensor.is_quantized()) {
       absl::StrAppend(&text, "(", tensor.scale(), ", ", tensor.zero_point(), ")");
     }

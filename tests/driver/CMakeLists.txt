@@ -18,6 +18,8 @@ nnhal_library(nnhal_open_models SOURCES shapes/open_models.cc LINKS nnhal_builde
 nnhal_test(shapes_test SOURCES shapes/*_test.cc LINKS nnhal_open_models nnhal_driver nnhal_cpu
   LABELS unit threads)
 
+nnhal_test(compressed_weights_test SOURCES compressed_weights_test.cc
+  LINKS nnhal_loop_terms nnhal_vts_harness nnhal_cpu)
 nnhal_test(nchw_model_test SOURCES nchw_model_test.cc LINKS nnhal_loop_terms nnhal_cpu)
 
 nnhal_test_program(discrete_daemon SOURCES discrete_daemon.cc

@@ -90,13 +90,31 @@ class Parser {
   TensorType ParseType() {
     TensorType type = {ElementTypeWithShortName(Take()).value()};
     if (Accept("[")) type.dimensions = ParseList();
-    if (Accept("(")) {
+    if (!Accept("(")) return type;
+    if (Accept("scales") && Accept("along")) {
+      type.quantization.channels = std::make_shared<ChannelQuantization>(ParseScales(type));
+    } else {
       type.quantization.scale = std::stof(Take());
       Accept(",");
       type.quantization.zero_point = std::stoi(Take());
-      Accept(")");
     }
+    Accept(")");
     return type;
+  }
+
+  // Neighbors get different scales and zero points.
+  ChannelQuantization ParseScales(const TensorType& type) {
+    ChannelQuantization channels = {.axis = std::stoi(Take())};
+    int64_t count = type.dimensions[channels.axis];
+    if (Accept("in") && Accept("blocks") && Accept("of")) {
+      channels.block_size = std::stoi(Take());
+      count = type.element_count() / count * DivideRoundingUp(count, channels.block_size);
+    }
+    for (int32_t i = 0; i < count; ++i) {
+      channels.scales.push_back(static_cast<float>(1 + i % 7) / 64);
+      channels.zero_points.push_back(i % 2);
+    }
+    return channels;
   }
 
   std::vector<TensorId> ParseOperands() {
@@ -200,7 +218,8 @@ class Parser {
     Dimensions shape = a;
     shape.back() = columns;
     Infer(node, shape);
-    return {batches, batches, batches, a.end()[-2], a.back(), columns, false, Flag("transpose_b")};
+    const Dimensions of_b = Shape(node, 1).size() > 2 ? batches : Dimensions(batches.size(), 1);
+    return {batches, batches, of_b, a.end()[-2], a.back(), columns, false, Flag("transpose_b")};
   }
 
   AttentionParameters ParseAttention(const Node& node) const {
@@ -247,7 +266,10 @@ class Parser {
             ParseWindow(node),
             static_cast<Pooling>(Choice({"average", "max", "l2"}, words_by_name_["kind"])),
             Flag("padding_counts")};
+      case Op::kGather:
+        return GatherParameters{axis};
       case Op::kMatMul:
+      case Op::kCompressedMatMul:
         return ParseMatMul(node);
       case Op::kAttention:
         return ParseAttention(node);

@@ -1,6 +1,8 @@
 // The general CAST, QUANTIZE and DEQUANTIZE.
 #include "hal/operations/spec.h"
 #include "tests/vts/cases/general.h"
+#include "tests/vts/harness/compressed_weights.h"
+#include "tests/vts/harness/graph_builder.h"
 
 namespace nnhal::vts {
 namespace {
@@ -80,12 +82,52 @@ void AddCompressedWeights(CaseList& cases) {
       {1, 1, -1, -1, 3, 3, -3, -3}, {1, 2, -1, -2, 12, 24, -12, -24});
 }
 
+// Returns the floats that `weights` stand for.
+int32_t Decompress(GraphBuilder& builder, const Value& weights) {
+  const int32_t floats = builder.Temporary(Float32Tensor(weights.dimensions));
+  builder.Apply(General(IsFloat(ElementTypeOf(weights.type)) ? kCast : kDequantize),
+                {builder.Add(weights)}, {floats});
+  return floats;
+}
+
+// A device may read the weights as they are stored, and never compute those floats.
+void AddReadersOfCompressedWeights(CaseList& cases) {
+  const auto product = [](Random& random) {
+    GraphBuilder builder;
+    const int64_t depth = random.Int(1, 80);
+    const bool is_transposed = random.Chance();
+    const Value weights = RandomCompressedWeights(random, depth, random.Int(1, 40), is_transposed);
+    const Dimensions shape = {random.Int(1, 2), random.Pick({1, 2, 9}), depth};
+    const int32_t x = builder.Add(random.Tensor(kTensorFloat32, shape));
+    builder.Apply(General(kBatchMatmul),
+                  {x, Decompress(builder, weights), builder.Add(false), builder.Add(is_transposed)},
+                  {builder.Output(F32({}))});
+    return TestCase{.main = builder.graph()};
+  };
+  cases.Generator({"compressed_weights/product", 48, product});
+
+  const auto tied = [](Random& random) {
+    GraphBuilder builder;
+    const int64_t depth = random.Int(1, 40);
+    const int64_t words = random.Int(1, 40);
+    const int32_t table = Decompress(builder, RandomCompressedWeights(random, depth, words, true));
+    const Value tokens = random.Tensor(kTensorInt32, {3}, 0, static_cast<double>(words - 1));
+    const int32_t rows = builder.Temporary(Float32Tensor({3, depth}));
+    builder.Apply(kEmbeddingLookup, {builder.Add(tokens), table}, {rows});
+    const int32_t bias = builder.Add(random.Tensor(kTensorFloat32, {words}).Constant());
+    builder.Apply(kFullyConnected, {rows, table, bias, builder.Add(0)}, {builder.Output(F32({}))});
+    return TestCase{.main = builder.graph(), .tolerance_factor = 2};
+  };
+  cases.Generator({"compressed_weights/tied_table", 24, tied});
+}
+
 }  // namespace
 
 void AddGeneralConversionCases(CaseList& cases) {
   AddCasts(cases);
   AddQuantization(cases);
   AddCompressedWeights(cases);
+  AddReadersOfCompressedWeights(cases);
 }
 
 }  // namespace nnhal::vts
