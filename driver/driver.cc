@@ -16,6 +16,7 @@
 #include "driver/weights/shared_weights.h"
 #include "hal/base/cpu_access.h"
 #include "hal/base/status.h"
+#include "hal/validation/sealed_model.h"
 
 namespace nnhal::driver {
 namespace {
@@ -31,8 +32,8 @@ DeviceInfo Describe(const BackendInfo& backend) {
           .saves_work = backend.saves_work};
 }
 
-// A backend that has packed its weights does not read them again, so they need not stay among this
-// process's pages. The client's file keeps them, and any that are read do come back.
+// A prepared model does not read its pools again. If the client keeps its handles, the pages still
+// need not count among this process's.
 void UnmapPages(const Memory& pool) {
   if (pool.fd() < 0 || pool.is_dma_buf()) return;
   const int64_t lead = pool.file_offset() % sysconf(_SC_PAGESIZE);
@@ -51,20 +52,33 @@ class DriverDevice final : public Device {
 
   absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
       const ValidatedModel& model, const PrepareOptions& options) const override {
+    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
     CpuAccess access;
-    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts, Analyze(model, options, access));
+    for (const auto& pool : model->pools) NNHAL_RETURN_IF_ERROR(access.Add(*pool));
+    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
+                           AnalyzeModel(model, *core_->backend, folder_, options));
     return DescribeSupport(facts);
   }
 
   absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(
       const ValidatedModel& model, const PrepareOptions& options) const override {
-    CpuAccess access;
-    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts, Analyze(model, options, access));
+    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    // Weights are shared by their digests, so what is packed must be what was digested.
+    const Quota& memory = options.tenant.memory;
+    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel sealed,
+                           SealConstants(model, info_.extensions, memory));
+    // The pools are paid for, and so bound the time that digests take, unless constants overlap.
+    NNHAL_ASSIGN_OR_RETURN(const Charge overlap, memory.Take(OverlappingBytes(sealed)));
+    NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
+                           AnalyzeModel(sealed, *core_->backend, folder_, options));
     NNHAL_RETURN_IF_ERROR(FirstRefusal(*facts.main));
-    NNHAL_ASSIGN_OR_RETURN(Charge charge, options.tenant.memory.Take(EstimatePlanBytes(facts)));
     auto weights = std::make_unique<ModelWeights>(weights_, options.tenant);
+    NNHAL_ASSIGN_OR_RETURN(auto charge, weights->Reserve(EstimatePlanBytes(facts)));
     NNHAL_ASSIGN_OR_RETURN(auto plan,
                            PlanModel(facts, *core_->backend, std::move(weights), options));
+    if (options.saved_work != nullptr) {
+      std::erase_if(*options.saved_work, [](const auto& entry) { return entry.second.empty(); });
+    }
     for (const auto& pool : model->pools) UnmapPages(*pool);
     return std::make_shared<DriverPreparedModel>(core_, *model.interface(), std::move(plan),
                                                  std::move(charge), options);
@@ -86,13 +100,6 @@ class DriverDevice final : public Device {
   WeightCounts weight_counts() const override { return weights_->counts(); }
 
  private:
-  absl::StatusOr<ModelFacts> Analyze(const ValidatedModel& model, const PrepareOptions& options,
-                                     CpuAccess& access) const {
-    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
-    for (const auto& pool : model->pools) NNHAL_RETURN_IF_ERROR(access.Add(*pool));
-    return AnalyzeModel(model, *core_->backend, folder_, options);
-  }
-
   const DeviceInfo info_;
   const std::shared_ptr<DeviceCore> core_;
   const std::shared_ptr<Backend> folder_;

@@ -9,6 +9,7 @@
 #include "service/config/flags.h"
 #include "service/daemon.h"
 #include "service/monitoring/log.h"
+#include "service/tenancy/weight_digest.h"
 #include "vendor/cpu/cpu_backend.h"
 #include "vendor/plugin/loader.h"
 #include "vendor/reference/reference_backend.h"
@@ -31,6 +32,7 @@ absl::StatusOr<std::shared_ptr<Backend>> CreateBackend(const std::string& name,
 
 // Planners know nnhal's own devices by their names, which a plug-in's may therefore not have.
 absl::Status AddPlugin(const std::string& file, const std::vector<std::string>& own_names,
+                       const driver::Sharing& sharing,
                        std::vector<std::shared_ptr<Device>>& devices) {
   const auto log = [file](int32_t level, const std::string& message) {
     LogLine(static_cast<LogLevel>(level), message, {{"plugin", file}});
@@ -43,7 +45,7 @@ absl::Status AddPlugin(const std::string& file, const std::vector<std::string>& 
     if (std::ranges::count(own_names, name) > 0 || std::ranges::any_of(devices, has_the_name)) {
       return InvalidArgument("the device name ", name, " is taken");
     }
-    devices.push_back(driver::CreateDevice(backend, reference::CreateBackend()));
+    devices.push_back(driver::CreateDevice(backend, reference::CreateBackend(), sharing));
   }
   return absl::OkStatus();
 }
@@ -55,13 +57,19 @@ int Main(int argc, char** argv) {
   const auto& flags = std::get<Flags>(parsed);
   SetLogLevel(flags.log_level);
   SetLogFormat(flags.log_format);
+  const absl::StatusOr<WeightDigest> digest = WeightDigest::WithRandomKey();
+  if (!digest.ok()) {
+    Log(LogLevel::kError, digest.status().message());
+    return EXIT_FAILURE;
+  }
+  const driver::Sharing sharing = {*digest, flags.shares_weights_across_accounts};
   std::vector<std::shared_ptr<Device>> devices;
   for (auto name = flags.backends.begin(); name != flags.backends.end(); ++name) {
     if (std::find(flags.backends.begin(), name, *name) != name) continue;
     const absl::StatusOr<std::shared_ptr<Backend>> backend = CreateBackend(*name, flags);
     if (backend.ok()) {
       // Folding has a reference backend to itself, so that it never waits behind a client's run.
-      devices.push_back(driver::CreateDevice(*backend, reference::CreateBackend()));
+      devices.push_back(driver::CreateDevice(*backend, reference::CreateBackend(), sharing));
     } else {
       const bool is_usual = absl::IsUnavailable(backend.status()) && flags.backends == own_names;
       Log(is_usual ? LogLevel::kInfo : LogLevel::kWarning, "starting without ", *name, ": ",
@@ -69,7 +77,7 @@ int Main(int argc, char** argv) {
     }
   }
   for (const std::string& file : flags.plugins) {
-    if (const absl::Status added = AddPlugin(file, own_names, devices); !added.ok()) {
+    if (const absl::Status added = AddPlugin(file, own_names, sharing, devices); !added.ok()) {
       Log(LogLevel::kError, "plug-in ", Quoted(file), ": ", added.message());
       return EXIT_FAILURE;
     }

@@ -6,8 +6,8 @@
 
 namespace nnhal::driver {
 
-// About how much memory a model's plan will hold: a copy of a constant for each operation that reads it,
-// and an allowance for each operand and operation.
+// About how much memory a model's plan will hold: an allowance for each operand and operation.
+// Its weights are charged on their own.
 int64_t EstimatePlanBytes(const ModelFacts& facts);
 
 }  // namespace nnhal::driver

@@ -17,40 +17,60 @@ int64_t ClassSize(int64_t size) {
 
 }  // namespace
 
+// Only a failed run leaves loans behind. If the device was lost, the idle buffers are of no use.
+BufferPool::~BufferPool() {
+  if (borrowed_ > 0) borrower_.DropIdle();
+}
+
 absl::StatusOr<PooledBuffer> BufferPool::Take(int64_t size, Staging staging) {
   if (size == 0) return PooledBuffer();
   size = ClassSize(size);
   SizeClass& home = classes_[{size, staging}];
   if (home.free.empty()) {
-    if (total_bytes_ + size > kMaxArenaBytes) DropFreeBuffers();
-    if (total_bytes_ + size > kMaxArenaBytes) {
-      return OverLimit("the run needs more than the limit of ", kMaxArenaBytes, " bytes");
-    }
-    Entry made = {.size_class = &home, .serial = buffers_made_++};
-    NNHAL_ASSIGN_OR_RETURN(made.charge, TakeQuota(size));
-    NNHAL_ASSIGN_OR_RETURN(made.buffer, staging == Staging::kNone ? backend_.Allocate(size)
-                                                                  : backend_.AllocateStaged(size));
-    if (const int64_t extra = made.buffer->footprint() - size; extra > 0) {
-      NNHAL_ASSIGN_OR_RETURN(made.staging_charge, TakeQuota(extra));
-    }
-    home.free.push_back(std::move(made));
+    absl::StatusOr<Loans> loan = Acquire(size, staging);
+    if (!loan.ok() && DropFreeBuffers()) loan = Acquire(size, staging);
+    if (!loan.ok()) return loan.status();
+    if (empty_.empty()) empty_.emplace_back();
+    empty_.front() = {*std::move(loan), &home, entries_filled_++};
+    home.free.splice(home.free.end(), empty_, empty_.begin());
     total_bytes_ += size;
+    borrowed_ += size >= kLeastBorrowedBytes ? 1 : 0;
   }
   home.in_use.splice(home.in_use.begin(), home.free, home.free.begin());
   return PooledBuffer(home.in_use.begin());
 }
 
-absl::StatusOr<Charge> BufferPool::TakeQuota(int64_t size) {
-  if (absl::StatusOr<Charge> charge = memory_.Take(size); charge.ok()) return charge;
-  DropFreeBuffers();
-  return memory_.Take(size);
+void BufferPool::EndRun() {
+  if (borrowed_ == 0) return;
+  Loans loans;
+  for (auto next = classes_.lower_bound({kLeastBorrowedBytes, Staging::kNone});
+       next != classes_.end(); ++next) {
+    std::list<Entry>& free = next->second.free;
+    for (Entry& entry : free) loans.splice(loans.end(), entry.loan);
+    total_bytes_ -= next->first.first * std::ssize(free);
+    empty_.splice(empty_.end(), free);
+  }
+  borrowed_ -= std::ssize(loans);
+  borrower_.Return(loans);
 }
 
-void BufferPool::DropFreeBuffers() {
+absl::StatusOr<Loans> BufferPool::Acquire(int64_t size, Staging staging) {
+  if (total_bytes_ + size > kMaxArenaBytes) {
+    return OverLimit("the run needs more than the limit of ", kMaxArenaBytes, " bytes");
+  }
+  return size >= kLeastBorrowedBytes ? borrower_.Borrow(size, staging)
+                                     : borrower_.Allocate(size, staging);
+}
+
+// Returns whether there were any.
+bool BufferPool::DropFreeBuffers() {
+  const int64_t before = total_bytes_;
   for (auto& [key, size_class] : classes_) {
     total_bytes_ -= key.first * std::ssize(size_class.free);
+    borrowed_ -= key.first >= kLeastBorrowedBytes ? std::ssize(size_class.free) : 0;
     size_class.free.clear();
   }
+  return total_bytes_ < before;
 }
 
 }  // namespace nnhal::driver

@@ -4,60 +4,59 @@
 #include <cstdint>
 #include <list>
 #include <map>
-#include <memory>
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "hal/backend.h"
-#include "hal/base/quota.h"
+#include "driver/runtime/arenas.h"
 
 namespace nnhal::driver {
 
 class PooledBuffer;
 
-// Whether the host will write or read a buffer. See Backend::AllocateStaged.
-enum class Staging : uint8_t { kNone, kForHost };
-
-// Used by one thread at a time. It outlives its PooledBuffers. It serves a single prepared model,
-// so what is left in a recycled buffer never reaches another client.
+// Used by one thread at a time. It outlives its PooledBuffers. It keeps small buffers for good, and
+// borrows large ones from the device for the length of a run.
 //
 // It hands out the oldest buffer that is free. So a repeated run gets the same ones again, and a
 // backend can reuse what it has recorded for them.
 class BufferPool {
  public:
-  BufferPool(Backend& backend, Quota memory) : backend_(backend), memory_(std::move(memory)) {}
+  static constexpr int64_t kLeastBorrowedBytes = 64 << 10;
+
+  explicit BufferPool(Borrower& borrower) : borrower_(borrower) {}
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
+  ~BufferPool();
 
-  // At least `size` bytes, or no buffer if that is 0. The pool holds at most kMaxArenaBytes,
-  // all charged to the quota.
+  // At least `size` bytes, or no buffer if that is 0. One run may take at most kMaxArenaBytes.
   absl::StatusOr<PooledBuffer> Take(int64_t size, Staging staging = Staging::kNone);
+
+  // Returns the large buffers that are free to the device.
+  void EndRun();
 
  private:
   friend class PooledBuffer;
 
-  struct Entry;
-  struct SizeClass {
-    std::list<Entry> free;  // Oldest first.
-    std::list<Entry> in_use;
-  };
+  struct SizeClass;
   struct Entry {
-    Charge charge;
-    Charge staging_charge;
-    std::unique_ptr<Buffer> buffer;
+    Loans loan;  // One, or none after it has been returned.
     SizeClass* size_class = nullptr;
     int64_t serial = 0;
     int references = 0;
   };
+  struct SizeClass {
+    std::list<Entry> free;  // Oldest first.
+    std::list<Entry> in_use;
+  };
 
-  absl::StatusOr<Charge> TakeQuota(int64_t size);
-  void DropFreeBuffers();
+  absl::StatusOr<Loans> Acquire(int64_t size, Staging staging);
+  bool DropFreeBuffers();
 
-  Backend& backend_;
-  const Quota memory_;
+  Borrower& borrower_;
   std::map<std::pair<int64_t, Staging>, SizeClass> classes_;  // By size.
+  std::list<Entry> empty_;                                    // For the next run's loans.
   int64_t total_bytes_ = 0;
-  int64_t buffers_made_ = 0;
+  int64_t borrowed_ = 0;
+  int64_t entries_filled_ = 0;
 };
 
 // A counted reference. The buffer returns to its pool with the last copy.
@@ -80,7 +79,7 @@ class PooledBuffer {
     home.free.splice(place, home.in_use, entry_);
   }
 
-  Buffer* get() const { return valid_ ? entry_->buffer.get() : nullptr; }
+  Buffer* get() const { return valid_ ? entry_->loan.front().buffer.get() : nullptr; }
 
  private:
   friend class BufferPool;

@@ -56,11 +56,11 @@ void Interpreter::Frame::Release(std::span<const int32_t> operands) {
 }
 
 Interpreter::Interpreter(const ModelPlan& plan, Backend& backend, const Ticket& ticket,
-                         Quota memory)
+                         Borrower& borrower)
     : plan_(plan),
       backend_(backend),
       ticket_(ticket),
-      buffers_(backend, std::move(memory)),
+      buffers_(borrower),
       main_(plan.main),
       runners_(plan.loops.size()) {
   referenced_.reserve(plan.referenced.size());

@@ -18,10 +18,10 @@
 namespace nnhal::driver {
 
 // The state of one run. It is reused for later runs, which then allocate nothing if the model is
-// static. After a failure it must be dropped. The plan, backend and ticket outlive it.
+// static. After a failure it must be dropped. All that it is given outlives it.
 class Interpreter {
  public:
-  Interpreter(const ModelPlan& plan, Backend& backend, const Ticket& ticket, Quota memory);
+  Interpreter(const ModelPlan& plan, Backend& backend, const Ticket& ticket, Borrower& borrower);
 
   BufferPool& buffers() { return buffers_; }
 

@@ -13,7 +13,7 @@
 namespace nnhal::driver {
 namespace {
 
-// After a peak of concurrent runs, the arenas beyond this many are freed.
+// After a peak of concurrent runs, the interpreters beyond this many are freed.
 constexpr size_t kMaxIdleInterpreters = 4;
 
 std::unique_ptr<Scheduler> SchedulerFor(const BackendInfo& backend) {
@@ -24,17 +24,22 @@ std::unique_ptr<Scheduler> SchedulerFor(const BackendInfo& backend) {
 }  // namespace
 
 DeviceCore::DeviceCore(std::shared_ptr<Backend> owned)
-    : backend(owned), importer(std::move(owned)), scheduler(SchedulerFor(backend->info())) {}
+    : backend(owned),
+      importer(std::move(owned)),
+      arenas(*backend),
+      scheduler(SchedulerFor(backend->info())) {}
 
 DriverPreparedModel::DriverPreparedModel(std::shared_ptr<DeviceCore> device,
                                          const ModelInterface& interface,
-                                         std::unique_ptr<const ModelPlan> plan, Charge charge,
+                                         std::unique_ptr<const ModelPlan> plan,
+                                         std::shared_ptr<const void> charge,
                                          const PrepareOptions& options)
     : PreparedModel(interface),
       device_(std::move(device)),
       ticket_{*device_->scheduler, device_->scheduler->ShareOf(options.tenant), options.priority},
       memory_(options.tenant.memory),
       charge_(std::move(charge)),
+      borrower_(device_->arenas, options.tenant),
       plan_(std::move(plan)) {}
 
 absl::StatusOr<ExecutionResult> DriverPreparedModel::Execute(const ValidatedRequest& request,
@@ -62,6 +67,12 @@ absl::StatusOr<ModelDescription> DriverPreparedModel::Describe() const {
   return DescribePlan(*plan_);
 }
 
+HeldMemory DriverPreparedModel::held_memory() const {
+  HeldMemory held = plan_->weights->held();
+  held.own_bytes += borrower_.bytes();
+  return held;
+}
+
 absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest& request,
                                                          const ExecuteOptions& options) const {
   const auto start = options.measure_timing ? BootClock::now() : BootClock::time_point();
@@ -86,13 +97,14 @@ absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest&
 std::unique_ptr<Interpreter> DriverPreparedModel::TakeInterpreter() const {
   const std::scoped_lock lock(mutex_);
   if (idle_.empty())
-    return std::make_unique<Interpreter>(*plan_, *device_->backend, ticket_, memory_);
+    return std::make_unique<Interpreter>(*plan_, *device_->backend, ticket_, borrower_);
   std::unique_ptr<Interpreter> interpreter = std::move(idle_.back());
   idle_.pop_back();
   return interpreter;
 }
 
 void DriverPreparedModel::KeepInterpreter(std::unique_ptr<Interpreter> interpreter) const {
+  interpreter->buffers().EndRun();
   const std::scoped_lock lock(mutex_);
   if (idle_.size() < kMaxIdleInterpreters) idle_.push_back(std::move(interpreter));
 }

@@ -18,15 +18,16 @@ struct DeviceCore {
 
   const std::shared_ptr<Backend> backend;
   const PoolImporter importer;
+  Arenas arenas;
   const std::unique_ptr<Scheduler> scheduler;
 };
 
-// Runs requests on a ModelPlan. Each run in flight has an Interpreter, and so an arena, of its own.
+// Runs requests on a ModelPlan. Each run in flight has an Interpreter of its own.
 class DriverPreparedModel final : public PreparedModel {
  public:
   // `charge` is for the plan.
   DriverPreparedModel(std::shared_ptr<DeviceCore> device, const ModelInterface& interface,
-                      std::unique_ptr<const ModelPlan> plan, Charge charge,
+                      std::unique_ptr<const ModelPlan> plan, std::shared_ptr<const void> charge,
                       const PrepareOptions& options);
 
   absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
@@ -38,6 +39,7 @@ class DriverPreparedModel final : public PreparedModel {
   absl::StatusOr<ModelDescription> Describe() const override;
 
   int host_threads() const override { return device_->backend->info().host_threads; }
+  HeldMemory held_memory() const override;
 
   const DeviceCore& device() const { return *device_; }
   const Quota& memory() const { return memory_; }
@@ -51,7 +53,8 @@ class DriverPreparedModel final : public PreparedModel {
   const std::shared_ptr<DeviceCore> device_;  // First, since it keeps the backend alive.
   const Ticket ticket_;
   const Quota memory_;
-  const Charge charge_;
+  const std::shared_ptr<const void> charge_;
+  mutable Borrower borrower_;
   const std::unique_ptr<const ModelPlan> plan_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Interpreter>> idle_;

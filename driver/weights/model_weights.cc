@@ -1,9 +1,6 @@
 #include "driver/weights/model_weights.h"
 
-#include <atomic>
-#include <cstring>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -25,6 +22,13 @@ struct Use {
 struct Known {
   Digest digest = {};
   bool is_retained = false;
+};
+
+using Place = std::pair<const std::byte*, size_t>;
+struct PlaceHash {
+  size_t operator()(const Place& place) const noexcept {
+    return reinterpret_cast<uintptr_t>(place.first) * 31 + place.second;
+  }
 };
 
 Bytes BytesOf(const Tensor& constant) {
@@ -88,11 +92,13 @@ class ModelWeights::Impl {
 
   Object Reserve(int64_t bytes) {
     NNHAL_ASSIGN_OR_RETURN(Charge charge, tenant_.memory.Take(bytes));
-    return std::shared_ptr<const void>(std::make_shared<Charge>(std::move(charge)));
+    NNHAL_ASSIGN_OR_RETURN(Charge tally, reserved_.Take(bytes));
+    return std::shared_ptr<const void>(
+        std::make_shared<std::pair<Charge, Charge>>(std::move(charge), std::move(tally)));
   }
 
   HeldMemory held() {
-    HeldMemory held;
+    HeldMemory held = {.own_bytes = reserved_.used()};
     const std::scoped_lock lock(mutex_);
     for (const auto& [id, entry] : uses_) {
       if (!entry.owner.expired()) held.weights.push_back({id, entry.bytes});
@@ -103,7 +109,6 @@ class ModelWeights::Impl {
  private:
   struct KnownEntry {
     std::weak_ptr<const void> owner;
-    size_t size = 0;
     Known known;
   };
   struct UseEntry {
@@ -131,9 +136,8 @@ class ModelWeights::Impl {
   absl::StatusOr<Known> Know(const Owner& owner, Bytes bytes) {
     {
       const std::scoped_lock lock(mutex_);
-      const auto found = known_.find(bytes.data());
-      if (found != known_.end() && found->second.size == bytes.size() &&
-          !found->second.owner.expired()) {
+      const auto found = known_.find({bytes.data(), bytes.size()});
+      if (found != known_.end() && !found->second.owner.expired()) {
         return found->second.known;
       }
     }
@@ -146,7 +150,7 @@ class ModelWeights::Impl {
   void Remember(const std::shared_ptr<const void>& owner, Bytes bytes, const Known& known) {
     const std::scoped_lock lock(mutex_);
     Sweep(known_, next_known_sweep_);
-    known_[bytes.data()] = {owner, bytes.size(), known};
+    known_[{bytes.data(), bytes.size()}] = {owner, known};
   }
 
   Object Hold(Recipe key, Size bytes, absl::FunctionRef<Object()> make, bool stays) {
@@ -166,8 +170,9 @@ class ModelWeights::Impl {
 
   const std::shared_ptr<SharedWeights> shared_;
   const Tenant tenant_;
+  const Quota reserved_{"", INT64_MAX};  // Only counts.
   std::mutex mutex_;
-  std::unordered_map<const std::byte*, KnownEntry> known_;
+  std::unordered_map<Place, KnownEntry, PlaceHash> known_;
   std::unordered_map<uint64_t, UseEntry> uses_;  // By the id of the copy.
   size_t next_known_sweep_ = 0;
   size_t next_use_sweep_ = 0;

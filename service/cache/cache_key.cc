@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
-#include <memory>
 
 #include "hal/base/status.h"
 #include "hal/base/unique_fd.h"
+#include "service/cache/poly1305.h"
 #include "service/monitoring/log.h"
 
 namespace nnhal::service {
@@ -79,26 +79,15 @@ absl::StatusOr<std::string> CacheKey::Secret() {
 }
 
 absl::StatusOr<std::string> CacheKey::Tag(std::string_view context,
-                                          std::initializer_list<std::string_view> parts) {
+                                          absl::Span<const std::string_view> parts) {
   NNHAL_ASSIGN_OR_RETURN(const std::string secret, Secret());
-  const std::shared_ptr<EVP_MAC> poly1305(EVP_MAC_fetch(nullptr, "POLY1305", nullptr),
-                                          EVP_MAC_free);
-  if (poly1305 == nullptr) return GeneralFailure("OpenSSL has no Poly1305");
-  const std::shared_ptr<EVP_MAC_CTX> mac(EVP_MAC_CTX_new(poly1305.get()), EVP_MAC_CTX_free);
-  unsigned char key[kSecretBytes];
-  bool ok = mac != nullptr &&
-            HMAC(EVP_sha256(), secret.data(), kSecretBytes, Unsigned(context), context.size(), key,
-                 nullptr) != nullptr &&
-            EVP_MAC_init(mac.get(), key, sizeof(key), nullptr) == 1;
-  for (const std::string_view part : parts) {
-    ok = ok && EVP_MAC_update(mac.get(), Unsigned(part), part.size()) == 1;
-  }
-  unsigned char tag[kTagBytes];
-  size_t size = 0;
-  if (!ok || EVP_MAC_final(mac.get(), tag, &size, sizeof(tag)) != 1) {
+  std::string key(kPoly1305KeyBytes, 0);
+  if (HMAC(EVP_sha256(), secret.data(), kSecretBytes, Unsigned(context), context.size(),
+           reinterpret_cast<unsigned char*>(key.data()), nullptr) == nullptr) {
     return GeneralFailure("cannot authenticate the cache");
   }
-  return std::string(tag, tag + size);
+  NNHAL_ASSIGN_OR_RETURN(const Poly1305Tag tag, Poly1305(key, parts));
+  return std::string(tag.begin(), tag.end());
 }
 
 std::filesystem::path DefaultStateFolder() {

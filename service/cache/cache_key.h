@@ -1,13 +1,13 @@
 #pragma once
 
 #include <filesystem>
-#include <initializer_list>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 
 namespace nnhal::service {
 
@@ -25,7 +25,7 @@ class CacheKey {
   // Poly1305 over `parts`, with the key HMAC-SHA256(secret, `context`). That is several times as
   // fast as HMAC over the weights, and sound as long as no context is signed twice.
   absl::StatusOr<std::string> Tag(std::string_view context,
-                                  std::initializer_list<std::string_view> parts);
+                                  absl::Span<const std::string_view> parts);
 
  private:
   absl::StatusOr<std::string> Secret();

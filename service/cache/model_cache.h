@@ -1,7 +1,6 @@
-// The compilation cache, in two files of the client's. docs/daemon.md gives the format.
-//
-// The client can write both at any time. So each is read once into private memory, and nothing is
-// parsed until the tag over both has been verified.
+// The compilation cache, in files of the client's. It has two forms. One keeps only the work that
+// compiling took, for a client that brings the model each time. The other is NNAPI's, and keeps the
+// whole model too.
 #pragma once
 
 #include <memory>
@@ -23,25 +22,26 @@ class ModelCache {
   static absl::StatusOr<ModelCache> Open(const v1::CacheFiles& files, const Lease& lease,
                                          CacheKey& key, const Device& device);
 
-  // Whether saving works never changes the result.
-  absl::StatusOr<std::shared_ptr<PreparedModel>> PrepareAndSave(const ValidatedModel& model,
-                                                                PrepareOptions options) const;
+  // Whether the files can be read or written never changes the result.
+  absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(const ValidatedModel& model,
+                                                         const PrepareOptions& options) const;
 
-  // The saved preference, priority and hints replace those of `options`.
+  // Needs the whole model. The saved preference, priority and hints replace those of `options`.
   absl::StatusOr<std::shared_ptr<PreparedModel>> Load(PrepareOptions options) const;
 
  private:
   ModelCache(CacheKey& key, const Device& device) : key_(key), device_(device) {}
 
-  absl::Status Save(const Model& model, const PrepareOptions& options) const;
-  absl::StatusOr<std::string> Tag(std::string_view salt, std::string_view body,
-                                  std::string_view data) const;
+  absl::StatusOr<std::shared_ptr<PreparedModel>> PrepareWithSavedWork(const ValidatedModel& model,
+                                                                      PrepareOptions options) const;
+  absl::StatusOr<std::shared_ptr<PreparedModel>> PrepareAndSaveWhole(const ValidatedModel& model,
+                                                                     PrepareOptions options) const;
 
   CacheKey& key_;
   const Device& device_;
   std::shared_ptr<const CacheFile> model_file_;
-  std::shared_ptr<const CacheFile> data_file_;
-  std::string binding_;  // All that a cache is valid for.
+  std::shared_ptr<const CacheFile> data_file_;  // Null if it keeps only the work.
+  std::string binding_;                         // All that a cache is valid for.
 };
 
 }  // namespace nnhal::service

@@ -29,6 +29,15 @@ struct Extent {
   ModelCounts counts;  // Those of which too many would take seconds to parse.
 };
 
+// How many bytes each byte of a string or a packed list may take once it is parsed. `field` is null
+// if it is unknown.
+int64_t GrowthOf(const FieldDescriptor* field) {
+  if (field == nullptr || !field->is_packable()) return 1;
+  if (field->type() == FieldDescriptor::TYPE_FLOAT) return 2;
+  return field->cpp_type() == FieldDescriptor::CPPTYPE_INT32 ? kBytesPerNumber / 2
+                                                             : kBytesPerNumber;
+}
+
 // Adds to `extent`, and stops once its bytes are over the limit. False if the bytes are no message.
 // No type of the protocol holds itself, so this goes only a few levels deep.
 bool Measure(CodedInputStream& stream, const Descriptor& type, Extent& extent) {
@@ -57,8 +66,7 @@ bool Measure(CodedInputStream& stream, const Descriptor& type, Extent& extent) {
       if (!Measure(stream, *field->message_type(), extent)) return false;
       stream.PopLimit(outer);
     } else {
-      const bool is_list = field != nullptr && field->is_packable();
-      total += is_list ? length * kBytesPerNumber : length + kBytesPerObject;
+      total += kBytesPerObject + length * GrowthOf(field);
       stream.Skip(length);
     }
   }

@@ -6,6 +6,7 @@
 #include "proto/call_codec.h"
 #include "proto/features.h"
 #include "service/cache/model_cache.h"
+#include "service/tenancy/heap.h"
 
 namespace nnhal::service {
 
@@ -77,6 +78,7 @@ absl::Status Handlers::HoldLease(Caller& caller, const v1::HoldLeaseRequest& req
 absl::Status Handlers::Release(Caller& caller, const v1::ReleaseRequest& request,
                                v1::ReleaseResponse& /*response*/) const {
   NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
+  TrimHeapSoon();
   return lease->Release(request.handle());
 }
 

@@ -8,6 +8,7 @@
 #include "service/calls/handlers.h"
 #include "service/calls/lease_handles.h"
 #include "service/monitoring/log.h"
+#include "service/tenancy/heap.h"
 
 namespace nnhal::service {
 namespace {
@@ -38,6 +39,7 @@ absl::StatusOr<uint64_t> Handlers::AddModel(Lease& lease, const Device& device,
                                             std::shared_ptr<const PreparedModel> prepared,
                                             std::optional<Priority> priority,
                                             BootClock::time_point start, Charge count) const {
+  TrimHeapSoon();
   const std::string& name = device.info().name;
   const std::chrono::nanoseconds elapsed = BootClock::now() - start;
   auto meter =
@@ -88,7 +90,7 @@ absl::Status Handlers::PrepareModel(Caller& caller, const v1::PrepareModelReques
   const absl::StatusOr<ModelCache> cache =
       ModelCache::Open(request.cache(), *lease, cache_key_, *device);
   NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.ok() && !disabled_.contains(features::kCache)
-                                            ? cache->PrepareAndSave(model, options)
+                                            ? cache->Prepare(model, options)
                                             : device->Prepare(model, options));
   NNHAL_ASSIGN_OR_RETURN(
       const uint64_t handle,

@@ -132,6 +132,8 @@ void AddSettings(CLI::App& app, Flags& flags) {
   app.add_option("--metrics", options.metrics_address, "Serve /metrics to Prometheus there")
       ->type_name("HOST:PORT");
   AddSharingFlags(app, options);
+  app.add_flag("--share-weights-across-accounts", flags.shares_weights_across_accounts,
+               "Saves memory, but lets an account tell which weights another has");
 }
 
 // One reading of a list of arguments.

@@ -15,6 +15,7 @@ struct Flags {
   std::vector<std::string> backends;
   std::vector<std::string> plugins;
   int threads = 0;
+  bool shares_weights_across_accounts = false;
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kText;
   std::string config_file;

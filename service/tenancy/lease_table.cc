@@ -1,7 +1,5 @@
 #include "service/tenancy/lease_table.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -9,6 +7,7 @@
 #include "hal/base/status.h"
 #include "service/cache/cache_key.h"
 #include "service/monitoring/log.h"
+#include "service/tenancy/heap.h"
 
 namespace nnhal::service {
 
@@ -30,7 +29,7 @@ absl::StatusOr<std::string> LeaseTable::Open(const Peer& peer) {
 absl::Status LeaseTable::Close(const std::string& id, const Peer& peer) {
   NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Lease> lease, Use(id, peer));
   lease->End();
-  malloc_trim(0);  // Otherwise the heap would stay as large as any client has ever made it.
+  TrimHeapSoon();
   const std::scoped_lock lock(mutex_);
   entries_.erase(id);
   return absl::OkStatus();

@@ -38,7 +38,8 @@ class ExtendedBackend final : public HostBackend {
   const BackendInfo info_ = {.name = "extended",
                              .capabilities = Capabilities::Uniform({1, 1}),
                              .optimizations = {.reuse_arena = true},
-                             .extensions = {{kExtension, {{kPixels, /*is_tensor=*/true, 3}}}}};
+                             .extensions = {{kExtension, {{kPixels, /*is_tensor=*/true, 3}}}},
+                             .saves_work = true};
 };
 
 }  // namespace nnhal

@@ -1,4 +1,5 @@
 // What reaches the daemon through descriptors: the companion connection, and cache files.
+#include <endian.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -102,8 +103,7 @@ bool RunHandover(std::string_view input) {
   return accepted;
 }
 
-constexpr std::string_view kMagic = "NNHALMC1";
-constexpr size_t kSaltBytes = 16;
+constexpr size_t kHeaderBytes = 56;
 
 // A request with the two files.
 template <typename Request>
@@ -134,8 +134,7 @@ std::vector<std::string> CacheSeeds() {
     std::string saved(1 << 20, 0);
     saved.resize(std::max<ssize_t>(pread(file.get(), saved.data(), saved.size(), 0), 0));
     CacheContents contents;
-    *contents.mutable_model() = Parsed<v1::CachedModel>(
-        saved.substr(kMagic.size() + kSaltBytes + service::CacheKey::kTagBytes));
+    *contents.mutable_model() = Parsed<v1::CachedModel>(saved.substr(kHeaderBytes));
     seeds.push_back(contents.SerializeAsString());
   }
   return seeds;
@@ -144,15 +143,17 @@ std::vector<std::string> CacheSeeds() {
 // As docs/daemon.md has the format.
 std::string SignedFile(const Session& session, const CacheContents& contents) {
   const DeviceInfo& device = Daemon::Get().devices.front()->info();
-  const std::string salt(kSaltBytes, 's');
+  const std::string salt(16, 's');
   const std::string body = contents.model().SerializeAsString();
-  std::string context = Text(kMagic, salt);
+  const uint64_t sizes[] = {htole64(body.size()), htole64(contents.data().size())};
+  const std::string header =
+      Text("NNHALMC2", salt, std::string_view(reinterpret_cast<const char*>(sizes), sizeof(sizes)));
+  std::string context = header;
   for (const std::string& part :
        {std::string(kCacheTokenBytes, 't'), device.name, device.version, session.peer.name}) {
     context += Text(part.size(), ":", part);
   }
-  const auto tag = Daemon::Get().key.Tag(Text(context, body.size()), {body, contents.data()});
-  return Text(kMagic, salt, tag.value(), body);
+  return Text(header, Daemon::Get().key.Tag(context, {body, contents.data()}).value(), body);
 }
 
 bool RunCache(std::string_view input) {

@@ -19,6 +19,31 @@ UniqueFd Memfd(int64_t size, int seals) {
   return fd;
 }
 
+TEST(MemoryTest, SealingKeepsTheBytesInPlaceAndEndsAllWriting) {
+  for (const auto create : {Memory::CreateShared, Memory::CreatePrivate}) {
+    ASSERT_OK_AND_ASSIGN(const auto memory, create(10'000));
+    std::byte* const last = memory->data() + 9999;
+    *last = std::byte{7};
+    EXPECT_FALSE(memory->is_sealed());
+    ASSERT_OK(memory->Seal());
+    EXPECT_TRUE(memory->is_sealed());
+    EXPECT_FALSE(memory->writable());
+    EXPECT_EQ(*last, std::byte{7});
+    EXPECT_EQ(pwrite(memory->fd(), "x", 1, 0), -1);
+  }
+}
+
+TEST(MemoryTest, IsSealedOnlyIfNobodyCanWriteIt) {
+  for (const int seal : {0, F_SEAL_FUTURE_WRITE, F_SEAL_WRITE}) {
+    const auto mapped = Memory::MapShared(Memfd(100, F_SEAL_SHRINK | seal), 0, 100, PROT_READ);
+    EXPECT_EQ(mapped.value()->is_sealed(), seal == F_SEAL_WRITE);
+  }
+  ASSERT_OK_AND_ASSIGN(const auto memory, Memory::CreateShared(100));
+  const auto writer = Memory::MapShared(UniqueFd(dup(memory->fd())), 0, 100, PROT_WRITE);
+  EXPECT_FALSE(memory->Seal().ok());
+  EXPECT_FALSE(memory->is_sealed());
+}
+
 TEST(MemoryTest, TwoMappingsOfOneFileShareBytesAndIdentity) {
   ASSERT_OK_AND_ASSIGN(const auto whole, Memory::CreateShared(10'000));
   ASSERT_OK_AND_ASSIGN(const auto part,
