@@ -94,7 +94,8 @@ OperationFamily GeneralForms(const OperationFamily& nnapi) {
        kConcatenation, kPack, kSplit, kMirrorPad},
       Movable());
   add({kPadV2, kFill}, WithValues());
-  add({kCast}, EveryPair(Movable(), Movable()));
+  // A scalar result is for another operation's parameter.
+  add({kCast}, EveryPair(Movable(), Movable()) + TypeTable{{kI32, kInt32}});
   add({kQuantize}, EveryPair(AllFloats(), Quantized()));
   add({kDequantize}, EveryPair(Quantized() + compressed + TypeTable{{kQPerChannel}}, AllFloats()));
   return general;

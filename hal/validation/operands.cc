@@ -108,10 +108,13 @@ absl::Status CheckChannels(const OperandInfo& operand) {
     return InvalidArgument("needs none or ", Counted(count, "channel zero point"), ", each ",
                            range.lowest, " to ", range.highest);
   }
+  // Compressed weights are only ever multiplied by their scales.
+  const bool has_any_sign = IsBuiltIn(operand.type);
   for (size_t i = 0; i < channels->scales.size(); ++i) {
-    if (!IsPositiveAndFinite(channels->scales[i])) {
-      return InvalidArgument("channel scale ", i, " must be finite and above 0, got ",
-                             channels->scales[i]);
+    const float scale = channels->scales[i];
+    if (has_any_sign ? !std::isfinite(scale) : !IsPositiveAndFinite(scale)) {
+      return InvalidArgument("channel scale ", i, " must be finite",
+                             has_any_sign ? "" : " and above 0", ", got ", scale);
     }
   }
   return absl::OkStatus();

@@ -22,6 +22,7 @@ TypeTable CastTypes() {
 }
 
 absl::Status ResolveCast(Resolver& resolver) {
+  if (!resolver.Output().is_tensor()) NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("input", {}));
   resolver.SetParameters(CastParameters{.wraps = resolver.is_built_in()});
   return KeepShape(resolver);
 }

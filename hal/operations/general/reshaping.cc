@@ -23,6 +23,11 @@ TypeTable AllTensorTypes() {
   return types;
 }
 
+int64_t CountWithoutZeros(Dimensions shape) {
+  std::ranges::replace(shape, 0, 1);
+  return ElementCount(shape);
+}
+
 absl::Status ResolveReshape(Resolver& resolver) {
   const OperandInfo& input = resolver.Input("input");
   const std::vector<int64_t> requested = resolver.Ints("shape");
@@ -38,11 +43,17 @@ absl::Status ResolveReshape(Resolver& resolver) {
   }
   NNHAL_RETURN_IF_ERROR(CheckedByteSize(input.type, known).status(), "shape");
   const int64_t count = resolver.sizes().Product(input.dimensions);
-  if (inferred != shape.end()) {
-    if (ElementCount(known) == 0) {
+  if (inferred != shape.end() && ElementCount(known) > 0) {
+    *inferred = resolver.sizes().Divide(count, resolver.sizes().Product(shape));
+  } else if (inferred != shape.end()) {
+    if (!resolver.is_built_in()) {
       return InvalidArgument("shape cannot have both -1 and 0, got ", ShapeText(requested));
     }
-    *inferred = resolver.sizes().Divide(count, resolver.sizes().Product(shape));
+    if (HasOpenSize(input.dimensions) || HasOpenSize(shape)) {
+      return Unsupported("its sizes must be known");
+    }
+    // Any size would do. It is the one that would fit without the zeros.
+    *inferred = CountWithoutZeros(input.dimensions) / CountWithoutZeros(shape);
   }
   if (!MayBeEqual(resolver.sizes().Product(shape), count)) {
     return InvalidArgument("shape must hold the input's ",
