@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,12 +24,23 @@ enum class DetectionRole {
 struct SourceOperand {
   std::string name;  // May be empty, and may hold any bytes.
 
-  // Of an input that the source lets vary: its shape, with 0 for each such dimension. Otherwise
-  // empty. The model has the source's default size there, until LoadedModel::reimport sets another.
+  // Of an input that the source lets vary: its shape, with 0 for each such size. Otherwise empty.
   Dimensions signature;
 
   DetectionRole detection = DetectionRole::kNone;
   int64_t class_count = 0;  // With DetectionRole::kClasses.
+
+  // The shape for a caller who gives none. An input has the sizes that the model fixes, and the
+  // source's defaults for the others. An output has what follows from those, or the model's own
+  // shape if the graph cannot take them.
+  DeclaredShape default_shape;
+};
+
+// An input as its source declares it.
+struct DeclaredInput {
+  std::string name;
+  OperandInfo info;  // What may vary is open.
+  DeclaredShape default_shape;
 };
 
 enum class Precision {
@@ -36,9 +48,13 @@ enum class Precision {
   kReduced,  // A device may round float32 to 16 bits: the model gets `relax_float32_to_float16`.
 };
 
+// In ImportOptions::input_shapes, a size that each run may choose.
+inline constexpr int64_t kOpenSize = -1;
+
 struct ImportOptions {
-  // Empty, or a shape for each input that its signature allows. An empty shape keeps the default.
-  // A dimension of 0 stays open, so that each run may have another size.
+  // Empty, or a shape for each input. An empty shape stands for the source's own. A number fixes
+  // that size, whatever the source says, and it is an error if the graph cannot follow. kOpenSize
+  // leaves it open, and so does 0.
   std::vector<Dimensions> input_shapes;
 
   // Whether the model takes its state as further inputs, after the source's own, and gives the next
@@ -54,6 +70,16 @@ struct ImportOptions {
 
   // A model that was imported with kReduced keeps it in LoadedModel::reimport.
   Precision precision = Precision::kExact;
+
+  // Whether the sizes and ranks that the source lets vary stay open. If so, what `input_shapes`
+  // says of such a size is only its default. If not, they are fixed, at the source's defaults
+  // unless `input_shapes` has others. A graph that cannot be imported in the one way is in the
+  // other.
+  bool keep_sizes_open = false;
+
+  // If set, it gives `input_shapes`, for a caller that must first see the inputs of a .tflite file.
+  // It is asked at each import of the file, and must give the same answer.
+  std::function<std::vector<Dimensions>(std::span<const DeclaredInput>)> choose_shapes;
 };
 
 // A value that the source keeps from one run to the next, such as the cell of an LSTM.

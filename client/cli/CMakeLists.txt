@@ -11,5 +11,5 @@ add_executable(nnhal main.cc)
 target_link_libraries(nnhal PRIVATE nnhal_cli CLI11::CLI11)
 target_compile_definitions(nnhal PRIVATE NNHAL_VERSION="${PROJECT_VERSION}")
 # These parse flags and print JSON. Optimizing their templates would double their build time.
-set_source_files_properties(main.cc commands.cc status_report.cc trace.cc
+set_source_files_properties(main.cc commands.cc status_report.cc trace.cc workload.cc
   PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

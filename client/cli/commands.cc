@@ -4,6 +4,7 @@
 #include <chrono>
 #include <fstream>
 #include <iostream>
+#include <utility>
 
 #include "client/cli/columns.h"
 #include "client/cli/explain.h"
@@ -14,6 +15,7 @@
 #include "client/cli/status_report.h"
 #include "client/cli/timing.h"
 #include "client/cli/trace.h"
+#include "client/cli/workload.h"
 #include "client/client.h"
 #include "client/import/common/files.h"
 #include "client/model_file.h"
@@ -36,17 +38,11 @@ std::string DeviceTable(const std::vector<DeviceEntry>& devices) {
   return ColumnsText("<<<<", rows);
 }
 
-absl::StatusOr<LoadedModel> Load(const Flags& flags) {
-  const Progress progress("loading the model");
-  const Precision precision =
-      flags.precision == "reduced" ? Precision::kReduced : Precision::kExact;
-  return LoadModel(flags.model, {.signature = flags.signature, .precision = precision});
-}
-
-absl::StatusOr<CompiledModel> Compile(const Client& client, const LoadedModel& model,
+// It takes the model, whose weights are not needed here once the daemon has them.
+absl::StatusOr<CompiledModel> Compile(const Client& client, ValidatedModel&& model,
                                       const Flags& flags) {
   const Progress progress("compiling");
-  return client.Compile(model.model, {.devices = flags.devices});
+  return client.Compile(ValidatedModel(std::move(model)), {.devices = flags.devices});
 }
 
 absl::StatusOr<Labels> LoadLabels(const std::string& path) {
@@ -122,17 +118,17 @@ absl::StatusOr<std::string> Devices(const Flags& flags) {
 }
 
 absl::StatusOr<std::string> Run(const Flags& flags) {
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel model, Load(flags));
-  NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> inputs,
-                         LoadInputs(model, flags.inputs, flags.pixel_range));
+  NNHAL_ASSIGN_OR_RETURN(Workload workload, LoadWorkload(flags, Purpose::kRun));
+  LoadedModel& model = workload.model;
   std::optional<Labels> labels;
   if (flags.labels) {
     NNHAL_ASSIGN_OR_RETURN(labels, LoadLabels(*flags.labels), "labels ", Quoted(*flags.labels));
   }
   NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
-  NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled, Compile(client, model, flags));
+  NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled,
+                         Compile(client, std::move(model.model), flags));
   NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> outputs,
-                         WithProgress("running", [&] { return compiled.Run(inputs); }));
+                         WithProgress("running", [&] { return compiled.Run(workload.inputs); }));
   if (flags.output_folder) {
     NNHAL_RETURN_IF_ERROR(SaveOutputs(outputs, *flags.output_folder));
   }
@@ -140,19 +136,16 @@ absl::StatusOr<std::string> Run(const Flags& flags) {
 }
 
 absl::StatusOr<std::string> Bench(const Flags& flags) {
-  const Stopwatch::time_point load_start = Stopwatch::now();
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel model, Load(flags));
-  const double load_ms = MicrosecondsSince(load_start) / 1000;
-  NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> inputs,
-                         flags.inputs.empty() ? SeededInputs(model)
-                                              : LoadInputs(model, flags.inputs, flags.pixel_range));
+  NNHAL_ASSIGN_OR_RETURN(Workload workload, LoadWorkload(flags, Purpose::kTime));
+  const std::vector<Array>& inputs = workload.inputs;
   NNHAL_ASSIGN_OR_RETURN(
       const Client client,
       Client::Connect(
           {.private_daemon_threads = flags.threads,
            .transport = flags.transport == "grpc" ? Transport::kGrpc : Transport::kBurst}));
   const Stopwatch::time_point start = Stopwatch::now();
-  NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled, Compile(client, model, flags));
+  NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled,
+                         Compile(client, std::move(workload.model.model), flags));
   const double prepare_ms = MicrosecondsSince(start) / 1000;
   if (flags.threads > 0 && !RunsPrivately(client, compiled, flags)) {
     std::cerr << "nnhal: --threads has no effect, since the daemon was already running\n";
@@ -167,7 +160,8 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
   if (flags.json) {
     Json report = {{"device", compiled.device().name},
                    {"runs", runs},
-                   {"load_ms", load_ms},
+                   {"shapes", ShapesJson(workload.shapes)},
+                   {"load_ms", workload.load_ms},
                    {"prepare_ms", prepare_ms},
                    {"min_us", times.front()},
                    {"median_us", median},
@@ -177,21 +171,30 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
     if (flags.profile) report["commands"] = ProfileJson(commands);
     return JsonText(report);
   }
-  return Text("device   ", Printable(compiled.device().name), "\nruns     ", runs, "\nload     ",
-              FixedText(load_ms), " ms\nprepare  ", FixedText(prepare_ms), " ms\nmin      ",
-              FixedText(times.front()), " us\nmedian   ", FixedText(median), " us\np99      ",
-              FixedText(p99), " us\n", reported ? DeviceTimesText(*reported) : "",
+  return Text("device   ", Printable(compiled.device().name), "\n",
+              ShapesText(workload.shapes, "shape    "), "runs     ", runs, "\nload     ",
+              FixedText(workload.load_ms), " ms\nprepare  ", FixedText(prepare_ms),
+              " ms\nmin      ", FixedText(times.front()), " us\nmedian   ", FixedText(median),
+              " us\np99      ", FixedText(p99), " us\n", reported ? DeviceTimesText(*reported) : "",
               flags.profile ? "\n" + ProfileText(commands) : "");
 }
 
 absl::StatusOr<std::string> Explain(const Flags& flags) {
-  NNHAL_ASSIGN_OR_RETURN(const LoadedModel model, Load(flags));
+  NNHAL_ASSIGN_OR_RETURN(const Workload workload, LoadWorkload(flags, Purpose::kCompile));
+  const LoadedModel& model = workload.model;
   NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
   NNHAL_ASSIGN_OR_RETURN(const Explanation explanation, WithProgress("compiling", [&] {
                            return client.Explain(model.model, {.devices = flags.devices});
                          }));
-  if (flags.dot) return ExplanationDot(explanation, *model.model);
-  return flags.json ? ExplanationJson(explanation) : ExplanationText(explanation, flags.graph);
+  if (flags.dot) {
+    return ShapesText(workload.shapes, "// shape ") + ExplanationDot(explanation, *model.model);
+  }
+  if (!flags.json) {
+    return ShapesText(workload.shapes, "shape ") + ExplanationText(explanation, flags.graph);
+  }
+  Json report = ExplanationJson(explanation);
+  report["shapes"] = ShapesJson(workload.shapes);
+  return JsonText(report);
 }
 
 absl::StatusOr<std::string> Status(const Flags& flags) {
@@ -201,7 +204,8 @@ absl::StatusOr<std::string> Status(const Flags& flags) {
 }
 
 absl::StatusOr<std::string> Validate(const Flags& flags) {
-  NNHAL_ASSIGN_OR_RETURN(const LoadedModel model, Load(flags));
+  NNHAL_ASSIGN_OR_RETURN(const Workload workload, LoadWorkload(flags, Purpose::kDescribe));
+  const LoadedModel& model = workload.model;
   std::string text = Text("valid: ", Counted(std::ssize(model.model->main.operations), "operation"),
                           " on ", Counted(std::ssize(model.model->main.operands), "operand"), "\n");
   const ModelInterface& interface = *model.model.interface();

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/inputs.h"
+#include "client/cli/shape_flags.h"
 
 namespace nnhal::cli {
 
@@ -17,6 +18,7 @@ struct Flags {
   std::string signature;
   std::string precision = "exact";
   std::vector<std::string> inputs;
+  std::vector<ShapeFlag> shapes;
   std::vector<std::string> devices;
   std::optional<PixelRange> pixel_range;
   std::optional<std::string> labels;

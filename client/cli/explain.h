@@ -1,6 +1,7 @@
 // `nnhal explain`: a plan as text, JSON or a Graphviz picture.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "client/explanation.h"
@@ -9,7 +10,7 @@
 namespace nnhal::cli {
 
 std::string ExplanationText(const Explanation& explanation, bool with_graphs);
-std::string ExplanationJson(const Explanation& explanation);
+nlohmann::ordered_json ExplanationJson(const Explanation& explanation);
 
 // `model` is the one that was explained.
 std::string ExplanationDot(const Explanation& explanation, const Model& model);

@@ -1,12 +1,9 @@
-#include <nlohmann/json.hpp>
-
 #include "client/cli/explain.h"
+#include "client/cli/json.h"
 #include "hal/base/text.h"
 
 namespace nnhal::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 template <typename T>
 Json Each(const std::vector<T>& items, Json (*convert)(const T&)) {
@@ -60,11 +57,10 @@ Json OfBlock(const Explanation::Block& block) {
 
 }  // namespace
 
-std::string ExplanationJson(const Explanation& explanation) {
-  const Json all = {{"version", 1},
-                    {"blocks", Each(explanation.blocks, OfBlock)},
-                    {"arena_bytes", explanation.arena_bytes}};
-  return all.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+Json ExplanationJson(const Explanation& explanation) {
+  return {{"version", 1},
+          {"blocks", Each(explanation.blocks, OfBlock)},
+          {"arena_bytes", explanation.arena_bytes}};
 }
 
 }  // namespace nnhal::cli

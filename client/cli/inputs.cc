@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cmath>
-#include <random>
 
 #include "client/cli/picture.h"
 #include "client/cli/results.h"
@@ -86,46 +85,6 @@ std::array<double, 256> StoredIntensities(const OperandInfo& input,
   return values;
 }
 
-absl::StatusOr<Array> LoadInput(const std::string& path, const OperandInfo& input,
-                                const SourceOperand& source, std::optional<PixelRange> range,
-                                bool may_resize) {
-  NNHAL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxOperandBytes));
-  const FileFormat format = IdentifyFile(file);
-  const OperandInfo open = may_resize ? input.WithShape(source.signature) : input;
-  if (format == FileFormat::kJpeg || format == FileFormat::kPng || format == FileFormat::kBmp) {
-    // Converters write 1 where they know no size, and then the picture keeps its own.
-    OperandInfo scaled = input;
-    for (int axis = 0; axis < std::min(input.rank(), open.rank()); ++axis) {
-      if (input.dimensions[axis] == 1) scaled.dimensions[axis] = open.dimensions[axis];
-    }
-    return InputFromPicture(file, scaled, range);
-  }
-  if (format != FileFormat::kNpy) {
-    return WrongFormat("a .npy array or a JPEG, PNG or BMP picture", format);
-  }
-  NNHAL_ASSIGN_OR_RETURN(NpyArray array, DecodeNpy(file));
-  return InputFromArray(std::move(array), open);
-}
-
-absl::StatusOr<std::vector<Array>> LoadAll(const LoadedModel& model,
-                                           std::span<const std::string> paths,
-                                           std::optional<PixelRange> range, bool may_resize) {
-  const std::vector<InterfaceOperand>& inputs = model.model.interface()->inputs;
-  if (paths.size() != inputs.size()) {
-    return InvalidArgument("the model needs ", Counted(std::ssize(inputs), "input"), ", got ",
-                           paths.size(), inputs.size() == 1 ? "; it takes " : "; the first is ",
-                           DeclarationText(inputs[0]));
-  }
-  std::vector<Array> arrays(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    NNHAL_ASSIGN_OR_RETURN(arrays[i],
-                           LoadInput(paths[i], inputs[i], model.inputs[i], range,
-                                     may_resize && !model.inputs[i].signature.empty()),
-                           "input ", i, " ", Quoted(paths[i]));
-  }
-  return arrays;
-}
-
 }  // namespace
 
 absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input) {
@@ -177,42 +136,37 @@ absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo&
   return result;
 }
 
-absl::StatusOr<std::vector<Array>> LoadInputs(LoadedModel& model,
-                                              std::span<const std::string> paths,
-                                              std::optional<PixelRange> range) {
-  NNHAL_ASSIGN_OR_RETURN(std::vector<Array> arrays,
-                         LoadAll(model, paths, range, model.reimport != nullptr));
-  ImportOptions options = {.shapes_are_exact = true};
-  bool any_differs = false;
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    const Dimensions& shape = options.input_shapes.emplace_back(arrays[i].info.dimensions);
-    any_differs |= !Satisfies(shape, model.model.interface()->inputs[i].shape());
+absl::StatusOr<Array> LoadInput(const std::string& path, const DeclaredInput& input,
+                                std::optional<PixelRange> range) {
+  NNHAL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxOperandBytes));
+  const FileFormat format = IdentifyFile(file);
+  if (format == FileFormat::kJpeg || format == FileFormat::kPng || format == FileFormat::kBmp) {
+    // Converters write 1 where they know no size, and then the picture keeps its own.
+    OperandInfo scaled = input.info;
+    for (int axis = 0; axis < scaled.rank(); ++axis) {
+      const int64_t usual = input.default_shape.dimensions[axis];
+      if (usual != 1) scaled.dimensions[axis] = usual;
+    }
+    return InputFromPicture(file, scaled, range);
   }
-  if (any_differs) {
-    NNHAL_ASSIGN_OR_RETURN(model, model.reimport(options), "at the shapes of these inputs");
+  if (format != FileFormat::kNpy) {
+    return WrongFormat("a .npy array or a JPEG, PNG or BMP picture", format);
   }
-  return arrays;
+  NNHAL_ASSIGN_OR_RETURN(NpyArray array, DecodeNpy(file));
+  return InputFromArray(std::move(array), input.info);
 }
 
-absl::StatusOr<std::vector<Array>> SeededInputs(const LoadedModel& model) {
-  std::mt19937 generator(1);
-  std::vector<Array> arrays;
-  for (const InterfaceOperand& input : model.model.interface()->inputs) {
-    if (!IsFullyKnown(input)) {
-      return InvalidArgument("input ", arrays.size(), " has no fixed shape, so it needs a file");
-    }
-    NNHAL_ASSIGN_OR_RETURN(Array array, Allocate(input));
-    const ElementType element = ElementTypeOf(input.type);
-    // Plain integers are often indexes, for which 0 and 1 are the safest values.
-    const ValueRange range = IsQuantized(input.type) ? RangeOf(element) : ValueRange{0, 1};
-    std::uniform_real_distribution<double> uniform(range.lowest, range.highest);
-    for (int64_t i = 0; i < input.element_count(); ++i) {
-      const double value = uniform(generator);
-      StoreElement(element, array.bytes.data(), i, IsFloat(element) ? value : std::round(value));
-    }
-    arrays.push_back(std::move(array));
+absl::StatusOr<Array> SeededInput(const OperandInfo& input, std::mt19937& generator) {
+  NNHAL_ASSIGN_OR_RETURN(Array array, Allocate(input));
+  const ElementType element = ElementTypeOf(input.type);
+  // Plain integers are often indexes, for which 0 and 1 are the safest values.
+  const ValueRange range = IsQuantized(input.type) ? RangeOf(element) : ValueRange{0, 1};
+  std::uniform_real_distribution<double> uniform(range.lowest, range.highest);
+  for (int64_t i = 0; i < input.element_count(); ++i) {
+    const double value = uniform(generator);
+    StoreElement(element, array.bytes.data(), i, IsFloat(element) ? value : std::round(value));
   }
-  return arrays;
+  return array;
 }
 
 }  // namespace nnhal::cli

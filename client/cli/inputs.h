@@ -2,9 +2,9 @@
 #pragma once
 
 #include <optional>
-#include <span>
+#include <random>
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "client/array.h"
@@ -19,15 +19,13 @@ struct PixelRange {
   double white = 1;
 };
 
-// One .npy file or picture for each input. An error names the input, the file and the cause.
-// Where the source lets an input's shape vary, the files decide it, and `model` is
-// imported anew at their shapes. A picture is scaled to the default size, if there is one.
-absl::StatusOr<std::vector<Array>> LoadInputs(LoadedModel& model,
-                                              std::span<const std::string> paths,
-                                              std::optional<PixelRange> range);
+// From a .npy file or a picture. Where the input's shape may vary, an array decides it, and a
+// picture is scaled to the default size, if there is one. An error does not name the file.
+absl::StatusOr<Array> LoadInput(const std::string& path, const DeclaredInput& input,
+                                std::optional<PixelRange> range);
 
-// The same random values on every call.
-absl::StatusOr<std::vector<Array>> SeededInputs(const LoadedModel& model);
+// Random values for an input whose shape is known.
+absl::StatusOr<Array> SeededInput(const OperandInfo& input, std::mt19937& generator);
 
 // `array` has the input's type, or NumPy's default float64 or int64 with values that fit. It has
 // the input's shape, with or without the batch axis. A quantized input takes stored integers.

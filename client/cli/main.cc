@@ -37,11 +37,12 @@ constexpr const char* kBenchFooter = R"(Examples:
   nnhal bench model.tflite
   nnhal bench model.tflite input.npy --threads 1 --runs 1000 --json
   nnhal bench model.tflite --device vulkan --precision reduced --seconds 5
+  nnhal bench model.tflite --shape tokens=1x128 --shape mask=1x128
   nnhal bench model.tflite --profile --trace trace.json)";
 
 constexpr const char* kExplainFooter = R"(Examples:
   nnhal explain model.tflite
-  nnhal explain model.tflite --graph
+  nnhal explain model.tflite --graph --shape image=1x480x640x3
   nnhal explain model.tflite --device vulkan,cpu --dot | dot -Tsvg > plan.svg)";
 
 constexpr const char* kStatusFooter = R"(Examples:
@@ -62,6 +63,16 @@ PixelRange ParsePixelRange(const std::string& text) {
   return range;
 }
 
+std::vector<ShapeFlag> ParseShapes(const std::vector<std::string>& texts) {
+  std::vector<ShapeFlag> shapes;
+  for (const std::string& text : texts) {
+    const absl::StatusOr<ShapeFlag> shape = ParseShapeFlag(text);
+    if (!shape.ok()) throw CLI::ValidationError("--shape", std::string(shape.status().message()));
+    shapes.push_back(*shape);
+  }
+  return shapes;
+}
+
 double CheckedSeconds(double seconds) {
   if (seconds > 0 && std::isfinite(seconds)) return seconds;
   throw CLI::ValidationError("--seconds", Text("expected a number above 0, got ", seconds));
@@ -76,6 +87,13 @@ void AddModel(CLI::App& command, Flags& flags) {
           "--signature", flags.signature,
           "Which of the file's signatures to use.\nDefault: serving_default, or the only one")
       ->type_name("KEY");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--shape", [&flags](const auto& texts) { flags.shapes = ParseShapes(texts); },
+          "The shape of an input, by its name or position. Repeat it for more.\n"
+          "Default: that of the input's file, or else the model's")
+      ->type_name("NAME=1x128")
+      ->allow_extra_args(false);
 }
 
 void AddDevices(CLI::App& command, Flags& flags) {

@@ -103,10 +103,24 @@ OperandId Emitter::Convert(OperandId x, const OperandInfo& encoding) {
   const OperandInfo from = Info(x);
   const OperandInfo to = encoding.WithDeclaredShape(from.shape());
   if (!status().ok() || SameEncoding(from, to)) return x;
-  if (IsQuantized(from.type)) return Convert(Apply(kDequantize, {x}, Float32Tensor({})), to);
+  const bool is_half = from.type == spec::kF16 || from.type == spec::kTensorBfloat16;
+  if (IsQuantized(from.type) || from.is_compressed() || (is_half && to.type == spec::kF32)) {
+    return Convert(Expand(x, from), to);
+  }
   if (to.type == spec::kB8) return Binary(kNotEqual, x, Scalar(x, 0));
   if (IsQuantized(to.type)) return Apply(kQuantize, {Convert(x, Float32Tensor({}))}, to);
   return Apply(kCast, {x}, to);
+}
+
+// To float32, from a narrower form of real numbers.
+OperandId Emitter::Expand(OperandId x, const OperandInfo& from) {
+  const OperandInfo to = Float32Tensor({}).WithDeclaredShape(from.shape());
+  // Apply would copy the scales again and again, and blocks have many.
+  const OperandId result = from.is_compressed()
+                               ? builder().Apply(built_in::General(kDequantize), {x}, to)
+                               : Apply(IsQuantized(from.type) ? kDequantize : kCast, {x}, to);
+  if (Spend(1) && IsConstant(x) && !IsConstant(result)) EditNote(result).expanded_from = x;
+  return result;
 }
 
 OperandId Emitter::Reinterpret(OperandId x, const OperandInfo& encoding) {

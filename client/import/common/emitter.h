@@ -53,9 +53,10 @@ struct Budget {
 struct PartialModel {
   // What is known of an operand beyond its shape.
   struct Note {
-    std::optional<Sizes> elements;          // Of a short int32 or int64 tensor.
-    std::optional<OperandId> successor_of;  // It is that integer plus 1.
-    std::vector<OperandId> sliced_from;     // The inputs of the source's SLICE that gave it.
+    std::optional<Sizes> elements;           // Of a short int32 or int64 tensor.
+    std::optional<OperandId> successor_of;   // It is that integer plus 1.
+    std::vector<OperandId> sliced_from;      // The inputs of the source's SLICE that gave it.
+    std::optional<OperandId> expanded_from;  // It is the floats that this constant stands for.
     bool is_output = false;
   };
 
@@ -93,6 +94,7 @@ class Emitter {
   bool IsConstant(OperandId x) const { return builder().IsConstant(x); }
 
   // Whether its shape is known to be such.
+  bool HasRank(OperandId x) const { return Info(x).shape().has_rank(); }
   bool IsEmpty(OperandId x) const { return Info(x).is_exact && Info(x).rank() > 0; }
   bool HasRankZero(OperandId x) const { return Info(x).is_exact && Info(x).rank() == 0; }
 
@@ -139,6 +141,9 @@ class Emitter {
   OperandId Vector(const Sizes& sizes, OperandType least = OperandType::kTensorInt32);
   OperandType IndexType(const Sizes& sizes) const;
 
+  // For an operation's INT32 parameter. A size beyond int32 saturates, and so stays out of range.
+  OperandOrScalar Parameter(const Size& size);
+
   Size Combine(OperationType type, const Size& a, const Size& b);
   Size Product(const Sizes& sizes, size_t first, size_t end);
   // `if_true` where the comparison of `a` with `b` holds.
@@ -163,6 +168,7 @@ class Emitter {
 
   template <typename T>
   OperandId ConstantOf(const OperandInfo& info, const std::vector<T>& values);
+  OperandId Expand(OperandId x, const OperandInfo& from);
   OperandId Holder(const Size& size, OperandType type);
   Size SizeIn(OperandId holder) const;
 
@@ -174,6 +180,7 @@ class Emitter {
 
   std::vector<OperandId> Append(const Call& call);
   void DeclareResults(const Call& call, const std::vector<OperandId>& results);
+  absl::StatusOr<Resolution> ResolveOnOpenSizes(const Call& call) const;
   std::optional<OperandId> TryToFold(const Call& call, const ModelBuilder::Checkpoint& before);
 
   PartialModel& model_;

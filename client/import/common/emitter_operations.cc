@@ -1,9 +1,11 @@
 // The choice among the ways to apply an operation, and what is then known of its results.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "client/import/common/emitter.h"
 #include "client/import/common/folding.h"
+#include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/resolver.h"
 #include "hal/operations/table.h"
@@ -102,6 +104,29 @@ std::vector<OperandId> ApplyRecoded(Emitter& to, OperationType type, Emitter::In
   for (size_t i = 0; i < results.size(); ++i) results[i] = (to.*change)(results[i], stated[i]);
   return results;
 }
+
+// Owns what an Argument points to.
+struct Value {
+  Argument Hold(const ModelBuilder& builder, const OperandOrScalar& input) {
+    if (const auto* operand = std::get_if<OperandId>(&input.value)) {
+      info = builder.Info(*operand);
+      return {&info, builder.Lifetime(*operand) == OperandLifetime::kNoValue,
+              builder.ConstantBytes(*operand).data()};
+    }
+    if (const auto* flag = std::get_if<bool>(&input.value)) return Hold(spec::kBool, *flag ? 1 : 0);
+    if (const auto* real = std::get_if<double>(&input.value)) return Hold(spec::kFloat32, *real);
+    return Hold(spec::kInt32, std::get<int32_t>(input.value));
+  }
+
+  Argument Hold(OperandType type, double number) {
+    info = {type};
+    StoreElement(ElementTypeOf(type), scalar.data(), 0, number);
+    return {.info = &info, .value = scalar.data()};
+  }
+
+  OperandInfo info;
+  std::array<std::byte, sizeof(int32_t)> scalar = {};
+};
 
 }  // namespace
 
@@ -203,10 +228,14 @@ void Emitter::DeclareResults(const Call& call, const std::vector<OperandId>& res
   const OperationSpec& spec = *FindOperation(call.type);
   const std::vector<OperandId> operands = OperandsIn(call.inputs);
   const Port& port = spec.signatures[0].outputs[0];
-  if (const absl::StatusOr<Resolution> resolution = builder().ResolveLastOperation();
-      resolution.ok() && !spec.counts_rows) {
+  absl::StatusOr<Resolution> resolution = builder().ResolveLastOperation();
+  if (!resolution.ok()) resolution = ResolveOnOpenSizes(call);
+  if (absl::IsInvalidArgument(resolution.status())) {
+    Fail(resolution.status());
+  } else if (resolution.ok() && !spec.counts_rows) {
     for (size_t i = 0; i < results.size(); ++i) {
-      builder().Declare(results[i], DeclaredShape::Exactly(resolution->output_shapes[i]));
+      const Dimensions& shape = resolution->output_shapes[i];
+      builder().Declare(results[i], Declared({shape.begin(), shape.end()}));
     }
   } else if (KeepsShape(call.type)) {
     builder().Declare(results[0], Info(operands[0]).shape());
@@ -217,6 +246,36 @@ void Emitter::DeclareResults(const Call& call, const std::vector<OperandId>& res
   } else if (port.min_rank == port.max_rank) {
     builder().Declare(results[0], Dimensions(port.min_rank, 0));
   }
+}
+
+// Each unknown size gets a name of its own, which is enough to find the results' known sizes.
+absl::StatusOr<Resolution> Emitter::ResolveOnOpenSizes(const Call& call) const {
+  const OperationSpec& spec = *FindOperation(call.type);
+  const absl::Status must_wait = Unsupported("only a run resolves it");
+  if (!spec.takes_open_sizes) return must_wait;
+  std::vector<Value> values(call.inputs.size());
+  ArgumentList inputs;
+  for (size_t i = 0; i < values.size(); ++i) {
+    inputs.push_back(values[i].Hold(builder(), call.inputs[i]));
+  }
+  ArgumentList outputs;
+  for (const OperandInfo& output : call.outputs) outputs.push_back({&output});
+  const absl::StatusOr<Arguments> arguments = Arguments::Match(spec, inputs, outputs);
+  if (!arguments.ok()) return must_wait;
+  SizeTable sizes;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Argument& input = arguments->inputs()[i];
+    OperandInfo& info = values[i].info;
+    if (input.omitted) continue;
+    if (input.port->is_parameter && input.value == nullptr) return must_wait;
+    if (IsFullyKnown(info)) continue;
+    if (!info.shape().has_rank()) return must_wait;
+    for (int axis = 0; axis < info.rank(); ++axis) {
+      int64_t& size = info.dimensions[axis];
+      if (size == 0) size = sizes.Named(Text(input.port->name, i, ".", axis));
+    }
+  }
+  return Resolve(*arguments, {.keeps_rank_zero = true, .sizes = &sizes});
 }
 
 std::optional<OperandId> Emitter::TryToFold(const Call& call,

@@ -14,17 +14,10 @@ using enum OperationType;
 
 bool AllKnown(const Sizes& sizes) { return std::ranges::all_of(sizes, &Size::known); }
 
-// Beside a size of 0, any size would do for the -1. It is the one that would fit without the zeros.
-void InferBesideZero(Emitter& to, OperandId x, Sizes& shape) {
-  const auto open = std::ranges::find_if(shape, [](const Size& size) { return size.Is(-1); });
-  if (open == shape.end() || std::ranges::none_of(shape, [](const Size& s) { return s.Is(0); })) {
-    return;
-  }
-  Size count = 1;
-  for (const Size& size : to.Shape(x))
-    count = to.Combine(kMul, count, to.Combine(kMaximum, size, 1));
-  for (const Size& size : shape) count = to.Combine(kDiv, count, to.Combine(kMaximum, size, 1));
-  *open = count;
+// Whether a run may find a size of 0 beside a -1, which NNAPI's RESHAPE refuses.
+bool MayInferBesideZero(const Sizes& shape) {
+  return std::ranges::any_of(shape, [](const Size& size) { return size.Is(-1); }) &&
+         std::ranges::any_of(shape, [](const Size& size) { return size.value.value_or(0) == 0; });
 }
 
 }  // namespace
@@ -41,7 +34,8 @@ DeclaredShape Declared(const Sizes& sizes) {
 
 int Emitter::Rank(OperandId x) {
   const DeclaredShape shape = Info(x).shape();
-  if (!shape.has_rank()) Fail(Unsupported("the rank of a tensor is known only at run time"));
+  if (!shape.has_rank())
+    Fail(Unsupported("it needs a rank that only a run knows, so give the inputs their shapes"));
   return static_cast<int>(shape.dimensions.size());
 }
 
@@ -121,6 +115,15 @@ OperandId Emitter::Vector(const Sizes& sizes, OperandType least) {
   return vector;
 }
 
+OperandOrScalar Emitter::Parameter(const Size& size) {
+  const Size narrow = IndexType({size}) == spec::kI32
+                          ? size
+                          : Combine(kMinimum, Combine(kMaximum, size, INT32_MIN), INT32_MAX);
+  if (narrow.value) return static_cast<int32_t>(*narrow.value);
+  const OperandId holder = Reshape(Holder(narrow, spec::kI32), {});
+  return builder().Apply(built_in::General(kCast), {holder}, OperandInfo{spec::kInt32});
+}
+
 Size Emitter::Combine(OperationType type, const Size& a, const Size& b) {
   if (a.value && b.value) {
     if (const std::optional<int64_t> result = FoldIntegers(type, *a.value, *b.value))
@@ -163,7 +166,6 @@ OperandId Emitter::Reshape(OperandId x, Sizes shape) {
       std::ranges::count_if(shape, is_open) == 1 && !open->known()) {
     *open = -1;
   }
-  InferBesideZero(*this, x, shape);
   // An index stays the same Size in any shape.
   std::optional<Sizes> elements = NoteOn(x).elements;
   const OperandInfo given = Info(x);
@@ -176,7 +178,8 @@ OperandId Emitter::Reshape(OperandId x, Sizes shape) {
   }
   const OperandInfo source = Info(x);
   const ModelBuilder::Checkpoint checkpoint = builder().Mark();
-  const OperandId result = Apply(kReshape, {x, Vector(shape)}, Shaped(source, shape));
+  const OperandId result = Apply(MayInferBesideZero(shape) ? built_in::General(kReshape) : kReshape,
+                                 {x, Vector(shape)}, Shaped(source, shape));
   if (!status().ok()) return {};
   const OperandInfo info = Info(result);
   if (IsFullyKnown(info) && (info == source || IsConstant(x))) {

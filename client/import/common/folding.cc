@@ -95,9 +95,17 @@ class Evaluator {
       return distance ? Arithmetic(kAdd, Load(x, 0), *distance) : std::nullopt;
     }
     if (type_ == built_in::kCeil) return static_cast<T>(std::ceil(Load(x, index)));
+    if (type_ == built_in::kRound) return static_cast<T>(std::nearbyint(Load(x, index)));
     switch (type_) {
       case kCast:
+      case kReshape:
+      case kSqueeze:
+      case kExpandDims:
         return Load(x, index);
+      case kAbs:
+        return Arithmetic(kMul, Load(x, index), std::signbit(Load(x, index)) ? T{-1} : T{1});
+      case kSqrt:
+        return static_cast<T>(std::sqrt(Load(x, index)));
       case kFloor:
         return static_cast<T>(std::floor(Load(x, index)));
       case kNeg:
@@ -123,6 +131,8 @@ class Evaluator {
         return ReducedWhole(kMul, 1);
       case kReduceMax:
         return x.bytes.empty() ? std::nullopt : ReducedWhole(kMaximum, Load(x, 0));
+      case kReduceMin:
+        return x.bytes.empty() ? std::nullopt : ReducedWhole(kMinimum, Load(x, 0));
       default:
         // Only a function of two tensors is sure to have inputs that broadcast to the result.
         if (!Combined<T>(type_, 0, 1)) return std::nullopt;

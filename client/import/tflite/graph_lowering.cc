@@ -10,9 +10,10 @@ namespace {
 const std::map<std::string_view, OperatorRule>& Rules() {
   static const auto* const rules = [] {
     auto* by_name = new std::map<std::string_view, OperatorRule>;
-    for (const auto& kind : {LayerOperators(), MathOperators(), ReductionOperators(),
-                             ShapeOperators(), BlockOperators(), IndexOperators(),
-                             RecurrentOperators(), DetectionOperators(), ControlOperators()}) {
+    for (const auto& kind :
+         {LayerOperators(), MathOperators(), ReductionOperators(), ShapeOperators(),
+          BlockOperators(), IndexOperators(), RecurrentOperators(), DetectionOperators(),
+          ControlOperators(), VariableOperators()}) {
       for (const OperatorRule& rule : kind) by_name->emplace(rule.builtin, rule);
     }
     return by_name;
@@ -36,7 +37,7 @@ absl::Status CheckCounts(const OperatorRule& rule, const Node& node) {
     return InvalidArgument("takes at most ", Counted(most, "input"), ", got ", count);
   }
   if (rule.outputs == kAnyNumber && node.outputs.empty()) return InvalidArgument("needs an output");
-  if (rule.outputs != kAnyNumber && node.outputs.size() != rule.outputs) {
+  if (rule.outputs < kAnyNumber && node.outputs.size() != rule.outputs) {
     return InvalidArgument("needs ", Counted(rule.outputs, "output"), ", got ",
                            node.outputs.size());
   }
@@ -55,21 +56,15 @@ std::vector<std::string_view> ImportedBuiltinNames() {
   return names;
 }
 
-std::string ResourceName(const Node& handle) {
-  const Options& options = handle.options;
-  return options.container.empty() ? options.shared_name
-                                   : Text(options.container, "/", options.shared_name);
-}
-
-absl::StatusOr<GraphLowering> GraphLowering::Callee(int32_t graph, PartialModel& model) const {
+absl::StatusOr<GraphLowering> GraphLowering::Callee(int32_t graph, PartialModel& model,
+                                                    Resources* resources) const {
   if (graph < 0 || graph >= std::ssize(import_.graphs)) {
     return InvalidArgument("there is no graph ", graph, " among ", import_.graphs.size());
   }
   if (depth_ >= kMaxSubgraphDepth) {
     return InvalidArgument("graphs nest deeper than the limit of ", kMaxSubgraphDepth);
   }
-  return GraphLowering(import_, import_.graphs[graph], model,
-                       &model == &model_ ? resources_ : nullptr, depth_ + 1);
+  return GraphLowering(import_, import_.graphs[graph], model, resources, depth_ + 1);
 }
 
 absl::Status GraphLowering::CheckIndex(int32_t tensor) const {
@@ -147,7 +142,9 @@ absl::StatusOr<std::vector<Binding>> GraphLowering::Call(std::span<const Binding
   }
   std::vector<Binding> outputs(source_.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    NNHAL_ASSIGN_OR_RETURN(outputs[i], Read(source_.outputs[i]), "output ", i);
+    const Binding* bound = Find(source_.outputs[i]);
+    NNHAL_ASSIGN_OR_RETURN(outputs[i], bound != nullptr ? *bound : Read(source_.outputs[i]),
+                           "output ", i);
   }
   return outputs;
 }

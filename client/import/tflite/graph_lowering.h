@@ -39,10 +39,18 @@ struct Resources {
   bool expose_state = false;
 };
 
+// How much of what the file says about computed tensors holds for the inputs' shapes.
+enum class Trust : uint8_t {
+  kRanks,       // An input has a size that the file does not allow for.
+  kSignatures,  // The inputs are as their signatures allow.
+  kShapes,      // They have the very shapes that the file declares.
+};
+
 // What all the graphs of one model share.
 struct Import {
   std::span<const SourceGraph> graphs;
   Budget budget;
+  Trust trust = Trust::kRanks;
 };
 
 class GraphLowering {
@@ -52,9 +60,13 @@ class GraphLowering {
                 Resources* resources = nullptr, int depth = 0)
       : import_(import), source_(source), model_(model), resources_(resources), depth_(depth) {}
 
-  // For a graph that one of this graph's nodes calls. `model` is this one's, or a subgraph.
-  absl::StatusOr<GraphLowering> Callee(int32_t graph, PartialModel& model) const;
+  // For a graph that one of this graph's nodes calls. `model` is this one's or a subgraph, and
+  // `resources` has the variables' values in that model.
+  absl::StatusOr<GraphLowering> Callee(int32_t graph, PartialModel& model,
+                                       Resources* resources) const;
 
+  std::span<const SourceGraph> graphs() const { return import_.graphs; }
+  Trust trust() const { return import_.trust; }
   const SourceGraph& source() const { return source_; }
   PartialModel& model() const { return model_; }
   Budget& budget() const { return import_.budget; }
@@ -73,7 +85,7 @@ class GraphLowering {
   // If it fails, the model and the bindings are as they were.
   absl::Status AddNode(const Node& node);
 
-  // Lowers the whole graph on these inputs, and gives its outputs.
+  // Lowers the whole graph on these inputs, and gives its outputs. Any may be a handle.
   absl::StatusOr<std::vector<Binding>> Call(std::span<const Binding> inputs);
 
  private:
@@ -90,8 +102,5 @@ bool IsImported(const Node& node);
 
 // The builtins that are, sorted by name.
 std::vector<std::string_view> ImportedBuiltinNames();
-
-// What a VAR_HANDLE node names.
-std::string ResourceName(const Node& handle);
 
 }  // namespace nnhal::tflite

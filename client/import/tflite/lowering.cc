@@ -1,12 +1,15 @@
 #include "client/import/tflite/lowering.h"
 
 #include <algorithm>
-#include <map>
+#include <optional>
 #include <set>
 #include <string>
 
+#include "client/import/common/shape_inference.h"
 #include "client/import/tflite/graph_lowering.h"
+#include "client/import/tflite/input_shapes.h"
 #include "client/import/tflite/tensors.h"
+#include "client/import/tflite/variable_use.h"
 #include "hal/model/elements.h"
 
 namespace nnhal::tflite {
@@ -14,31 +17,25 @@ namespace nnhal::tflite {
 // The main graph, with what its caller must know of the model's inputs and outputs.
 class MainLowering {
  public:
-  MainLowering(std::span<const SourceGraph> graphs, Resources* resources, size_t main_graph = 0)
-      : import_{graphs}, graph_(import_, graphs[main_graph], model_, resources) {}
+  MainLowering(std::span<const SourceGraph> graphs, Resources* resources, size_t main_graph = 0,
+               Trust trust = Trust::kRanks)
+      : import_{.graphs = graphs, .trust = trust},
+        graph_(import_, graphs[main_graph], model_, resources) {}
 
   GraphLowering& graph() { return graph_; }
   Emitter emitter() { return {model_, import_.budget}; }
 
-  // An empty `shape` stands for the tensor's own.
-  absl::Status AddInput(int32_t index, const Dimensions& shape = {}, bool is_exact = false) {
+  // By default it has the tensor's shape, in which the sizes that may vary are open.
+  absl::Status AddInput(int32_t index, const std::optional<DeclaredShape>& shape = std::nullopt) {
     NNHAL_RETURN_IF_ERROR(graph_.CheckWritable(index));
     const Tensor& tensor = graph_.source().tensors[index];
     NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeTensor(tensor));
     if (info.channels() != nullptr) return Unsupported("an input cannot have a scale per channel");
-    const Dimensions signature = SignatureOf(tensor);
-    if (!shape.empty()) {
-      const DeclaredShape allowed = signature.empty() ? info.shape() : DeclaredShape{signature};
-      if (!Satisfies(shape, allowed)) {
-        return InvalidArgument("the shape must suit ", ShapeText(allowed.dimensions), ", got ",
-                               ShapeText(shape));
-      }
-      if (!signature.empty()) info = is_exact ? info.WithExactShape(shape) : info.WithShape(shape);
-    }
+    info = info.WithDeclaredShape(shape.value_or(OpenShapeOf(tensor)));
     NNHAL_RETURN_IF_ERROR(ValidateOperandInfo(info));
     const Binding binding = {model_.builder.Input(std::move(info))};
     graph_.Bind(index, binding);
-    inputs_.emplace_back(Describe(tensor, binding)).signature = signature;
+    inputs_.emplace_back(Describe(tensor, binding)).signature = SignatureOf(tensor);
     return absl::OkStatus();
   }
 
@@ -80,15 +77,6 @@ class MainLowering {
 
 namespace {
 
-std::vector<int32_t> CalleesOf(const Node& node) {
-  const std::string_view name = BuiltinName(node.builtin);
-  const Options& options = node.options;
-  if (name == "IF") return {options.then_graph, options.else_graph};
-  if (name == "WHILE") return {options.condition_graph, options.body_graph};
-  if (name == "CALL_ONCE" || name == "STABLEHLO_COMPOSITE") return {options.body_graph};
-  return {};
-}
-
 // "unsupported operators RFFT2D, UNIQUE", or nothing. Other signatures' operators do not count.
 std::string ListMissingOperators(std::span<const SourceGraph> graphs, const SourceGraph& main) {
   constexpr size_t kMostListed = 256;  // More than there are builtins.
@@ -111,23 +99,17 @@ std::string ListMissingOperators(std::span<const SourceGraph> graphs, const Sour
   return Text("unsupported operator", names.size() > 1 ? "s " : " ", list);
 }
 
-absl::Status AddAllInputs(MainLowering& main, const ImportOptions& options) {
-  const std::vector<Dimensions>& shapes = options.input_shapes;
-  const std::vector<int32_t>& inputs = main.graph().source().inputs;
-  if (!shapes.empty() && shapes.size() != inputs.size()) {
-    return InvalidArgument("the model has ", Counted(std::ssize(inputs), "input"), ", got ",
-                           Counted(std::ssize(shapes), "shape"));
-  }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(main.AddInput(inputs[i], shapes.empty() ? Dimensions() : shapes[i],
-                                        options.shapes_are_exact),
-                          "input ", i);
-  }
-  return absl::OkStatus();
+// A fault of the inputs comes after the operators that are missing, which matter more.
+absl::Status AfterMissingOperators(std::span<const SourceGraph> graphs, const SourceGraph& main,
+                                   const absl::Status& fault) {
+  const std::string missing = ListMissingOperators(graphs, main);
+  return missing.empty() ? fault : Unsupported(missing, "; ", fault.message());
 }
 
 // Carries on past a node that is declined, so that one message can tell all that is missing.
-absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main) {
+// `overrides` describes the shapes that the caller chose, which a node's fault is blamed on.
+absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main,
+                         const std::string& overrides) {
   const SourceGraph& graph = main.graph().source();
   bool any_declined = false;
   std::set<int32_t> declined_builtins;
@@ -142,8 +124,14 @@ absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main
         (!any_declined || std::ranges::all_of(node.inputs, is_ready))) {
       const absl::Status status = main.graph().AddNode(node);
       if (status.ok()) continue;
+      const std::string reason =
+          Text("node ", i, " (", OperatorName(node), "): ", status.message());
+      if (!any_declined && !overrides.empty() && absl::IsInvalidArgument(status)) {
+        return AfterMissingOperators(
+            graphs, graph, InvalidArgument("the graph cannot take ", overrides, ": ", reason));
+      }
       declined_builtins.insert(node.builtin);
-      reasons += Text("; node ", i, " (", OperatorName(node), "): ", status.message());
+      reasons += "; " + reason;
     }
     any_declined = true;
     for (const int32_t output : node.outputs) {
@@ -155,20 +143,6 @@ absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main
   if (!any_declined) return absl::OkStatus();
   const std::string missing = ListMissingOperators(graphs, graph);
   return Unsupported(missing.empty() ? reasons.substr(2) : missing + reasons);
-}
-
-std::set<std::string> FindAssignedResources(const SourceGraph& graph) {
-  std::map<int32_t, const Node*> handles;  // By tensor. An entry is used once.
-  std::set<std::string> assigned;
-  for (const Node& node : graph.nodes) {
-    const std::string_view builtin = BuiltinName(node.builtin);
-    if (builtin == "VAR_HANDLE" && !node.outputs.empty()) handles[node.outputs[0]] = &node;
-    if (builtin != "ASSIGN_VARIABLE" || node.inputs.empty()) continue;
-    if (const auto handle = handles.extract(node.inputs[0])) {
-      assigned.insert(ResourceName(*handle.mapped()));
-    }
-  }
-  return assigned;
 }
 
 std::vector<int32_t> FindVariableTensors(const SourceGraph& graph) {
@@ -192,20 +166,21 @@ absl::StatusOr<StateVariable> DescribeVariable(const Tensor& tensor, Emitter emi
   return StateVariable{ShortName(tensor), {info, {bytes.begin(), bytes.end()}}};
 }
 
-}  // namespace
-
-absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
-                                       const ImportOptions& options,
-                                       const std::shared_ptr<const Memory>& file,
-                                       size_t main_graph) {
-  if (main_graph >= graphs.size()) return InvalidArgument("there is no graph ", main_graph);
+absl::StatusOr<LoadedModel> LowerAt(std::span<const SourceGraph> graphs, size_t main_graph,
+                                    std::span<const DeclaredInput> inputs,
+                                    std::span<const DeclaredShape> shapes, bool expose_state,
+                                    const std::shared_ptr<const Memory>& file) {
   const SourceGraph& graph = graphs[main_graph];
-  Resources resources = {.assigned = FindAssignedResources(graph),
-                         .expose_state = options.expose_state};
-  MainLowering main(graphs, &resources, main_graph);
-  if (const absl::Status status = AddAllInputs(main, options); !status.ok()) {
-    const std::string missing = ListMissingOperators(graphs, graph);
-    return missing.empty() ? status : Unsupported(missing, "; ", status.message());
+  int64_t steps = Budget().steps;
+  Resources resources = {
+      .assigned = FindVariableUse(graphs, static_cast<int32_t>(main_graph), {}, steps).assigned,
+      .expose_state = expose_state};
+  MainLowering main(graphs, &resources, main_graph, TrustAt(inputs, shapes));
+  main.emitter().Spend(Budget().steps - steps);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const absl::Status status = main.AddInput(graph.inputs[i], shapes[i]);
+    if (status.ok()) continue;
+    return AfterMissingOperators(graphs, graph, WithContext(status, Text("input ", i)));
   }
   const std::vector<int32_t> variables = FindVariableTensors(graph);
   std::vector<StateVariable> state;
@@ -213,13 +188,15 @@ absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
     NNHAL_ASSIGN_OR_RETURN(state.emplace_back(),
                            DescribeVariable(graph.tensors[tensor], main.emitter()), "tensor ",
                            tensor);
-    if (options.expose_state) NNHAL_RETURN_IF_ERROR(main.AddInput(tensor), "tensor ", tensor);
+    if (!expose_state) continue;
+    NNHAL_RETURN_IF_ERROR(main.AddInput(tensor, state.back().initial.info.shape()), "tensor ",
+                          tensor);
   }
-  NNHAL_RETURN_IF_ERROR(AddAllNodes(graphs, main));
+  NNHAL_RETURN_IF_ERROR(AddAllNodes(graphs, main, DescribeOverrides(inputs, shapes)));
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     NNHAL_RETURN_IF_ERROR(main.AddOutput(graph.outputs[i]), "output ", i);
   }
-  if (options.expose_state) {
+  if (expose_state) {
     for (const int32_t tensor : variables) NNHAL_RETURN_IF_ERROR(main.AddOutput(tensor));
     for (const StateVariable& variable : resources.state) {
       NNHAL_RETURN_IF_ERROR(
@@ -227,14 +204,61 @@ absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
     }
   }
   NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, main.Build(file));
-  if (options.expose_state) {  // CALL_ONCE has added an input for each.
+  if (expose_state) {  // CALL_ONCE has added an input for each.
     loaded.inputs.insert(loaded.inputs.end(), loaded.outputs.end() - std::ssize(resources.state),
                          loaded.outputs.end());
   }
   std::ranges::move(resources.state, std::back_inserter(state));
   loaded.state = std::move(state);
-  loaded.state_is_exposed = options.expose_state;
+  loaded.state_is_exposed = expose_state;
   return loaded;
+}
+
+// The inputs after `defaults` are state. Fails if the graph cannot take these shapes, and then
+// leaves the outputs the model's own.
+absl::Status SetDefaultShapes(LoadedModel& loaded, std::span<const DeclaredShape> defaults) {
+  const ModelInterface& interface = *loaded.model.interface();
+  std::vector<Dimensions> shapes;
+  for (size_t i = 0; i < loaded.inputs.size(); ++i) {
+    loaded.inputs[i].default_shape =
+        i < defaults.size() ? defaults[i] : interface.inputs[i].shape();
+    shapes.push_back(loaded.inputs[i].default_shape.dimensions);
+  }
+  for (size_t i = 0; i < loaded.outputs.size(); ++i) {
+    loaded.outputs[i].default_shape = interface.outputs[i].shape();
+  }
+  const auto is_known = [](const OperandInfo& info) { return IsFullyKnown(info); };
+  if (std::ranges::all_of(interface.inputs, is_known)) return absl::OkStatus();
+  NNHAL_ASSIGN_OR_RETURN(const auto outputs, InferOutputShapes(*loaded.model, shapes));
+  for (size_t i = 0; i < outputs.size(); ++i) loaded.outputs[i].default_shape = outputs[i];
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
+                                       const ImportOptions& options,
+                                       const std::shared_ptr<const Memory>& file,
+                                       size_t main_graph) {
+  if (main_graph >= graphs.size()) return InvalidArgument("there is no graph ", main_graph);
+  const absl::StatusOr<std::vector<DeclaredInput>> inputs = DescribeInputs(graphs[main_graph]);
+  if (!inputs.ok()) return AfterMissingOperators(graphs, graphs[main_graph], inputs.status());
+  NNHAL_ASSIGN_OR_RETURN(const InputShapes shapes, ChooseInputShapes(*inputs, options));
+  const auto lower = [&](bool is_open) {
+    return LowerAt(graphs, main_graph, *inputs, is_open ? shapes.open : shapes.fixed,
+                   options.expose_state, file);
+  };
+  absl::StatusOr<LoadedModel> loaded = lower(options.keep_sizes_open);
+  if (!loaded.ok() && shapes.open != shapes.fixed) {
+    // If both fail, the defaults may be to blame for one error, so the other is reported.
+    absl::StatusOr<LoadedModel> other = lower(!options.keep_sizes_open);
+    if (other.ok() || !options.keep_sizes_open) loaded = std::move(other);
+  }
+  NNHAL_RETURN_IF_ERROR(loaded.status());
+  const absl::Status fit = SetDefaultShapes(*loaded, shapes.defaults);
+  if (fit.ok() || !shapes.are_defaults_chosen) return loaded;
+  NNHAL_RETURN_IF_ERROR(lower(/*is_open=*/false).status());  // It names the file's node.
+  return fit;
 }
 
 std::vector<std::string_view> ImportedBuiltins() { return ImportedBuiltinNames(); }
@@ -242,12 +266,14 @@ std::vector<std::string_view> ImportedBuiltins() { return ImportedBuiltinNames()
 absl::StatusOr<LoadedModel> LowerNodes(std::span<const SourceGraph> graphs,
                                        std::span<const int32_t> nodes,
                                        std::span<const int32_t> inputs,
-                                       std::span<const int32_t> outputs) {
+                                       std::span<const int32_t> outputs,
+                                       std::span<const DeclaredShape> shapes) {
   if (graphs.empty()) return InvalidArgument("there is no graph");
   const std::vector<Node>& all = graphs.front().nodes;
   MainLowering main(graphs, nullptr);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(main.AddInput(inputs[i]), "input ", i);
+    const auto shape = i < shapes.size() ? std::optional(shapes[i]) : std::nullopt;
+    NNHAL_RETURN_IF_ERROR(main.AddInput(inputs[i], shape), "input ", i);
   }
   for (const int32_t i : nodes) {
     if (i < 0 || i >= std::ssize(all)) return InvalidArgument("there is no node ", i);

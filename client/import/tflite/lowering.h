@@ -15,7 +15,7 @@ namespace nnhal::tflite {
 
 class MainLowering;
 
-// Lowers `graphs[main_graph]`, at the shapes that its inputs declare. If some nodes are declined,
+// Lowers `graphs[main_graph]`, at the shapes that `options` choose. If some nodes are declined,
 // the error is Unimplemented, and names every operator that is missing there or in what it calls.
 // If the graphs borrow from `file`, the model may leave its constants there.
 absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
@@ -31,11 +31,13 @@ std::vector<std::string_view> ImportedBuiltins();
 // are the other runtime's, so the nodes that use them are declined.
 //
 // A model of `nodes`, which index the graph's in execution order, with these tensors as its inputs
-// and outputs. List a variable tensor among both to carry it from one run to the next.
+// and outputs. List a variable tensor among both to carry it from one run to the next. An input
+// that has no entry in `shapes` is as in Lowering::AddInput.
 absl::StatusOr<LoadedModel> LowerNodes(std::span<const SourceGraph> graphs,
                                        std::span<const int32_t> nodes,
                                        std::span<const int32_t> inputs,
-                                       std::span<const int32_t> outputs);
+                                       std::span<const int32_t> outputs,
+                                       std::span<const DeclaredShape> shapes = {});
 
 // Builds a model from some or all nodes of a graph, which must outlive it. A call that fails gives
 // the reason and changes nothing, so the caller may leave that node to another runtime, add its
@@ -47,7 +49,8 @@ class Lowering {
   Lowering(Lowering&&) noexcept;
   ~Lowering();
 
-  // It has the tensor's `shape`. A variable tensor that is no input starts at zero in every run.
+  // It has the tensor's shape, in which the sizes that may vary are open. A variable tensor that is
+  // no input starts at zero in every run.
   absl::Status AddInput(int32_t tensor);
 
   // Each input of `node` is a constant, a variable, an input, or a result of a node that was taken.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/import/tflite/compressed_weights.h"
 #include "client/import/tflite/sparsity.h"
 #include "client/import/tflite/tensors.h"
 #include "hal/model/elements.h"
@@ -10,7 +11,7 @@
 namespace nnhal::tflite {
 namespace {
 
-// A constant may be held in a form this many times its size: int4 weights, with dilation, say.
+// A constant may be held in a form this many times its size: widened from 2 bits, say.
 constexpr int64_t kEarnedPerByte = 8;
 
 // Whether its stored integers are the numbers that they stand for.
@@ -67,31 +68,61 @@ OperandId NodeLowering::Input(size_t i) {
   return binding.operand;
 }
 
+OperandId NodeLowering::IntegerInput(size_t i) {
+  const OperandId x = Input(i);
+  const Tensor& tensor = InputTensor(i);
+  if (!status().ok() || !IsCompressed(tensor)) return x;
+  const absl::StatusOr<OperandId> widened = AddWidened(tensor);
+  return widened.ok() ? *widened : Fail(WithContext(widened.status(), Text("input ", i)));
+}
+
 absl::StatusOr<OperandId> NodeLowering::AddConstant(const Tensor& tensor) {
   Budget& budget = graph_.budget();
   if (budget.credited.insert(tensor.data.data()).second) {
     budget.bytes += kEarnedPerByte * std::ssize(tensor.data);
   }
+  if (IsCompressed(tensor)) return AddCompressed(tensor);
   NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeTensor(tensor));
+  if (info.element_count() > 0 && !tensor.is_variable) return AddStored(tensor, std::move(info));
+  if (info.element_count() > 0 && graph_.depth() > 0) {
+    return Unsupported("only the main graph can have variable tensors");
+  }
+  const OperandId constant = Constant(info, {InitialValue(info)});
+  NNHAL_RETURN_IF_ERROR(status());
+  return constant;
+}
+
+absl::StatusOr<OperandId> NodeLowering::AddStored(const Tensor& tensor, OperandInfo info) {
   OperandId constant;
-  if (info.element_count() == 0) {
-    constant = Constant(info, {});
-  } else if (tensor.is_variable) {
-    if (graph_.depth() > 0) return Unsupported("only the main graph can have variable tensors");
-    constant = Constant(info, {InitialValue(info)});
-  } else if (tensor.sparsity) {
-    if (!Charge(info.byte_size())) return status();
-    NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes,
-                           Densify(*tensor.sparsity, tensor.data, info), "sparse tensor");
-    constant = builder().Constant(std::move(info), std::move(bytes));
-  } else if (tensor.type != TensorType::kInt4) {
+  if (!tensor.sparsity) {
     constant = builder().BorrowedConstant(std::move(info), tensor.data);
   } else if (Charge(info.byte_size())) {
-    NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes, UnpackInt4(tensor, info.element_count()));
+    NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes,
+                           Densify(*tensor.sparsity, tensor.data, info), "sparse tensor");
     constant = builder().Constant(std::move(info), std::move(bytes));
   }
   NNHAL_RETURN_IF_ERROR(status());
   return constant;
+}
+
+// A driver fuses the DEQUANTIZE into the products and lookups that read it.
+absl::StatusOr<OperandId> NodeLowering::AddCompressed(const Tensor& tensor) {
+  NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeCompressed(graph_.source(), tensor));
+  if (const ChannelQuantization* channels = info.channels()) {
+    Charge((std::ssize(channels->scales) + std::ssize(channels->zero_points)) * sizeof(float));
+  }
+  NNHAL_ASSIGN_OR_RETURN(const OperandId stored, AddStored(tensor, std::move(info)));
+  const OperandId values = Convert(stored, Float32Tensor({}));
+  NNHAL_RETURN_IF_ERROR(status());
+  return values;
+}
+
+absl::StatusOr<OperandId> NodeLowering::AddWidened(const Tensor& tensor) {
+  NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeWidened(tensor));
+  if (!IsPacked(*StoredElement(tensor))) return AddStored(tensor, std::move(info));
+  if (!Charge(info.byte_size())) return status();
+  NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes, Widen(tensor, info.element_count()));
+  return builder().Constant(std::move(info), std::move(bytes));
 }
 
 Emitter::Inputs NodeLowering::AllInputs() {
@@ -162,6 +193,13 @@ absl::StatusOr<int32_t> NodeLowering::Int(size_t i) {
   return InvalidArgument("input ", i, " needs 1 value, got ", values.size());
 }
 
+Size NodeLowering::SizeInput(size_t i) {
+  const Sizes values = Elements(IndexInput(i));
+  if (values.size() == 1) return values[0];
+  Fail(InvalidArgument("input ", i, " needs 1 value, got ", values.size()));
+  return 0;
+}
+
 OperandInfo NodeLowering::OutputInfo(size_t i) {
   absl::StatusOr<OperandInfo> info = DescribeEncoding(OutputTensor(i));
   if (info.ok()) return *std::move(info);
@@ -195,7 +233,7 @@ absl::Status NodeLowering::Yield(OperandId x, size_t i) {
   } else {
     return InvalidArgument("output ", i, " must be ", given, ", got ", wanted);
   }
-  builder().Declare(x, SignatureOf(tensor));
+  if (graph_.trust() != Trust::kRanks) builder().Declare(x, SignatureOf(tensor));
   YieldBinding({x}, i);
   return status();
 }

@@ -45,10 +45,12 @@ class NodeLowering : public Emitter {
   }
 
   Binding InputBinding(size_t i);
-  OperandId Input(size_t i);
+  OperandId Input(size_t i);  // A compressed constant comes as its real values, in float32.
   Inputs AllInputs();
 
   OperandId NumberInput(size_t i) { return Number(Input(i)); }
+  // A compressed constant comes as integers of 8 bits, which may take a copy.
+  OperandId IntegerInput(size_t i);
   // Integers that are narrower than int32 become that.
   OperandId IndexInput(size_t i);
   // For a parameter. NNAPI's rules want a constant of rank 0 as [1].
@@ -56,6 +58,7 @@ class NodeLowering : public Emitter {
   // As float32. A constant int32 or int64 counts steps of `scales`, or else of its own.
   OperandId RealInput(size_t i, const std::vector<float>& scales = {});
 
+  bool InputHasRank(size_t i) { return HasRank(Input(i)); }
   int InputRank(size_t i) { return Rank(Input(i)); }
   Sizes InputShape(size_t i) { return Shape(Input(i)); }
 
@@ -65,6 +68,8 @@ class NodeLowering : public Emitter {
   // The values of a small constant, which must fit int32.
   absl::StatusOr<Dimensions> Ints(size_t i);
   absl::StatusOr<int32_t> Int(size_t i);
+  // One integer, which a run may supply.
+  Size SizeInput(size_t i);
 
   // The output's type and quantization, with no shape.
   OperandInfo OutputInfo(size_t i = 0);
@@ -95,6 +100,9 @@ class NodeLowering : public Emitter {
 
  private:
   absl::StatusOr<OperandId> AddConstant(const Tensor& tensor);
+  absl::StatusOr<OperandId> AddStored(const Tensor& tensor, OperandInfo info);
+  absl::StatusOr<OperandId> AddCompressed(const Tensor& tensor);
+  absl::StatusOr<OperandId> AddWidened(const Tensor& tensor);
 
   GraphLowering& graph_;
   const Node& node_;

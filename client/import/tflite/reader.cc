@@ -177,7 +177,12 @@ class Reader {
     if (const schema::Quantization* quantization = source.quantization()) {
       tensor.quantization = {Copy(quantization->scales()), Copy(quantization->zero_points()),
                              quantization->axis()};
-      tensor.scheme = NameOf(quantization->scheme_type());
+      if (const schema::Blockwise* blocks = quantization->scheme_as_Blockwise()) {
+        tensor.blocks = {blocks->scales(), blocks->zero_points(), blocks->block_size(),
+                         Copy(blocks->block_shape())};
+      } else {
+        tensor.scheme = NameOf(quantization->scheme_type());
+      }
     }
     return absl::OkStatus();
   }

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kTypeNames[] = {
     "float32", "float16", "int32", "uint8", "int64", "string", "bool", "int16", "complex64", "int8",
     "float64", "complex128", "uint64", "resource", "variant", "uint32", "uint16", "int4",
-    "bfloat16",
+    "bfloat16", "int2", "uint4", "float8_e4m3fn", "float8_e5m2",
 };
 constexpr std::string_view kBuiltinNames[] = {
     "ADD", "AVERAGE_POOL_2D", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "DEPTH_TO_SPACE",
@@ -74,6 +74,15 @@ std::optional<int32_t> BuiltinCode(std::string_view name) {
   const auto* found = std::ranges::find(kBuiltinNames, name);
   if (found == std::end(kBuiltinNames)) return std::nullopt;
   return found - std::begin(kBuiltinNames);
+}
+
+std::vector<int32_t> CalleesOf(const Node& node) {
+  const std::string_view name = BuiltinName(node.builtin);
+  const Options& options = node.options;
+  if (name == "IF") return {options.then_graph, options.else_graph};
+  if (name == "WHILE") return {options.condition_graph, options.body_graph};
+  if (name == "CALL_ONCE" || name == "STABLEHLO_COMPOSITE") return {options.body_graph};
+  return {};
 }
 
 std::string OperatorName(const Node& node) {

@@ -30,6 +30,8 @@ enum class TensorType : int32_t {
   kUint16 = 16,
   kInt4 = 17,  // Two to a byte, the first in the low half.
   kBfloat16 = 18,
+  kInt2 = 19,  // Four to a byte, likewise.
+  kUint4 = 20,
 };
 // Also names the types that are not listed above.
 std::ostream& operator<<(std::ostream& stream, TensorType type);
@@ -39,6 +41,16 @@ struct Quantization {
   std::vector<float> scales;
   std::vector<int64_t> zero_points;
   int32_t axis = 0;
+};
+
+inline constexpr int32_t kNoTensor = -1;  // An optional one that is left out.
+
+// A scale for each block of a constant's elements. Other constants of the graph hold them.
+struct BlockQuantization {
+  int32_t scales = kNoTensor;
+  int32_t zero_points = kNoTensor;
+  int32_t size = 0;            // Along one axis, unless there is a `shape`.
+  std::vector<int32_t> shape;  // The size of a block along each axis.
 };
 
 // Which elements a sparse constant stores. Some axes may be cut into blocks, and the axes within a
@@ -61,13 +73,14 @@ struct Tensor {
   Quantization quantization;
   std::span<const std::byte> data;  // Of a constant. Borrowed, and not always aligned.
   std::string name;
-  std::string_view scheme;  // A literal, such as "blockwise", if `quantization` cannot state it.
+  std::string_view scheme;  // A literal, such as "custom", for a quantization of another kind.
 
   // Like `shape`, with -1 for each dimension that may vary. May be empty if none does.
   std::vector<int32_t> signature;
   bool has_rank = false;     // Whether an empty `shape` is known to mean a scalar.
   bool is_variable = false;  // The state of a recurrent node, which updates it in place.
   std::optional<Sparsity> sparsity;
+  std::optional<BlockQuantization> blocks;  // In place of the scales of `quantization`.
 };
 
 enum class Padding : int32_t { kSame = 0, kValid = 1 };
@@ -152,7 +165,6 @@ struct Options {
 };
 
 inline constexpr int32_t kCustomOperator = 32;
-inline constexpr int32_t kNoTensor = -1;  // An optional input that is left out.
 
 struct Node {
   int32_t builtin = 0;
@@ -186,6 +198,9 @@ struct SourceFile {
 // Such as CONV_2D. Empty for a code that is newer than this build.
 std::string_view BuiltinName(int32_t code);
 std::optional<int32_t> BuiltinCode(std::string_view name);
+
+// The indexes of the graphs that a node calls, which may not exist.
+std::vector<int32_t> CalleesOf(const Node& node);
 
 // For messages: `CONV_2D`, `builtin 999` or `custom "MyOperator"`.
 std::string OperatorName(const Node& node);

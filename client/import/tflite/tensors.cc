@@ -5,7 +5,6 @@
 
 #include "hal/base/status.h"
 #include "hal/limits.h"
-#include "hal/model/elements.h"
 
 namespace nnhal::tflite {
 namespace {
@@ -29,15 +28,16 @@ constexpr TypeMapping kTypes[] = {
     {TensorType::kInt8, OperandType::kTensorInt8, OperandType::kTensorQuant8AsymmSigned},
     {TensorType::kUint8, OperandType::kTensorUint8, OperandType::kTensorQuant8Asymm},
     {TensorType::kInt4, OperandType::kTensorInt8, OperandType::kTensorQuant8AsymmSigned},
+    {TensorType::kUint4, OperandType::kTensorUint8, OperandType::kTensorQuant8Asymm},
+    {TensorType::kInt2, OperandType::kTensorInt8, OperandType::kTensorQuant8AsymmSigned},
     {TensorType::kBool, OperandType::kTensorBool8},
 };
 
-absl::StatusOr<OperandInfo> DescribePerChannel(const Tensor& tensor) {
+absl::StatusOr<OperandInfo> DescribePerChannel(const Tensor& tensor, OperandType type) {
   const Quantization& quantization = tensor.quantization;
-  if ((tensor.type != TensorType::kInt8 && tensor.type != TensorType::kInt4) ||
-      !IsConstant(tensor) ||
+  if (type != OperandType::kTensorQuant8AsymmSigned || !IsConstant(tensor) ||
       std::ranges::any_of(quantization.zero_points, [](int64_t point) { return point != 0; })) {
-    return Unsupported("only int8 constants with zero points of 0 can have a scale per channel");
+    return Unsupported("only constants of at most 8 bits can have a scale per channel");
   }
   return PerChannelTensor({}, quantization.scales, quantization.axis);
 }
@@ -48,17 +48,17 @@ absl::StatusOr<OperandInfo> DescribeEncoding(const Tensor& tensor) {
   const TypeMapping* mapping = std::ranges::find(kTypes, tensor.type, &TypeMapping::source);
   if (mapping == std::end(kTypes)) return Unsupported(tensor.type, " tensors are not supported");
   if (!tensor.scheme.empty()) return Unsupported(tensor.scheme, " quantization is not supported");
-  if (tensor.sparsity && (tensor.type == TensorType::kInt64 || tensor.type == TensorType::kInt32 ||
-                          tensor.type == TensorType::kInt4)) {
+  const bool is_packed = IsPacked(*StoredElement(tensor));
+  if (tensor.sparsity &&
+      (tensor.type == TensorType::kInt64 || tensor.type == TensorType::kInt32 || is_packed)) {
     return Unsupported("sparse ", tensor.type, " tensors are not supported");
   }
-  if (tensor.type == TensorType::kInt4 && tensor.data.empty()) {
-    return Unsupported("only constants can be int4");
-  }
+  if (is_packed && tensor.data.empty()) return Unsupported("only constants can be ", tensor.type);
+  if (tensor.blocks) return Unsupported("only constants of at most 8 bits can have blocks");
   const auto& [scales, zero_points, axis] = tensor.quantization;
   OperandInfo info = {.type = scales.empty() ? mapping->plain : mapping->with_scale};
   if (!IsQuantized(info.type)) return info;
-  if (scales.size() > 1) return DescribePerChannel(tensor);
+  if (scales.size() > 1) return DescribePerChannel(tensor, info.type);
   const int64_t zero_point = zero_points.empty() ? 0 : zero_points[0];
   if (!std::in_range<int32_t>(zero_point)) {
     return InvalidArgument("zero point ", zero_point, " is out of range");
@@ -78,6 +78,15 @@ absl::StatusOr<OperandInfo> DescribeTensor(const Tensor& tensor) {
   return info;
 }
 
+std::optional<ElementType> StoredElement(const Tensor& tensor) {
+  if (tensor.type == TensorType::kInt4) return ElementType::kInt4;
+  if (tensor.type == TensorType::kUint4) return ElementType::kUint4;
+  if (tensor.type == TensorType::kInt2) return ElementType::kInt2;
+  const TypeMapping* mapping = std::ranges::find(kTypes, tensor.type, &TypeMapping::source);
+  if (mapping == std::end(kTypes)) return std::nullopt;
+  return ElementTypeOf(mapping->plain);
+}
+
 bool HasData(const Tensor& tensor) { return !tensor.data.empty() || tensor.sparsity; }
 
 bool IsConstant(const Tensor& tensor) {
@@ -95,21 +104,15 @@ Dimensions SignatureOf(const Tensor& tensor) {
   return declared;
 }
 
+DeclaredShape OpenShapeOf(const Tensor& tensor) {
+  const Dimensions signature = SignatureOf(tensor);
+  return signature.empty() ? DeclaredShape::Exactly({tensor.shape.begin(), tensor.shape.end()})
+                           : DeclaredShape{signature};
+}
+
 // As LiteRT resets one.
 double InitialValue(const OperandInfo& info) {
   return info.type == OperandType::kTensorQuant8AsymmSigned ? info.zero_point : 0;
-}
-
-absl::StatusOr<std::vector<std::byte>> UnpackInt4(const Tensor& tensor, int64_t count) {
-  if (const int64_t size = DivideRoundingUp(count, 2); size != std::ssize(tensor.data)) {
-    return InvalidArgument("needs ", size, " bytes of data, got ", tensor.data.size());
-  }
-  std::vector<std::byte> bytes(count);
-  for (int64_t i = 0; i < count; ++i) {
-    StoreAs(bytes.data(), i,
-            static_cast<int8_t>(LoadInteger(ElementType::kInt4, tensor.data.data(), i)));
-  }
-  return bytes;
 }
 
 std::string ShortName(const Tensor& tensor) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/import/tflite/source_graph.h"
@@ -11,12 +11,15 @@
 
 namespace nnhal::tflite {
 
-// The tensor's type, quantization and resolved shape. Without a scale the type is a plain one. Int4
-// becomes int8.
+// The tensor's type, quantization and resolved shape. Without a scale the type is a plain one.
+// Integers of fewer than 8 bits are described as they are once widened to 8.
 absl::StatusOr<OperandInfo> DescribeTensor(const Tensor& tensor);
 
 // The same without the shape. Files often hold stale shapes for computed tensors.
 absl::StatusOr<OperandInfo> DescribeEncoding(const Tensor& tensor);
+
+// How the tensor's elements are stored, if nnhal has that type.
+std::optional<ElementType> StoredElement(const Tensor& tensor);
 
 // Whether the source holds its values. A sparse tensor of zeros takes no bytes for that.
 bool HasData(const Tensor& tensor);
@@ -27,11 +30,11 @@ bool IsConstant(const Tensor& tensor);
 // The tensor's signature as a declared shape. Empty if no dimension may vary.
 Dimensions SignatureOf(const Tensor& tensor);
 
+// The tensor's shape, in which the sizes that may vary are open.
+DeclaredShape OpenShapeOf(const Tensor& tensor);
+
 // The stored value that fills a variable tensor before the first run.
 double InitialValue(const OperandInfo& info);
-
-// The `count` elements of an int4 constant, as int8.
-absl::StatusOr<std::vector<std::byte>> UnpackInt4(const Tensor& tensor, int64_t count);
 
 // Its name, cut short: one tensor may be listed as an output any number of times.
 std::string ShortName(const Tensor& tensor);

@@ -42,10 +42,12 @@ tflite::Tensor ReadTensor(const litert::Tensor& host) {
     if (points.size() == 1) {
       tensor.quantization.zero_points.resize(tensor.quantization.scales.size(), points[0]);
     }
+  } else if (host.quantization_kind == litert::QuantizationKind::kBlockwise) {
+    const auto& blocks = *static_cast<const litert::BlockwiseQuantization*>(host.quantization);
+    tensor.blocks = {blocks.scales, blocks.zero_points, blocks.block_size};
+    tensor.quantization.axis = blocks.axis;
   } else if (host.quantization_kind != litert::QuantizationKind::kNone) {
-    tensor.scheme = host.quantization_kind == litert::QuantizationKind::kBlockwise
-                        ? "blockwise"
-                        : "an unknown kind of";
+    tensor.scheme = "an unknown kind of";
   }
   return tensor;
 }
@@ -86,6 +88,7 @@ absl::StatusOr<HostGraph> ReadHostGraph(litert::Context& context) {
   for (const litert::Tensor& tensor : std::span(context.tensors, context.tensor_count)) {
     graph.source.tensors.push_back(ReadTensor(tensor));
   }
+  graph.name = "a LiteRT model in memory";
   const auto is_tensor = [&](int32_t index) {
     return index >= tflite::kNoTensor && index < std::ssize(graph.source.tensors);
   };

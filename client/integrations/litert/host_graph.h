@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,6 +21,7 @@ struct HostGraph {
   tflite::SourceGraph source;
   std::vector<int> node_indexes;  // LiteRT's, for each of ours.
   std::map<int, int32_t> places;  // The reverse.
+  std::string name;               // What `nnhal status` calls its parts.
 
   // Ours, in execution order.
   std::vector<int32_t> NodesOf(const litert::Subset& subset) const;

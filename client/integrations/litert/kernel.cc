@@ -3,92 +3,178 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/import/common/shape_inference.h"
+#include "client/import/tflite/tensors.h"
 #include "client/plan/model_digest.h"
+#include "client/transport/log.h"
 #include "hal/base/status.h"
+#include "hal/validation/model_origin.h"
 
 namespace nnhal::delegate {
 namespace {
 
-// Each holds a copy of the weights, here and in the daemon.
-constexpr size_t kMostShapesKept = 4;
+bool IsKnown(const DeclaredShape& shape) {
+  return shape.is_exact || !NeedsToBeExact(shape.dimensions);
+}
 
-absl::Status CheckSize(const litert::Tensor& host, size_t size) {
-  const size_t given = host.data != nullptr ? host.byte_size : 0;
-  return given == size ? absl::OkStatus() : InvalidArgument("needs ", size, " bytes, got ", given);
+std::span<std::byte> BytesOf(const litert::Tensor& host) {
+  return {host.data, host.data != nullptr ? host.byte_size : 0};
+}
+
+absl::Status Resize(litert::Context& context, int32_t tensor, const Dimensions& shape) {
+  OwnedIntArray sizes = NewIntArray(std::vector<int>(shape.begin(), shape.end()));
+  if (sizes != nullptr && context.resize_tensor(&context, &context.tensors[tensor],
+                                                sizes.release()) == litert::Status::kOk) {
+    return absl::OkStatus();
+  }
+  return GeneralFailure("LiteRT cannot resize tensor ", tensor);
+}
+
+std::vector<DeclaredShape> ShapesOf(const std::vector<InterfaceOperand>& operands) {
+  std::vector<DeclaredShape> shapes(operands.size());
+  std::ranges::transform(operands, shapes.begin(), &OperandInfo::shape);
+  return shapes;
 }
 
 }  // namespace
 
 Kernel::Kernel(std::shared_ptr<const Settings> settings, std::shared_ptr<const HostGraph> graph,
                Part part)
-    : settings_(std::move(settings)), graph_(std::move(graph)), part_(std::move(part)) {}
+    : settings_(std::move(settings)),
+      graph_(std::move(graph)),
+      part_(std::move(part)),
+      keeps_sizes_open_(settings_->shapes == Shapes::kOpen) {}
 
 absl::Status Kernel::Prepare(litert::Context& context) {
   if (part_.outputs.empty()) return absl::OkStatus();
-  is_prepared_ = false;
-  Shapes shapes;
+  std::vector<Dimensions> shapes;
   for (const int32_t input : part_.inputs) {
     const std::span<const int> shape = litert::ValuesOf(context.tensors[input].shape);
     shapes.emplace_back(shape.begin(), shape.end());
   }
-  if (const auto known = std::ranges::find(compiled_, shapes, &Compiled::input_shapes);
-      known != compiled_.end()) {
-    compiled_.splice(compiled_.begin(), compiled_, known);
-  } else {
-    if (compiled_.size() == kMostShapesKept) compiled_.pop_back();
-    NNHAL_ASSIGN_OR_RETURN(Compiled compiled, Compile(std::move(shapes)));
-    compiled_.push_front(std::move(compiled));
+  if (!std::exchange(is_prepared_, false) || shapes != input_shapes_) {
+    input_shapes_ = std::move(shapes);
+    NNHAL_RETURN_IF_ERROR(Follow());
   }
   for (size_t i = 0; i < part_.outputs.size(); ++i) {
     litert::Tensor& output = context.tensors[part_.outputs[i]];
     if (output.is_variable) continue;
-    OwnedIntArray shape = NewIntArray(compiled_.front().output_shapes[i]);
-    if (shape == nullptr ||
-        context.resize_tensor(&context, &output, shape.release()) != litert::Status::kOk) {
-      return GeneralFailure("LiteRT cannot resize tensor ", part_.outputs[i]);
+    if (IsKnown(output_shapes_[i])) {
+      NNHAL_RETURN_IF_ERROR(Resize(context, part_.outputs[i], output_shapes_[i].dimensions));
+    } else if (output.allocation != litert::Allocation::kDynamic) {
+      output.allocation = litert::Allocation::kDynamic;
+      output.data = nullptr;
     }
   }
   is_prepared_ = true;
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel::Compiled> Kernel::Compile(Shapes input_shapes) const {
-  tflite::SourceGraph graph = graph_->source;
-  // LiteRT lets a program resize any dimension, whatever the signatures say.
-  for (tflite::Tensor& tensor : graph.tensors) tensor.signature.clear();
-  for (size_t i = 0; i < part_.inputs.size(); ++i) {
-    graph.tensors[part_.inputs[i]].shape = input_shapes[i];
+absl::Status Kernel::Follow() {
+  std::vector<DeclaredShape> fixed(input_shapes_.size());
+  std::ranges::transform(input_shapes_, fixed.begin(), DeclaredShape::Exactly);
+  if (compiled_ && compiled_->outline) {
+    auto outputs = InferOutputShapes(*compiled_->outline, input_shapes_);
+    if (outputs.ok()) {
+      output_shapes_ = *std::move(outputs);
+      return absl::OkStatus();
+    }
+  } else if (compiled_ && ShapesOf(compiled_->model.inputs()) == fixed) {
+    output_shapes_ = ShapesOf(compiled_->model.outputs());
+    return absl::OkStatus();
   }
-  NNHAL_ASSIGN_OR_RETURN(const LoadedModel lowered, LowerPart(graph, part_));
+  if (const std::vector<DeclaredShape> open = OpenShapes(); keeps_sizes_open_ && open != fixed) {
+    const absl::Status status = Compile(open);
+    // Of shapes that cannot run, the error below names the file's node.
+    if (!absl::IsUnimplemented(status) && !absl::IsInvalidArgument(status)) return status;
+    if (absl::IsUnimplemented(status)) {
+      LogIfAsked("a part is compiled for each shape: ", status.message());
+      keeps_sizes_open_ = false;
+    }
+  }
+  return Compile(fixed);
+}
+
+// LiteRT lets a program resize any axis, whatever the signatures say. One that it has resized is
+// open from then on.
+std::vector<DeclaredShape> Kernel::OpenShapes() const {
+  std::vector<DeclaredShape> shapes;
+  for (size_t i = 0; i < input_shapes_.size(); ++i) {
+    DeclaredShape& shape = shapes.emplace_back(DeclaredShape::Exactly(input_shapes_[i]));
+    const auto allow = [&](const DeclaredShape& other) {
+      if (other.dimensions.size() == shape.dimensions.size()) shape = EitherShape(shape, other);
+    };
+    Dimensions signature = tflite::SignatureOf(graph_->source.tensors[part_.inputs[i]]);
+    for (size_t axis = 0; axis < std::min(signature.size(), shape.dimensions.size()); ++axis) {
+      if (signature[axis] != 0) signature[axis] = shape.dimensions[axis];
+    }
+    if (!signature.empty()) allow({signature});
+    if (compiled_) allow(compiled_->model.inputs()[i].shape());
+  }
+  return shapes;
+}
+
+absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
+  // The weights stay in LiteRT, so a client that needs the model again lowers it again.
+  const auto lower = [graph = graph_, part = part_, shapes] {
+    return LowerPart(graph->source, part, shapes);
+  };
+  NNHAL_ASSIGN_OR_RETURN(const ValidatedModel lowered, lower());
+  std::vector<DeclaredShape> outputs = ShapesOf(lowered.interface()->outputs);
+  std::optional<Model> outline;
+  if (!std::ranges::all_of(shapes, IsKnown)) {
+    NNHAL_ASSIGN_OR_RETURN(outputs, InferOutputShapes(*lowered, input_shapes_));
+    outline.emplace(*lowered).pools.clear();
+  }
   CompileOptions options = settings_->compile;
-  if (settings_->cache_folder)
-    options.cache = {*settings_->cache_folder, ModelDigest(lowered.model)};
-  NNHAL_ASSIGN_OR_RETURN(CompiledModel model, settings_->client->Compile(lowered.model, options));
-  Shapes output_shapes;
-  for (const InterfaceOperand& output : lowered.model.interface()->outputs) {
-    output_shapes.emplace_back(output.dimensions.begin(), output.dimensions.end());
-  }
-  NNHAL_ASSIGN_OR_RETURN(Execution execution, Execution::Create(std::move(model)));
-  return Compiled{std::move(input_shapes), std::move(output_shapes), std::move(execution)};
+  if (settings_->cache_folder) options.cache = {*settings_->cache_folder, ModelDigest(lowered)};
+  const auto origin = std::make_shared<const ModelOrigin>(ModelOrigin{graph_->name, lower});
+  NNHAL_ASSIGN_OR_RETURN(CompiledModel model,
+                         settings_->client->Compile(lowered.WithOrigin(origin), options));
+  compiled_ = {std::move(model), std::move(outline)};
+  output_shapes_ = std::move(outputs);
+  return absl::OkStatus();
 }
 
 absl::Status Kernel::Invoke(litert::Context& context) {
   if (part_.outputs.empty()) return absl::OkStatus();
   if (!is_prepared_) return GeneralFailure("the model has not been prepared");
-  Execution& execution = compiled_.front().execution;
+  std::vector<InputBuffer> inputs;
+  inputs.reserve(part_.inputs.size());
   for (size_t i = 0; i < part_.inputs.size(); ++i) {
-    const litert::Tensor& host = context.tensors[part_.inputs[i]];
-    const std::span<std::byte> bytes = execution.input<std::byte>(i);
-    NNHAL_RETURN_IF_ERROR(CheckSize(host, bytes.size()), "tensor ", part_.inputs[i]);
-    std::copy_n(host.data, bytes.size(), bytes.data());
+    inputs.push_back(
+        InputBuffer::Exactly(BytesOf(context.tensors[part_.inputs[i]]), input_shapes_[i]));
   }
-  NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, execution.Run());
-  if (!result.outputs_sufficient()) return GeneralFailure("an output has outgrown its shape");
+  if (!std::ranges::all_of(output_shapes_, IsKnown)) return RunToDynamicOutputs(context, inputs);
+  std::vector<OutputBuffer> outputs;
+  outputs.reserve(part_.outputs.size());
   for (size_t i = 0; i < part_.outputs.size(); ++i) {
+    outputs.push_back(OutputBuffer::Exactly(BytesOf(context.tensors[part_.outputs[i]]),
+                                            output_shapes_[i].dimensions));
+  }
+  NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, compiled_->model.RunOn(inputs, outputs));
+  if (!result.outputs_sufficient()) return GeneralFailure("an output has outgrown its shape");
+  return absl::OkStatus();
+}
+
+absl::Status Kernel::RunToDynamicOutputs(litert::Context& context,
+                                         std::span<const InputBuffer> inputs) {
+  std::vector<Array> arrays;
+  for (const InputBuffer& input : inputs) {
+    arrays.push_back({compiled_->model.inputs()[arrays.size()].WithExactShape(input.dimensions),
+                      {input.bytes.begin(), input.bytes.end()}});
+  }
+  NNHAL_ASSIGN_OR_RETURN(arrays, compiled_->model.Run(arrays));
+  for (size_t i = 0; i < arrays.size(); ++i) {
     const litert::Tensor& host = context.tensors[part_.outputs[i]];
-    const std::span<const std::byte> bytes = execution.output<std::byte>(i);
-    NNHAL_RETURN_IF_ERROR(CheckSize(host, bytes.size()), "tensor ", part_.outputs[i]);
-    std::ranges::copy(bytes, host.data);
+    if (host.allocation == litert::Allocation::kDynamic) {
+      NNHAL_RETURN_IF_ERROR(Resize(context, part_.outputs[i], arrays[i].info.dimensions));
+    }
+    if (BytesOf(host).size() != arrays[i].bytes.size()) {
+      return InvalidArgument("tensor ", part_.outputs[i], ": needs ", arrays[i].bytes.size(),
+                             " bytes, got ", BytesOf(host).size());
+    }
+    std::ranges::copy(arrays[i].bytes, host.data);
   }
   return absl::OkStatus();
 }

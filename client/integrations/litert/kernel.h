@@ -1,12 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <list>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "client/execution.h"
+#include "client/compiled_model.h"
 #include "client/integrations/litert/host_graph.h"
 #include "client/integrations/litert/part.h"
 #include "client/integrations/litert/settings.h"
@@ -19,26 +19,33 @@ class Kernel {
   Kernel(std::shared_ptr<const Settings> settings, std::shared_ptr<const HostGraph> graph,
          Part part);
 
-  // Compiles for the shapes that the inputs have now, and gives the outputs theirs.
+  // Gives the outputs the shapes that follow from the inputs'. It compiles at the first call, and
+  // again only if the inputs have shapes that the compiled model does not take.
   absl::Status Prepare(litert::Context& context);
 
   // LiteRT's arena cannot be shared, so each input and output is copied once.
   absl::Status Invoke(litert::Context& context);
 
  private:
-  using Shapes = std::vector<std::vector<int32_t>>;
   struct Compiled {
-    Shapes input_shapes;
-    Shapes output_shapes;
-    Execution execution;
+    CompiledModel model;
+    std::optional<Model> outline;  // Without its pools, if it has open sizes.
   };
 
-  absl::StatusOr<Compiled> Compile(Shapes input_shapes) const;
+  // These leave the outputs' shapes in `output_shapes_`. If they fail, `compiled_` stays.
+  absl::Status Follow();
+  absl::Status Compile(const std::vector<DeclaredShape>& shapes);
+
+  std::vector<DeclaredShape> OpenShapes() const;
+  absl::Status RunToDynamicOutputs(litert::Context& context, std::span<const InputBuffer> inputs);
 
   const std::shared_ptr<const Settings> settings_;
   const std::shared_ptr<const HostGraph> graph_;
   const Part part_;
-  std::list<Compiled> compiled_;  // The latest first.
+  bool keeps_sizes_open_;
+  std::optional<Compiled> compiled_;
+  std::vector<Dimensions> input_shapes_;
+  std::vector<DeclaredShape> output_shapes_;
   bool is_prepared_ = false;
 };
 

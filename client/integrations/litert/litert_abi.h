@@ -27,13 +27,25 @@ std::span<const T> ValuesOf(const CountedArray<T>* array) {
   return {reinterpret_cast<const T*>(array + 1), static_cast<size_t>(array->size)};
 }
 
-enum class Allocation : int { kReadOnly = 1 };  // Of TfLiteAllocationType: the model's constants.
+// Of TfLiteAllocationType.
+enum class Allocation : int {
+  kReadOnly = 1,  // The model's constants.
+  kDynamic = 4,   // Allocated whenever it is resized, which may be during a run.
+};
 enum class QuantizationKind : int { kNone = 0, kAffine = 1, kBlockwise = 2 };
 
 // TfLiteAffineQuantization.
 struct AffineQuantization {
   const CountedArray<float>* scales;
   const IntArray* zero_points;
+  int32_t axis;
+};
+
+// TfLiteBlockwiseQuantization. The first two are indexes of tensors.
+struct BlockwiseQuantization {
+  int32_t scales;
+  int32_t zero_points;
+  int32_t block_size;
   int32_t axis;
 };
 

@@ -36,15 +36,12 @@ Part MakePart(const tflite::SourceGraph& graph, const ConstantSources& sources,
   return part;
 }
 
-absl::StatusOr<LoadedModel> LowerPart(const tflite::SourceGraph& graph, const Part& part) {
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel lowered,
-                         tflite::LowerNodes({&graph, 1}, part.nodes, part.inputs, part.outputs));
-  for (const InterfaceOperand& output : lowered.model.interface()->outputs) {
-    if (!IsFullyKnown(output)) {
-      return Unsupported("the shape of its result is known only at run time");
-    }
-  }
-  return lowered;
+absl::StatusOr<ValidatedModel> LowerPart(const tflite::SourceGraph& graph, const Part& part,
+                                         std::span<const DeclaredShape> shapes) {
+  NNHAL_ASSIGN_OR_RETURN(
+      const LoadedModel lowered,
+      tflite::LowerNodes({&graph, 1}, part.nodes, part.inputs, part.outputs, shapes));
+  return lowered.model;
 }
 
 }  // namespace nnhal::delegate

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/import/tflite/source_graph.h"
-#include "client/loaded_model.h"
+#include "hal/validation/validated_model.h"
 
 namespace nnhal::delegate {
 
@@ -28,8 +28,8 @@ struct Part {
 Part MakePart(const tflite::SourceGraph& graph, const ConstantSources& sources,
               std::span<const int32_t> nodes, std::span<const int32_t> results);
 
-// At the shapes that `graph` gives the inputs. LiteRT needs those of the outputs before the run, so
-// it is an error if they do not follow.
-absl::StatusOr<LoadedModel> LowerPart(const tflite::SourceGraph& graph, const Part& part);
+// `shapes` has an entry for each input, or none for those of `graph`, with its open sizes open.
+absl::StatusOr<ValidatedModel> LowerPart(const tflite::SourceGraph& graph, const Part& part,
+                                         std::span<const DeclaredShape> shapes = {});
 
 }  // namespace nnhal::delegate

@@ -188,9 +188,20 @@ class Selector {
                                 std::span<const int32_t> results) const {
     const Part part = MakePart(graph_, selection_.constant_sources, nodes, results);
     if (part.outputs.empty()) return Verdict();
-    const absl::StatusOr<LoadedModel> lowered = LowerPart(graph_, part);
+    std::vector<DeclaredShape> declared;
+    for (const int32_t input : part.inputs) {
+      const std::vector<int32_t>& shape = graph_.tensors[input].shape;
+      declared.push_back(DeclaredShape::Exactly({shape.begin(), shape.end()}));
+    }
+    absl::StatusOr<ValidatedModel> lowered = LowerPart(graph_, part, declared);
+    const auto is_known = [](const OperandInfo& output) { return IsFullyKnown(output); };
+    if (lowered.ok() && !std::ranges::all_of(lowered->interface()->outputs, is_known)) {
+      return Verdict{"the shape of its result is known only at run time"};
+    }
+    // The 1 that stands for an open size may be too small for it.
+    if (!lowered.ok()) lowered = LowerPart(graph_, part);
     if (!lowered.ok()) return Verdict{Text(lowered.status().message())};
-    NNHAL_ASSIGN_OR_RETURN(std::string refusal, AskDevices(lowered->model));
+    NNHAL_ASSIGN_OR_RETURN(std::string refusal, AskDevices(*lowered));
     const bool is_refused = !refusal.empty();
     return Verdict{std::move(refusal), is_refused};
   }

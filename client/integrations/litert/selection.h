@@ -20,9 +20,9 @@ struct Selection {
   int part_count = 0;
 };
 
-// Every part that LiteRT will make of the claimed nodes can be lowered at the shapes that the graph
-// declares, and each of its operations has a device among `devices`. `is_in_loop` says that the
-// graph is the condition or the body of a WHILE.
+// Every part that LiteRT will make of the claimed nodes can be lowered, at the shapes that the
+// graph declares or else with open sizes, and each of its operations has a device among `devices`.
+// `is_in_loop` says that the graph is the condition or the body of a WHILE.
 absl::StatusOr<Selection> SelectNodes(litert::Context& context, const HostGraph& graph,
                                       std::span<const DeviceEntry> devices, bool is_in_loop);
 

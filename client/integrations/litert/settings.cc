@@ -60,13 +60,16 @@ absl::StatusOr<Settings> ApplyOptions(std::span<const Option> options) {
       NNHAL_ASSIGN_OR_RETURN(
           prepare.preference,
           Choose<Preference>(option, {"low_power", "fast_single_answer", "sustained_speed"}));
+    } else if (key == "shapes") {
+      NNHAL_ASSIGN_OR_RETURN(settings.shapes, Choose<Shapes>(option, {"open", "fixed"}));
     } else if (key == "threads") {
       NNHAL_ASSIGN_OR_RETURN(threads, ParseThreads(value));
     } else if (key == "cache_dir") {
       if (!value.empty()) settings.cache_folder = value;
     } else {
-      return InvalidArgument("there is no option ", Quoted(key),
-                             " among target, device, priority, preference, threads and cache_dir");
+      return InvalidArgument(
+          "there is no option ", Quoted(key),
+          " among target, device, priority, preference, shapes, threads and cache_dir");
     }
   }
   NNHAL_ASSIGN_OR_RETURN(settings.client, SharedClient(targets, threads));

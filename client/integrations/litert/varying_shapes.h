@@ -1,5 +1,5 @@
 // A kernel cannot hand its nodes back to LiteRT. So the delegate keeps away from tensors whose
-// shape follows the data: each new shape would cost a compilation, and an empty one cannot be run.
+// shape follows the data, for which LiteRT would prepare the rest of the graph anew at every run.
 #pragma once
 
 #include <vector>

@@ -1,8 +1,8 @@
-// A subgraph is lowered anew for each node that calls it, at the shapes that it is called with.
-// Constants are not passed to it, but placed in it, where a device can pack or fold them.
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
+#include "client/import/common/shape_inference.h"
+#include "client/import/tflite/operators/calls.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/tensors.h"
 
@@ -11,292 +11,293 @@ namespace {
 
 using enum OperationType;
 
-// A value of the calling graph, as a subgraph gets it.
-struct Argument {
-  Binding outer;
-  OperandInfo info;
-};
-
-std::vector<Argument> ReadArguments(NodeLowering& node, size_t first) {
-  std::vector<Argument> arguments;
-  for (size_t i = first; i < node.input_count(); ++i) {
-    const OperandId operand = node.Input(i);
-    arguments.push_back({node.InputBinding(i), node.Info(operand)});
-  }
-  return arguments;
-}
-
-// A subgraph whose nodes are lowered, and whose outputs are still to be chosen.
-struct Subgraph {
-  PartialModel model;
-  std::vector<Binding> results;
-};
-
-// `passed` lists the arguments that become its inputs, in that order. The others are constants.
-absl::Status LowerSubgraph(NodeLowering& node, int32_t graph,
-                           const std::vector<Argument>& arguments,
-                           const std::vector<size_t>& passed, Subgraph& subgraph) {
-  NNHAL_RETURN_IF_ERROR(node.status());
-  NNHAL_ASSIGN_OR_RETURN(GraphLowering callee, node.graph().Callee(graph, subgraph.model));
-  ModelBuilder& builder = subgraph.model.builder;
-  std::vector<Binding> inputs(arguments.size());
-  for (const size_t i : passed) inputs[i].operand = builder.Input(arguments[i].info);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [outer, info] = arguments[i];
-    if (inputs[i].operand.index >= 0) continue;
-    inputs[i].operand = builder.SharedConstant(info, node.builder(), outer.operand);
-  }
-  // IF adds an argument that the source's graph does not have.
-  if (node.counterpart() == kIf) inputs.resize(node.input_count() - 1);
-  NNHAL_ASSIGN_OR_RETURN(subgraph.results, callee.Call(inputs), "graph ", graph);
-  node.Spend(std::ssize(inputs));
-  return node.status();
-}
-
-// Gives the subgraph these of its results as outputs.
-OperandId Reference(NodeLowering& node, Subgraph& subgraph, const std::vector<size_t>& outputs) {
-  Emitter inner(subgraph.model, node.graph().budget());
-  for (const size_t i : outputs) inner.Output(subgraph.results[i].operand);
-  return node.builder().Reference(std::move(subgraph.model.builder));
-}
-
-// What is true of a value that has either shape.
-DeclaredShape Either(const DeclaredShape& a, const DeclaredShape& b) {
-  if (a == b) return a;
-  Dimensions shape = a.dimensions;
-  if (shape.size() != b.dimensions.size()) return {};
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != b.dimensions[axis]) shape[axis] = 0;
-  }
-  return {shape};
-}
-
 // IF and WHILE take a condition of rank 0 or of shape [1].
-OperandId AsCondition(Emitter& to, OperandId x) {
-  return to.HasRankZero(x) ? x : to.Reshape(x, {1});
+OperandId AsCondition(Emitter& to, const Binding& x) {
+  if (x.resource) return to.Fail(InvalidArgument("a condition cannot be the handle of a variable"));
+  return to.HasRankZero(x.operand) ? x.operand : to.Reshape(x.operand, {1});
 }
 
-absl::Status CheckResultCount(const Subgraph& subgraph, size_t count) {
-  if (subgraph.results.size() == count) return absl::OkStatus();
-  return InvalidArgument("its graph needs ", Counted(count, "output"), ", got ",
-                         subgraph.results.size());
+// Handles and weights go on as they are: the file's type for the latter is the stored one.
+absl::Status PassOn(NodeLowering& node, const Binding& value, size_t output) {
+  const bool is_weights =
+      node.NoteOn(value.operand).expanded_from || node.Info(value.operand).channels() != nullptr;
+  if (!value.resource && !is_weights) return node.Yield(value.operand, output);
+  node.YieldBinding(value, output);
+  return absl::OkStatus();
 }
 
 // The graph's nodes take the place of this one.
 absl::Status Inline(NodeLowering& node, int32_t graph, size_t first_input) {
-  std::vector<Binding> inputs;
-  for (size_t i = first_input; i < node.input_count(); ++i) inputs.push_back(node.InputBinding(i));
-  NNHAL_ASSIGN_OR_RETURN(GraphLowering callee, node.graph().Callee(graph, node.graph().model()));
-  NNHAL_ASSIGN_OR_RETURN(const std::vector<Binding> results, callee.Call(inputs), "graph ", graph);
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<Binding> results,
+                         CallInline(node, graph, InputBindings(node, first_input)));
   if (results.size() != node.output_count()) {
     return InvalidArgument("needs ", Counted(std::ssize(results), "output"), ", got ",
                            node.output_count());
   }
-  for (size_t i = 0; i < results.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(node.Yield(results[i].operand, i));
-  }
+  for (size_t i = 0; i < results.size(); ++i) NNHAL_RETURN_IF_ERROR(PassOn(node, results[i], i));
   return absl::OkStatus();
 }
 
 absl::Status Decompose(NodeLowering& node) { return Inline(node, node.options().body_graph, 0); }
 
+// One of the values that IF chooses between: an output of the node, or a variable.
+struct Choice {
+  OperandId branches[2];
+  size_t output = 0;
+  std::optional<std::string> variable;
+};
+
+absl::Status EmitChoices(NodeLowering& node, OperandId condition, SubgraphLowering (&branches)[2],
+                         const std::vector<Choice>& choices, const Emitter::Inputs& passed) {
+  std::vector<std::optional<OperandInfo>> infos;
+  std::vector<OperandId> outputs[2];
+  for (const auto& [operands, output, variable] : choices) {
+    const OperandInfo first = branches[0].emitter().Info(operands[0]);
+    const OperandInfo second = branches[1].emitter().Info(operands[1]);
+    if (!SameEncoding(first, second)) {
+      return InvalidArgument(variable ? "variable " + Quoted(*variable) : Text("output ", output),
+                             " is ", first, " in one branch, and ", second, " in the other");
+    }
+    infos.emplace_back(first.WithDeclaredShape(EitherShape(first.shape(), second.shape())));
+    for (const int side : {0, 1}) outputs[side].push_back(operands[side]);
+  }
+  Emitter::Inputs inputs = {condition, std::move(branches[0]).Finish(outputs[0]),
+                            std::move(branches[1]).Finish(outputs[1])};
+  inputs.insert(inputs.end(), passed.begin(), passed.end());
+  const std::vector<OperandId> results = node.builder().ApplyMany(kIf, inputs, infos);
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (const std::optional<std::string>& variable = choices[i].variable) {
+      node.graph().resources()->values[*variable] = {results[i]};
+    } else {
+      NNHAL_RETURN_IF_ERROR(node.Yield(results[i], choices[i].output));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Branch(NodeLowering& node) {
   const int32_t graphs[] = {node.options().then_graph, node.options().else_graph};
-  const OperandId condition = AsCondition(node, node.Input(0));
+  const OperandId condition = AsCondition(node, node.InputBinding(0));
   if (const auto known = node.Values(condition); known && known->size() == 1) {
     return Inline(node, graphs[known->front() != 0 ? 0 : 1], 1);
   }
-  std::vector<Argument> arguments = ReadArguments(node, 1);
+  const std::vector<Binding> inputs = InputBindings(node, 1);
+  const VariableUse use = FindVariableUse(node, {graphs[0], graphs[1]}, inputs);
+  SubgraphArguments arguments = MakeArguments(node, inputs, use.used);
   std::vector<size_t> passed;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!node.IsConstant(arguments[i].outer.operand)) passed.push_back(i);
+    if (MustBePassed(node, arguments[i].outer)) passed.push_back(i);
   }
   if (passed.empty()) {  // A subgraph needs an input.
     passed = {arguments.size()};
     arguments.push_back({{condition}, node.Info(condition)});
   }
-  Subgraph branches[2];
-  for (int i = 0; i < 2; ++i) {
-    NNHAL_RETURN_IF_ERROR(LowerSubgraph(node, graphs[i], arguments, passed, branches[i]));
-    NNHAL_RETURN_IF_ERROR(CheckResultCount(branches[i], node.output_count()));
+  SubgraphLowering branches[] = {{node, arguments, passed}, {node, arguments, passed}};
+  std::vector<Binding> results[2];
+  for (const int side : {0, 1}) {
+    const std::span<const Binding> inner = branches[side].arguments().first(inputs.size());
+    NNHAL_ASSIGN_OR_RETURN(results[side],
+                           branches[side].Call(graphs[side], inner, node.output_count()));
   }
-  std::vector<size_t> all(node.output_count());
-  std::iota(all.begin(), all.end(), 0);
-  std::vector<std::optional<OperandInfo>> outputs;
-  for (const size_t i : all) {
-    const auto info = [&](const Subgraph& branch) {
-      return branch.model.builder.Info(branch.results[i].operand);
-    };
-    const OperandInfo first = info(branches[0]);
-    const OperandInfo second = info(branches[1]);
-    if (!SameEncoding(first, second)) {
-      return InvalidArgument("output ", i, " is ", first, " in one branch, and ", second,
-                             " in the other");
+
+  std::vector<Choice> choices;
+  for (size_t i = 0; i < node.output_count(); ++i) {
+    if (results[0][i].resource != results[1][i].resource) {
+      return Unsupported("output ", i, " must be the handle of one variable in both branches");
     }
-    outputs.emplace_back(first.WithDeclaredShape(Either(first.shape(), second.shape())));
+    if (results[0][i].resource) {
+      node.YieldBinding(results[0][i], i);
+    } else {
+      choices.push_back({{results[0][i].operand, results[1][i].operand}, i});
+    }
   }
-  Emitter::Inputs inputs = {condition, Reference(node, branches[0], all),
-                            Reference(node, branches[1], all)};
-  for (const size_t i : passed) inputs.emplace_back(arguments[i].outer.operand);
-  const std::vector<OperandId> results = node.builder().ApplyMany(kIf, inputs, outputs);
-  for (const size_t i : all) NNHAL_RETURN_IF_ERROR(node.Yield(results[i], i));
-  return absl::OkStatus();
+  for (const std::string& name : use.assigned) {
+    const auto& first = branches[0].variables();
+    const auto& second = branches[1].variables();
+    if (!first.contains(name) || !second.contains(name)) continue;
+    choices.push_back({{first.at(name).operand, second.at(name).operand}, 0, name});
+  }
+  if (choices.empty()) return absl::OkStatus();
+  Emitter::Inputs operands;
+  for (const size_t i : passed) operands.emplace_back(arguments[i].outer.operand);
+  return EmitChoices(node, condition, branches, choices, operands);
+}
+
+// Which sizes of a tensor the file may be believed to fix, with 0 for the others.
+Dimensions BelievedSizes(const Tensor& tensor, Trust trust, const Dimensions& otherwise) {
+  const Dimensions signature = SignatureOf(tensor);
+  if (trust != Trust::kRanks && signature.size() == otherwise.size()) return signature;
+  return trust == Trust::kShapes ? otherwise : Dimensions(otherwise.size(), 0);
 }
 
 // The shape that a carried value keeps through all passes, as far as one pass shows. Where
-// inference has lost a size, it stays the same unless the file says that it may vary.
+// inference has lost a size, it stays the same only if it is among the `believed` ones.
 DeclaredShape LastingShape(const DeclaredShape& before, const DeclaredShape& after,
-                           const Tensor& tensor) {
-  if (before.is_exact || after.is_exact) return Either(before, after);
+                           const Dimensions& believed) {
+  if (before.is_exact || after.is_exact) return EitherShape(before, after);
   Dimensions shape = before.dimensions;
   if (after.has_rank() && after.dimensions.size() != shape.size()) return {};
-  const Dimensions signature = SignatureOf(tensor);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const int64_t size = after.has_rank() ? after.dimensions[axis] : 0;
-    const bool may_vary = axis < signature.size() && signature[axis] == 0;
-    if (size == 0 ? may_vary : size != shape[axis]) shape[axis] = 0;
+    if (size == 0 ? believed[axis] == 0 : size != shape[axis]) shape[axis] = 0;
   }
   return {shape};
 }
 
-// Lowers the body until the shapes that it gives are ones that it takes.
-absl::Status LowerBody(NodeLowering& node, const SourceGraph& source,
-                       std::vector<Argument>& arguments, const std::vector<size_t>& passed,
-                       const std::vector<size_t>& carried, Subgraph& body) {
-  for (bool settled = false; !settled;) {
-    body = {};
-    NNHAL_RETURN_IF_ERROR(LowerSubgraph(node, node.options().body_graph, arguments, passed, body));
-    settled = true;
-    for (const size_t i : carried) {
-      OperandInfo& before = arguments[i].info;
-      const OperandInfo after = body.model.builder.Info(body.results[i].operand);
-      if (!SameEncoding(before, after)) {
-        return InvalidArgument("value ", i, " enters the body as ", before, ", and leaves it as ",
-                               after);
-      }
-      const DeclaredShape lasting =
-          LastingShape(before.shape(), after.shape(), source.tensors[source.inputs[i]]);
-      settled &= before.shape() == lasting;
-      before = before.WithDeclaredShape(lasting);
-    }
-  }
-  return absl::OkStatus();
-}
+// The arguments of a loop are the node's inputs, and then the variables that it uses.
+//
+// The condition of a WHILE has only one result, so one that assigns a variable is moved: it runs
+// once before the loop and again at the end of each pass, and its answer is a last argument.
+class Loop {
+ public:
+  explicit Loop(NodeLowering& node)
+      : node_(node),
+        count_(node.input_count()),
+        test_graph_(node.options().condition_graph),
+        body_graph_(node.options().body_graph) {}
 
-absl::Status Loop(NodeLowering& node) {
-  PartialModel unused;
-  NNHAL_ASSIGN_OR_RETURN(const GraphLowering callee,
-                         node.graph().Callee(node.options().body_graph, unused));
-  const SourceGraph& source = callee.source();
-  std::vector<Argument> arguments = ReadArguments(node, 0);
-  const size_t count = arguments.size();
-  if (node.output_count() != count || source.inputs.size() != count ||
-      source.outputs.size() != count) {
-    return InvalidArgument("it and its body need as many outputs as inputs, ", count);
+  static absl::Status Lower(NodeLowering& node) {
+    Loop loop(node);
+    NNHAL_RETURN_IF_ERROR(loop.ReadArguments());
+    NNHAL_ASSIGN_OR_RETURN(const OperandId body, loop.LowerBody());
+    NNHAL_ASSIGN_OR_RETURN(const OperandId test, loop.LowerTest());
+    return loop.Emit(test, body);
   }
+
+ private:
+  absl::Status ReadArguments() {
+    const GraphLowering& caller = node_.graph();
+    NNHAL_ASSIGN_OR_RETURN(const GraphLowering callee,
+                           caller.Callee(body_graph_, caller.model(), nullptr));
+    body_ = &callee.source();
+    if (node_.output_count() != count_ || body_->inputs.size() != count_ ||
+        body_->outputs.size() != count_) {
+      return InvalidArgument("it and its body need as many outputs as inputs, ", count_);
+    }
+    const std::vector<Binding> inputs = InputBindings(node_, 0);
+    const VariableUse use = FindVariableUse(node_, {test_graph_, body_graph_}, inputs);
+    moves_test_ =
+        !use.assigned.empty() && !FindVariableUse(node_, {test_graph_}, inputs).assigned.empty();
+    OperandId answer;
+    if (moves_test_) {
+      NNHAL_ASSIGN_OR_RETURN(const auto results, CallInline(node_, test_graph_, inputs));
+      if (results.size() != 1) return InvalidArgument("its condition needs 1 output");
+      answer = AsCondition(node_, results[0]);
+    }
+    arguments_ = MakeArguments(node_, inputs, use.used);
+    if (moves_test_) arguments_.push_back({{answer}, node_.Info(answer)});
+    ChooseCarried(use.assigned);
+    return node_.status();
+  }
+
   // What the body only passes on is not carried. It comes last, as an input-only operand.
-  const bool changes_nothing = source.inputs == source.outputs;
-  std::vector<size_t> carried;
-  std::vector<size_t> read_only;
-  for (size_t i = 0; i < count; ++i) {
-    if (source.inputs[i] != source.outputs[i] || changes_nothing) {
-      carried.push_back(i);
-      continue;
+  void ChooseCarried(const std::set<std::string>& assigned) {
+    std::vector<size_t> unchanged;
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const auto& [outer, info, variable] = arguments_[i];
+      if (outer.resource) continue;
+      const bool changes = i < count_ ? body_->inputs[i] != body_->outputs[i]
+                                      : !variable || assigned.contains(*variable);
+      (changes ? carried_ : unchanged).push_back(i);
     }
-    if (!node.IsConstant(arguments[i].outer.operand)) read_only.push_back(i);
-    NNHAL_RETURN_IF_ERROR(node.Yield(arguments[i].outer.operand, i));
+    if (carried_.empty()) std::swap(carried_, unchanged);  // WHILE needs a result.
+    passed_ = carried_;
+    std::ranges::copy_if(unchanged, std::back_inserter(passed_),
+                         [&](size_t i) { return MustBePassed(node_, arguments_[i].outer); });
   }
-  std::vector<size_t> passed = carried;
-  passed.insert(passed.end(), read_only.begin(), read_only.end());
 
-  Subgraph body;
-  NNHAL_RETURN_IF_ERROR(LowerBody(node, source, arguments, passed, carried, body));
-  Subgraph test;
-  NNHAL_RETURN_IF_ERROR(
-      LowerSubgraph(node, node.options().condition_graph, arguments, passed, test));
-  NNHAL_RETURN_IF_ERROR(CheckResultCount(test, 1));
-  OperandId& condition = test.results[0].operand;
-  Emitter inner(test.model, node.graph().budget());
-  condition = AsCondition(inner, condition);
-
-  Emitter::Inputs inputs = {Reference(node, test, {0}), Reference(node, body, carried)};
-  for (const size_t i : passed) inputs.emplace_back(arguments[i].outer.operand);
-  std::vector<std::optional<OperandInfo>> outputs;
-  outputs.reserve(carried.size());
-  for (const size_t i : carried) outputs.emplace_back(arguments[i].info);
-  const std::vector<OperandId> results = node.builder().ApplyMany(kWhile, inputs, outputs);
-  for (size_t i = 0; i < carried.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(node.Yield(results[i], carried[i]));
+  // Lowers one pass, and gives the next value of each argument.
+  absl::StatusOr<std::vector<Binding>> LowerPass(SubgraphLowering& pass) {
+    NNHAL_ASSIGN_OR_RETURN(std::vector<Binding> next,
+                           pass.Call(body_graph_, pass.arguments().first(count_), count_));
+    for (size_t i = 0; i < count_; ++i) {
+      if (next[i].resource == arguments_[i].outer.resource) continue;
+      return Unsupported("value ", i, " must be the handle of one variable in every pass");
+    }
+    std::vector<Binding> answer;
+    if (moves_test_) {
+      NNHAL_ASSIGN_OR_RETURN(answer, pass.Call(test_graph_, next, 1));
+    }
+    for (size_t i = count_; i < arguments_.size(); ++i) {
+      Emitter inner = pass.emitter();
+      const std::optional<std::string>& variable = arguments_[i].variable;
+      next.push_back(variable ? pass.variables().at(*variable)
+                              : Binding{AsCondition(inner, answer[0])});
+    }
+    return next;
   }
-  return absl::OkStatus();
-}
 
-absl::StatusOr<Resources*> ResourcesOf(const NodeLowering& node) {
-  if (Resources* resources = node.graph().resources()) return resources;
-  return Unsupported("variables can be used only by the main graph of a whole model");
-}
-
-absl::StatusOr<std::string> HandleName(NodeLowering& node) {
-  std::optional<std::string> name = node.InputBinding(0).resource;
-  if (name) return *std::move(name);
-  return InvalidArgument("input 0 must come from VAR_HANDLE");
-}
-
-absl::Status Handle(NodeLowering& node) {
-  constexpr size_t kLongestName = 1024;
-  NNHAL_RETURN_IF_ERROR(ResourcesOf(node).status());
-  const Options& options = node.options();
-  if (options.container.size() + options.shared_name.size() > kLongestName) {
-    return InvalidArgument("the name is above the limit of ", kLongestName, " bytes");
+  // Lowers the body until the shapes that it gives are ones that it takes.
+  absl::StatusOr<OperandId> LowerBody() {
+    while (true) {
+      SubgraphLowering pass(node_, arguments_, passed_);
+      NNHAL_ASSIGN_OR_RETURN(const std::vector<Binding> next, LowerPass(pass));
+      std::vector<OperandId> outputs;
+      bool is_settled = true;
+      for (const size_t i : carried_) {
+        OperandInfo& before = arguments_[i].info;
+        const OperandInfo after = pass.emitter().Info(outputs.emplace_back(next[i].operand));
+        if (!SameEncoding(before, after)) {
+          const std::optional<std::string>& variable = arguments_[i].variable;
+          return InvalidArgument(variable ? "variable " + Quoted(*variable) : Text("value ", i),
+                                 " enters the body as ", before, ", and leaves it as ", after);
+        }
+        const Dimensions believed = i < count_
+                                        ? BelievedSizes(body_->tensors[body_->inputs[i]],
+                                                        node_.graph().trust(), before.dimensions)
+                                        : Dimensions(before.rank(), 0);
+        const DeclaredShape lasting = LastingShape(before.shape(), after.shape(), believed);
+        is_settled &= before.shape() == lasting;
+        before = before.WithDeclaredShape(lasting);
+      }
+      if (is_settled) return std::move(pass).Finish(outputs);
+    }
   }
-  node.YieldBinding({.resource = ResourceName(node.source())}, 0);
-  return absl::OkStatus();
-}
 
-absl::Status ReadVariable(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const Resources* resources, ResourcesOf(node));
-  NNHAL_ASSIGN_OR_RETURN(const std::string name, HandleName(node));
-  const auto value = resources->values.find(name);
-  if (value != resources->values.end()) return node.Yield(value->second.operand);
-  return InvalidArgument("variable ", Quoted(name), " has no value yet");
-}
-
-absl::Status AssignVariable(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(Resources* const resources, ResourcesOf(node));
-  NNHAL_ASSIGN_OR_RETURN(const std::string name, HandleName(node));
-  const Binding value = {node.Input(1)};
-  if (node.status().ok()) resources->values[name] = value;
-  return absl::OkStatus();
-}
-
-// What it assigns is the state before the first run.
-absl::Status Initialize(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(Resources* const resources, ResourcesOf(node));
-  if (!resources->values.empty() || node.graph().depth() > 0) {
-    return Unsupported("it must come once, before any variable is used");
+  absl::StatusOr<OperandId> LowerTest() {
+    SubgraphLowering test(node_, arguments_, passed_);
+    std::vector<Binding> answer;
+    if (moves_test_) {
+      answer = {test.arguments().back()};
+    } else {
+      NNHAL_ASSIGN_OR_RETURN(answer, test.Call(test_graph_, test.arguments().first(count_), 1));
+    }
+    Emitter inner = test.emitter();
+    const OperandId condition = AsCondition(inner, answer[0]);
+    return std::move(test).Finish({&condition, 1});
   }
-  NNHAL_RETURN_IF_ERROR(Inline(node, node.options().body_graph, 0));
-  for (auto& [name, value] : resources->values) {
-    if (!resources->assigned.contains(name)) continue;
-    const std::span<const std::byte> bytes = node.builder().ConstantBytes(value.operand);
-    if (!node.IsConstant(value.operand))
-      return Unsupported("variable ", Quoted(name), " must start as a constant");
-    if (!node.Charge(std::ssize(bytes))) break;
-    const OperandInfo info = node.Info(value.operand);
-    resources->state.push_back({name, {info, {bytes.begin(), bytes.end()}}});
-    if (resources->expose_state) value.operand = node.builder().Input(info);
+
+  absl::Status Emit(OperandId test, OperandId body) {
+    Emitter::Inputs inputs = {test, body};
+    for (const size_t i : passed_) inputs.emplace_back(arguments_[i].outer.operand);
+    std::vector<std::optional<OperandInfo>> infos;
+    infos.reserve(carried_.size());
+    for (const size_t i : carried_) infos.emplace_back(arguments_[i].info);
+    const std::vector<OperandId> results = node_.builder().ApplyMany(kWhile, inputs, infos);
+    for (size_t i = 0; i < carried_.size(); ++i) arguments_[carried_[i]].outer = {results[i]};
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const auto& [last, info, variable] = arguments_[i];
+      if (i < count_) NNHAL_RETURN_IF_ERROR(PassOn(node_, last, i));
+      if (variable) node_.graph().resources()->values[*variable] = last;
+    }
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
-}
+
+  NodeLowering& node_;
+  const size_t count_;  // Of the node's inputs.
+  const int32_t test_graph_;
+  const int32_t body_graph_;
+  const SourceGraph* body_ = nullptr;
+  bool moves_test_ = false;
+  SubgraphArguments arguments_;
+  std::vector<size_t> carried_;  // Both index the arguments.
+  std::vector<size_t> passed_;
+};
 
 constexpr OperatorRule kRules[] = {
-    {"ASSIGN_VARIABLE", kCast, AssignVariable, 2, 0, 0},
-    {"CALL_ONCE", kCast, Initialize, 0, 0, 0},
-    {"IF", kIf, Branch, 1, kAnyNumber, kAnyNumber},
-    {"READ_VARIABLE", kCast, ReadVariable},
-    {"STABLEHLO_COMPOSITE", kCast, Decompose, 0, kAnyNumber, kAnyNumber},
-    {"VAR_HANDLE", kCast, Handle, 0},
-    {"WHILE", kWhile, Loop, 1, kAnyNumber, kAnyNumber},
+    {"IF", kIf, Branch, 1, kAnyNumber, kAnyNumberOrNone},
+    {"STABLEHLO_COMPOSITE", kCast, Decompose, 0, kAnyNumber, kAnyNumberOrNone},
+    {"WHILE", kWhile, Loop::Lower, 0, kAnyNumber, kAnyNumberOrNone},
 };
 
 }  // namespace

@@ -59,6 +59,16 @@ OperandId GatherInBatches(Emitter& to, OperandId x, const Sizes& shape, int batc
 }
 
 absl::Status Gather(NodeLowering& node) {
+  OperandId x = node.Input(0);
+  if (node.Info(x).channels() != nullptr) x = node.Number(x);
+  const OperandId indices = node.IndexInput(1);
+  // The file's type for the rows of compressed weights need not be float32.
+  const auto yield = [&](OperandId picked) {
+    return node.NoteOn(x).expanded_from ? node.YieldNumber(picked) : node.Yield(picked);
+  };
+  if (node.options().batch_dimensions == 0 && (!node.HasRank(x) || !node.HasRank(indices))) {
+    return yield(node.Apply(kGather, {x, node.options().axis, indices}));
+  }
   const Sizes shape = node.InputShape(0);
   const Sizes picked = node.InputShape(1);
   NNHAL_ASSIGN_OR_RETURN(const int axis,
@@ -68,12 +78,10 @@ absl::Status Gather(NodeLowering& node) {
   if (batch_axes < 0 || batch_axes > std::min<int64_t>(axis, std::ssize(picked))) {
     return InvalidArgument("there cannot be ", node.options().batch_dimensions, " batch axes");
   }
-  const OperandId x = node.Input(0);
-  const OperandId indices = node.IndexInput(1);
-  if (batch_axes == 0) return node.Yield(node.Gather(x, axis, indices));
+  if (batch_axes == 0) return yield(node.Gather(x, axis, indices));
   const OperandId result =
       GatherInBatches(node, x, shape, static_cast<int>(batch_axes), axis, indices);
-  return node.Yield(node.Reshape(
+  return yield(node.Reshape(
       result, Splice(shape, axis, axis + 1, {picked.begin() + batch_axes, picked.end()})));
 }
 
@@ -138,16 +146,16 @@ absl::Status OneHot(NodeLowering& node) {
 
 // Of equal values, NNAPI takes the last first, and LiteRT the first.
 absl::Status TopK(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t k, node.Int(1));
+  const Size k = node.SizeInput(1);
   const Sizes shape = node.InputShape(0);
   if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
   const OperandId backwards =
       node.Apply(kReverse, {node.Input(0), node.Vector({std::ssize(shape) - 1})});
   Dimensions result = Declared(shape).dimensions;
-  result.back() = std::max(k, 0);
-  const std::vector<OperandId> best =
-      node.ApplyMany(k == 0 ? built_in::General(kTopkV2) : kTopkV2, {backwards, k},
-                     {node.Info(backwards).WithShape(result), Int32Tensor(result)});
+  result.back() = Declared({k}).dimensions[0];
+  const std::vector<OperandId> best = node.ApplyMany(
+      result.back() == 0 ? built_in::General(kTopkV2) : kTopkV2, {backwards, node.Parameter(k)},
+      {node.Info(backwards).WithShape(result), Int32Tensor(result)});
   NNHAL_RETURN_IF_ERROR(node.Yield(best[0]));
   const OperandId last = node.Vector({node.Combine(kSub, shape.back(), 1)});
   return node.YieldNumber(node.Binary(kSub, last, best[1]), 1);

@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <utility>
 
+#include "client/import/tflite/compressed_weights.h"
 #include "client/import/tflite/operators/operators.h"
+#include "client/import/tflite/tensors.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/general/window.h"
 #include "hal/operations/spec.h"
@@ -49,6 +52,15 @@ OperandId RealWeights(NodeLowering& node, size_t i, const OperandInfo& encoding)
   return node.Convert(weights, encoding);
 }
 
+// Devices multiply floats by weights of 4 or 2 bits as they are stored, but convolve with none. So
+// a convolution of integers stays one, on a copy of 8 bits.
+bool HasIntegerWeights(const NodeLowering& node, size_t i) {
+  const Tensor& weights = node.InputTensor(i);
+  if (!IsCompressed(weights)) return true;
+  const bool is_product = node.counterpart() == kFullyConnected;
+  return CanBeWidened(weights) && !(is_product && IsPacked(*StoredElement(weights)));
+}
+
 // NNAPI needs a bias, and one whose scale is the product of the input's and the weights'. LiteRT
 // computes with that product whatever the file says, so the file's scale is set aside.
 Layer ReadLayer(NodeLowering& node, int64_t channels, LayerInputs at = {}) {
@@ -58,8 +70,8 @@ Layer ReadLayer(NodeLowering& node, int64_t channels, LayerInputs at = {}) {
   const auto zeros = [&](const OperandInfo& bias) {
     return node.Constant(bias.WithShape({channels}), {0});
   };
-  if (Is8Bit(info) && output.type == info.type) {
-    const OperandId weights = node.Input(at.weights);
+  if (Is8Bit(info) && output.type == info.type && HasIntegerWeights(node, at.weights)) {
+    const OperandId weights = node.IntegerInput(at.weights);
     const OperandInfo bias = Int32Tensor({}, info.scale * node.Info(weights).scale);
     if (node.HasInput(at.bias) && node.Info(node.Input(at.bias)).type != spec::kI32) {
       node.Fail(InvalidArgument("the bias cannot be ", node.InputTensor(at.bias).type));
@@ -83,12 +95,15 @@ absl::Status YieldLayer(NodeLowering& node, OperandId result) {
   return IsQuantized(node.OutputInfo().type) ? node.YieldNumber(result) : node.Yield(result);
 }
 
-// Where inference has lost it, the file's word is taken.
-int64_t InputChannels(NodeLowering& node) {
+// Where inference has lost it, the file's word is taken, unless that is the 1 of an open size.
+int64_t InputChannels(NodeLowering& node, int64_t usual) {
   const Dimensions image = node.Info(node.Input(0)).dimensions;
   if (image.size() == 4 && image[3] > 0) return image[3];
-  const std::vector<int32_t>& stated = node.InputTensor(0).shape;
-  return stated.empty() ? 1 : std::max(stated.back(), 1);
+  const Tensor& stated = node.InputTensor(0);
+  if (stated.shape.empty() || stated.shape.back() < 1) return usual;
+  return stated.shape.back() == 1 && OpenShapeOf(stated).dimensions.back() == 0
+             ? usual
+             : stated.shape.back();
 }
 
 // `ratio` is the number of groups, or the depth multiplier.
@@ -109,7 +124,7 @@ absl::Status EmitConvolution(NodeLowering& node, OperationType type, const Layer
 absl::Status Convolution(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
   const Layer layer = ReadLayer(node, filter[0]);
-  const int64_t groups = InputChannels(node) / filter[3];
+  const int64_t groups = InputChannels(node, filter[3]) / filter[3];
   return EmitConvolution(node, groups > 1 ? kGroupedConv2d : kConv2d, layer, groups);
 }
 
@@ -117,7 +132,7 @@ absl::Status Convolution(NodeLowering& node) {
 absl::Status Depthwise(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
   const Layer layer = ReadLayer(node, filter[3]);
-  return EmitConvolution(node, kDepthwiseConv2d, layer, filter[3] / InputChannels(node));
+  return EmitConvolution(node, kDepthwiseConv2d, layer, filter[3] / InputChannels(node, filter[3]));
 }
 
 absl::Status TransposedConvolution(NodeLowering& node) {
@@ -128,7 +143,7 @@ absl::Status TransposedConvolution(NodeLowering& node) {
                                      {layer.data, layer.weights, layer.bias, node.Input(0),
                                       SchemeOf(options), options.stride_width,
                                       options.stride_height, node.FusedActivation(), kChannelsLast},
-                                     layer.result));
+                                     layer.result.WithShape({0, 0, 0, filter[0]})));
 }
 
 absl::Status Convolution3d(NodeLowering& node) {
@@ -242,6 +257,11 @@ absl::Status MultiplyByWeights(NodeLowering& node, Sizes shape) {
 
 absl::Status MultiplyMatrices(NodeLowering& node) {
   const Options& options = node.options();
+  if (!node.InputHasRank(0) || !node.InputHasRank(1)) {
+    const Emitter::Inputs inputs = {node.NumberInput(0), node.NumberInput(1), options.transpose_a,
+                                    options.transpose_b};
+    return YieldLayer(node, node.Apply(built_in::General(kBatchMatmul), inputs));
+  }
   const Sizes a = node.InputShape(0);
   const Sizes b = node.InputShape(1);
   if (a.size() < 2 || b.size() < 2) return InvalidArgument("both inputs need a rank of 2 or more");
@@ -257,7 +277,7 @@ absl::Status MultiplyMatrices(NodeLowering& node) {
   OperandInfo result = output;
   Sizes shape = node.Broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
   const auto operand = [&](size_t i) {
-    OperandId x = node.Input(i);
+    OperandId x = is_integer ? node.IntegerInput(i) : node.Input(i);
     const OperandInfo info = node.Info(x);
     if (is_integer && info.element_size() == 1) {  // Sums of products, with the scales left out.
       x = node.Convert(node.Reinterpret(x, Int8Tensor({}, 1, info.zero_point)), output);
@@ -285,18 +305,19 @@ absl::Status Pooling(NodeLowering& node) {
                     options.window_width, options.window_height, node.FusedActivation()});
 }
 
-OperandId Resample(NodeLowering& node, OperandId image, int64_t height, int64_t width,
+OperandId Resample(NodeLowering& node, OperandId image, const Size& height, const Size& width,
                    const OperandInfo& encoding) {
-  return node.Apply(
-      node.counterpart(),
-      {image, static_cast<int32_t>(width), static_cast<int32_t>(height), kChannelsLast,
-       node.options().align_corners, node.options().half_pixel_centers},
-      encoding);
+  Dimensions shape = node.Info(image).dimensions;
+  shape.resize(4);
+  return node.Apply(node.counterpart(),
+                    {image, node.Parameter(width), node.Parameter(height), kChannelsLast,
+                     node.options().align_corners, node.options().half_pixel_centers},
+                    encoding.WithShape({shape[0], 0, 0, shape[3]}));
 }
 
 // For a type that NNAPI lacks, the nearest neighbours are those of the rows' and columns' numbers.
 absl::Status Resize(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const Dimensions size, node.Ints(1));
+  const Sizes size = node.Elements(node.Input(1));
   if (size.size() != 2) return InvalidArgument("the size needs 2 values, got ", size.size());
   OperandId x = node.Input(0);
   const OperandType type = node.Info(x).type;
@@ -315,24 +336,22 @@ absl::Status Resize(NodeLowering& node) {
   return node.Yield(x);
 }
 
-// Only the rows that are picked are dequantized.
+// Only the rows that are picked are dequantized. With one scale that is spelled out. With more, a
+// driver does it in place of the DEQUANTIZE of a whole matrix.
 absl::Status LookUpEmbedding(NodeLowering& node) {
-  const OperandId table = node.Input(1);
-  const OperandInfo info = node.Info(table);
-  const auto pick = [&](OperandId rows) {
-    const OperandType type = node.Info(rows).type;
-    if (IsBuiltIn(type) || type == spec::kB8) return node.Gather(rows, 0, node.Input(0));
-    return node.Apply(kEmbeddingLookup, {node.Input(0), rows}, node.Encoding(rows));
-  };
-  const ChannelQuantization* channels = info.channels();
-  if (channels == nullptr) return node.YieldNumber(pick(table));
-  if (channels->axis != 0) return Unsupported("the scales must be along axis 0");
-  Dimensions column(info.rank(), 1);
-  column[0] = info.dimensions[0];
-  const OperandId scales =
-      node.Constant(Float32Tensor(column), {channels->scales.begin(), channels->scales.end()});
-  const OperandId steps = node.Number(pick(node.Reinterpret(table, Int8Tensor({}, 1, 0))));
-  return node.Yield(node.Binary(kMul, steps, pick(scales)));
+  const OperandId ids = node.Input(0);
+  OperandId table = node.Input(1);
+  if (node.Info(table).channels() != nullptr) table = node.Number(table);
+  const OperandInfo info = node.Encoding(table);
+  if (IsBuiltIn(info.type) || info.type == spec::kB8) {
+    return node.YieldNumber(node.Gather(table, 0, ids));
+  }
+  if (!node.NoteOn(table).expanded_from || node.Rank(table) <= 2) {
+    return node.YieldNumber(node.Apply(kEmbeddingLookup, {ids, table}, info));
+  }
+  Sizes shape = node.Shape(table);
+  const OperandId matrix = node.Reshape(table, {std::exchange(shape[0], -1), -1});
+  return node.YieldNumber(node.Reshape(node.Apply(kEmbeddingLookup, {ids, matrix}, info), shape));
 }
 
 // For values of a type that NNAPI lacks, it looks up their places.

@@ -119,7 +119,7 @@ absl::Status NormalizeLength(NodeLowering& node) {
 }
 
 absl::Status Draw(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t samples, node.Int(1));
+  const OperandOrScalar samples = node.Parameter(node.SizeInput(1));
   const auto folded = [](int64_t seed) { return static_cast<int32_t>(seed ^ (seed >> 32)); };
   const OperandId seeds =
       node.Vector({folded(node.options().seed), folded(node.options().second_seed)});
@@ -147,7 +147,7 @@ absl::Status FakeQuantize(NodeLowering& node) {
 
 // It converts stored values, whatever the scales. Floats saturate, and integers wrap.
 absl::Status Cast(NodeLowering& node) {
-  const OperandId x = node.Input(0);
+  const OperandId x = node.IntegerInput(0);
   const OperandInfo from = node.Info(x);
   const OperandInfo output = node.OutputInfo();
   if (from.type == output.type) return node.Yield(node.Reinterpret(x, output));

@@ -19,7 +19,8 @@ struct OperatorRule {
   size_t optional_inputs = 0;
   size_t outputs = 1;
 };
-inline constexpr size_t kAnyNumber = INT32_MAX;
+inline constexpr size_t kAnyNumber = INT32_MAX;  // Of outputs, at least one.
+inline constexpr size_t kAnyNumberOrNone = kAnyNumber + 1;
 
 // Layers with weights, and those that pool or resample an image.
 std::span<const OperatorRule> LayerOperators();
@@ -37,8 +38,10 @@ std::span<const OperatorRule> IndexOperators();
 std::span<const OperatorRule> RecurrentOperators();
 // Those that choose among boxes.
 std::span<const OperatorRule> DetectionOperators();
-// Those that call other graphs, or keep variables.
+// Those that call other graphs.
 std::span<const OperatorRule> ControlOperators();
+// Those that keep variables.
+std::span<const OperatorRule> VariableOperators();
 
 // For an operator whose counterpart takes the same inputs and nothing else.
 inline absl::Status Direct(NodeLowering& node) { return node.Emit(node.AllInputs()); }

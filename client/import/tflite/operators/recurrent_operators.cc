@@ -138,7 +138,7 @@ OperandId QuantizedLstmInput(NodeLowering& node, size_t i) {
   if (!IsGiven(node, i)) {
     return node.builder().Omitted({.type = type, .scale = IsQuantized(type) ? 1.0F : 0});
   }
-  const OperandId x = node.Input(i);
+  const OperandId x = node.IntegerInput(i);
   const OperandInfo info = node.Info(x);
   if (i == 0 || i == kHiddenState || info.type != spec::kQS8) return x;
   return node.Reinterpret(x, {.type = type, .scale = info.scale, .zero_point = info.zero_point});

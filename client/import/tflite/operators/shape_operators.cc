@@ -13,6 +13,14 @@ using enum OperationType;
 
 Sizes SizesIn(NodeLowering& node, size_t i) { return node.Elements(node.Input(i)); }
 
+// If not, a list of sizes leaves the rank open.
+bool HasKnownLength(NodeLowering& node, size_t i) { return IsFullyKnown(node.Info(node.Input(i))); }
+
+// It needs no rank.
+OperandId ShapeTensor(Emitter& to, OperandId x) {
+  return to.Apply(built_in::kShape, {x}, Int32Tensor({0}));
+}
+
 // Inference cannot see through a computed shape. The file's shape is believed if it has room for
 // exactly the input's elements, and the driver checks it against the real one.
 Dimensions PlausibleOutputShape(NodeLowering& node) {
@@ -27,38 +35,49 @@ absl::Status Reshape(NodeLowering& node) {
   const std::vector<int32_t>& option = node.options().new_shape;
   Sizes shape(option.begin(), option.end());
   if (option == std::vector<int32_t>{0}) shape.clear();  // How old files spell a scalar.
-  if (node.HasInput(1) && node.InputTensor(1).shape.size() == 1) shape = SizesIn(node, 1);
+  if (node.HasInput(1) && node.InputTensor(1).shape.size() == 1) {
+    if (!HasKnownLength(node, 1)) return node.Emit(built_in::General(kReshape), node.AllInputs());
+    shape = SizesIn(node, 1);
+  }
   const OperandId result = node.Reshape(node.Input(0), shape);
   node.builder().Declare(result, PlausibleOutputShape(node));
   return node.Yield(result);
 }
 
 absl::Status Squeeze(NodeLowering& node) {
-  const Sizes input = node.InputShape(0);
+  const OperandId x = node.Input(0);
+  const std::vector<int32_t>& axes = node.options().squeezed_axes;
+  if (axes.empty() ? !IsFullyKnown(node.Info(x)) : !node.HasRank(x)) {
+    const OperandId listed = axes.empty() ? node.builder().Omitted(Int32Tensor({}))
+                                          : node.Vector({axes.begin(), axes.end()});
+    return node.Yield(node.Apply(kSqueeze, {x, listed}, node.OutputInfoOrScalar()));
+  }
+  const Sizes input = node.Shape(x);
   std::vector<bool> listed(input.size());
-  for (const int32_t value : node.options().squeezed_axes) {
+  for (const int32_t value : axes) {
     NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axis", value, std::ssize(input)));
     listed[axis] = true;
   }
   Sizes shape;
   for (size_t axis = 0; axis < input.size(); ++axis) {
-    if (node.options().squeezed_axes.empty() && !input[axis].known()) {
-      return node.Yield(node.Apply(kSqueeze,
-                                   {node.Input(0), node.builder().Omitted(Int32Tensor({}))},
-                                   node.OutputInfoOrScalar()));
-    }
-    const bool removed = node.options().squeezed_axes.empty() ? input[axis].Is(1) : listed[axis];
-    if (!removed) shape.push_back(input[axis]);
+    if (axes.empty() ? !input[axis].Is(1) : !listed[axis]) shape.push_back(input[axis]);
   }
-  return node.Yield(node.Reshape(node.Input(0), shape));
+  // Unlike RESHAPE, it needs no size at run time, and checks those that it removes.
+  if (!IsFullyKnown(node.Info(x))) {
+    return node.Yield(node.Apply(kSqueeze, {x, node.Vector({axes.begin(), axes.end()})},
+                                 Shaped(node.Info(x), shape)));
+  }
+  return node.Yield(node.Reshape(x, shape));
 }
 
 absl::Status ExpandDimensions(NodeLowering& node) {
-  Sizes shape = node.InputShape(0);
   NNHAL_ASSIGN_OR_RETURN(const int32_t value, node.Int(1));
+  const OperandId x = node.Input(0);
+  if (!IsFullyKnown(node.Info(x))) return node.Yield(node.Apply(kExpandDims, {x, value}));
+  Sizes shape = node.Shape(x);
   NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axis", value, std::ssize(shape) + 1));
   shape.insert(shape.begin() + axis, 1);
-  return node.Yield(node.Reshape(node.Input(0), shape));
+  return node.Yield(node.Reshape(x, shape));
 }
 
 // As the output's type has it.
@@ -66,10 +85,15 @@ absl::Status YieldSizes(NodeLowering& node, const Sizes& sizes) {
   return node.Yield(node.Vector(sizes, node.OutputInfo().type));
 }
 
-absl::Status ShapeOf(NodeLowering& node) { return YieldSizes(node, node.InputShape(0)); }
+absl::Status ShapeOf(NodeLowering& node) {
+  if (!node.InputHasRank(0)) return node.YieldNumber(ShapeTensor(node, node.Input(0)));
+  return YieldSizes(node, node.InputShape(0));
+}
 
 absl::Status RankOf(NodeLowering& node) {
-  return node.Yield(node.IntegerConstant(Int32Tensor({}), {node.InputRank(0)}));
+  const OperandId x = node.Input(0);
+  return node.Yield(node.HasRank(x) ? node.IntegerConstant(Int32Tensor({}), {node.Rank(x)})
+                                    : node.Reshape(ShapeTensor(node, ShapeTensor(node, x)), {}));
 }
 
 absl::Status BroadcastShapesOf(NodeLowering& node) {
@@ -83,13 +107,16 @@ absl::Status BroadcastTo(NodeLowering& node) {
 }
 
 absl::Status Fill(NodeLowering& node) {
+  if (!HasKnownLength(node, 0)) return node.Emit(built_in::General(kFill), node.AllInputs());
   const Sizes shape = SizesIn(node, 0);
   return node.Yield(node.BroadcastTo(node.Input(1), shape));
 }
 
 absl::Status ZerosLike(NodeLowering& node) {
-  const Sizes shape = node.InputShape(0);
-  return node.Yield(node.BroadcastTo(node.Constant(node.OutputInfo(), {0}), shape));
+  const OperandId x = node.Input(0);
+  const OperandId zero = node.Constant(node.OutputInfo(), {0});
+  if (!node.HasRank(x)) return node.Emit(built_in::General(kFill), {ShapeTensor(node, x), zero});
+  return node.Yield(node.BroadcastTo(zero, node.Shape(x)));
 }
 
 // Shapes are put together from integer scalars and short vectors. Taken element by element, what is
@@ -141,6 +168,11 @@ std::optional<OperandId> AsItemUpdate(Emitter& to, const std::vector<OperandId>&
 
 // Scalars are joined as if each had one axis.
 absl::Status Concatenate(NodeLowering& node) {
+  if (!node.InputHasRank(0)) {
+    Emitter::Inputs inputs = node.AllInputs();
+    inputs.emplace_back(node.options().axis);
+    return node.Emit(inputs);
+  }
   NNHAL_ASSIGN_OR_RETURN(
       const int axis, NormalizeAxis("axis", node.options().axis, std::max(node.InputRank(0), 1)));
   if (const auto elements = JoinedElements(node, 1)) return YieldSizes(node, *elements);
@@ -154,10 +186,14 @@ absl::Status Concatenate(NodeLowering& node) {
 }
 
 absl::Status Pack(NodeLowering& node) {
+  Emitter::Inputs inputs = node.AllInputs();
+  if (!node.InputHasRank(0) && node.options().axis >= 0) {
+    inputs.insert(inputs.begin(), node.options().axis);
+    return node.Emit(inputs);
+  }
   const int rank = node.InputRank(0);
   NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axis", node.options().axis, rank + 1));
   if (const auto elements = JoinedElements(node, 0)) return YieldSizes(node, *elements);
-  Emitter::Inputs inputs = node.AllInputs();
   inputs.insert(inputs.begin(), axis);
   Dimensions shape = node.Info(node.Input(0)).dimensions;
   NNHAL_RETURN_IF_ERROR(node.status());
@@ -219,14 +255,15 @@ absl::Status SplitUnevenly(NodeLowering& node) {
 absl::Status Transpose(NodeLowering& node) {
   if (node.HasRankZero(node.Input(0))) return node.Yield(node.Input(0));
   if (!node.IsConstant(node.Input(1))) return Direct(node);
-  const int rank = node.InputRank(0);
   NNHAL_ASSIGN_OR_RETURN(Dimensions order, node.Ints(1));
+  const OperandId x = node.Input(0);
+  Dimensions sizes = node.Info(x).dimensions;
+  if (!node.HasRank(x)) sizes.resize(order.size());
   Dimensions shape;
   for (int64_t& axis : order) {
-    NNHAL_ASSIGN_OR_RETURN(axis, NormalizeAxis("axis", axis, rank));
-    shape.push_back(node.Info(node.Input(0)).dimensions[axis]);
+    NNHAL_ASSIGN_OR_RETURN(axis, NormalizeAxis("axis", axis, std::ssize(sizes)));
+    shape.push_back(sizes[axis]);
   }
-  const OperandId x = node.Input(0);
   return node.Yield(node.Apply(kTranspose, {x, node.Vector({order.begin(), order.end()})},
                                node.Info(x).WithShape(shape)));
 }

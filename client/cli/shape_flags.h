@@ -1,0 +1,30 @@
+// `--shape NAME=1x128`.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/loaded_model.h"
+
+namespace nnhal::cli {
+
+struct ShapeFlag {
+  std::string input;  // A name or a position. It may be empty if the model has one input.
+  Dimensions sizes;   // With kOpenSize for each `?`.
+};
+
+absl::StatusOr<ShapeFlag> ParseShapeFlag(std::string_view text);
+
+// The sizes for each input, which are none if no flag names it.
+absl::StatusOr<std::vector<Dimensions>> MatchShapeFlags(std::span<const ShapeFlag> flags,
+                                                        std::span<const DeclaredInput> inputs);
+
+DeclaredShape DeclaredShapeOf(Dimensions sizes);
+
+// As the flag spells it: "1x128", or "?x128".
+std::string ShapeFlagText(const DeclaredShape& shape);
+
+}  // namespace nnhal::cli

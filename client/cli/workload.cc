@@ -1,0 +1,186 @@
+#include "client/cli/workload.h"
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <random>
+#include <utility>
+
+#include "client/cli/progress.h"
+#include "client/cli/results.h"
+#include "client/model_file.h"
+#include "hal/base/status.h"
+
+namespace nnhal::cli {
+namespace {
+
+using Stopwatch = std::chrono::steady_clock;
+using Origin = UsedShape::Origin;
+
+// What the flags say about one input.
+struct Choice {
+  Dimensions sizes;  // None for the model's own.
+  Origin origin = Origin::kModel;
+  std::optional<Array> array;
+};
+
+// The files are for all inputs in order, or else for those that have no --shape.
+absl::Status ReadFiles(const Flags& flags, std::span<const DeclaredInput> inputs,
+                       std::vector<Choice>& choices) {
+  const bool is_for_all = flags.inputs.size() == inputs.size();
+  if (!is_for_all && flags.inputs.size() + flags.shapes.size() != inputs.size()) {
+    std::string hint = inputs.size() == 1 ? "; it takes " : "; the first is ";
+    hint = inputs.empty() ? "" : hint + DeclarationText(inputs[0].info);
+    return InvalidArgument("the model needs ", Counted(std::ssize(inputs), "input"), ", got ",
+                           flags.inputs.size(), hint);
+  }
+  auto path = flags.inputs.begin();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    auto& [sizes, origin, array] = choices[i];
+    DeclaredInput input = inputs[i];
+    if (origin == Origin::kFlag) {
+      if (!is_for_all) continue;
+      input.default_shape = DeclaredShapeOf(sizes);
+      input.info = input.info.WithDeclaredShape(input.default_shape);
+    }
+    NNHAL_ASSIGN_OR_RETURN(array, LoadInput(*path, input, flags.pixel_range), "input ", i, " ",
+                           Quoted(*path));
+    ++path;
+    sizes = array->info.dimensions;
+    if (!IsFullyKnown(input.info)) origin = Origin::kFile;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Choice>> Choose(const Flags& flags, Purpose purpose,
+                                           std::span<const DeclaredInput> inputs) {
+  NNHAL_ASSIGN_OR_RETURN(const auto shapes, MatchShapeFlags(flags.shapes, inputs));
+  std::vector<Choice> choices;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Origin own = IsFullyKnown(inputs[i].info) ? Origin::kModel : Origin::kDefault;
+    choices.push_back({shapes[i], shapes[i].empty() ? own : Origin::kFlag});
+  }
+  if (purpose == Purpose::kRun || (purpose == Purpose::kTime && !flags.inputs.empty())) {
+    NNHAL_RETURN_IF_ERROR(ReadFiles(flags, inputs, choices));
+  }
+  return choices;
+}
+
+// Chooses once, however often the file is imported. Its error waits, since one of the model's own
+// matters more.
+struct Chooser {
+  std::vector<Dimensions> Shapes(std::span<const DeclaredInput> inputs) {
+    if (!choices) {
+      const Stopwatch::time_point start = Stopwatch::now();
+      choices = Choose(flags, purpose, inputs);
+      time = Stopwatch::now() - start;
+    }
+    std::vector<Dimensions> shapes;
+    for (size_t i = 0; choices->ok() && i < inputs.size(); ++i) {
+      shapes.push_back((**choices)[i].sizes);
+    }
+    return shapes;
+  }
+
+  const Flags flags;
+  const Purpose purpose;
+  std::optional<absl::StatusOr<std::vector<Choice>>> choices;
+  Stopwatch::duration time = {};
+};
+
+// A Model message is not imported, so a flag can only fill in what it leaves open.
+absl::StatusOr<ValidatedModel> FillInShapes(const ValidatedModel& model,
+                                            std::span<const Choice> choices) {
+  if (std::ranges::count(choices, Origin::kFlag, &Choice::origin) == 0) return model;
+  Model filled = *model;
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (choices[i].origin != Origin::kFlag) continue;
+    Operand& input = filled.main.operands[filled.main.inputs[i]];
+    const DeclaredShape wanted = DeclaredShapeOf(choices[i].sizes);
+    const std::optional<DeclaredShape> merged = MergeShapes(input.shape(), wanted);
+    if (!merged) {
+      return InvalidArgument("input ", i, " is ", DeclarationText(input), ", and only a .tflite ",
+                             "model can be given another shape, got ", ShapeFlagText(wanted));
+    }
+    static_cast<OperandInfo&>(input) = input.WithDeclaredShape(*merged);
+  }
+  return ValidateModel(std::move(filled));
+}
+
+}  // namespace
+
+absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose) {
+  const Progress progress("loading the model");
+  const auto chooser = std::make_shared<Chooser>(Chooser{flags, purpose});
+  const ImportOptions options = {
+      .signature = flags.signature,
+      .shapes_are_exact = true,
+      .precision = flags.precision == "reduced" ? Precision::kReduced : Precision::kExact,
+      .keep_sizes_open = purpose == Purpose::kDescribe && flags.shapes.empty(),
+      .choose_shapes = [chooser](auto inputs) { return chooser->Shapes(inputs); }};
+  const Stopwatch::time_point start = Stopwatch::now();
+  NNHAL_ASSIGN_OR_RETURN(LoadedModel model, LoadModel(flags.model, options));
+  const std::chrono::duration<double, std::milli> time = Stopwatch::now() - start - chooser->time;
+
+  const bool is_message = !chooser->choices;
+  if (is_message) {
+    std::vector<DeclaredInput> inputs;
+    for (const OperandInfo& input : model.model.interface()->inputs) {
+      inputs.push_back({.info = input, .default_shape = input.shape()});
+    }
+    chooser->Shapes(inputs);
+  }
+  NNHAL_RETURN_IF_ERROR(chooser->choices->status());
+  std::vector<Choice>& choices = **chooser->choices;
+  if (is_message) {
+    NNHAL_ASSIGN_OR_RETURN(model.model, FillInShapes(model.model, choices));
+  }
+
+  Workload workload = {.model = std::move(model), .load_ms = time.count()};
+  std::mt19937 generator(1);
+  for (size_t i = 0; i < choices.size(); ++i) {
+    std::optional<Array>& array = choices[i].array;
+    const OperandInfo& input = workload.model.model.interface()->inputs[i];
+    workload.shapes.push_back(
+        {workload.model.inputs[i].name, (array ? array->info : input).shape(), choices[i].origin});
+    if (purpose != Purpose::kRun && purpose != Purpose::kTime) continue;
+    if (!array && !IsFullyKnown(input)) {
+      return InvalidArgument("input ", i, " has no fixed shape, so it needs a file or --shape: ",
+                             DeclarationText(input));
+    }
+    NNHAL_ASSIGN_OR_RETURN(workload.inputs.emplace_back(),
+                           array ? *std::move(array) : SeededInput(input, generator));
+  }
+  return workload;
+}
+
+std::string ShapesText(const std::vector<UsedShape>& shapes, const std::string& prefix) {
+  std::string text;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const auto& [name, shape, origin] = shapes[i];
+    if (origin == Origin::kModel) continue;
+    const bool is_open = !shape.is_exact && NeedsToBeExact(shape.dimensions);
+    const char* remark =
+        is_open ? " (open, until --shape sets one)" : " (the file's default; --shape sets another)";
+    text += Text(prefix, name.empty() ? Text(i) : Printable(name), "=", ShapeFlagText(shape),
+                 origin == Origin::kDefault ? remark : "", "\n");
+  }
+  return text;
+}
+
+Json ShapesJson(const std::vector<UsedShape>& shapes) {
+  constexpr const char* kOrigins[] = {"model", "default", "flag", "file"};
+  Json list = Json::array();
+  for (const auto& [name, shape, origin] : shapes) {
+    Json sizes = shape.has_rank() ? Json::array() : Json();
+    for (const int64_t size : shape.dimensions) {
+      sizes.push_back(size == 0 && !shape.is_exact ? Json() : Json(size));
+    }
+    list.push_back(
+        {{"name", name}, {"shape", sizes}, {"from", kOrigins[static_cast<int>(origin)]}});
+  }
+  return list;
+}
+
+}  // namespace nnhal::cli

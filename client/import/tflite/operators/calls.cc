@@ -1,0 +1,96 @@
+#include "client/import/tflite/operators/calls.h"
+
+#include <utility>
+
+namespace nnhal::tflite {
+
+std::vector<Binding> InputBindings(NodeLowering& node, size_t first) {
+  std::vector<Binding> inputs;
+  for (size_t i = first; i < node.input_count(); ++i) inputs.push_back(node.InputBinding(i));
+  return inputs;
+}
+
+absl::StatusOr<std::vector<Binding>> CallInline(NodeLowering& node, int32_t graph,
+                                                std::span<const Binding> inputs) {
+  NNHAL_RETURN_IF_ERROR(node.status());
+  const GraphLowering& caller = node.graph();
+  NNHAL_ASSIGN_OR_RETURN(GraphLowering callee,
+                         caller.Callee(graph, caller.model(), caller.resources()));
+  NNHAL_ASSIGN_OR_RETURN(std::vector<Binding> outputs, callee.Call(inputs), "graph ", graph);
+  return outputs;
+}
+
+VariableUse FindVariableUse(NodeLowering& node, std::initializer_list<int32_t> graphs,
+                            std::span<const Binding> inputs) {
+  VariableUse all;
+  if (node.graph().resources() == nullptr) return all;
+  Handles handles;
+  for (const Binding& input : inputs) handles.push_back(input.resource);
+  for (const int32_t graph : graphs) {
+    VariableUse use =
+        FindVariableUse(node.graph().graphs(), graph, handles, node.graph().budget().steps);
+    all.used.merge(use.used);
+    all.assigned.merge(use.assigned);
+  }
+  node.Spend(1);  // It fails if the search was cut short.
+  return all;
+}
+
+SubgraphArguments MakeArguments(NodeLowering& node, std::span<const Binding> inputs,
+                                const std::set<std::string>& variables) {
+  SubgraphArguments arguments;
+  for (const Binding& input : inputs) arguments.push_back({input, node.Info(input.operand)});
+  for (const std::string& name : variables) {
+    const std::map<std::string, Binding>& values = node.graph().resources()->values;
+    if (const auto found = values.find(name); found != values.end()) {
+      arguments.push_back({found->second, node.Info(found->second.operand), name});
+    }
+  }
+  return arguments;
+}
+
+bool MustBePassed(const Emitter& caller, const Binding& argument) {
+  return !argument.resource && !caller.IsConstant(argument.operand) &&
+         !caller.NoteOn(argument.operand).expanded_from;
+}
+
+SubgraphLowering::SubgraphLowering(NodeLowering& node, const SubgraphArguments& arguments,
+                                   std::span<const size_t> passed)
+    : node_(node), arguments_(arguments.size()) {
+  node.Spend(std::ssize(arguments));
+  for (const size_t i : passed) arguments_[i].operand = model_.builder.Input(arguments[i].info);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto& [outer, info, variable] = arguments[i];
+    Binding& inner = arguments_[i];
+    inner.resource = outer.resource;
+    if (!outer.resource && inner.operand.index < 0) inner.operand = Place(outer.operand);
+    if (variable) resources_.values[*variable] = inner;
+  }
+}
+
+OperandId SubgraphLowering::Place(OperandId weights) {
+  const OperandId stored = node_.NoteOn(weights).expanded_from.value_or(weights);
+  const OperandId copy = model_.builder.SharedConstant(node_.Info(stored), node_.builder(), stored);
+  return emitter().Convert(copy, node_.Encoding(weights));
+}
+
+absl::StatusOr<std::vector<Binding>> SubgraphLowering::Call(int32_t graph,
+                                                            std::span<const Binding> inputs,
+                                                            size_t output_count) {
+  NNHAL_RETURN_IF_ERROR(node_.status());
+  const GraphLowering& caller = node_.graph();
+  NNHAL_ASSIGN_OR_RETURN(
+      GraphLowering callee,
+      caller.Callee(graph, model_, caller.resources() != nullptr ? &resources_ : nullptr));
+  NNHAL_ASSIGN_OR_RETURN(std::vector<Binding> outputs, callee.Call(inputs), "graph ", graph);
+  if (outputs.size() == output_count) return outputs;
+  return InvalidArgument("its graph needs ", Counted(output_count, "output"), ", got ",
+                         outputs.size());
+}
+
+OperandId SubgraphLowering::Finish(std::span<const OperandId> outputs) && {
+  for (const OperandId output : outputs) emitter().Output(output);
+  return node_.builder().Reference(std::move(model_.builder));
+}
+
+}  // namespace nnhal::tflite

@@ -1,0 +1,77 @@
+// How a node calls another graph. The graph is lowered anew for each node that calls it, at the
+// shapes that it is called with. The variables that it uses become further arguments and results.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client/import/tflite/node_lowering.h"
+#include "client/import/tflite/variable_use.h"
+
+namespace nnhal::tflite {
+
+// The node's inputs, from `first` on.
+std::vector<Binding> InputBindings(NodeLowering& node, size_t first);
+
+// Lowers `graph` into the node's own model, and gives its outputs.
+absl::StatusOr<std::vector<Binding>> CallInline(NodeLowering& node, int32_t graph,
+                                                std::span<const Binding> inputs);
+
+// What these graphs do with variables, when the node calls them on `inputs`.
+VariableUse FindVariableUse(NodeLowering& node, std::initializer_list<int32_t> graphs,
+                            std::span<const Binding> inputs);
+
+// A value of the calling graph, as a subgraph gets it.
+struct SubgraphArgument {
+  Binding outer;
+  OperandInfo info;
+  std::optional<std::string> variable;  // If it is the value of one.
+};
+using SubgraphArguments = std::vector<SubgraphArgument>;
+
+// `inputs`, and then the values of those among `variables` that have one.
+SubgraphArguments MakeArguments(NodeLowering& node, std::span<const Binding> inputs,
+                                const std::set<std::string>& variables);
+
+// Whether a subgraph needs an input for it. A handle is only a name. Weights are placed in the
+// subgraph, where a device can pack or fold them.
+bool MustBePassed(const Emitter& caller, const Binding& argument);
+
+// A branch, a condition or a body under construction.
+class SubgraphLowering {
+ public:
+  // `passed` lists the arguments that become its inputs, in that order. It includes all that must.
+  SubgraphLowering(NodeLowering& node, const SubgraphArguments& arguments,
+                   std::span<const size_t> passed);
+
+  // The arguments, as operands of the subgraph.
+  std::span<const Binding> arguments() const { return arguments_; }
+
+  // As the calls so far have left them.
+  const std::map<std::string, Binding>& variables() const { return resources_.values; }
+
+  Emitter emitter() { return {model_, node_.graph().budget()}; }
+
+  // Lowers `graph` into it. It is an error unless that has `output_count` outputs.
+  absl::StatusOr<std::vector<Binding>> Call(int32_t graph, std::span<const Binding> inputs,
+                                            size_t output_count);
+
+  // Gives the operand by which the node refers to it.
+  OperandId Finish(std::span<const OperandId> outputs) &&;
+
+ private:
+  OperandId Place(OperandId weights);
+
+  NodeLowering& node_;
+  PartialModel model_;
+  Resources resources_;
+  std::vector<Binding> arguments_;
+};
+
+}  // namespace nnhal::tflite

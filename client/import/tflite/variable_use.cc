@@ -1,0 +1,94 @@
+#include "client/import/tflite/variable_use.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "hal/base/status.h"
+#include "hal/limits.h"
+
+namespace nnhal::tflite {
+namespace {
+
+// The handles among the tensors of one graph.
+class HandleTable {
+ public:
+  void Set(std::span<const int32_t> tensors, const Handles& handles) {
+    for (size_t i = 0; i < std::min(tensors.size(), handles.size()); ++i) {
+      if (const std::optional<std::string>& name = handles[i]) names_[tensors[i]] = *name;
+    }
+  }
+
+  Handles Get(std::span<const int32_t> tensors) const {
+    Handles handles(tensors.size());
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (const auto found = names_.find(tensors[i]); found != names_.end()) {
+        handles[i] = found->second;
+      }
+    }
+    return handles;
+  }
+
+ private:
+  std::map<int32_t, std::string> names_;
+};
+
+struct Search {
+  // Gives the handles among the graph's outputs.
+  Handles Visit(int32_t index, const Handles& inputs, int depth) {
+    if (index < 0 || index >= std::ssize(graphs) || depth > kMaxSubgraphDepth) return {};
+    const SourceGraph& graph = graphs[index];
+    steps -= 1 + std::ssize(inputs) + std::ssize(graph.outputs);
+    HandleTable table;
+    table.Set(graph.inputs, inputs);
+    for (const Node& node : graph.nodes) {
+      steps -= 1 + std::ssize(node.inputs);
+      if (steps < 0) return {};
+      table.Set(node.outputs, Visit(node, table.Get(node.inputs), depth));
+    }
+    return table.Get(graph.outputs);
+  }
+
+  Handles Visit(const Node& node, Handles inputs, int depth) {
+    const std::string_view builtin = BuiltinName(node.builtin);
+    if (builtin == "VAR_HANDLE") {
+      absl::StatusOr<std::string> name = ResourceName(node);
+      return name.ok() ? Handles{*std::move(name)} : Handles();
+    }
+    if (builtin == "READ_VARIABLE" || builtin == "ASSIGN_VARIABLE") {
+      const std::optional<std::string> name = inputs.empty() ? std::nullopt : inputs[0];
+      if (name) use.used.insert(*name);
+      if (name && builtin == "ASSIGN_VARIABLE") use.assigned.insert(*name);
+    }
+    if (builtin == "CALL_ONCE") return {};
+    if (builtin == "IF" && !inputs.empty()) inputs.erase(inputs.begin());
+    Handles outputs;
+    for (const int32_t callee : CalleesOf(node)) outputs = Visit(callee, inputs, depth + 1);
+    return outputs;
+  }
+
+  std::span<const SourceGraph> graphs;
+  int64_t& steps;
+  VariableUse use;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> ResourceName(const Node& handle) {
+  constexpr size_t kLongestName = 1024;
+  const Options& options = handle.options;
+  if (options.container.size() + options.shared_name.size() > kLongestName) {
+    return InvalidArgument("the name is above the limit of ", kLongestName, " bytes");
+  }
+  return options.container.empty() ? options.shared_name
+                                   : Text(options.container, "/", options.shared_name);
+}
+
+VariableUse FindVariableUse(std::span<const SourceGraph> graphs, int32_t graph,
+                            const Handles& inputs, int64_t& steps) {
+  Search search = {graphs, steps};
+  search.Visit(graph, inputs, 0);
+  return std::move(search.use);
+}
+
+}  // namespace nnhal::tflite
