@@ -61,6 +61,12 @@ GraphBuilder::GraphBuilder(const SubgraphFacts& facts, std::span<const LoweringI
   }
 }
 
+void GraphBuilder::Reserve(size_t operations) {
+  graph_.nodes.reserve(operations);
+  graph_.tensors.reserve(graph_.tensors.size() + operations);
+  sources_.reserve(sources_.size() + operations);
+}
+
 absl::Status GraphBuilder::AddOperation(int32_t index) {
   if (IsVendorOperation(facts_.subgraph().operations[index].type)) return AddVendorOperation(index);
   NNHAL_ASSIGN_OR_RETURN(const Arguments arguments, Match(index));

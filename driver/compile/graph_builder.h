@@ -30,6 +30,7 @@ class GraphBuilder {
   GraphBuilder(const SubgraphFacts& facts, std::span<const LoweringInput> inputs,
                std::shared_ptr<SizeTable> sizes);
 
+  void Reserve(size_t operations);
   absl::Status AddOperation(int32_t index);
 
   // The two halves of AddOperation, for one that is no vendor's. The arguments last as long as

@@ -37,6 +37,7 @@ absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, std::span<const int32_t>
 absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, const SegmentOutline& outline,
                             std::span<const LoweringInput> inputs) {
   GraphBuilder builder(facts, inputs, nullptr);
+  builder.Reserve(outline.operations.size());
   for (const int32_t index : outline.operations) {
     NNHAL_RETURN_IF_ERROR(outline.IsArithmetic(index) ? AddArithmetic(facts, index, builder)
                                                       : builder.AddOperation(index),

@@ -158,7 +158,8 @@ void MoveChannelsLast(Rewriter& rewriter) {
   const Dimensions to_nchw = Inverse(ToNhwc());
   rewriter.ReplaceEach([&](const Node& node) {
     const TensorId result = LayerInNhwc(rewriter, node);
-    return result != kNoTensor ? result : SinkTranspose(rewriter, node, to_nchw);
+    if (result != kNoTensor || !rewriter.MayHave(Op::kTranspose)) return result;
+    return SinkTranspose(rewriter, node, to_nchw);
   });
 }
 

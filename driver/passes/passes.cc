@@ -18,6 +18,7 @@ void RemoveDeadNodes(Graph& graph) {
       if (input != kNoTensor) needed[input] = true;
     }
   }
+  if (std::ranges::count(dead, true) == 0) return;
   std::vector<Node> kept;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     if (!dead[i]) kept.push_back(std::move(graph.nodes[i]));
@@ -34,11 +35,14 @@ void Optimize(Graph& graph, const PassTarget& target) {
   // A dead reader would stand in the way of a fusion.
   if (wanted.remove_dead_nodes) RemoveDeadNodes(graph);
 
+  Rewriter rewriter(graph, target);
+
   // Large patterns come before the small ones that would take their parts.
   const std::pair<bool, Pass*> passes[] = {
       {wants(Op::kCompressedMatMul), FuseCompressedWeights},
       {wants(Op::kCompressedMatMul) && wanted.float16_as_float32, FuseFloat16Weights},
-      {wanted.float16_as_float32, ComputeFloat16InFloat32},
+      {wanted.float16_as_float32 && rewriter.MayHave(ElementType::kFloat16),
+       ComputeFloat16InFloat32},
       {true, Decompose},
       {wanted.fuse_quantization, FuseQuantization},
       {wanted.simplify, Simplify},
@@ -58,7 +62,6 @@ void Optimize(Graph& graph, const PassTarget& target) {
       {wants(Op::kTable), FuseTables},
       {wanted.join_products, JoinProducts},
   };
-  Rewriter rewriter(graph, target);
   for (const auto& [is_wanted, pass] : passes) {
     if (is_wanted) pass(rewriter);
   }

@@ -40,15 +40,17 @@ Pattern When(const Test& test) {
 }  // namespace
 
 Pattern operator|(const Pattern& a, const Pattern& b) {
-  return Pattern([a, b](const Rewriter& graph, TensorId id, Rest rest) {
-    return a.Match(graph, id, rest) || b.Match(graph, id, rest);
-  });
+  return Pattern([a, b](const Rewriter& graph, TensorId id,
+                        Rest rest) { return a.Match(graph, id, rest) || b.Match(graph, id, rest); },
+                 a.needs() & b.needs());
 }
 
 Pattern operator&(const Pattern& a, const Pattern& b) {
-  return Pattern([a, b](const Rewriter& graph, TensorId id, Rest rest) {
-    return a.Match(graph, id, [&] { return b.Match(graph, id, rest); });
-  });
+  return Pattern(
+      [a, b](const Rewriter& graph, TensorId id, Rest rest) {
+        return a.Match(graph, id, [&] { return b.Match(graph, id, rest); });
+      },
+      a.needs() | b.needs());
 }
 
 Pattern Where(std::function<bool(TensorId)> test) {
@@ -61,16 +63,22 @@ Pattern Any() {
 }
 
 Pattern Apply(Op op, std::vector<Pattern> inputs) {
-  return Pattern([op, inputs = std::move(inputs)](const Rewriter& graph, TensorId id, Rest rest) {
-    // The count comes first, since a look at a node takes time in the number of its inputs.
-    const Node* node = graph.Writer(id);
-    if (node == nullptr || node->inputs.size() != inputs.size() || graph.Writer(id, op) == nullptr)
-      return false;
-    if (MatchAll(graph, inputs, node->inputs, rest)) return true;
-    if ((op != Op::kAdd && op != Op::kMul) || node->inputs[0] == node->inputs[1]) return false;
-    const TensorId swapped[] = {node->inputs[1], node->inputs[0]};
-    return MatchAll(graph, inputs, swapped, rest);
-  });
+  OpSet needs;
+  needs.set(static_cast<size_t>(op));
+  for (const Pattern& input : inputs) needs |= input.needs();
+  return Pattern(
+      [op, inputs = std::move(inputs)](const Rewriter& graph, TensorId id, Rest rest) {
+        // The count comes first, since a look at a node takes time in the number of its inputs.
+        const Node* node = graph.Writer(id);
+        if (node == nullptr || node->inputs.size() != inputs.size() ||
+            graph.Writer(id, op) == nullptr)
+          return false;
+        if (MatchAll(graph, inputs, node->inputs, rest)) return true;
+        if ((op != Op::kAdd && op != Op::kMul) || node->inputs[0] == node->inputs[1]) return false;
+        const TensorId swapped[] = {node->inputs[1], node->inputs[0]};
+        return MatchAll(graph, inputs, swapped, rest);
+      },
+      needs);
 }
 
 Pattern OnlyUse(const Pattern& pattern) {
@@ -78,22 +86,24 @@ Pattern OnlyUse(const Pattern& pattern) {
 }
 
 Pattern Reshaped(const Pattern& pattern, int kept_axes) {
-  return Pattern([pattern, kept_axes](const Rewriter& graph, TensorId id, Rest rest) {
-    // Simplify has joined the chains that exporters write, so this need not follow a long one.
-    constexpr int kMostReshapes = 2;
-    for (int passed = 0; !pattern.Match(graph, id, rest); ++passed) {
-      const Node* reshape = graph.Writer(id, Op::kReshape);
-      if (reshape == nullptr || passed == kMostReshapes) return false;
-      const Dimensions& after = graph.shape(id);
-      id = reshape->inputs[0];
-      const Dimensions& before = graph.shape(id);
-      if (std::min(std::ssize(before), std::ssize(after)) < kept_axes ||
-          !std::equal(before.end() - kept_axes, before.end(), after.end() - kept_axes)) {
-        return false;
-      }
-    }
-    return true;
-  });
+  return Pattern(
+      [pattern, kept_axes](const Rewriter& graph, TensorId id, Rest rest) {
+        // Simplify has joined the chains that exporters write, so this need not follow a long one.
+        constexpr int kMostReshapes = 2;
+        for (int passed = 0; !pattern.Match(graph, id, rest); ++passed) {
+          const Node* reshape = graph.Writer(id, Op::kReshape);
+          if (reshape == nullptr || passed == kMostReshapes) return false;
+          const Dimensions& after = graph.shape(id);
+          id = reshape->inputs[0];
+          const Dimensions& before = graph.shape(id);
+          if (std::min(std::ssize(before), std::ssize(after)) < kept_axes ||
+              !std::equal(before.end() - kept_axes, before.end(), after.end() - kept_axes)) {
+            return false;
+          }
+        }
+        return true;
+      },
+      pattern.needs());
 }
 
 Pattern Constant() {

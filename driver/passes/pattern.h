@@ -8,6 +8,7 @@
 // node with an activation matches nothing.
 #pragma once
 
+#include <bitset>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -19,6 +20,8 @@
 namespace nnhal::driver {
 
 class Rewriter;
+
+using OpSet = std::bitset<kOpCount>;
 
 // It is set only while a match is being used.
 class Capture {
@@ -37,16 +40,20 @@ class Pattern {
   using Rest = absl::FunctionRef<bool()>;
   using Matcher = std::function<bool(const Rewriter&, TensorId, Rest)>;
 
-  explicit Pattern(Matcher matcher)
-      : matcher_(std::make_shared<const Matcher>(std::move(matcher))) {}
+  explicit Pattern(Matcher matcher, OpSet needs = {})
+      : matcher_(std::make_shared<const Matcher>(std::move(matcher))), needs_(needs) {}
   Pattern(Capture& capture);  // Which outlives it.
 
   bool Match(const Rewriter& graph, TensorId id, Rest rest) const {
     return (*matcher_)(graph, id, rest);
   }
 
+  // It matches nothing in a graph that lacks one of these.
+  const OpSet& needs() const { return needs_; }
+
  private:
   std::shared_ptr<const Matcher> matcher_;
+  OpSet needs_;
 };
 
 namespace patterns {

@@ -139,6 +139,7 @@ void FuseQuantization(Rewriter& rewriter) {
 }
 
 void FuseTables(Rewriter& rewriter) {
+  if (!rewriter.MayHave(ElementType::kUint8) && !rewriter.MayHave(ElementType::kInt8)) return;
   Tabulator tabulator(rewriter);
   rewriter.ReplaceEach([&](const Node& node) { return tabulator.Tabulate(node); });
 }

@@ -56,7 +56,7 @@ Rewriter::Rewriter(Graph& graph, const PassTarget& target)
     : graph_(graph), target_(target), sizes_(graph.sizes != nullptr ? *graph.sizes : all_known_) {
   const std::vector<int32_t> reads = CountReads(graph);
   for (size_t id = 0; id < reads.size(); ++id)
-    tensors_.push_back({std::move(graph.tensors[id]), reads[id]});
+    tensors_[AddTensor(std::move(graph.tensors[id]))].reads = reads[id];
   for (const TensorId id : graph.outputs) tensors_[id].is_output = true;
   for (Node& node : graph.nodes) {
     ops_.set(static_cast<size_t>(node.op));
@@ -68,6 +68,7 @@ Rewriter::Rewriter(Graph& graph, const PassTarget& target)
 Rewriter::~Rewriter() {
   graph_.tensors.clear();
   graph_.nodes.clear();
+  graph_.tensors.reserve(tensors_.size());
   for (Entry& entry : tensors_) graph_.tensors.push_back(std::move(entry.tensor));
   for (Node& node : nodes_) {
     RemoveRepeats(node.source_operations);
@@ -76,6 +77,7 @@ Rewriter::~Rewriter() {
 }
 
 void Rewriter::Replace(const Pattern& pattern, Build build) {
+  if ((pattern.needs() & ~ops_).any()) return;
   Sweep([&](const Node& node) {
     TensorId result = kNoTensor;
     pattern.Match(*this, node.outputs[0], [&] {
@@ -90,9 +92,11 @@ void Rewriter::Replace(const Pattern& pattern, Build build) {
 void Rewriter::ReplaceEach(Build build) { Sweep(build); }
 
 void Rewriter::Sweep(absl::FunctionRef<TensorId(const Node&)> build) {
+  has_replacements_ = false;
   for (auto next = nodes_.begin(); next != nodes_.end();) {
     const auto position = next++;
-    for (TensorId& id : position->inputs) {
+    for (size_t i = 0; has_replacements_ && i < position->inputs.size(); ++i) {
+      TensorId& id = position->inputs[i];
       if (id != kNoTensor && tensors_[id].replacement != kNoTensor) id = tensors_[id].replacement;
     }
     if (!IsRewritable(*position)) continue;
@@ -109,7 +113,8 @@ bool Rewriter::IsRewritable(const Node& node) const {
   const auto is_empty = [&](TensorId id) {
     return id != kNoTensor && std::ranges::count(shape(id), 0) > 0;
   };
-  return node.outputs.size() == 1 && std::ranges::none_of(node.inputs, is_empty);
+  return node.outputs.size() == 1 &&
+         (!has_empty_tensors_ || std::ranges::none_of(node.inputs, is_empty));
 }
 
 bool Rewriter::Commit(Position old, TensorId result) {
@@ -131,6 +136,7 @@ bool Rewriter::Commit(Position old, TensorId result) {
   if (pending_.empty()) {
     tensors_[result].reads += std::exchange(tensors_[output].reads, 0);
     tensors_[output].replacement = result;
+    has_replacements_ = true;
     if (tensors_[result].writer) heir = &**tensors_[result].writer;
   }
   tensors_[output].writer.reset();
@@ -208,6 +214,8 @@ std::shared_ptr<const std::byte> Rewriter::Compute(Node node, std::vector<Tensor
 }
 
 TensorId Rewriter::AddTensor(Tensor tensor) {
+  elements_.set(static_cast<size_t>(tensor.element));
+  has_empty_tensors_ = has_empty_tensors_ || std::ranges::count(tensor.dimensions, 0) > 0;
   tensors_.push_back({std::move(tensor)});
   return static_cast<TensorId>(tensors_.size() - 1);
 }

@@ -56,6 +56,7 @@ class Rewriter {
   int64_t Count(TensorId id) const { return sizes_.Product(shape(id)); }  // It may be open.
   SizeTable& sizes() const { return sizes_; }
   bool MayHave(Op op) const { return ops_[static_cast<size_t>(op)]; }
+  bool MayHave(ElementType element) const { return elements_[static_cast<size_t>(element)]; }
   bool Supports(const Node& node) const;
 
   const Node* AnyWriter(TensorId id) const {
@@ -113,7 +114,12 @@ class Rewriter {
   std::list<Node> nodes_;
   std::list<Node> pending_;  // Those of the replacement that is being built.
   const Node* current_ = nullptr;
-  std::bitset<kOpCount> ops_;
+
+  // These spare a sweep most of its looks at tensors, which in a large graph are cache misses.
+  OpSet ops_;
+  std::bitset<32> elements_;
+  bool has_empty_tensors_ = false;
+  bool has_replacements_ = false;  // In this sweep.
 };
 
 // Axis i of the result is axis `permutation[i]` of `shape`.

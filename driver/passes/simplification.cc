@@ -69,6 +69,7 @@ TensorId MoveAheadOfReshape(Rewriter& rewriter, const Node& node) {
 void Simplify(Rewriter& rewriter) {
   const auto simplify = [&](const Node& node) { return SimplifyNode(rewriter, node); };
   rewriter.ReplaceEach(simplify);
+  if (!rewriter.MayHave(Op::kReshape) && !rewriter.MayHave(Op::kTranspose)) return;
   rewriter.ReplaceEach([&](const Node& node) { return MoveAheadOfReshape(rewriter, node); });
   rewriter.ReplaceEach(simplify);
 }

@@ -12,7 +12,7 @@
 namespace nnhal::open_models {
 namespace {
 
-constexpr int kRounds = 20;
+constexpr int kRounds = 10;
 constexpr int64_t kShapes = 3 * kMaxCachedShapes;
 
 // Of this thread, which does all the work.
@@ -51,6 +51,8 @@ void Run() {
   Measure("an encoder", Encoder(5, 32, 4), [](int64_t length) {
     return std::vector{RandomFloats({1, length, 32}), RandomFloats({1, 1, 1, length})};
   });
+  Measure("small operations", SmallOperations(300),
+          [](int64_t rows) { return std::vector{RandomFloats({rows, 16})}; });
   Measure("layers that all differ", UnequalLayers(300), [](int64_t size) {
     return std::vector{RandomFloats({1, 1 + size / 7, 1 + size % 7, 4})};
   });

@@ -210,6 +210,19 @@ ValidatedModel Encoder(int layers, int32_t width, int32_t heads) {
   return EncoderBuilder(width, heads).Build(layers);
 }
 
+ValidatedModel SmallOperations(int operations) {
+  ModelBuilder b;
+  std::mt19937 random(1);
+  OperandId x = b.Input(Float32Tensor({0, 16}));
+  for (; operations > 0; operations -= 3) {
+    const OperandId y = b.Apply(kFullyConnected, {x, RandomWeights(b, {16, 16}, random),
+                                                  RandomWeights(b, {16}, random), kNone});
+    x = b.Apply(kTanh, {b.Apply(kMul, {x, y, kNone})});
+  }
+  b.Output(x);
+  return b.Build().value();
+}
+
 ValidatedModel UnequalLayers(int operations) {
   ModelBuilder b;
   std::mt19937 random(1);

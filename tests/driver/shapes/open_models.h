@@ -21,6 +21,9 @@ OperandId SizeOf(ModelBuilder& builder, OperandId x, int32_t axis);
 // its shape from a SHAPE. It takes [batch, seq, width] and a mask of [batch, 1, 1, seq].
 ValidatedModel Encoder(int layers, int32_t width, int32_t heads);
 
+// Dense layers, products and functions of [rows, 16], none of which a pass removes.
+ValidatedModel SmallOperations(int operations);
+
 // Convolutions over [1, height, width, 4], of which no two have the same shapes.
 ValidatedModel UnequalLayers(int operations);
 
