@@ -240,14 +240,13 @@ class Backend {
     return Unsupported("the extension has no such operation");
   }
 
-  // For a node whose sizes are open. If some of its constants are packed alike for all sizes, this
-  // may pack them now, and return them. That is a promise to compile the node, whatever the sizes,
-  // with the same recipes and without reading those bytes again. The driver then need not keep
-  // them.
-  virtual absl::StatusOr<std::vector<TensorId>> PackAhead(const Graph& /*graph*/,
-                                                          const Node& /*node*/,
-                                                          WeightCache& /*weights*/) {
-    return std::vector<TensorId>();
+  // For a graph whose sizes are open. Where a node's constants are packed alike for all sizes, this
+  // may pack them now, and return that node's index. That is a promise to compile the node with the
+  // same recipes whatever the sizes, and not to read its large constants again. The driver then
+  // need not keep their bytes.
+  virtual absl::StatusOr<std::vector<int32_t>> PackAhead(const Graph& /*graph*/,
+                                                         WeightCache& /*weights*/) {
+    return std::vector<int32_t>();
   }
 
   // `graph` outlives the result.
