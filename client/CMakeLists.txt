@@ -1,4 +1,4 @@
-set(builder_sources draft_model.cc extensions.cc model_builder.cc)
+set(builder_sources draft_model.cc extensions.cc model_builder.cc sealed_pool.cc)
 nnhal_library(nnhal_builder SOURCES ${builder_sources} LINKS nnhal_hal)
 add_subdirectory(import)
 find_package(OpenSSL REQUIRED)
@@ -18,7 +18,7 @@ target_include_directories(nnhal_client PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURC
 target_compile_features(nnhal_client PUBLIC cxx_std_20)
 target_link_libraries(nnhal_client
   PUBLIC absl::status absl::statusor absl::inlined_vector Threads::Threads
-  PRIVATE nnhal_stubs absl::strings ${CMAKE_DL_LIBS})
+  PRIVATE nnhal_stubs absl::hash absl::strings ${CMAKE_DL_LIBS})
 # gRPC's threads may outlive a dlclose of the delegate, so the library is never unloaded.
 target_link_options(nnhal_client PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libnnhal.map)

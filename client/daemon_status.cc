@@ -27,8 +27,12 @@ ClientStatus Decode(const Response::Client& message) {
                          message.pool_bytes(), message.model_count()};
   for (const Response::Model& model : message.models()) {
     client.models.push_back({model.handle(), model.device(), model.priority(), model.signature(),
-                             model.prepare_ms(), Decode(model.statistics())});
+                             model.prepare_ms(), Decode(model.statistics()), model.name(),
+                             model.own_bytes(), model.shared_bytes()});
   }
+  client.command_line = message.command_line();
+  client.own_bytes = message.own_bytes();
+  client.shared_bytes = message.shared_bytes();
   return client;
 }
 

@@ -43,6 +43,9 @@ struct ModelStatus {
   std::string signature;
   double prepare_ms = 0;
   RunStatistics statistics;
+  std::string name;  // May hold any bytes.
+  int64_t own_bytes = 0;
+  int64_t shared_bytes = 0;
 };
 
 struct ClientStatus {
@@ -55,6 +58,9 @@ struct ClientStatus {
   int64_t pool_bytes = 0;
   int64_t model_count = 0;
   std::vector<ModelStatus> models;
+  std::string command_line;  // May hold any bytes.
+  int64_t own_bytes = 0;
+  int64_t shared_bytes = 0;
 };
 
 struct DaemonStatus {

@@ -2,23 +2,62 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "client/extensions.h"
+#include "client/sealed_pool.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
 namespace {
 
+bool LiesIn(const Memory& pool, const Operand& operand, std::span<const std::byte> bytes) {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(pool.data());
+  return std::cmp_less(offset, pool.size()) &&
+         offset % std::max<int64_t>(ElementSize(operand.type), 1) == 0;
+}
+
+// A daemon charges for a whole pool, and a remote one is sent all of it. So the constants must fill
+// most of `file`, and few may be there twice: as they were, and as an importer rearranged them.
+bool IsWorthSending(const Memory& file, const DraftSubgraph& main) {
+  constexpr int64_t kMostBytesTwice = 4 << 20;
+  int64_t inside = 0;
+  int64_t outside = 0;
+  std::set<const void*> seen;
+  for (std::vector<const DraftSubgraph*> pending = {&main}; !pending.empty();) {
+    const DraftSubgraph& draft = *pending.back();
+    pending.pop_back();
+    for (size_t index = 0; index < draft.contents.size(); ++index) {
+      const Operand& operand = draft.graph.operands[index];
+      const OperandContent& content = draft.contents[index];
+      if (content.subgraph != nullptr && seen.insert(content.subgraph.get()).second) {
+        pending.push_back(content.subgraph.get());
+      } else if (operand.lifetime == OperandLifetime::kConstantPool &&
+                 seen.insert(content.bytes.data()).second) {
+        (LiesIn(file, operand, content.bytes) ? inside : outside) += std::ssize(content.bytes);
+      }
+    }
+  }
+  const int64_t unused = file.size() - inside;
+  return unused < inside && std::min(unused, outside) <= kMostBytesTwice;
+}
+
 class Assembler {
  public:
+  explicit Assembler(std::shared_ptr<const Memory> file) : file_(std::move(file)) {}
+
   absl::StatusOr<Model> Assemble(const DraftSubgraph& main) && {
     model_.main = Place(main);
     if (new_pool_size_ > 0) {
-      NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> pool, Memory::CreateShared(new_pool_size_));
-      for (const auto& [bytes, offset] : new_pool_offsets_) {
-        std::copy_n(bytes.first, bytes.second, pool->data() + offset);
-      }
+      const auto fill = [this](int pool, auto /*view*/) -> absl::Status {
+        for (const auto& [bytes, offset] : new_pool_offsets_) {
+          NNHAL_RETURN_IF_ERROR(WriteToPool(pool, offset, {bytes.first, bytes.second}));
+        }
+        return absl::OkStatus();
+      };
+      NNHAL_ASSIGN_OR_RETURN(auto pool, MakeSealedPool(new_pool_size_, fill));
       model_.pools[PoolIndex(nullptr)] = std::move(pool);
     }
     return std::move(model_);
@@ -38,10 +77,11 @@ class Assembler {
       } else if (operand.lifetime == OperandLifetime::kConstantCopy) {
         operand.location = Copy(content.bytes, std::max<int64_t>(ElementSize(operand.type), 1));
       } else if (operand.lifetime == OperandLifetime::kConstantPool) {
-        const int64_t offset = content.memory != nullptr
-                                   ? content.bytes.data() - content.memory->data()
-                                   : Reserve(content.bytes);
-        operand.location = {PoolIndex(content.memory), offset, std::ssize(content.bytes)};
+        const bool is_in_file = file_ != nullptr && LiesIn(*file_, operand, content.bytes);
+        const std::shared_ptr<const Memory>& pool = is_in_file ? file_ : content.memory;
+        const int64_t offset =
+            pool != nullptr ? content.bytes.data() - pool->data() : Reserve(content.bytes);
+        operand.location = {PoolIndex(pool), offset, std::ssize(content.bytes)};
       }
     }
     return graph;
@@ -79,6 +119,7 @@ class Assembler {
     return entry->second;
   }
 
+  const std::shared_ptr<const Memory> file_;
   Model model_;
   std::map<const DraftSubgraph*, int64_t> subgraph_indexes_;
   std::map<const Memory*, int32_t> pool_indexes_;
@@ -127,29 +168,11 @@ void RemoveUnused(DraftSubgraph& draft) {
   }
 }
 
-void LeaveConstantsIn(const std::shared_ptr<const Memory>& pool, DraftSubgraph& draft) {
-  std::vector<OperandContent*> inside;
-  int64_t bytes = 0;
-  for (size_t index = 0; index < draft.contents.size(); ++index) {
-    const Operand& operand = draft.graph.operands[index];
-    OperandContent& content = draft.contents[index];
-    const uintptr_t offset = reinterpret_cast<uintptr_t>(content.bytes.data()) -
-                             reinterpret_cast<uintptr_t>(pool->data());
-    if (operand.lifetime != OperandLifetime::kConstantPool ||
-        std::cmp_greater_equal(offset, pool->size()) ||
-        offset % std::max<int64_t>(ElementSize(operand.type), 1) != 0) {
-      continue;
-    }
-    inside.push_back(&content);
-    bytes += std::ssize(content.bytes);
-  }
-  if (2 * bytes <= pool->size()) return;
-  for (OperandContent* content : inside) content->memory = pool;
-}
-
 absl::StatusOr<ValidatedModel> AssembleModel(const DraftSubgraph& main,
-                                             bool relax_float32_to_float16) {
-  NNHAL_ASSIGN_OR_RETURN(Model model, Assembler().Assemble(main));
+                                             bool relax_float32_to_float16,
+                                             const std::shared_ptr<const Memory>& file) {
+  const bool uses_file = file != nullptr && IsWorthSending(*file, main);
+  NNHAL_ASSIGN_OR_RETURN(Model model, Assembler(uses_file ? file : nullptr).Assemble(main));
   model.relax_float32_to_float16 = relax_float32_to_float16;
   NNHAL_ASSIGN_OR_RETURN(const std::vector<Extension> extensions, ListExtensions(model));
   return ValidateModel(std::move(model), extensions);

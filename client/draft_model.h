@@ -42,13 +42,12 @@ inline bool MayDeclareExactResults(const Subgraph& subgraph, const Operation& op
 // Removes the operations and operands that no output depends on. Inputs stay.
 void RemoveUnused(DraftSubgraph& draft);
 
-// Has the constants whose bytes lie in `pool` be read from there. It does nothing unless they fill
-// most of it, since a daemon charges for a whole pool, and a remote one is sent all of it.
-void LeaveConstantsIn(const std::shared_ptr<const Memory>& pool, DraftSubgraph& draft);
-
 // Flattens `main` and the subgraphs that it references into one model, and validates it.
-// CONSTANT_POOL operands that have no memory yet are copied into one new pool.
+// CONSTANT_POOL operands that have no memory yet are copied into one new, sealed pool. Those whose
+// bytes lie in `file` stay there instead, unless a daemon would then be sent much that it does not
+// need.
 absl::StatusOr<ValidatedModel> AssembleModel(const DraftSubgraph& main,
-                                             bool relax_float32_to_float16);
+                                             bool relax_float32_to_float16,
+                                             const std::shared_ptr<const Memory>& file = nullptr);
 
 }  // namespace nnhal

@@ -194,8 +194,7 @@ absl::StatusOr<ValidatedModel> ModelBuilder::Build(
   NNHAL_RETURN_IF_ERROR(status_);
   DraftSubgraph draft = {graph_, contents_};
   if (drops_unused_) RemoveUnused(draft);
-  if (pool != nullptr) LeaveConstantsIn(pool, draft);
-  return AssembleModel(draft, relaxed_);
+  return AssembleModel(draft, relaxed_, pool);
 }
 
 // Keeps `status` if it is the first error, and says whether all is still well.

@@ -5,7 +5,6 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
-#include <cstring>
 #include <string>
 
 #include "hal/base/status.h"
@@ -73,14 +72,7 @@ absl::StatusOr<Model> ParseModelMessage(std::string_view bytes) {
   v1::Model message;
   NNHAL_RETURN_IF_ERROR(Parse(bytes, message));
   if (!message.has_main()) return InvalidArgument("not a Model message: it has no main subgraph");
-  NNHAL_ASSIGN_OR_RETURN(Model model, proto::Decode(message, {}));
-  // Shared memory reaches a daemon whatever its size.
-  for (std::shared_ptr<const Memory>& pool : model.pools) {
-    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> shared, Memory::CreateShared(pool->size()));
-    std::memcpy(shared->data(), pool->data(), pool->size());
-    pool = std::move(shared);
-  }
-  return model;
+  return proto::Decode(message, {});
 }
 
 }  // namespace nnhal

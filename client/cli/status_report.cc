@@ -63,25 +63,29 @@ std::string AccountTable(const DaemonStatus& daemon) {
   return ColumnsText("<>>>>", rows);
 }
 
+// The texts that users choose come last, since they may be long.
 std::string ClientTables(const DaemonStatus& daemon) {
-  Rows clients = {{"CLIENT", "WHO", "PID", "PROGRAM", "AGE", "MODELS", "POOLS"}};
+  Rows clients = {{"CLIENT", "WHO", "PID", "AGE", "MODELS", "ALONE", "SHARED", "COMMAND"}};
   Rows models = {{"CLIENT", "MODEL", "DEVICE", "PRIORITY", "QUEUE", "RUNS", "FAILED", "MEDIAN",
-                  "P99", "SIGNATURE"}};
+                  "P99", "ALONE", "SHARED", "NAME"}};
   for (const ClientStatus& client : daemon.clients) {
     clients.push_back({Text(client.id), Printable(client.peer),
-                       client.pid > 0 ? Text(client.pid) : "-", OrDash(client.program),
-                       AgeText(client.age_seconds), Text(client.model_count),
-                       BytesText(client.pool_bytes)});
+                       client.pid > 0 ? Text(client.pid) : "-", AgeText(client.age_seconds),
+                       Text(client.model_count), BytesText(client.own_bytes),
+                       BytesText(client.shared_bytes),
+                       OrDash(client.command_line.empty() ? client.program : client.command_line)});
     for (const ModelStatus& model : client.models) {
       const RunStatistics& runs = model.statistics;
       models.push_back({Text(client.id), Text(model.handle), Printable(model.device),
                         OrDash(model.priority), Text(runs.queue_depth), Text(runs.runs),
                         Text(runs.failures), LatencyText(runs, runs.median_us),
-                        LatencyText(runs, runs.p99_us), Printable(model.signature)});
+                        LatencyText(runs, runs.p99_us), BytesText(model.own_bytes),
+                        BytesText(model.shared_bytes),
+                        Printable(model.name.empty() ? model.signature : model.name)});
     }
   }
-  return (clients.size() > 1 ? "\n" + ColumnsText("<<><>>>", clients) : "") +
-         (models.size() > 1 ? "\n" + ColumnsText("<<<<>>>>><", models) : "");
+  return (clients.size() > 1 ? "\n" + ColumnsText("<<>>>>><", clients) : "") +
+         (models.size() > 1 ? "\n" + ColumnsText("<<<<>>>>>>><", models) : "");
 }
 
 std::string DaemonText(const DaemonStatus& daemon) {
@@ -107,10 +111,13 @@ Json ToJson(const ClientStatus& client) {
   Json models = Json::array();
   for (const ModelStatus& model : client.models) {
     models.push_back(WithStatistics({{"handle", model.handle},
+                                     {"name", model.name},
                                      {"device", model.device},
                                      {"priority", model.priority},
                                      {"signature", model.signature},
-                                     {"prepare_ms", model.prepare_ms}},
+                                     {"prepare_ms", model.prepare_ms},
+                                     {"own_bytes", model.own_bytes},
+                                     {"shared_bytes", model.shared_bytes}},
                                     model.statistics));
   }
   return {{"id", client.id},
@@ -118,8 +125,11 @@ Json ToJson(const ClientStatus& client) {
           {"account", client.account},
           {"pid", client.pid},
           {"program", client.program},
+          {"command_line", client.command_line},
           {"age_seconds", client.age_seconds},
           {"pool_bytes", client.pool_bytes},
+          {"own_bytes", client.own_bytes},
+          {"shared_bytes", client.shared_bytes},
           {"model_count", client.model_count},
           {"models", models}};
 }

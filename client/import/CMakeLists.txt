@@ -7,7 +7,8 @@ add_custom_command(OUTPUT ${generated}
           ${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs
   DEPENDS tflite/schema.fbs)
 
-nnhal_library(nnhal_import SOURCES common/*.cc tflite/*.cc tflite/operators/*.cc LINKS nnhal_builder)
+nnhal_library(nnhal_import SOURCES common/*.cc tflite/*.cc tflite/operators/*.cc
+  LINKS nnhal_builder absl::hash)
 target_sources(nnhal_import PRIVATE ${generated})
 target_include_directories(nnhal_import SYSTEM PUBLIC
   $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}> $<BUILD_INTERFACE:${FLATBUFFERS_INCLUDE_DIR}>)

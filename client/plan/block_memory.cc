@@ -48,7 +48,7 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
       continue;
     }
     add(1, step.wave, step.wave, step.condition_offset);
-    const Subgraph& body = plan.source->referenced[step.subgraphs[1]];
+    const Subgraph& body = plan.blocks.at(step.subgraphs[1]).subgraph;
     step.carried_offsets.resize(body.outputs.size());
     for (size_t i = 0; i < body.outputs.size(); ++i) {
       for (int64_t& offset : step.carried_offsets[i]) {
@@ -64,8 +64,9 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
                    kMaxPoolBytes);
 }
 
-// Those in shared pools are used in place. The others are copied once, into a pool of their own.
-absl::Status PlaceConstants(const Model& source, Block& block) {
+// They are copied once, into a pool of their own. Those in shared pools are used in place instead,
+// if `keeps_pools` says that the plan holds the source's pools anyway.
+absl::Status PlaceConstants(const Model& source, bool keeps_pools, Block& block) {
   std::set<int32_t> operands;
   for (const PlanStep& step : block.steps) {
     if (step.place != kInterpreted) continue;
@@ -77,7 +78,7 @@ absl::Status PlaceConstants(const Model& source, Block& block) {
   for (const int32_t index : operands) {
     const Operand& operand = block.subgraph.operands[index];
     const DataLocation& location = operand.location;
-    if (operand.lifetime == OperandLifetime::kConstantPool &&
+    if (keeps_pools && operand.lifetime == OperandLifetime::kConstantPool &&
         source.pools[location.pool_index]->fd() >= 0) {
       block.constants.push_back({index, source.pools[location.pool_index], location.offset});
     } else {
@@ -98,9 +99,9 @@ absl::Status PlaceConstants(const Model& source, Block& block) {
 
 }  // namespace
 
-absl::Status LayOutMemory(const Plan& plan, Block& block) {
+absl::Status LayOutMemory(const ValidatedModel& source, const Plan& plan, Block& block) {
   NNHAL_RETURN_IF_ERROR(LayOutArena(plan, block));
-  return PlaceConstants(*plan.source, block);
+  return PlaceConstants(*source, !CanReload(source), block);
 }
 
 }  // namespace nnhal::plan

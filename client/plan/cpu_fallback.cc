@@ -63,9 +63,9 @@ absl::StatusOr<std::shared_ptr<PreparedModel>> CpuFallback::Prepared(
     const ExecuteOptions& options) const {
   const std::scoped_lock lock(mutex_);
   if (prepared_ == nullptr) {
-    NNHAL_ASSIGN_OR_RETURN(prepared_,
-                           cpu_->Prepare(model_, {.deadline = options.deadline,
-                                                  .cancellation = options.cancellation}));
+    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, load_());
+    NNHAL_ASSIGN_OR_RETURN(prepared_, cpu_->Prepare(model, {.deadline = options.deadline,
+                                                            .cancellation = options.cancellation}));
   }
   return prepared_;
 }

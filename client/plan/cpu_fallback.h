@@ -6,17 +6,18 @@
 #include <utility>
 
 #include "hal/device.h"
+#include "hal/validation/model_origin.h"
 
 namespace nnhal::plan {
 
 // Whether the CPU could run a model at all: it knows no vendor's operations.
 bool CanFallBack(const Model& model);
 
-// Compiles the model when it is first needed, with the default options. Thread-safe.
+// Loads and compiles the model when it is first needed, with the default options. Thread-safe.
 class CpuFallback {
  public:
-  CpuFallback(std::shared_ptr<Device> cpu, ValidatedModel model)
-      : cpu_(std::move(cpu)), model_(std::move(model)) {}
+  CpuFallback(std::shared_ptr<Device> cpu, ModelLoader load)
+      : cpu_(std::move(cpu)), load_(std::move(load)) {}
 
   // `request` was valid for another compilation of the model. Its driver buffers are copied through
   // shared memory, which for an output needs a known shape.
@@ -27,7 +28,7 @@ class CpuFallback {
   absl::StatusOr<std::shared_ptr<PreparedModel>> Prepared(const ExecuteOptions& options) const;
 
   const std::shared_ptr<Device> cpu_;
-  const ValidatedModel model_;
+  const ModelLoader load_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<PreparedModel> prepared_;
 };

@@ -11,21 +11,22 @@ namespace {
 
 class Explainer {
  public:
-  Explainer(const Plan& plan, Placement placement, const PrepareOptions& options)
-      : plan_(plan), placement_(std::move(placement)), options_(options) {
+  Explainer(const ValidatedModel& source, const Plan& plan, Placement placement,
+            const PrepareOptions& options)
+      : source_(source), plan_(plan), placement_(std::move(placement)), options_(options) {
     for (const Candidate& candidate : plan.candidates) {
-      figures_.emplace_back(candidate.capabilities(), *plan.source, options.preference);
+      figures_.emplace_back(candidate.capabilities(), *source, options.preference);
     }
   }
 
   absl::StatusOr<Explanation::Block> ExplainBlock(int64_t index, const Block& block) {
     const auto placed = placement_.find(index);
     Survey survey = placed != placement_.end() ? std::move(placed->second.survey)
-                                               : Survey(plan_.source, index, plan_.candidates);
+                                               : Survey(source_, index, plan_.candidates);
     for (Place device = 0; device < std::ssize(plan_.candidates); ++device) {
       if (!survey.HasAsked(device)) survey.Ask(device, options_).IgnoreError();
     }
-    const Subgraph& subgraph = SubgraphAt(*plan_.source, index);
+    const Subgraph& subgraph = SubgraphAt(*source_, index);
     Explanation::Block explained = {index};
     for (const PlanStep& step : block.steps) {
       Explanation::Step& entry = explained.steps.emplace_back();
@@ -47,7 +48,7 @@ class Explainer {
       }
       entry.device = plan_.candidates[step.place].name;
       NNHAL_ASSIGN_OR_RETURN(ModelDescription description, step.prepared->Describe(), entry.device);
-      entry.compiled = step.model->ToSource(std::move(description));
+      entry.compiled = step.numbering.ToSource(std::move(description));
     }
     return explained;
   }
@@ -71,6 +72,7 @@ class Explainer {
                 own, " against ", winner);
   }
 
+  const ValidatedModel& source_;
   const Plan& plan_;
   Placement placement_;
   const PrepareOptions& options_;
@@ -79,9 +81,9 @@ class Explainer {
 
 }  // namespace
 
-absl::StatusOr<Explanation> Explain(const Plan& plan, Placement placement,
-                                    const PrepareOptions& options) {
-  Explainer explainer(plan, std::move(placement), options);
+absl::StatusOr<Explanation> Explain(const ValidatedModel& source, const Plan& plan,
+                                    Placement placement, const PrepareOptions& options) {
+  Explainer explainer(source, plan, std::move(placement), options);
   Explanation explanation = {.arena_bytes = plan.main().arena_end};
   for (const auto& [index, block] : plan.blocks) {
     NNHAL_ASSIGN_OR_RETURN(explanation.blocks.emplace_back(), explainer.ExplainBlock(index, block));

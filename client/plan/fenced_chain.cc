@@ -94,6 +94,7 @@ Chain LaunchChain(const Plan& plan, const Request& request, const ExecuteOptions
                   const FenceOptions& fences) {
   Chain chain;
   chain.failure = Launch(plan, request, options, fences, chain.runs);
+  plan.source->Drop();
   return chain;
 }
 

@@ -1,6 +1,7 @@
 #include "client/plan/plan.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "client/plan/block_memory.h"
@@ -62,7 +63,8 @@ class FoldedOperations {
 
 class BlockMaker {
  public:
-  BlockMaker(const Placement& placement, Plan& plan) : placement_(placement), plan_(plan) {}
+  BlockMaker(const ValidatedModel& source, const Placement& placement, Plan& plan)
+      : source_(source), placement_(placement), plan_(plan) {}
 
   // Recurses no deeper than the validator lets subgraphs nest.
   absl::Status Make(int64_t index) {
@@ -86,19 +88,18 @@ class BlockMaker {
       step.is_brief =
           placed.costs && SecondsOf(block.subgraph, *placed.costs, step) < kBriefSeconds;
       folded.PrependTo(step);
-      const Candidate& candidate = plan_.candidates[step.place];
-      NNHAL_ASSIGN_OR_RETURN(step.model,
-                             BuildStepModel(*plan_.source, index, block.subgraph, step,
-                                            candidate.device->info().extensions),
-                             StepLabel(index, block.steps.size() - 1), " on ", candidate.name);
     }
     AssignWaves(block);
-    NNHAL_RETURN_IF_ERROR(LayOutMemory(plan_, block));
+    NNHAL_RETURN_IF_ERROR(LayOutMemory(source_, plan_, block));
+    for (Operand& operand : block.subgraph.operands) {
+      if (IsConstant(operand.lifetime) && operand.channels() != nullptr) operand.extra_params = {};
+    }
     plan_.blocks.emplace(index, std::move(block));
     return absl::OkStatus();
   }
 
  private:
+  const ValidatedModel& source_;
   const Placement& placement_;
   Plan& plan_;
   size_t step_count_ = 0;
@@ -106,20 +107,31 @@ class BlockMaker {
 
 }  // namespace
 
-void MakeSimple(Place device, Plan& plan) {
-  const Subgraph& main = plan.source->main;
-  PlanStep step = {{device, {}, main.inputs, main.outputs}};
-  step.model = StepModel::Whole(plan.source);
-  step.operations = step.model->source_operations;
+void MakeSimple(const Model& source, Place device, Plan& plan) {
+  const Subgraph& main = source.main;
+  PlanStep step = {
+      {device, std::vector<int32_t>(main.operations.size()), main.inputs, main.outputs}};
+  std::iota(step.operations.begin(), step.operations.end(), 0);
   plan.blocks.clear();
-  plan.blocks[kMainSubgraph].steps.push_back(std::move(step));
+  Block& block = plan.blocks[kMainSubgraph];
+  block.subgraph = {.inputs = main.inputs, .outputs = main.outputs};
+  block.steps.push_back(std::move(step));
 }
 
-absl::Status MakeSteps(const Placement& placement, Plan& plan) {
+absl::Status MakeSteps(const ValidatedModel& source, const Placement& placement, Plan& plan) {
   const Place only = placement.at(kMainSubgraph).OnlyPlace();
-  if (only == kNowhere) return BlockMaker(placement, plan).Make(kMainSubgraph);
-  MakeSimple(only, plan);
+  if (only == kNowhere) return BlockMaker(source, placement, plan).Make(kMainSubgraph);
+  MakeSimple(*source, only, plan);
   return absl::OkStatus();
+}
+
+absl::StatusOr<StepModel> ModelOfStep(const ValidatedModel& source, const Plan& plan,
+                                      int64_t subgraph, size_t step) {
+  if (plan.is_simple()) return StepModel::Whole(source);
+  const Block& block = plan.blocks.at(subgraph);
+  const Device& device = *plan.candidates[block.steps[step].place].device;
+  return BuildStepModel(*source, subgraph, block.subgraph, block.steps[step],
+                        device.info().extensions);
 }
 
 std::string StepLabel(int64_t subgraph, size_t step) {

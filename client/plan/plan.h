@@ -4,12 +4,12 @@
 #include <array>
 #include <map>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "client/plan/cpu_fallback.h"
 #include "client/plan/placement.h"
+#include "client/plan/source_model.h"
 #include "client/plan/step_model.h"
 
 namespace nnhal::plan {
@@ -19,7 +19,7 @@ struct PlanStep : StepOutline {
   int32_t wave = 0;
 
   // For a device.
-  std::optional<StepModel> model;
+  StepNumbering numbering;
   std::shared_ptr<PreparedModel> prepared;
   std::unique_ptr<const CpuFallback> fallback;  // Null if there is none.
   bool is_brief = false;                        // Then it is not worth a thread.
@@ -41,6 +41,7 @@ struct BoundaryConstant {
 
 // The plan of one subgraph. No subgraph is in two runs of itself, so all its uses share this.
 struct Block {
+  // Without the scales of its constants. Of a simple plan, only the lists of inputs and outputs.
   Subgraph subgraph;
   std::vector<PlanStep> steps;
   std::vector<std::pair<int32_t, int64_t>>
@@ -49,9 +50,10 @@ struct Block {
   int64_t arena_end = 0;  // Its part lies above those of the blocks that it calls.
 };
 
-// Immutable once it has been prepared.
+// Immutable once it has been prepared. It holds no model, but knows how to get each again.
 struct Plan {
-  ValidatedModel source;
+  std::shared_ptr<const ModelInterface> interface;
+  std::unique_ptr<const SourceModel> source;
   std::vector<Candidate> candidates;
   std::map<int64_t, Block> blocks;              // By subgraph.
   std::unique_ptr<const CpuFallback> fallback;  // For the whole model. Null if there is none.
@@ -62,10 +64,14 @@ struct Plan {
 };
 
 // Makes `plan` one step, which gives `device` the source model unchanged.
-void MakeSimple(Place device, Plan& plan);
+void MakeSimple(const Model& source, Place device, Plan& plan);
 
 // Fills in the blocks of `plan`, all but their prepared models and fallbacks.
-absl::Status MakeSteps(const Placement& placement, Plan& plan);
+absl::Status MakeSteps(const ValidatedModel& source, const Placement& placement, Plan& plan);
+
+// What the device of that step is given.
+absl::StatusOr<StepModel> ModelOfStep(const ValidatedModel& source, const Plan& plan,
+                                      int64_t subgraph, size_t step);
 
 // For messages: "step 2", "step 0 of referenced subgraph 1".
 std::string StepLabel(int64_t subgraph, size_t step);

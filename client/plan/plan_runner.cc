@@ -28,6 +28,7 @@ absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
   loop_timed_out_ = false;
   start_ = BootClock::now();
   absl::StatusOr<ExecutionResult> result = RunSteps(*request);
+  plan_.source->Drop();
   profile_.clear();
   profile_positions_.clear();
 
@@ -158,10 +159,10 @@ absl::Status PlanRunner::RunControlFlow(BlockState& state, const PlanStep& step,
 
 absl::Status PlanRunner::RunLoop(const PlanStep& step, std::vector<Value>& values,
                                  Deadline loop_end) {
-  const Subgraph& test = plan_.source->referenced[step.subgraphs[0]];
+  const Subgraph& test = plan_.blocks.at(step.subgraphs[0]).subgraph;
   const Value condition = {arena_, step.condition_offset, 1,
                            test.operands[test.outputs[0]].shape()};
-  const Subgraph& body = plan_.source->referenced[step.subgraphs[1]];
+  const Subgraph& body = plan_.blocks.at(step.subgraphs[1]).subgraph;
   std::vector<Value> carried;
   carried.reserve(body.outputs.size());
   for (const int32_t output : body.outputs) {

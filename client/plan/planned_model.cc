@@ -128,7 +128,7 @@ absl::StatusOr<ModelDescription> PlannedModel::Describe() const {
       const PlanStep& step = block.steps[i];
       if (step.place == kInterpreted) continue;
       NNHAL_ASSIGN_OR_RETURN(ModelDescription own, step.prepared->Describe());
-      own = step.model->ToSource(std::move(own));
+      own = step.numbering.ToSource(std::move(own));
       std::ranges::move(own.commands, std::back_inserter(all.commands));
       std::ranges::move(own.loops, std::back_inserter(all.loops));
       all.arena_bytes += std::clamp<int64_t>(own.arena_bytes, 0, kMaxArenaBytes);
@@ -141,6 +141,7 @@ absl::StatusOr<ModelDescription> PlannedModel::Describe() const {
       all.is_complete = all.is_complete && own.is_complete;
     }
   }
+  plan_->source->Drop();
   return all;
 }
 

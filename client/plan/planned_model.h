@@ -14,7 +14,7 @@ class PlannedModel final : public PreparedModel {
   static std::shared_ptr<PreparedModel> Of(std::shared_ptr<const Plan> plan);
 
   explicit PlannedModel(std::shared_ptr<const Plan> plan)
-      : PreparedModel(*plan->source.interface()), plan_(std::move(plan)) {}
+      : PreparedModel(*plan->interface), plan_(std::move(plan)) {}
 
   const Plan& plan() const { return *plan_; }
 

@@ -5,100 +5,144 @@
 
 #include "absl/strings/str_join.h"
 #include "client/plan/explain.h"
+#include "client/plan/open_cache.h"
 #include "client/transport/log.h"
 #include "hal/base/status.h"
 
 namespace nnhal::plan {
 namespace {
 
-absl::Status PrepareStep(const Plan& plan, const PlanOptions& options, PlanStep& step) {
-  const Device& device = *plan.candidates[step.place].device;
-  PrepareOptions prepare = options.prepare;
-  absl::StatusOr<OpenCache> cache;
-  if (options.cache) {
-    const std::string part = plan.is_simple() ? ""
-                                              : Text(step.model->source_subgraph, ":",
-                                                     absl::StrJoin(step.operations, ","));
-    cache = OpenCacheFiles(*options.cache, device.info(), prepare, part);
-    if (!cache.ok()) LogIfAsked(device.info().name, ": not cached: ", cache.status().message());
-  }
-  if (cache.ok()) {
-    prepare.cache = cache->files;
-  } else if (!plan.is_simple()) {
-    prepare.cache.reset();  // One set of the caller's own files cannot hold several steps.
-  }
-  NNHAL_ASSIGN_OR_RETURN(step.prepared, device.Prepare(step.model->model, prepare));
-  return absl::OkStatus();
-}
-
-absl::Status PrepareSteps(const PlanOptions& options, Plan& plan) {
-  for (auto& [index, block] : plan.blocks) {
-    for (size_t i = 0; i < block.steps.size(); ++i) {
-      PlanStep& step = block.steps[i];
-      if (step.place == kInterpreted) continue;
-      const std::string& name = plan.candidates[step.place].name;
-      NNHAL_RETURN_IF_ERROR(PrepareStep(plan, options, step),
-                            plan.is_simple() ? name : Text(StepLabel(index, i), " on ", name));
-    }
-  }
-  return absl::OkStatus();
-}
-
-bool IsAllOn(const Plan& plan, Place device) {
-  return plan.is_simple() && plan.main().steps[0].place == device;
-}
-
-void AddFallbacks(Plan& plan) {
-  const Place cpu = FindCpu(plan.candidates);
-  if (IsAllOn(plan, cpu)) return;
-  const auto fallback_for = [&](const ValidatedModel& model) {
-    return CanFallBack(*model) ? std::make_unique<CpuFallback>(plan.candidates[cpu].device, model)
-                               : nullptr;
+// `model` is that of a step of `plan`. The result's origin makes it anew from the plan's source.
+ValidatedModel WithOriginInPlan(const ValidatedModel& model, const std::string& source_name,
+                                const std::weak_ptr<const Plan>& plan, int64_t subgraph,
+                                size_t step) {
+  const auto reload = [=]() -> absl::StatusOr<ValidatedModel> {
+    const std::shared_ptr<const Plan> alive = plan.lock();
+    if (alive == nullptr) return GeneralFailure("the plan of this step is gone");
+    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel source, alive->source->Get());
+    NNHAL_ASSIGN_OR_RETURN(const StepModel again, ModelOfStep(source, *alive, subgraph, step));
+    return WithOriginInPlan(again.model, source_name, plan, subgraph, step);
   };
-  plan.fallback = fallback_for(plan.source);
-  if (plan.is_simple()) return;
-  for (auto& [index, block] : plan.blocks) {
-    for (PlanStep& step : block.steps) {
-      if (step.place != kInterpreted && step.place != cpu) {
-        step.fallback = fallback_for(step.model->model);
+  const std::string name =
+      Text(source_name, source_name.empty() ? "" : ", ", StepLabel(subgraph, step));
+  return model.WithOrigin(std::make_shared<const ModelOrigin>(ModelOrigin{name, reload}));
+}
+
+class Planner {
+ public:
+  Planner(const ValidatedModel& source, std::vector<Candidate> candidates,
+          const PlanOptions& options)
+      : source_(source),
+        options_(options),
+        name_(options.prepare.name.empty() ? NameOf(source) : options.prepare.name),
+        plan_(std::make_shared<Plan>(Plan{.interface = source.interface(),
+                                          .source = std::make_unique<SourceModel>(LoaderOf(source)),
+                                          .candidates = std::move(candidates),
+                                          .warn = options.warn})),
+        fallback_(options.may_fall_back ? FindCpu(plan_->candidates) : kNowhere) {}
+
+  absl::StatusOr<std::shared_ptr<const Plan>> Run(Explanation* explanation) && {
+    NNHAL_RETURN_IF_ERROR(Prepare());
+    if (FallsBackFrom(plan_->is_simple() ? plan_->main().steps[0].place : kInterpreted, *source_)) {
+      plan_->fallback = FallbackFor(source_);
+    }
+    if (explanation != nullptr) {
+      NNHAL_ASSIGN_OR_RETURN(*explanation,
+                             Explain(source_, *plan_, std::move(placement_), options_.prepare));
+    }
+    return plan_;
+  }
+
+ private:
+  absl::Status Prepare() {
+    // Most machines have the CPU alone, and need not wait for a support query.
+    if (const Place only = Unrivalled(); only != kNowhere) {
+      MakeSimple(*source_, only, *plan_);
+      absl::Status status = PrepareSteps();
+      if (!absl::IsUnimplemented(status)) return status;
+      plan_->blocks.clear();
+    }
+    NNHAL_ASSIGN_OR_RETURN(
+        placement_, PlaceOperations(source_, plan_->candidates, options_.prepare, plan_->warn));
+    absl::Status status = MakeSteps(source_, placement_, *plan_);
+    if (status.ok()) status = PrepareSteps();
+    if (status.ok() || absl::IsInvalidArgument(status) ||
+        !CheckStillWanted(options_.prepare).ok() ||
+        !FallsBackFrom(placement_.at(kMainSubgraph).OnlyPlace(), *source_)) {
+      return status;
+    }
+    plan_->warn(Text("the plan could not be prepared, so the whole model runs on ",
+                     plan_->candidates[fallback_].name, ": ", status.message()));
+    MakeSimple(*source_, fallback_, *plan_);
+    return PrepareSteps();
+  }
+
+  // The device that has no rival for anything that it supports, or kNowhere.
+  Place Unrivalled() const {
+    const auto last = static_cast<Place>(plan_->candidates.size() - 1);
+    for (Place device = 0; device < last; ++device) {
+      if (IsContender(plan_->candidates, device, *source_, options_.prepare.preference)) {
+        return kNowhere;
       }
     }
+    return last;
   }
-}
 
-// The device that has no rival for anything that it supports, or kNowhere.
-Place Unrivalled(const Plan& plan, Preference preference) {
-  const auto last = static_cast<Place>(plan.candidates.size() - 1);
-  for (Place device = 0; device < last; ++device) {
-    if (IsContender(plan.candidates, device, *plan.source, preference)) return kNowhere;
+  absl::Status PrepareSteps() {
+    for (auto& [index, block] : plan_->blocks) {
+      for (size_t i = 0; i < block.steps.size(); ++i) {
+        if (block.steps[i].place == kInterpreted) continue;
+        const std::string& device = plan_->candidates[block.steps[i].place].name;
+        NNHAL_RETURN_IF_ERROR(
+            PrepareStep(index, i),
+            plan_->is_simple() ? device : Text(StepLabel(index, i), " on ", device));
+      }
+    }
+    return absl::OkStatus();
   }
-  return last;
-}
 
-absl::Status Prepare(const PlanOptions& options, bool may_fall_back, Plan& plan,
-                     Placement& placement) {
-  // Most machines have the CPU alone, and need not wait for a support query.
-  if (const Place only = Unrivalled(plan, options.prepare.preference); only != kNowhere) {
-    MakeSimple(only, plan);
-    absl::Status status = PrepareSteps(options, plan);
-    if (!absl::IsUnimplemented(status)) return status;
-    plan.blocks.clear();
+  absl::Status PrepareStep(int64_t subgraph, size_t number) {
+    PlanStep& step = plan_->blocks.at(subgraph).steps[number];
+    NNHAL_ASSIGN_OR_RETURN(StepModel made, ModelOfStep(source_, *plan_, subgraph, number));
+    step.numbering = std::move(made.numbering);
+    PrepareOptions prepare = options_.prepare;
+    std::string part;
+    if (!plan_->is_simple()) {
+      made.model = WithOriginInPlan(made.model, name_, plan_, subgraph, number);
+      prepare.name = NameOf(made.model);
+      prepare.cache.reset();  // One set of the caller's own files cannot hold several steps.
+      part = Text(subgraph, ":", absl::StrJoin(step.operations, ","));
+      if (FallsBackFrom(step.place, *made.model)) step.fallback = FallbackFor(made.model);
+    }
+
+    const Device& device = *plan_->candidates[step.place].device;
+    absl::StatusOr<std::unique_ptr<OpenCache>> cache;
+    if (options_.cache && device.info().saves_work) {
+      cache = OpenCache::Open(*options_.cache, source_, device.info(), prepare, part);
+      if (!cache.ok()) LogIfAsked(device.info().name, ": not cached: ", cache.status().message());
+    }
+    if (cache.ok()) prepare.cache = (*cache)->files();
+    NNHAL_ASSIGN_OR_RETURN(step.prepared, device.Prepare(made.model, prepare));
+    return absl::OkStatus();
   }
-  NNHAL_ASSIGN_OR_RETURN(placement,
-                         PlaceOperations(plan.source, plan.candidates, options.prepare, plan.warn));
-  absl::Status status = MakeSteps(placement, plan);
-  if (status.ok()) status = PrepareSteps(options, plan);
-  const Place cpu = FindCpu(plan.candidates);
-  if (status.ok() || !may_fall_back || absl::IsInvalidArgument(status) ||
-      !CanFallBack(*plan.source) || !CheckStillWanted(options.prepare).ok() ||
-      placement.at(kMainSubgraph).OnlyPlace() == cpu) {
-    return status;
+
+  // Whether the CPU takes over if `model` fails at `place`.
+  bool FallsBackFrom(Place place, const Model& model) const {
+    return fallback_ != kNowhere && place != fallback_ && CanFallBack(model);
   }
-  plan.warn(Text("the plan could not be prepared, so the whole model runs on ",
-                 plan.candidates[cpu].name, ": ", status.message()));
-  MakeSimple(cpu, plan);
-  return PrepareSteps(options, plan);
-}
+
+  std::unique_ptr<CpuFallback> FallbackFor(const ValidatedModel& model) const {
+    return std::make_unique<CpuFallback>(plan_->candidates[fallback_].device, LoaderOf(model));
+  }
+
+  const ValidatedModel& source_;
+  const PoolLoans loans_ = LendPools(*source_);
+  const PlanOptions& options_;
+  const std::string name_;
+  const std::shared_ptr<Plan> plan_;
+  const Place fallback_;
+  Placement placement_;
+};
 
 }  // namespace
 
@@ -109,16 +153,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const ValidatedModel& model
   NNHAL_RETURN_IF_ERROR(ValidateOptions(options.prepare));
   if (candidates.empty()) return Unsupported("there is no device");
   std::ranges::stable_sort(candidates, {}, &Candidate::is_cpu);
-  const bool may_fall_back = options.may_fall_back && candidates.back().is_cpu;
-  auto plan = std::make_shared<Plan>(
-      Plan{.source = model, .candidates = std::move(candidates), .warn = options.warn});
-  Placement placement;
-  NNHAL_RETURN_IF_ERROR(Prepare(options, may_fall_back, *plan, placement));
-  if (may_fall_back) AddFallbacks(*plan);
-  if (explanation != nullptr) {
-    NNHAL_ASSIGN_OR_RETURN(*explanation, Explain(*plan, std::move(placement), options.prepare));
-  }
-  return plan;
+  return Planner(model, std::move(candidates), options).Run(explanation);
 }
 
 }  // namespace nnhal::plan

@@ -4,6 +4,7 @@
 //   weighing            moves the steps that do not pay for their crossings
 //   partition           groups the operations into steps
 //   plan, block_memory  give each step a model, and the values between steps memory
+//   source_model        gets the model again, for a new daemon or a fallback
 //   planned_model       runs the plan, through plan_runner or fenced_chain
 #pragma once
 

@@ -42,7 +42,7 @@ class RoleFinder {
     const std::span<const int32_t> values = is_if ? IfOperands::Of(outer, operation).values
                                                   : WhileOperands::Of(outer, operation).values;
     for (const int64_t index : step.subgraphs) {
-      const Subgraph& inner = plan_.source->referenced[index];
+      const Subgraph& inner = plan_.blocks.at(index).subgraph;
       for (size_t i = 0; i < values.size(); ++i) {
         if (values[i] == operand) Follow(index, inner.inputs[i]);
       }
@@ -59,7 +59,7 @@ class RoleFinder {
 }  // namespace
 
 std::vector<StepRole> RolesOf(const Plan& plan, Direction direction, int32_t index) {
-  const Subgraph& main = plan.source->main;
+  const Subgraph& main = plan.main().subgraph;
   RoleFinder finder(plan);
   finder.Follow(kMainSubgraph,
                 (direction == Direction::kInput ? main.inputs : main.outputs)[index]);

@@ -18,7 +18,7 @@ class Extractor {
     model.extensions = source.extensions;
   }
 
-  void AddMain(const Subgraph& subgraph, const StepOutline& outline) {
+  void AddMain(const Subgraph& original, const Subgraph& subgraph, const StepOutline& outline) {
     Subgraph& main = model.main;
     std::unordered_map<int32_t, int32_t> numbers;
     const auto renumber = [&](std::span<const int32_t> operands) {
@@ -26,7 +26,9 @@ class Extractor {
       result.reserve(operands.size());
       for (const int32_t operand : operands) {
         const auto [entry, is_new] = numbers.try_emplace(operand, main.operands.size());
-        if (is_new) main.operands.push_back(Carry(subgraph.operands[operand]));
+        const bool is_constant = IsConstant(original.operands[operand].lifetime);
+        if (is_new)
+          main.operands.push_back(Carry((is_constant ? original : subgraph).operands[operand]));
         result.push_back(entry->second);
       }
       return result;
@@ -89,27 +91,33 @@ class Extractor {
 };
 
 // False if there is no such operation. The numbers are a device's word.
-bool Translate(const StepModel& step, int64_t& subgraph, int32_t& operation) {
-  if (subgraph < kMainSubgraph || subgraph >= std::ssize(step.source_subgraphs) || operation < 0 ||
-      operation >= std::ssize(SubgraphAt(*step.model, subgraph).operations)) {
+bool Translate(const StepNumbering& step, int64_t& subgraph, int32_t& operation) {
+  if (subgraph < kMainSubgraph || subgraph >= std::ssize(step.referenced) || operation < 0) {
     return false;
   }
-  if (subgraph == kMainSubgraph) operation = step.source_operations[operation];
-  subgraph = subgraph == kMainSubgraph ? step.source_subgraph : step.source_subgraphs[subgraph];
+  if (subgraph == kMainSubgraph) {
+    if (operation >= std::ssize(step.source_operations)) return false;
+    operation = step.source_operations[operation];
+    subgraph = step.source_subgraph;
+  } else {
+    if (operation >= step.referenced[subgraph].operation_count) return false;
+    subgraph = step.referenced[subgraph].source_subgraph;
+  }
   return true;
 }
 
 }  // namespace
 
 StepModel StepModel::Whole(const ValidatedModel& model) {
-  StepModel whole = {model, kMainSubgraph, std::vector<int32_t>(model->main.operations.size()),
-                     std::vector<int64_t>(model->referenced.size())};
-  std::iota(whole.source_operations.begin(), whole.source_operations.end(), 0);
-  std::iota(whole.source_subgraphs.begin(), whole.source_subgraphs.end(), 0);
-  return whole;
+  StepNumbering same = {kMainSubgraph, std::vector<int32_t>(model->main.operations.size())};
+  std::iota(same.source_operations.begin(), same.source_operations.end(), 0);
+  for (const Subgraph& subgraph : model->referenced) {
+    same.referenced.push_back({std::ssize(same.referenced), std::ssize(subgraph.operations)});
+  }
+  return {model, std::move(same)};
 }
 
-void StepModel::ToSource(CommandDescription& command) const {
+void StepNumbering::ToSource(CommandDescription& command) const {
   const int64_t own = std::exchange(command.subgraph, source_subgraph);
   for (int32_t operation : std::exchange(command.operations, {})) {
     if (int64_t subgraph = own; Translate(*this, subgraph, operation)) {
@@ -119,7 +127,7 @@ void StepModel::ToSource(CommandDescription& command) const {
   }
 }
 
-ModelDescription StepModel::ToSource(ModelDescription description) const {
+ModelDescription StepNumbering::ToSource(ModelDescription description) const {
   for (CommandDescription& command : description.commands) ToSource(command);
   for (LoopDescription& loop : std::exchange(description.loops, {})) {
     if (Translate(*this, loop.subgraph, loop.operation)) {
@@ -135,13 +143,16 @@ absl::StatusOr<StepModel> BuildStepModel(const Model& source, int64_t index,
   if (outline.inputs.empty()) return GeneralFailure("it reads nothing but constants");
   if (outline.outputs.empty()) return GeneralFailure("nothing reads its results");
   Extractor extractor(source);
-  extractor.AddMain(subgraph, outline);
+  extractor.AddMain(SubgraphAt(source, index), subgraph, outline);
   extractor.AddReferenced();
   absl::StatusOr<ValidatedModel> model = ValidateModel(std::move(extractor.model), known);
   // The source is valid, so a shape that a device reported is at fault, and not the caller.
   if (!model.ok()) return GeneralFailure(model.status().message());
-  return StepModel{*std::move(model), index, outline.operations,
-                   std::move(extractor.source_subgraphs)};
+  StepNumbering numbering = {index, outline.operations};
+  for (const int64_t inner : extractor.source_subgraphs) {
+    numbering.referenced.push_back({inner, std::ssize(source.referenced[inner].operations)});
+  }
+  return StepModel{*std::move(model), std::move(numbering)};
 }
 
 }  // namespace nnhal::plan

@@ -75,7 +75,7 @@ absl::Status StepRunner::RunUntilItFits(Frame& frame, Execute execute) {
       frame[step_.outputs[i]].shape = {std::move(resolved), is_exact};
     }
     profile_ = std::move(result.profile);
-    for (CommandTime& time : profile_) step_.model->ToSource(time.command);
+    for (CommandTime& time : profile_) step_.numbering.ToSource(time.command);
     return absl::OkStatus();
   }
   return GeneralFailure("its outputs grow with every attempt");

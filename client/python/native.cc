@@ -14,7 +14,6 @@
 
 #include "client/client.h"
 #include "client/model_file.h"
-#include "client/plan/model_digest.h"
 #include "client/python/boundary.h"
 #include "client/transport/discovery/shared_client.h"
 
@@ -147,7 +146,7 @@ NativeModel Compile(const NativeClient& self, const LoadedModel& loaded,
                                         .deadline = ToDeadline(deadline)}};
   options.on_warning = [warnings](std::string_view message) { warnings->Add(message); };
   CompiledModel compiled = ValueOrRaise(WithoutGil([&] {
-    if (cache_folder) options.cache = {*cache_folder, ModelDigest(loaded.model)};
+    if (cache_folder) options.cache = CacheFolder{.path = *cache_folder};
     return self.client->Compile(loaded.model, options);
   }));
   return {self.client, std::move(compiled), std::move(warnings)};

@@ -19,9 +19,13 @@ struct ModelOrigin {
   ModelLoader reload;
 };
 
+inline bool CanReload(const ValidatedModel& model) {
+  return model.origin() != nullptr && model.origin()->reload;
+}
+
 // The way to get `model` again. Only if its origin cannot reload it does the result hold it.
 inline ModelLoader LoaderOf(const ValidatedModel& model) {
-  if (model.origin() != nullptr && model.origin()->reload) return model.origin()->reload;
+  if (CanReload(model)) return model.origin()->reload;
   return [model] { return model; };
 }
 

@@ -55,9 +55,11 @@ absl::Status Handlers::GetCapabilities(Caller& /*caller*/,
   return absl::OkStatus();
 }
 
-absl::Status Handlers::OpenLease(Caller& caller, const v1::OpenLeaseRequest& /*request*/,
+absl::Status Handlers::OpenLease(Caller& caller, const v1::OpenLeaseRequest& request,
                                  v1::OpenLeaseResponse& response) const {
-  NNHAL_ASSIGN_OR_RETURN(*response.mutable_lease(), leases_.Open(caller.peer));
+  Peer owner = caller.peer;
+  owner.command_line = request.command_line().substr(0, kMaxNameBytes);
+  NNHAL_ASSIGN_OR_RETURN(*response.mutable_lease(), leases_.Open(owner));
   response.set_idle_timeout_seconds(static_cast<int32_t>(leases_.idle_timeout().count()));
   return absl::OkStatus();
 }

@@ -64,8 +64,8 @@ class Handlers {
   // For a model that `device` began to prepare at `start`. Returns its handle.
   absl::StatusOr<uint64_t> AddModel(Lease& lease, const Device& device,
                                     std::shared_ptr<const PreparedModel> prepared,
-                                    std::optional<Priority> priority, BootClock::time_point start,
-                                    Charge count) const;
+                                    std::optional<Priority> priority, std::string_view model_name,
+                                    BootClock::time_point start, Charge count) const;
 
   const std::vector<std::shared_ptr<Device>> devices_;
   std::vector<std::shared_ptr<DeviceMeter>> meters_;

@@ -38,6 +38,7 @@ absl::StatusOr<PrepareOptions> Complete(PrepareOptions options, const Caller& ca
 absl::StatusOr<uint64_t> Handlers::AddModel(Lease& lease, const Device& device,
                                             std::shared_ptr<const PreparedModel> prepared,
                                             std::optional<Priority> priority,
+                                            std::string_view model_name,
                                             BootClock::time_point start, Charge count) const {
   TrimHeapSoon();
   const std::string& name = device.info().name;
@@ -46,9 +47,9 @@ absl::StatusOr<uint64_t> Handlers::AddModel(Lease& lease, const Device& device,
       std::make_shared<ModelMeter>(*std::ranges::find(meters_, name, &DeviceMeter::name), elapsed);
   NNHAL_ASSIGN_OR_RETURN(
       const uint64_t handle,
-      lease.Add<const ServedModel>(
-          std::make_shared<ServedModel>(std::move(prepared), priority, std::move(meter)),
-          std::move(count)));
+      lease.Add<const ServedModel>(std::make_shared<ServedModel>(std::move(prepared), priority,
+                                                                 std::move(meter), model_name),
+                                   std::move(count)));
   LogLine(LogLevel::kDebug, "model prepared",
           {{"client", lease.id()},
            {"model", handle},
@@ -92,9 +93,9 @@ absl::Status Handlers::PrepareModel(Caller& caller, const v1::PrepareModelReques
   NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.ok() && !disabled_.contains(features::kCache)
                                             ? cache->Prepare(model, options)
                                             : device->Prepare(model, options));
-  NNHAL_ASSIGN_OR_RETURN(
-      const uint64_t handle,
-      AddModel(*lease, *device, std::move(prepared), options.priority, start, std::move(count)));
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                         AddModel(*lease, *device, std::move(prepared), options.priority,
+                                  request.name(), start, std::move(count)));
   response.set_model(handle);
   return absl::OkStatus();
 }
@@ -113,8 +114,9 @@ absl::Status Handlers::PrepareModelFromCache(Caller& caller,
                          ModelCache::Open(request.cache(), *lease, cache_key_, *device));
   const auto link = CancelWith(*lease, caller);
   NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.Load(options));
-  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle, AddModel(*lease, *device, std::move(prepared),
-                                                         std::nullopt, start, std::move(count)));
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                         AddModel(*lease, *device, std::move(prepared), std::nullopt,
+                                  request.name(), start, std::move(count)));
   response.set_model(handle);
   return absl::OkStatus();
 }

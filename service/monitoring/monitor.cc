@@ -4,7 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <span>
+#include <vector>
 
+#include "service/monitoring/memory_ledger.h"
 #include "service/monitoring/processes.h"
 
 namespace nnhal::service {
@@ -66,6 +70,7 @@ void Encode(const Lease& lease, Response::Client& message) {
   message.set_account(AsText(lease.owner().account->name));
   message.set_pid(lease.owner().pid);
   message.set_program(lease.owner().program);
+  message.set_command_line(lease.owner().command_line);
   message.set_age_seconds(Seconds(BootClock::now() - lease.opened()).count());
   lease.ForEach<const Memory>([&](uint64_t /*handle*/, const Memory& pool) {
     message.set_pool_bytes(message.pool_bytes() + pool.size());
@@ -75,12 +80,45 @@ void Encode(const Lease& lease, Response::Client& message) {
 void Encode(uint64_t handle, const ServedModel& model, Response::Model& message) {
   constexpr const char* kPriorities[] = {"low", "medium", "high"};
   message.set_handle(handle);
+  message.set_name(model.name());
   message.set_device(model.meter().device().name());
   if (model.priority()) message.set_priority(kPriorities[static_cast<int>(*model.priority())]);
   message.set_signature(Text(OperandsText(model.interface().inputs), " -> ",
                              OperandsText(model.interface().outputs)));
   message.set_prepare_ms(Milliseconds(model.meter().prepare_time()).count());
   Encode(model.meter().Read(), *message.mutable_statistics());
+}
+
+// One client's models and their memory, at one moment.
+struct Holdings {
+  std::shared_ptr<const Lease> lease;
+  std::vector<Response::Model> listed;  // Of the first models.
+  std::vector<HeldMemory> memory;       // Of all.
+};
+
+// Only the clients that a viewer sees count as sharers, so it learns nothing of what others hold.
+void AddClients(std::vector<Holdings> clients, Response& report) {
+  MemoryLedger by_client;
+  MemoryLedger by_model;
+  for (const Holdings& client : clients) {
+    by_client.Add(client.memory);
+    for (const HeldMemory& model : client.memory) by_model.Add({&model, 1});
+  }
+  report.set_client_count(std::ssize(clients));
+  for (auto& [lease, listed, memory] : clients | std::views::take(kMostListed)) {
+    Response::Client& client = *report.add_clients();
+    Encode(*lease, client);
+    client.set_model_count(std::ssize(memory));
+    const MemoryLedger::Share all = by_client.ShareOf(memory);
+    client.set_own_bytes(all.own_bytes + client.pool_bytes());
+    client.set_shared_bytes(all.shared_bytes);
+    for (size_t i = 0; i < listed.size(); ++i) {
+      const MemoryLedger::Share share = by_model.ShareOf({&memory[i], 1});
+      listed[i].set_own_bytes(share.own_bytes);
+      listed[i].set_shared_bytes(share.shared_bytes);
+      *client.add_models() = std::move(listed[i]);
+    }
+  }
 }
 
 }  // namespace
@@ -115,21 +153,19 @@ Response Monitor::Report(const Peer& viewer) const {
 
   std::map<std::string, const Account*> accounts = {{viewer.account->name, viewer.account.get()}};
   std::map<const DeviceMeter*, RunCounts> own_runs;
+  std::vector<Holdings> clients;
   int listed_models = 0;
   for (const std::shared_ptr<const Lease>& lease : leases_.All()) {
     if (!shows_all && lease->owner() != viewer) continue;
     accounts.emplace(lease->owner().account->name, lease->owner().account.get());
-    report.set_client_count(report.client_count() + 1);
-    Response::Client unlisted;
-    Response::Client& client =
-        report.clients_size() < kMostListed ? *report.add_clients() : unlisted;
-    Encode(*lease, client);
+    Holdings& client = clients.emplace_back(Holdings{lease});
     lease->ForEach<const ServedModel>([&](uint64_t handle, const ServedModel& model) {
-      client.set_model_count(client.model_count() + 1);
-      if (listed_models++ < kMostListed) Encode(handle, model, *client.add_models());
+      client.memory.push_back(model.prepared().held_memory());
+      if (listed_models++ < kMostListed) Encode(handle, model, client.listed.emplace_back());
       if (!shows_all) own_runs[&model.meter().device()] += model.meter().Read();
     });
   }
+  AddClients(std::move(clients), report);
   for (const auto& [name, account] : accounts) {
     if (report.accounts_size() < kMostListed) Encode(*account, *report.add_accounts());
   }

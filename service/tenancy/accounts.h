@@ -50,6 +50,9 @@ struct Peer {
   // Of the process that made a Unix connection. They are only for people to read.
   pid_t pid = 0;
   std::string program;
+
+  // What a lease's owner has said of itself. It may hold secrets, so it is never logged.
+  std::string command_line;
 };
 
 // Thread-safe.

@@ -1,46 +1,50 @@
 #!/usr/bin/env python3
-"""Measures what a model costs besides its runs: preparing it, the daemon's memory, and batches.
+"""Measures what a model costs besides its runs: the first result, the daemon's memory, and batches.
 
-Preparing is set beside LiteRT's load and allocation, and memory beside the model's file plus its
-arena. A batch is timed only if the model lets its first axis vary.
+The time from the path to the first result is that of a fresh Python process, which must also
+connect and copy the file. A second client comes while the first holds the model. Memory is set
+beside the model's file plus its arena. A batch is timed only if the model lets its first axis vary.
 """
 
 import argparse
 import json
+import statistics
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from daemons import nnhald
+from daemons import Daemon, nnhald
 from known_models import Model, parse_with_models
+from python_client import litert_client, nnhal_client
 from runtimes import LiteRt, Nnhal, take_turns
 
 BATCH = 10
 SAMPLE = Path(__file__).resolve().parents[2] / "client/sample/digits.tflite"
 
 
-def preparing(ours: Nnhal, peer: LiteRt, rounds: int) -> list[str]:
-    load_times = []
+def first_results(
+    build: Path, daemon: Daemon, model: Model, threads: int, rounds: int
+) -> tuple[float, float, float]:
+    """Of a first client, a second one and LiteRT, in milliseconds."""
+    seconds = []
 
     def our_ms() -> float:
-        report = ours.bench(1)
-        load_times.append(report["load_ms"])
-        return float(report["prepare_ms"])
+        time.sleep(0.1)  # The daemon frees what the last clients held.
+        client = partial(nnhal_client, build, daemon.address, model.file, model.inputs)
+        with client() as first, client() as second:
+            seconds.append(second.first_result_ms)
+            return first.first_result_ms
 
     def their_ms() -> float:
-        start = time.perf_counter()
-        interpreter = peer.load()
-        elapsed = time.perf_counter() - start
-        del interpreter
-        return elapsed * 1000
+        with litert_client(threads, model.file, model.inputs) as client:
+            return client.first_result_ms
 
-    prepare, theirs = take_turns(rounds, our_ms, their_ms)
-    load = float(np.median(load_times))
-    ratios = [f"{ms / theirs:.2f}" for ms in (prepare, load + prepare)]
-    return [f"{load:.1f}", f"{prepare:.1f}", f"{theirs:.1f}", *ratios]
+    ours, theirs = take_turns(rounds, our_ms, their_ms)
+    return ours, statistics.median(seconds), theirs
 
 
 def memory(ours: Nnhal) -> list[str]:
@@ -74,23 +78,32 @@ def batching(ours: Nnhal, peer: LiteRt, rounds: int) -> str:
     return f"{times[1] / times[0]:.1f}"
 
 
-def measure(args: argparse.Namespace, model: Model, threads: int) -> list[str]:
+def measure(args: argparse.Namespace, model: Model, threads: int) -> tuple[float, list[str]]:
+    """The first result's time over LiteRT's, and a row of the table."""
     with nnhald(args.build, "--backend=cpu", f"--threads={threads}") as daemon:
         ours, peer = Nnhal(args.build, daemon, model.file, model.inputs), LiteRt(model, threads)
         held = memory(ours)
-        return [*preparing(ours, peer, args.rounds), *held, batching(ours, peer, args.rounds)]
+        times = first_results(args.build, daemon, model, threads, args.rounds)
+        ratio = times[0] / times[2]
+        row = [*(f"{ms:.1f}" for ms in times), f"{ratio:.2f}", *held]
+        return ratio, [*row, batching(ours, peer, args.rounds)]
 
 
 def main() -> int:
     args, models = parse_with_models(argparse.ArgumentParser(description=__doc__))
-    headings = ["Model", "Threads", "Load (ms)", "Prepare (ms)", "LiteRT (ms)", "Ratio"]
-    headings += ["With the load", "Growth (MB)", "File and arena (MB)", "Ratio"]
-    headings += [f"Batch of {BATCH} over 1"]
+    headings = ["Model", "Threads", "First result (ms)", "Second client (ms)", "LiteRT (ms)"]
+    headings += ["Ratio", "Growth (MB)", "File and arena (MB)", "Ratio", f"Batch of {BATCH} over 1"]
     print(f"| {' | '.join(headings)} |\n|---|" + "--:|" * (len(headings) - 1))
+    ratios: dict[int, list[float]] = {threads: [] for threads in args.threads}
     for model in models:
         for threads in args.threads:
-            row = [model.name, str(threads), *measure(args, model, threads)]
-            print(f"| {' | '.join(row)} |", flush=True)
+            ratio, row = measure(args, model, threads)
+            ratios[threads].append(ratio)
+            print(f"| {' | '.join([model.name, str(threads), *row])} |", flush=True)
+    print()
+    for threads, each in ratios.items():
+        mean = statistics.geometric_mean(each)
+        print(f"Threads: {threads}. First result over LiteRT's, as a geometric mean: {mean:.2f}")
     return 0
 
 

@@ -79,7 +79,10 @@ def test_it_shows_a_client_and_then_forgets_it(target):
     assert (client["pid"], client["program"]) == (pid, ODD_NAME)
     assert client["peer"] == account["name"] == f"user:{os.geteuid()}"
     assert 0 < client["pool_bytes"] <= account["quotas"]["memory"]["used"]
+    assert client["command_line"].endswith(f"{ODD_NAME} bench {MODEL} --device=cpu --runs=10000000")
+    assert client["own_bytes"] > client["pool_bytes"] and client["shared_bytes"] == 0
     [model] = client["models"]
+    assert model["name"] == str(MODEL) and f"  {MODEL}\n" in text and model["own_bytes"] > 0
     assert (model["device"], model["priority"], model["failures"]) == ("cpu", "medium", 0)
     assert "[1, 28, 28, 1]" in model["signature"] and 0 < model["median_us"] <= model["p99_us"]
     assert str(pid) in text and r"\x1b[2J" in text and "\x1b" not in text
@@ -128,6 +131,16 @@ def test_a_remote_client_sees_only_its_own(logging_daemon, monkeypatch):
         monkeypatch.setenv("NNHAL_ALLOW_PLAIN_TCP", "1")
         daemon = status()
     assert (daemon["clients"], daemon["accounts"][0]["name"]) == ([], "address:127.0.0.1")
+
+
+def test_a_remote_daemon_learns_no_arguments(logging_daemon, monkeypatch):
+    with logging_daemon("--listen=127.0.0.1:0", "--allow-plain-tcp", "--log-level=debug") as log:
+        wait_until(lambda: "127.0.0.1" in "".join(log()), "it names the port")
+        monkeypatch.setenv("NNHAL_TARGET", re.search(r"127.0.0.1:\d+", "".join(log()))[0])
+        monkeypatch.setenv("NNHAL_ALLOW_PLAIN_TCP", "1")
+        with busy():
+            [client] = status()["clients"]
+    assert (client["command_line"], client["models"][0]["name"]) == ("nnhal", str(MODEL))
 
 
 def test_metrics(logging_daemon):
@@ -179,7 +192,7 @@ def test_the_json_log(logging_daemon, monkeypatch):
     with logging_daemon(*flags) as log:
         assert classify(oddly_named_nnhal()) == 1
     lines = {line["message"]: line for line in map(json.loads, log())}
-    assert lines["client arrived"]["program"] == ODD_NAME
+    assert lines["client arrived"]["program"] == ODD_NAME and PICTURE.name not in "".join(log())
     assert lines["client left"]["client"] == lines["client arrived"]["client"]
     assert lines["stopping"]["level"] == "info"
     age = datetime.now(UTC) - datetime.fromisoformat(lines["stopping"]["time"])

@@ -1,17 +1,14 @@
 #include "client/import/common/files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
+#include <fstream>
 #include <ostream>
+#include <sstream>
 
 #include "hal/base/status.h"
-#include "hal/base/unique_fd.h"
-#include "hal/limits.h"
 
 namespace nnhal {
 namespace {
@@ -73,12 +70,9 @@ bool IsOnnx(std::string_view contents) {
          "\x12\x1a\x22\x28\x32\x3a\x42"sv.find(contents[2]) != std::string_view::npos;
 }
 
-struct OpenFile {
-  UniqueFd fd;
-  int64_t size = 0;  // 0 for a pipe.
-};
+}  // namespace
 
-absl::StatusOr<OpenFile> Open(const std::string& path) {
+absl::StatusOr<OpenFile> OpenForReading(const std::string& path) {
   UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   struct stat file = {};
   if (!fd.valid() || fstat(fd.get(), &file) != 0) return SystemError("cannot open it");
@@ -109,35 +103,24 @@ absl::StatusOr<std::string> ReadAll(const OpenFile& file, int64_t limit) {
   return OverLimit("the file is above the limit of ", limit, " bytes");
 }
 
-// The kernel fills the pages as it makes them, which takes a third of the time of faulting them in.
-// Null if the file is not of a kind or a size for that.
-std::shared_ptr<const Memory> CopyInKernel(const OpenFile& file) {
-  if (file.size == 0 || file.size > kMaxPoolBytes) return nullptr;
-  UniqueFd pool(memfd_create("nnhal-model", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  for (off_t offset = 0; offset < file.size;) {
-    if (sendfile(pool.get(), file.fd.get(), &offset, file.size - offset) <= 0) return nullptr;
-  }
-  // Before Linux 6.7, F_SEAL_WRITE would forbid even a mapping that only reads.
-  if (fcntl(pool.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE) != 0) {
-    return nullptr;
-  }
-  return Memory::MapShared(std::move(pool), 0, file.size, PROT_READ).value_or(nullptr);
-}
-
-}  // namespace
-
 absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit) {
-  NNHAL_ASSIGN_OR_RETURN(const OpenFile file, Open(path));
+  NNHAL_ASSIGN_OR_RETURN(const OpenFile file, OpenForReading(path));
   return ReadAll(file, limit);
 }
 
-absl::StatusOr<std::shared_ptr<const Memory>> ReadFileIntoPool(const std::string& path) {
-  NNHAL_ASSIGN_OR_RETURN(const OpenFile file, Open(path));
-  if (std::shared_ptr<const Memory> pool = CopyInKernel(file)) return pool;
-  NNHAL_ASSIGN_OR_RETURN(const std::string contents, ReadAll(file, kMaxPoolBytes));
-  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> pool, Memory::CreateShared(std::ssize(contents)));
-  std::memcpy(pool->data(), contents.data(), contents.size());
-  return pool;
+std::string MappedFileAt(const void* address) {
+  const auto wanted = reinterpret_cast<uintptr_t>(address);
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+    char dash = 0;
+    std::istringstream(line) >> std::hex >> begin >> dash >> end;
+    if (wanted < begin || wanted >= end) continue;
+    const size_t path = line.find('/');
+    return path != std::string::npos ? line.substr(path) : "";
+  }
+  return "";
 }
 
 FileFormat IdentifyFile(std::string_view contents) {

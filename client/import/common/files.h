@@ -3,12 +3,11 @@
 
 #include <cstdint>
 #include <iosfwd>
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "hal/base/memory.h"
+#include "hal/base/unique_fd.h"
 
 namespace nnhal {
 
@@ -16,8 +15,16 @@ namespace nnhal {
 // not the path.
 absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit);
 
-// The same in read-only shared memory, which a daemon can use as it is.
-absl::StatusOr<std::shared_ptr<const Memory>> ReadFileIntoPool(const std::string& path);
+// The two halves of that.
+struct OpenFile {
+  UniqueFd fd;
+  int64_t size = 0;  // 0 for a pipe.
+};
+absl::StatusOr<OpenFile> OpenForReading(const std::string& path);
+absl::StatusOr<std::string> ReadAll(const OpenFile& file, int64_t limit);
+
+// The path of the file that this process has mapped at `address`. Empty if there is none.
+std::string MappedFileAt(const void* address);
 
 // The formats that nnhal reads, and those that are often given to it by mistake.
 enum class FileFormat {

@@ -5,7 +5,6 @@
 
 #include "client/import/common/shape_inference.h"
 #include "client/import/tflite/tensors.h"
-#include "client/plan/model_digest.h"
 #include "client/transport/log.h"
 #include "hal/base/status.h"
 #include "hal/validation/model_origin.h"
@@ -127,7 +126,7 @@ absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
     outline.emplace(*lowered).pools.clear();
   }
   CompileOptions options = settings_->compile;
-  if (settings_->cache_folder) options.cache = {*settings_->cache_folder, ModelDigest(lowered)};
+  if (settings_->cache_folder) options.cache = {.path = *settings_->cache_folder};
   const auto origin = std::make_shared<const ModelOrigin>(ModelOrigin{graph_->name, lower});
   NNHAL_ASSIGN_OR_RETURN(CompiledModel model,
                          settings_->client->Compile(lowered.WithOrigin(origin), options));

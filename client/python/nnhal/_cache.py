@@ -1,4 +1,4 @@
-"""The folder in which compiled models are kept by default."""
+"""The folder in which the slow work of compiling is kept by default."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 LIMIT_BYTES = 2 << 30
-_CACHE_FILE = re.compile(r"([0-9a-f]{64})\.(model|data)\d+")
+_CACHE_FILE = re.compile(r"[0-9a-f]{64}\.(model|data)\d+")
 
 
 def default_folder() -> Path | None:
@@ -18,20 +18,24 @@ def default_folder() -> Path | None:
 
 
 def trim(folder: Path) -> None:
-    """Removes the models that were used longest ago, until the rest are within the limit."""
-    models: dict[str, dict[Path, os.stat_result]] = {}
+    """Removes the files that were used longest ago, until the rest are within the limit."""
     # Another process may be doing the same, and a cache that is out of reach is no error.
     with contextlib.suppress(OSError):
-        for path in folder.iterdir():
-            if match := _CACHE_FILE.fullmatch(path.name):
-                models.setdefault(match[1], {})[path] = path.stat()
+        paths = [path for path in folder.iterdir() if _CACHE_FILE.fullmatch(path.name)]
+        # Version 1 kept a model's weights in a data file. Neither of its files is read any more.
+        outdated = {path.stem for path in paths if path.suffix.startswith(".data")}
+        stats = {}
+        for path in paths:
+            if path.stem in outdated:
+                path.unlink(missing_ok=True)
+            else:
+                stats[path] = path.stat()
 
-        def last_use(files: dict[Path, os.stat_result]) -> int:
-            return max(max(stat.st_atime_ns, stat.st_mtime_ns) for stat in files.values())
+        def last_use(path: Path) -> int:
+            return max(stats[path].st_atime_ns, stats[path].st_mtime_ns)
 
         total = 0
-        for age, files in enumerate(sorted(models.values(), key=last_use, reverse=True)):
-            total += sum(stat.st_size for stat in files.values())
+        for age, path in enumerate(sorted(stats, key=last_use, reverse=True)):
+            total += stats[path].st_size
             if age > 0 and total > LIMIT_BYTES:
-                for path in files:
-                    path.unlink(missing_ok=True)
+                path.unlink(missing_ok=True)

@@ -7,6 +7,7 @@
 
 #include "client/transport/log.h"
 #include "client/transport/remote/remote_model.h"
+#include "hal/validation/model_origin.h"
 #include "proto/features.h"
 #include "proto/general_tensors.h"
 
@@ -80,6 +81,18 @@ LastingHandle::Remake Allocator(const std::string& device, const ValidatedAlloca
   };
 }
 
+LastingHandle::Remake Preparer(const std::string& device, ModelLoader load,
+                               const PrepareOptions& first) {
+  const PrepareOptions lasting = {.preference = first.preference,
+                                  .priority = first.priority,
+                                  .hints = first.hints,
+                                  .name = first.name};
+  return [=, load = std::move(load)](Connection& connection) -> absl::StatusOr<Handle> {
+    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, load());
+    return connection.PrepareModel(device, *model, lasting);
+  };
+}
+
 // An older daemon would call a newer operation or type invalid.
 absl::Status CheckKnowsModel(const Connection& connection, const Model& model) {
   if (!connection.Offers(features::kGeneralTensors)) {
@@ -121,13 +134,11 @@ class RemoteDevice final : public Device {
     NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
     NNHAL_ASSIGN_OR_RETURN(auto connection, link_->Current());
     NNHAL_RETURN_IF_ERROR(CheckKnowsModel(*connection, *model));
-    NNHAL_ASSIGN_OR_RETURN(const Handle handle, LoadOrPrepare(*connection, *model, options));
-    const PrepareOptions lasting = {
-        .preference = options.preference, .priority = options.priority, .hints = options.hints};
+    PrepareOptions named = options;
+    if (named.name.empty()) named.name = NameOf(model);
+    NNHAL_ASSIGN_OR_RETURN(const Handle handle, LoadOrPrepare(*connection, *model, named));
     return std::make_shared<RemoteModel>(*model.interface(), link_, std::move(connection), handle,
-                                         [model, lasting, name = info_.name](Connection& again) {
-                                           return again.PrepareModel(name, *model, lasting);
-                                         });
+                                         Preparer(info_.name, LoaderOf(model), named));
   }
 
   absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(
@@ -147,8 +158,10 @@ class RemoteDevice final : public Device {
 
  private:
   absl::StatusOr<Handle> LoadOrPrepare(Connection& connection, const Model& model,
-                                       const PrepareOptions& options) const {
-    if (options.cache && connection.IsLocal() && connection.Offers(features::kCache)) {
+                                       PrepareOptions options) const {
+    if (options.cache && options.cache->work_only) {
+      if (!connection.Offers(features::kSavedWork)) options.cache.reset();
+    } else if (options.cache && connection.IsLocal() && connection.Offers(features::kCache)) {
       absl::StatusOr<Handle> loaded = connection.PrepareModelFromCache(
           info_.name, *options.cache, options.deadline, options.name);
       LogIfAsked(info_.name, loaded.ok() ? ": loaded from the cache" : ": compiling anew: ",

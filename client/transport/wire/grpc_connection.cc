@@ -5,6 +5,7 @@
 #include <list>
 #include <utility>
 
+#include "client/transport/command_line.h"
 #include "client/transport/fork_guard.h"
 #include "client/transport/wire/pool_transfer.h"
 #include "client/transport/wire/ring_client.h"
@@ -47,7 +48,10 @@ class GrpcConnection final : public Connection,
     for (const v1::DeviceInfo& device : daemon_facts_.devices()) {
       devices_.push_back(proto::Decode(device));
     }
-    NNHAL_ASSIGN_OR_RETURN(const auto opened, channel_->Call(v1::OpenLeaseRequest(), kQuick));
+    v1::OpenLeaseRequest open;
+    // Arguments may hold secrets. This machine's users can read them anyway, but no other's.
+    if (Offers(features::kNames)) open.set_command_line(IsLocal() ? CommandLine() : ProgramName());
+    NNHAL_ASSIGN_OR_RETURN(const auto opened, channel_->Call(open, kQuick));
     lease_ = opened.lease();
     pools_.emplace(shared_from_this(), *channel_, lease_);
     absl::Status held = IsLocal() ? companion_->HoldLease(lease_) : channel_->HoldLease(lease_);
@@ -85,7 +89,7 @@ class GrpcConnection final : public Connection,
       const std::string& device, const Model& model) override {
     auto request = InLease<v1::GetSupportedOperationsRequest>();
     request.set_device(device);
-    NNHAL_RETURN_IF_ERROR(pools_->Encode(model, *request.mutable_model()));
+    NNHAL_ASSIGN_OR_RETURN(const PoolLoans loans, pools_->Encode(model, *request.mutable_model()));
     NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request));
     if (response.operations_size() != std::ssize(model.main.operations)) {
       return GeneralFailure("the daemon judged ", response.operations_size(), " of ",
@@ -103,7 +107,7 @@ class GrpcConnection final : public Connection,
     auto request = InLease<v1::PrepareModelRequest>();
     request.set_device(device);
     if (Offers(features::kNames)) request.set_name(options.name);
-    NNHAL_RETURN_IF_ERROR(pools_->Encode(model, *request.mutable_model()));
+    NNHAL_ASSIGN_OR_RETURN(const PoolLoans loans, pools_->Encode(model, *request.mutable_model()));
     std::list<OwnedHandle> files;
     if (options.cache && !Encode(*options.cache, files, *request.mutable_cache()).ok()) {
       request.clear_cache();
@@ -324,6 +328,7 @@ class GrpcConnection final : public Connection,
   absl::Status Encode(const CacheFiles& cache, std::list<OwnedHandle>& owned,
                       v1::CacheFiles& message) {
     message.set_token(cache.token);
+    message.set_work_only(cache.work_only);
     v1::HandoverRequest request;
     request.mutable_add_file();
     for (const auto& [files, handles] : {std::pair(&cache.model, message.mutable_model()),

@@ -12,8 +12,19 @@ namespace {
 // Up to here, one message is faster than the three calls that a mirror takes.
 constexpr int64_t kMostInlineBytes = 2 << 20;
 
-// Releases a pool's handle when the pool goes, if the connection is still there.
-class RemotePool {
+template <typename Message>
+Message Locate(const std::string& lease, Handle mirror, int64_t offset) {
+  Message where;
+  where.set_lease(lease);
+  where.set_pool(mirror);
+  where.set_offset(offset);
+  return where;
+}
+
+}  // namespace
+
+// Releases a pool's handle when it goes, if the connection is still there.
+class PoolTransfer::RemotePool {
  public:
   RemotePool(std::weak_ptr<Connection> connection, Handle handle)
       : connection_(std::move(connection)), handle_(handle) {}
@@ -30,44 +41,55 @@ class RemotePool {
   const Handle handle_;
 };
 
-template <typename Message>
-Message Locate(const std::string& lease, Handle mirror, int64_t offset) {
-  Message where;
-  where.set_lease(lease);
-  where.set_pool(mirror);
-  where.set_offset(offset);
-  return where;
+absl::StatusOr<std::unique_ptr<PoolTransfer::RemotePool>> PoolTransfer::CreateRemote(
+    const Memory& pool) {
+  if (CanShare(pool)) {
+    NNHAL_ASSIGN_OR_RETURN(
+        const Handle shared,
+        connection_.HandOver(pool.fd(), pool.file_offset(), pool.size(), pool.protection()));
+    return std::make_unique<RemotePool>(owner_, shared);
+  }
+  v1::CreatePoolRequest request;
+  request.set_lease(lease_);
+  request.set_size(pool.size());
+  NNHAL_ASSIGN_OR_RETURN(const auto mirror, channel_.Call(request));
+  return std::make_unique<RemotePool>(owner_, mirror.pool());
 }
-
-}  // namespace
 
 absl::StatusOr<Handle> PoolTransfer::HandleOf(const Memory& pool) {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
-  const auto create = [&]() -> absl::StatusOr<std::unique_ptr<RemotePool>> {
-    if (CanShare(pool)) {
-      NNHAL_ASSIGN_OR_RETURN(
-          const Handle shared,
-          connection_.HandOver(pool.fd(), pool.file_offset(), pool.size(), pool.protection()));
-      return std::make_unique<RemotePool>(owner_, shared);
-    }
-    v1::CreatePoolRequest request;
-    request.set_lease(lease_);
-    request.set_size(pool.size());
-    NNHAL_ASSIGN_OR_RETURN(const auto mirror, channel_.Call(request));
-    return std::make_unique<RemotePool>(owner_, mirror.pool());
-  };
-  NNHAL_ASSIGN_OR_RETURN(const RemotePool* remote, pool.Attach<RemotePool>(key_, create));
+  NNHAL_ASSIGN_OR_RETURN(const RemotePool* remote,
+                         pool.Attach<RemotePool>(key_, [&] { return CreateRemote(pool); }));
   return remote->handle();
 }
 
-absl::Status PoolTransfer::Upload(const Memory& pool, std::span<const std::byte> bytes) {
-  if (CanShare(pool)) return absl::OkStatus();
+// The caller holds the loan.
+absl::StatusOr<Handle> PoolTransfer::Lend(const Memory& pool) {
+  const auto send = [&]() -> absl::StatusOr<std::unique_ptr<RemotePool>> {
+    NNHAL_ASSIGN_OR_RETURN(std::unique_ptr<RemotePool> remote, CreateRemote(pool));
+    if (!CanShare(pool)) {
+      NNHAL_RETURN_IF_ERROR(Write(pool, remote->handle(), std::span(pool.data(), pool.size())));
+    }
+    return remote;
+  };
+  NNHAL_ASSIGN_OR_RETURN(const RemotePool* remote,
+                         PoolLoan::Of(pool)->Attach<RemotePool>(key_, send));
+  return remote->handle();
+}
+
+absl::Status PoolTransfer::Write(const Memory& pool, Handle mirror,
+                                 std::span<const std::byte> bytes) {
   if (!pool.readable()) return InvalidArgument("the memory is not readable");
-  NNHAL_ASSIGN_OR_RETURN(const Handle mirror, HandleOf(pool));
   CpuAccess access;
   NNHAL_RETURN_IF_ERROR(access.Add(pool));
   return channel_.WritePool(
       Locate<v1::WritePoolRequest>(lease_, mirror, bytes.data() - pool.data()), bytes);
+}
+
+absl::Status PoolTransfer::Upload(const Memory& pool, std::span<const std::byte> bytes) {
+  if (CanShare(pool)) return absl::OkStatus();
+  NNHAL_ASSIGN_OR_RETURN(const Handle mirror, HandleOf(pool));
+  return Write(pool, mirror, bytes);
 }
 
 absl::Status PoolTransfer::Download(const Memory& pool, std::span<std::byte> bytes) {
@@ -80,7 +102,9 @@ absl::Status PoolTransfer::Download(const Memory& pool, std::span<std::byte> byt
                            bytes);
 }
 
-proto::HandleSource PoolTransfer::HandlesFor(std::span<const RequestPool> pools) {
+proto::HandleSource PoolTransfer::HandlesFor(
+    std::span<const RequestPool> pools,
+    absl::StatusOr<Handle> (PoolTransfer::*handle_of)(const Memory&)) {
   int64_t unshared_bytes = 0;
   for (const auto& [memory, buffer] : pools) {
     if (memory != nullptr && !CanShare(*memory)) unshared_bytes += memory->size();
@@ -89,7 +113,7 @@ proto::HandleSource PoolTransfer::HandlesFor(std::span<const RequestPool> pools)
   const bool is_large = unshared_bytes > kMostInlineBytes;
   return {[=, this](const Memory& pool) -> absl::StatusOr<Handle> {
             if (CanShare(pool) || (can_mirror && (is_large || pool.is_dma_buf()))) {
-              return HandleOf(pool);
+              return (this->*handle_of)(pool);
             }
             return 0;
           },
@@ -100,15 +124,12 @@ proto::HandleSource PoolTransfer::HandlesFor(std::span<const RequestPool> pools)
           }};
 }
 
-absl::Status PoolTransfer::Encode(const Model& model, v1::Model& message) {
+absl::StatusOr<PoolLoans> PoolTransfer::Encode(const Model& model, v1::Model& message) {
+  NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  PoolLoans loans = LendPools(model);
   const std::vector<RequestPool> pools(model.pools.begin(), model.pools.end());
-  NNHAL_RETURN_IF_ERROR(proto::Encode(model, HandlesFor(pools), message));
-  for (int i = 0; i < message.pools_size(); ++i) {
-    if (!message.pools(i).has_handle()) continue;
-    const Memory& pool = *model.pools[i];
-    NNHAL_RETURN_IF_ERROR(Upload(pool, std::span(pool.data(), pool.size())), "pool ", i);
-  }
-  return absl::OkStatus();
+  NNHAL_RETURN_IF_ERROR(proto::Encode(model, HandlesFor(pools, &PoolTransfer::Lend), message));
+  return loans;
 }
 
 absl::Status PoolTransfer::Encode(const Request& request, v1::Request& message) {
@@ -117,7 +138,8 @@ absl::Status PoolTransfer::Encode(const Request& request, v1::Request& message) 
     return Unsupported("the daemon is too old for ", *found, ": it lacks the feature ",
                        features::kGeneralTensors);
   }
-  NNHAL_RETURN_IF_ERROR(proto::Encode(request, HandlesFor(request.pools), message));
+  NNHAL_RETURN_IF_ERROR(
+      proto::Encode(request, HandlesFor(request.pools, &PoolTransfer::HandleOf), message));
   for (size_t i = 0; i < request.inputs.size(); ++i) {
     // One that is out of place is for the daemon to refuse.
     const DataLocation& at = request.inputs[i].location;

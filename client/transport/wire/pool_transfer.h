@@ -4,6 +4,7 @@
 #include <string>
 
 #include "client/transport/connection.h"
+#include "client/transport/pool_loan.h"
 #include "client/transport/wire/channel.h"
 #include "proto/model_codec.h"
 
@@ -26,8 +27,8 @@ class PoolTransfer {
   absl::Status Upload(const Memory& pool, std::span<const std::byte> bytes);
   absl::Status Download(const Memory& pool, std::span<std::byte> bytes);
 
-  // These upload what the daemon will read.
-  absl::Status Encode(const Model& model, v1::Model& message);
+  // These upload what the daemon will read. A model's message is good while the result is held.
+  absl::StatusOr<PoolLoans> Encode(const Model& model, v1::Model& message);
   absl::Status Encode(const Request& request, v1::Request& message);
 
   // Downloads the outputs that lie in mirrors.
@@ -35,7 +36,15 @@ class PoolTransfer {
                             const v1::ExecuteResponse& response);
 
  private:
-  proto::HandleSource HandlesFor(std::span<const RequestPool> pools);
+  class RemotePool;
+
+  absl::StatusOr<std::unique_ptr<RemotePool>> CreateRemote(const Memory& pool);
+  absl::Status Write(const Memory& pool, Handle mirror, std::span<const std::byte> bytes);
+  absl::StatusOr<Handle> Lend(const Memory& pool);
+
+  // `handle_of` is for the pools that do not go inside the message.
+  proto::HandleSource HandlesFor(std::span<const RequestPool> pools,
+                                 absl::StatusOr<Handle> (PoolTransfer::*handle_of)(const Memory&));
 
   Connection& connection_;
   const std::weak_ptr<Connection> owner_;

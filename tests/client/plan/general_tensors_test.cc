@@ -1,5 +1,4 @@
 // Int64, rank 0 and empty tensors between the steps of a plan.
-#include "client/plan/model_digest.h"
 #include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 #include "tests/client/plan/fixture.h"
@@ -114,32 +113,6 @@ TEST_F(PlanTest, AnInterpretedLoopCarriesRankZeroAndEmptyValues) {
   ASSERT_EQ(Layout(model), "loop cpu jump a jump");
   EXPECT_THAT(RunOn(*Prepare(model), {{5e9}}).value(),
               ElementsAre(ElementsAre(0x1p33), ElementsAre()));
-}
-
-TEST(ModelDigestTest, SeesEveryFieldOfAGeneralTensor) {
-  std::set<std::string> digests;
-  OperandInfo named = Float32Tensor({0});
-  for (const char* name : {"batch", "length"}) {
-    named.size_names = {name};
-    digests.insert(ModelDigest(GeneralAddThenMul(named)));
-  }
-  for (const OperandInfo& input : {Float32Tensor({0}), Float32Tensor({}).WithExactShape({0})}) {
-    Model model = *GeneralAddThenMul(Float32Tensor({0}));
-    static_cast<OperandInfo&>(model.main.operands[0]) = input;
-    digests.insert(ModelDigest(ValidateModel(model).value()));
-  }
-  for (const ChannelQuantization& channels :
-       {ChannelQuantization{{1, 2}, 0, {}, 2}, ChannelQuantization{{1, 2}, 0, {}, 3},
-        ChannelQuantization{{1, 2}, 0, {1, 0}, 2}}) {
-    ModelBuilder b;
-    const OperandId weights = b.Constant<int8_t>(
-        {.type = OperandType::kTensorInt8, .dimensions = {4}, .extra_params = channels},
-        {1, 2, 3, 4});
-    const OperandId real = b.Apply(General(kDequantize), {weights}, Float32Tensor({4}));
-    b.Output(b.Apply(kAdd, {b.Input(Float32Tensor({4})), real, kPlain}));
-    digests.insert(ModelDigest(b.Build().value()));
-  }
-  EXPECT_EQ(digests.size(), 7);
 }
 
 }  // namespace

@@ -14,12 +14,16 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using enum OperandLifetime;
 
-std::vector<OperandLifetime> Lifetimes(const PlanStep& step) {
+std::vector<OperandLifetime> Lifetimes(const ValidatedModel& model) {
   std::vector<OperandLifetime> lifetimes;
-  for (const Operand& operand : step.model->model->main.operands) {
+  for (const Operand& operand : model->main.operands) {
     lifetimes.push_back(operand.lifetime);
   }
   return lifetimes;
+}
+
+ValidatedModel ModelOf(const ValidatedModel& source, const Plan& plan, size_t step) {
+  return ModelOfStep(source, plan, kMainSubgraph, step).value().model;
 }
 
 TEST_F(PlanTest, TheBetterOfTwoCapableDevicesGetsTheModelUnchanged) {
@@ -28,7 +32,7 @@ TEST_F(PlanTest, TheBetterOfTwoCapableDevicesGetsTheModelUnchanged) {
   Add("as_good", 0.25);
   const ValidatedModel model = AddThenMul();
   EXPECT_TRUE(RunsAs("simple best", model, {{1, 2}}));
-  EXPECT_EQ(Make(model).value()->main().steps[0].model->model.shared(), model.shared());
+  EXPECT_EQ(ModelOf(model, *Make(model).value(), 0).shared(), model.shared());
 }
 
 TEST_F(PlanTest, TheCpuWinsATieWithoutAQuery) {
@@ -46,18 +50,20 @@ TEST_F(PlanTest, EachOfTwoOperationsGetsAModelOfItsOwn) {
   const auto plan = Make(model).value();
   const PlanStep& add = plan->main().steps[0];
   const PlanStep& mul = plan->main().steps[1];
+  const ValidatedModel adding = ModelOf(model, *plan, 0);
+  const ValidatedModel multiplying = ModelOf(model, *plan, 1);
   const int32_t x = model->main.inputs[0];
   const int32_t sum = model->main.operations[0].outputs[0];
   EXPECT_THAT(add.inputs, ElementsAre(x));
   EXPECT_THAT(add.outputs, ElementsAre(sum));
-  EXPECT_THAT(Lifetimes(add), ElementsAre(kSubgraphInput, kConstantCopy, kSubgraphOutput));
-  EXPECT_THAT(add.model->model->main.operations[0].inputs, ElementsAre(0, 0, 1));
+  EXPECT_THAT(Lifetimes(adding), ElementsAre(kSubgraphInput, kConstantCopy, kSubgraphOutput));
+  EXPECT_THAT(adding->main.operations[0].inputs, ElementsAre(0, 0, 1));
   EXPECT_THAT(mul.inputs, ElementsAre(x, sum));
   EXPECT_EQ(mul.outputs, model->main.outputs);
-  EXPECT_THAT(Lifetimes(mul),
+  EXPECT_THAT(Lifetimes(multiplying),
               ElementsAre(kSubgraphInput, kSubgraphInput, kConstantCopy, kSubgraphOutput));
-  EXPECT_THAT(mul.model->model->main.inputs, ElementsAre(1, 0));
-  EXPECT_TRUE(mul.model->model->relax_float32_to_float16);
+  EXPECT_THAT(multiplying->main.inputs, ElementsAre(1, 0));
+  EXPECT_TRUE(multiplying->relax_float32_to_float16);
 }
 
 TEST_F(PlanTest, ADeviceComesBackAfterTheCpuAndSharesThePoolOfConstants) {
@@ -70,8 +76,8 @@ TEST_F(PlanTest, ADeviceComesBackAfterTheCpuAndSharesThePoolOfConstants) {
   const ValidatedModel model = b.Build().value();
   ASSERT_TRUE(RunsAs("a cpu a", model, {Numbers(100, 2)}));
   const auto plan = Make(model).value();
-  EXPECT_EQ(plan->main().steps[2].model->model->pools, model->pools);
-  EXPECT_THAT(plan->main().steps[1].model->model->pools, ElementsAre());
+  EXPECT_EQ(ModelOf(model, *plan, 2)->pools, model->pools);
+  EXPECT_THAT(ModelOf(model, *plan, 1)->pools, ElementsAre());
 }
 
 TEST_F(PlanTest, ArgumentsOfAStepComeInOrderOfTheirKind) {
@@ -272,6 +278,7 @@ class TokenTest : public PlanTest {
   std::vector<std::string> Tokens(const ValidatedModel& model) {
     std::vector<std::string> tokens;
     device.stated.model_cache_files = 1;
+    device.stated.saves_work = true;
     device.on_prepare = [&](const std::string& token) { tokens.push_back(token); };
     EXPECT_EQ(Make(model).status(), absl::OkStatus());
     return tokens;
@@ -310,6 +317,26 @@ TEST_F(TokenTest, DependOnAllThatACompilationDoes) {
   const std::vector<std::string> of_branches = Tokens(Branching());
   ASSERT_EQ(of_branches.size(), 2);
   EXPECT_NE(of_branches[0], of_branches[1]);
+}
+
+TEST_F(TokenTest, WithoutOneTheModelsOutlineTellsModelsApart) {
+  options.cache = {.path = folder};
+  EXPECT_EQ(Tokens(AddThenMul()), Tokens(AddThenMul()));
+  EXPECT_NE(Tokens(AddThenMul()), Tokens(AddThenMul(Float32Tensor({3}))));
+  EXPECT_NE(Tokens(AddThenMul()), Tokens(AddThenMul(Float32Tensor({2}), /*relaxed=*/true)));
+  EXPECT_TRUE(std::filesystem::is_empty(folder));  // This device has saved nothing.
+}
+
+TEST_F(TokenTest, AFolderThatCannotBeMadeIsNoError) {
+  options.cache = {"/dev/null/below a file", "mine"};
+  EXPECT_THAT(Tokens(AddThenMul()), ElementsAre(""));
+}
+
+TEST_F(TokenTest, ADeviceWithNoWorkToSaveLeavesTheFolderAlone) {
+  options.cache = {folder, "mine"};
+  device.stated.model_cache_files = 1;
+  ASSERT_EQ(Layout(AddThenMul()), "simple a");
+  EXPECT_FALSE(std::filesystem::exists(folder));
 }
 
 class WeighingTest : public PlanTest {

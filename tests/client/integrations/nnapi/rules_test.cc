@@ -138,7 +138,7 @@ TEST_F(NnapiTest, ACompilationIsConfiguredBeforeFinishAndUsedAfter) {
   EXPECT_RESULT(BAD_STATE, Burst_create(compilation, &burst));
   EXPECT_RESULT(BAD_STATE, Compilation_getPreferredMemoryPaddingForInput(compilation, 0, &bytes));
   EXPECT_WORKS(Compilation_finish(compilation));
-  EXPECT_FALSE(std::filesystem::is_empty(cache));
+  EXPECT_FALSE(std::filesystem::exists(cache));  // This device has no work to save.
   EXPECT_RESULT(BAD_STATE, Compilation_finish(compilation));
   EXPECT_RESULT(BAD_STATE, Compilation_setPreference(compilation, 0));
   EXPECT_RESULT(BAD_STATE, Compilation_setCaching(compilation, cache.c_str(), token));
