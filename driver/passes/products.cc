@@ -22,10 +22,12 @@ size_t CountStridedInputs(Op op) {
   return op == Op::kTranspose || op == Op::kRotary ? 1 : 0;
 }
 
-// Whether packed weights can be set beside others without shifting their bits.
-bool HasWholeBytes(const Tensor& weights, const MatMulParameters& product) {
+// Their bits must need no shifting. And one scale must not become more bytes of scales and zero
+// points than the weights have, which no budget would count.
+bool CanJoinCompressed(const Tensor& weights, const MatMulParameters& product) {
+  const int64_t width = BitWidth(weights.element);
   const int64_t stretch = product.transpose_b ? weights.element_count() : product.columns;
-  return stretch * BitWidth(weights.element) % 8 == 0;
+  return stretch * width % 8 == 0 && (weights.scale() == 0 || product.depth * width >= 64);
 }
 
 int32_t BlockSizeOf(const Tensor& weights) {
@@ -114,7 +116,8 @@ class ProductJoiner {
                                  rewriter_.tensor(id).IsPlain(output.element));
     };
     return IsFloat(output.element) && rewriter_.tensor(node.inputs[0]).IsPlain(output.element) &&
-           (is_compressed ? HasWholeBytes(weights, product) : is_plain_constant(node.inputs[1])) &&
+           (is_compressed ? CanJoinCompressed(weights, product)
+                          : is_plain_constant(node.inputs[1])) &&
            is_plain_constant(BiasOf(node)) && reads_of_bytes_.at(weights.constant.get()) == 1 &&
            node.activation == Activation::kNone && !product.transpose_a &&
            weights.element_count() == product.depth * product.columns && output.rank() > 0 &&

@@ -82,6 +82,7 @@ TEST(JoinProductsTest, CompressedWeightsStayCompressed) {
   }
   EXPECT_EQ(count_products(kProjections, {kInt2, 4}), 1);
   EXPECT_EQ(count_products(by_steps, {kInt2, 4}), 2);  // A row of the values ends within a byte.
+  EXPECT_EQ(count_products(kProjections, {kInt2, Compression::kOneScale}), 3);
 }
 
 TEST(JoinProductsTest, LeavesAProductWhoseSliceWouldBeCopied) {
