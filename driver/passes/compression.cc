@@ -2,9 +2,11 @@
 #include "driver/passes/compression.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "driver/passes/passes.h"
@@ -29,6 +31,16 @@ struct Origin {
   int64_t transposed_length = 0;
 };
 
+// Scales that a reshape has given another axis or block size. All readers share one copy.
+using MovedScales = std::map<std::tuple<const ChannelQuantization*, int32_t, int32_t>,
+                             std::shared_ptr<const ChannelQuantization>>;
+
+// If a run supplies the shape of a reshape, its result has only been declared, and may not fit.
+bool HaveEqualCounts(const Tensor& a, const Tensor& b) {
+  return !HasOpenSize(a.dimensions) && !HasOpenSize(b.dimensions) &&
+         a.element_count() == b.element_count();
+}
+
 // A transpose that rotates the axes swaps those of a matrix. This gives the length of that matrix's
 // rows, which is 0 if nothing moves.
 std::optional<int64_t> TransposedLength(const Dimensions& shape, Dimensions permutation) {
@@ -47,7 +59,7 @@ std::optional<Origin> FindOrigin(const Rewriter& rewriter, TensorId id) {
     const Node* node = rewriter.Writer(id);
     if (node == nullptr || node->inputs.size() != 1) break;
     const Tensor& input = rewriter.tensor(node->inputs[0]);
-    if (HasOpenSize(input.dimensions)) break;
+    if (!HaveEqualCounts(input, rewriter.tensor(id))) break;
     if (Decompresses(*node, input, rewriter.tensor(id))) return Origin{&input, transposed_length};
     if (node->op == Op::kTranspose) {
       const std::optional<int64_t> length =
@@ -63,7 +75,8 @@ std::optional<Origin> FindOrigin(const Rewriter& rewriter, TensorId id) {
 }
 
 // The same constant as a matrix, if that can have the same list of scales.
-std::optional<Tensor> AsMatrix(const Tensor& constant, int64_t rows, int64_t length) {
+std::optional<Tensor> AsMatrix(const Tensor& constant, int64_t rows, int64_t length,
+                               MovedScales& moved) {
   Tensor matrix = {constant.WithShape({rows, length}), constant.constant};
   const ChannelQuantization* channels = constant.channels();
   if (channels == nullptr) return matrix;
@@ -84,17 +97,21 @@ std::optional<Tensor> AsMatrix(const Tensor& constant, int64_t rows, int64_t len
     return std::nullopt;
   }
   if (axis != channels->axis || block_size != channels->block_size) {
-    matrix.quantization.channels = std::make_shared<const ChannelQuantization>(
-        ChannelQuantization{channels->scales, axis, channels->zero_points, block_size});
+    std::shared_ptr<const ChannelQuantization>& copy = moved[{channels, axis, block_size}];
+    if (copy == nullptr) {
+      copy = std::make_shared<const ChannelQuantization>(
+          ChannelQuantization{channels->scales, axis, channels->zero_points, block_size});
+    }
+    matrix.quantization.channels = copy;
   }
   return matrix;
 }
 
 // The weights of a compressed operation, or kNoTensor if it cannot have their scales.
 TensorId AddWeights(Rewriter& rewriter, const Tensor& constant, int64_t depth, int64_t columns,
-                    bool is_transposed) {
-  std::optional<Tensor> matrix =
-      is_transposed ? AsMatrix(constant, columns, depth) : AsMatrix(constant, depth, columns);
+                    bool is_transposed, MovedScales& moved) {
+  std::optional<Tensor> matrix = is_transposed ? AsMatrix(constant, columns, depth, moved)
+                                               : AsMatrix(constant, depth, columns, moved);
   if (!matrix) return kNoTensor;
   if (const ChannelQuantization* channels = matrix->channels()) {
     const bool is_along_depth = channels->axis == (is_transposed ? 1 : 0);
@@ -147,7 +164,8 @@ std::optional<MatMulParameters> ProductOf(const Rewriter& rewriter, const Node& 
       .transpose_b = true};
 }
 
-TensorId FuseProduct(Rewriter& rewriter, const Node& node, const Origin& origin) {
+TensorId FuseProduct(Rewriter& rewriter, const Node& node, const Origin& origin,
+                     MovedScales& moved) {
   std::optional<MatMulParameters> product = ProductOf(rewriter, node);
   if (!product) return kNoTensor;
   if (origin.transposed_length > 0) {
@@ -157,7 +175,7 @@ TensorId FuseProduct(Rewriter& rewriter, const Node& node, const Origin& origin)
     product->transpose_b = !product->transpose_b;
   }
   const TensorId weights = AddWeights(rewriter, *origin.constant, product->depth, product->columns,
-                                      product->transpose_b);
+                                      product->transpose_b, moved);
   if (weights == kNoTensor) return kNoTensor;
   Node compressed = {.op = Op::kCompressedMatMul,
                      .inputs = {rewriter.Cast(node.inputs[0], ElementType::kFloat32), weights},
@@ -168,7 +186,8 @@ TensorId FuseProduct(Rewriter& rewriter, const Node& node, const Origin& origin)
   return EmitInFloat32(rewriter, node, std::move(compressed));
 }
 
-TensorId FuseLookup(Rewriter& rewriter, const Node& node, const Origin& origin) {
+TensorId FuseLookup(Rewriter& rewriter, const Node& node, const Origin& origin,
+                    MovedScales& moved) {
   const Tensor& table = rewriter.tensor(node.inputs[0]);
   if (node.Get<GatherParameters>().axis != 0 || origin.transposed_length > 0 ||
       HasOpenSize(table.dimensions)) {
@@ -176,17 +195,18 @@ TensorId FuseLookup(Rewriter& rewriter, const Node& node, const Origin& origin) 
   }
   const int64_t entries = table.dimensions[0];
   const TensorId weights = AddWeights(rewriter, *origin.constant, table.element_count() / entries,
-                                      entries, /*is_transposed=*/true);
+                                      entries, /*is_transposed=*/true, moved);
   if (weights == kNoTensor) return kNoTensor;
   return EmitInFloat32(rewriter, node,
                        {.op = Op::kCompressedGather, .inputs = {weights, node.inputs[1]}});
 }
 
-TensorId Fuse(Rewriter& rewriter, const Node& node) {
+TensorId Fuse(Rewriter& rewriter, const Node& node, MovedScales& moved) {
   const bool is_lookup = node.op == Op::kGather;
   if (!is_lookup && node.op != Op::kMatMul && node.op != Op::kConvolution) return kNoTensor;
   const std::optional<Origin> origin = FindOrigin(rewriter, node.inputs[is_lookup ? 0 : 1]);
-  return origin ? (is_lookup ? FuseLookup : FuseProduct)(rewriter, node, *origin) : kNoTensor;
+  return origin ? (is_lookup ? FuseLookup : FuseProduct)(rewriter, node, *origin, moved)
+                : kNoTensor;
 }
 
 // The analysis leaves only what fuses. But a backend may refuse for one shape what it took for
@@ -197,7 +217,7 @@ TensorId Fold(Rewriter& rewriter, const Node& node) {
   const Tensor& output = rewriter.Output(node);
   const bool moves_floats = (node.op == Op::kReshape || node.op == Op::kTranspose) &&
                             input.constant != nullptr && IsFloat(input.element) &&
-                            !HasOpenSize(output.dimensions);
+                            HaveEqualCounts(input, output);
   if (!moves_floats && !Decompresses(node, input, output)) return kNoTensor;
   const TensorId result =
       node.op == Op::kReshape ? node.inputs[0] : rewriter.EmitOrFold(node, output);
@@ -217,16 +237,18 @@ bool Decompresses(const Node& node, const Tensor& input, const Tensor& output) {
 }
 
 void FuseCompressedWeights(Rewriter& rewriter) {
-  rewriter.ReplaceEach([&](const Node& node) { return Fuse(rewriter, node); });
+  MovedScales moved;
+  rewriter.ReplaceEach([&](const Node& node) { return Fuse(rewriter, node, moved); });
   rewriter.ReplaceEach([&](const Node& node) { return Fold(rewriter, node); });
 }
 
 void FuseFloat16Weights(Rewriter& rewriter) {
+  MovedScales none;
   rewriter.ReplaceEach([&](const Node& node) {
     if (node.op != Op::kMatMul && node.op != Op::kConvolution) return kNoTensor;
     const Tensor& weights = rewriter.tensor(node.inputs[1]);
     return weights.constant != nullptr && weights.element == ElementType::kFloat16
-               ? FuseProduct(rewriter, node, {&weights})
+               ? FuseProduct(rewriter, node, {&weights}, none)
                : kNoTensor;
   });
 }

@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "driver/passes/graph_text.h"
 #include "tests/driver/passes/fixture.h"
+#include "tests/driver/passes/graph_parser.h"
 
 namespace nnhal::driver {
 namespace {
@@ -73,6 +75,37 @@ TEST(CompressionTest, ScalesFollowAReshape) {
       y = compressed_matmul x, q transpose_b=true
       output y)"));
   }
+}
+
+TEST(CompressionTest, ReadersShareScalesThatHaveMoved) {
+  const Graph graph = Rewritten(FuseCompressedWeights, ParseGraph(R"(
+    x: f32[3, 8] = input
+    q: i8[1, 8, 8](scales along 1) = constant
+    w: f32[1, 8, 8] = convert q
+    y = matmul x, w transpose_b=true
+    z = matmul y, w transpose_b=true
+    output z)"));
+  ASSERT_EQ(graph.nodes.size(), 2U);
+  const ChannelQuantization* first = graph.tensors[graph.nodes[0].inputs[1]].channels();
+  EXPECT_EQ(first->axis, 0);
+  EXPECT_EQ(graph.tensors[graph.nodes[1].inputs[1]].channels(), first);
+}
+
+// A model may declare any result for a reshape whose shape only a run supplies.
+TEST(CompressionTest, AReshapeThatCannotFitIsLeftForTheRun) {
+  const Graph graph = Rewritten(FuseCompressedWeights, ParseGraph(R"(
+    x: f32[3, 64] = input
+    q: i8[4](0.5, 0) = constant
+    w: f32[4] = convert q
+    m: f32[64, 64] = reshape w
+    y = matmul x, m
+    output y)"));
+  EXPECT_EQ(GraphText(graph), GraphText(ParseGraph(R"(
+    x: f32[3, 64] = input
+    w: f32[4] = constant
+    m: f32[64, 64] = reshape w
+    y = matmul x, m
+    output y)")));
 }
 
 TEST(CompressionTest, WhatCannotBeFusedIsFolded) {
