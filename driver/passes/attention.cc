@@ -202,10 +202,15 @@ void FuseRotary(Rewriter& rewriter) {
         output.dimensions != rewriter.shape(*x)) {
       return kNoTensor;
     }
+    // An open width may turn out to be 1, which must not be doubled.
+    const auto is_open = [&](TensorId id) {
+      return !rewriter.shape(id).empty() && IsOpen(rewriter.shape(id).back());
+    };
+    if (node.op == Op::kConcat && (is_open(*cosines) || is_open(*sines))) return kNoTensor;
     const auto widened = [&](TensorId angles) {
       TensorType type = rewriter.tensor(angles);
       if (node.op != Op::kConcat || type.rank() == 0 || type.dimensions.back() == 1) return angles;
-      type.dimensions.back() = rewriter.sizes().Multiply(type.dimensions.back(), 2);
+      type.dimensions.back() *= 2;
       return rewriter.Emit({.op = Op::kConcat,
                             .inputs = {angles, angles},
                             .parameters = JoinParameters{type.rank() - 1}},

@@ -60,7 +60,8 @@ void Optimize(Graph& graph, const PassTarget& target) {
       {wanted.pad_in_pools, FoldPadIntoPools},
       {wanted.fuse_activations, FuseActivations},
       {wants(Op::kTable), FuseTables},
-      {wanted.join_products, JoinProducts},
+      // A shape that must be lowered anew would need the weights apart, and so a second copy.
+      {wanted.join_products && graph.sizes == nullptr, JoinProducts},
   };
   for (const auto& [is_wanted, pass] : passes) {
     if (is_wanted) pass(rewriter);

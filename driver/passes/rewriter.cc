@@ -268,7 +268,8 @@ TensorId Rewriter::JoinConstants(const std::vector<TensorId>& parts, int axis) {
 
 TensorId Rewriter::EmitOrFold(Node node, const TensorType& output) {
   const Tensor& input = tensor(node.inputs[0]);
-  if (input.constant != nullptr && output.byte_size() <= target_.constant_budget) {
+  if (input.constant != nullptr && !HasOpenSize(output.dimensions) &&
+      output.byte_size() <= target_.constant_budget) {
     if (std::shared_ptr<const std::byte> value = Compute(node, {input}, output)) {
       target_.constant_budget -= output.byte_size();
       return AddTensor({output, std::move(value)});
@@ -280,7 +281,8 @@ TensorId Rewriter::EmitOrFold(Node node, const TensorType& output) {
 TensorId Rewriter::Reshape(TensorId x, Dimensions shape) {
   const Tensor& input = tensor(x);
   if (input.dimensions == shape) return x;
-  if (input.constant != nullptr)
+  // With open sizes, only a run shows whether a model's reshape keeps the count.
+  if (input.constant != nullptr && sizes_.Product(shape) == input.element_count())
     return AddTensor({input.WithShape(std::move(shape)), input.constant});
   return Emit({.op = Op::kReshape, .inputs = {x}}, input.WithShape(std::move(shape)));
 }

@@ -25,6 +25,21 @@ double EstimateWork(const Graph& graph, const Node& node) {
          static_cast<double>(attention.depth + attention.value_depth);
 }
 
+// Kernels trust this much without a look. It should follow from the checks of the model's own
+// operations, but not if a pass has mistaken what an open size may be.
+bool ShapesAgree(const Graph& graph, const Node& node) {
+  const Tensor& output = graph.tensors[node.outputs[0]];
+  if (node.op == Op::kReshape)
+    return graph.tensors[node.inputs[0]].element_count() == output.element_count();
+  if (!IsElementwise(node.op) && node.op != Op::kRotary) return true;
+  return std::ranges::all_of(node.inputs, [&](TensorId id) {
+    const Dimensions& shape = graph.tensors[id].dimensions;
+    return shape.size() <= output.dimensions.size() &&
+           std::equal(shape.rbegin(), shape.rend(), output.dimensions.rbegin(),
+                      [](int64_t size, int64_t whole) { return size == whole || size == 1; });
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts,
@@ -32,7 +47,13 @@ absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts,
                                               int64_t constant_budget) {
   NNHAL_ASSIGN_OR_RETURN(OpenGraph open, LowerOpen(facts, outline));
   Optimize(open.graph, {facts.context->backend, facts.context->folder.get(), constant_budget});
-  return Executable(std::move(open));
+  Executable executable(std::move(open));
+  const auto is_open_constant = [](const Tensor& tensor) {
+    return tensor.constant != nullptr && tensor.open_axes != 0;
+  };
+  if (std::ranges::any_of(executable.graph_.tensors, is_open_constant))
+    return Unsupported("the shape of a constant must be known");
+  return executable;
 }
 
 Executable::Executable(OpenGraph open)
@@ -111,7 +132,8 @@ std::optional<Graph> Executable::Specialize(const SubgraphFacts& facts,
   for (const auto& [index, check] : open_nodes_) {
     Node& node = graph.nodes[index];
     ForEachSize(node.op, node.parameters, [&](int64_t& size) { size = sizes(size); });
-    if (!sizes.are_sound() || !facts.context->backend.Supports(graph, node).ok())
+    if (!sizes.are_sound() || !ShapesAgree(graph, node) ||
+        !facts.context->backend.Supports(graph, node).ok())
       return std::nullopt;
     node.work = check ? result->WorkOf(*check) : EstimateWork(graph, node);
   }

@@ -32,6 +32,7 @@ std::optional<int64_t> Combine(Op op, int64_t a, int64_t b, SizeTable& sizes) {
   int64_t result = 0;
   if (op == Op::kAdd) {
     result = sizes.Add(a, b);
+    if (result == 0 && IsOpen(a)) return std::nullopt;  // A size cannot say that it is less.
   } else if (op == Op::kMul) {
     result = sizes.Multiply(a, b);
   } else if (op == Op::kSub) {

@@ -29,6 +29,10 @@ void Append(const std::byte* bytes, int64_t size, Key& key) {
               std::as_writable_bytes(std::span(key)).last(RoundUp(size, sizeof(int64_t))).begin());
 }
 
+bool IsSmall(const Dimensions& shape) {
+  return !HasOpenSize(shape) && ElementCount(shape) <= kMostArithmeticElements;
+}
+
 // Names the open sizes of a segment's inputs. Two that were found to meet get the same name.
 class InputSizes {
  public:
@@ -54,7 +58,7 @@ class InputSizes {
         shape[axis] = sizes.Named(name);
         names_.emplace(shape[axis], name);
       }
-      if (is_parameter && (HasOpenSize(shape) || known.byte_size() > kMaxParameterBytes)) {
+      if (is_parameter && !IsSmall(shape)) {
         return Unsupported("the value of operand ", operand, " steers a shape");
       }
       inputs.push_back({.operand = operand, .dimensions = std::move(shape)});
@@ -203,7 +207,13 @@ class OpenLowering {
       Dimensions& shape = outcome.resolution.output_shapes[i];
       for (int64_t& size : shape) size = GuessBroadcast(size);
       check.outputs.push_back({shape});
-      if (!arguments.spec().counts_rows) TakeDeclaredSizes(arguments.Output(i), shape);
+      if (!arguments.spec().counts_rows)
+        NNHAL_RETURN_IF_ERROR(TakeDeclaredSizes(arguments.Output(i), shape));
+    }
+    if (arguments.spec().op == Op::kReshape &&
+        !MayBeEqual(sizes_.Product(arguments.inputs()[0].info->dimensions),
+                    sizes_.Product(outcome.resolution.output_shapes[0]))) {
+      return InvalidArgument("its declared shape does not hold its input");
     }
     if (outline_.IsArithmetic(index)) {
       NNHAL_ASSIGN_OR_RETURN(outcome.values, Calculate(arguments, outcome.resolution, check));
@@ -232,23 +242,23 @@ class OpenLowering {
     return size;
   }
 
-  static void TakeDeclaredSizes(const OperandInfo& declared, Dimensions& shape) {
+  static absl::Status TakeDeclaredSizes(const OperandInfo& declared, Dimensions& shape) {
     for (size_t axis = 0; axis < shape.size() && shape.size() == declared.dimensions.size();
          ++axis) {
       if (IsOpen(shape[axis]) && declared.dimensions[axis] != 0)
         shape[axis] = declared.dimensions[axis];
     }
+    Dimensions least = shape;
+    std::ranges::replace_if(least, IsOpen, 1);
+    return CheckedByteSize(declared, least).status();
   }
 
   // The results of shape arithmetic: constants, or expressions, or else what `check` will evaluate.
   absl::StatusOr<std::vector<int32_t>> Calculate(const Arguments& arguments,
                                                  const Resolution& resolution,
                                                  ShapeFunction::Check& check) {
-    const auto is_open = [](const ShapeFunction::Operand& output) {
-      return HasOpenSize(output.shape);
-    };
-    if (std::ranges::any_of(check.outputs, is_open))
-      return Unsupported("the shape of its result must be known");
+    if (!std::ranges::all_of(check.outputs, IsSmall, &ShapeFunction::Operand::shape))
+      return Unsupported("its result must be small, and of a known shape");
     const auto type_of = [&](size_t i) {
       return TensorType{ElementTypeOf(arguments.Output(i).type), resolution.output_shapes[i]};
     };
@@ -269,8 +279,6 @@ class OpenLowering {
       values.push_back(AddValue(std::move(value)));
     } else {
       for (size_t i = 0; i < check.outputs.size(); ++i) {
-        if (type_of(i).byte_size() > kMaxParameterBytes)
-          return Unsupported("its result is too large");
         values.push_back(check.outputs[i].value =
                              AddOpaqueValue(arguments.Output(i), resolution.output_shapes[i]));
       }

@@ -12,13 +12,8 @@
 namespace nnhal::driver {
 namespace {
 
-constexpr int64_t kMostElements = 4 * kMaxRank;
-
-// For a result whose size only a run shows. Small inputs can broadcast, but not to more than this.
-constexpr int64_t kMostBytes = 64 << 10;
-
 bool IsSmall(const OperandFacts& operand) {
-  return operand.resolved && operand.tensor.element_count() <= kMostElements;
+  return operand.resolved && operand.tensor.element_count() <= kMostArithmeticElements;
 }
 
 // Whether the results are about as small as the inputs, whatever their values.
@@ -164,7 +159,7 @@ absl::StatusOr<Values> EvaluateArithmetic(const Arguments& arguments, const Reso
   std::vector<std::span<std::byte>> places;
   for (size_t i = 0; i < arguments.outputs().size(); ++i) {
     const TensorType type = {ElementTypeOf(arguments.Output(i).type), resolution.output_shapes[i]};
-    if (type.byte_size() > kMostBytes)
+    if (type.byte_size() > kMaxParameterBytes)
       return OverLimit("output ", i, " is too large for arithmetic on shapes");
     const auto bytes = std::make_shared<std::vector<std::byte>>(type.byte_size() + 1);
     values.emplace_back(bytes, bytes->data());

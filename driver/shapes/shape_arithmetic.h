@@ -15,6 +15,8 @@
 
 namespace nnhal::driver {
 
+inline constexpr int64_t kMostArithmeticElements = 4 * kMaxRank;
+
 // Whether an operation looks only at the shape of its input.
 constexpr bool ReadsOnlyShape(Op op) { return op == Op::kShape || op == Op::kRank; }
 

@@ -45,7 +45,7 @@ def encoder(tf: Any) -> Any:
     def encode(ids: Any, mask: Any) -> Any:
         positions = tf.constant(weights(POSITIONS, WIDTH))[: tf.shape(ids)[1]]
         x = norm(tf.gather(weights(VOCABULARY, WIDTH), ids) + positions)
-        bias = (1 - tf.cast(mask, tf.float32))[:, None, None, :] * -1e4
+        bias = tf.expand_dims(tf.expand_dims(1 - tf.cast(mask, tf.float32), 1), 1) * -1e4
         for _ in range(LAYERS):
             x = norm(x + attend(x, bias))
             x = norm(x + dense(tf.nn.gelu(dense(x, WIDTH, 4 * WIDTH)), 4 * WIDTH, WIDTH))

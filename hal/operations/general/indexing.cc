@@ -94,9 +94,12 @@ absl::Status ResolveStridedSlice(Resolver& resolver) {
         slice.size[axis] = 1;
         continue;
       }
+      // Such an end is as often a limit that the input stays below.
+      const bool may_stop_early = IsOpen(input[axis]) && end > 1;
       slice.size[axis] =
-          stride > 0 ? sizes.Divide(sizes.Offset(sizes.Excess(end, begin), stride - 1), stride)
-                     : sizes.Opaque();
+          stride > 0 && !may_stop_early
+              ? sizes.Divide(sizes.Offset(sizes.Excess(end, begin), stride - 1), stride)
+              : sizes.Opaque();
       shape.push_back(slice.size[axis]);
       continue;
     }

@@ -69,8 +69,9 @@ absl::Status ResolveBatchMatmul(Resolver& resolver) {
     return InvalidArgument("cannot multiply matrices of shapes ", ShapeText({{rows, depth}}),
                            " and ", ShapeText({{b_rows, columns}}));
   }
-  resolver.SetParameters(MatMulParameters{shape, a_batches, b_batches, rows, depth, columns,
-                                          transpose_a, transpose_b});
+  resolver.SetParameters(MatMulParameters{shape, a_batches, b_batches, rows,
+                                          IsOpen(b_rows) ? depth : b_rows, columns, transpose_a,
+                                          transpose_b});
   shape.insert(shape.end(), {rows, columns});
   resolver.SetOutputShape(std::move(shape));
   return absl::OkStatus();

@@ -190,6 +190,64 @@ TEST_F(SpecializationTest, ArithmeticWrapsAsTheModelSays) {
   EXPECT_THAT(Checked({RandomFloats({17, 2})})[0].values<int32_t>(), ElementsAre(1));
 }
 
+TEST_F(SpecializationTest, ASumOfOpenSizesMayBeNegative) {
+  ModelBuilder b;
+  const OperandId n = SizeOf(b, b.Input(Float32Tensor({0, 2})), 0);
+  b.Output(b.Apply(kAdd, {b.Apply(kSub, {b.Ints({2}), n, kNone}),
+                          b.Apply(kSub, {n, b.Ints({5}), kNone}), kNone}));
+  Prepare(b.Build().value());
+  EXPECT_THAT(Checked({RandomFloats({3, 2})})[0].values<int32_t>(), ElementsAre(-3));
+}
+
+TEST_F(SpecializationTest, ShapeArithmeticStaysSmall) {
+  ModelBuilder b;
+  OperandId sizes = b.Apply(built_in::kShape, {b.Input(Float32Tensor({0, 2}))});
+  for (int i = 0; i < 28; ++i) sizes = b.Apply(General(kConcatenation), {sizes, sizes, 0});
+  b.Output(b.Apply(kSlice, {sizes, b.Ints({0}), b.Ints({1})}));
+  Model model = *b.Build().value();
+  for (Operand& operand : model.main.operands) {
+    if (operand.lifetime == OperandLifetime::kTemporaryVariable) operand.dimensions = {};
+  }
+  Prepare(ValidateModel(std::move(model)).value());
+  EXPECT_TRUE(Fails(RunAt(*on_cpu, {RandomFloats({3, 2})}), absl::StatusCode::kResourceExhausted,
+                    "too large"));
+}
+
+TEST_F(SpecializationTest, AConstantKeepsItsShapeThroughReshapesThatARunSteers) {
+  for (const Dimensions& declared :
+       {Dimensions{0, 0}, Dimensions{0, 100}, Dimensions{1 << 14, 1 << 14}}) {
+    ModelBuilder b;
+    std::mt19937 random(1);
+    const OperandId shape = b.Input(Int32Tensor({2}));
+    const OperandId once = b.Apply(kReshape, {RandomWeights(b, {10'000}, random), shape});
+    b.Output(b.Apply(
+        kMean, {b.Apply(kReshape, {once, shape}, Float32Tensor(declared)), b.Ints({0, 1}), 0}));
+    Prepare(b.Build().value());
+    const std::vector<Array> inputs = {Array::Of<int32_t>(Int32Tensor({2}), {100, 100})};
+    if (declared[0] == 0) {
+      Checked(inputs);
+    } else {
+      EXPECT_TRUE(IsRefused(RunAt(*on_cpu, inputs), "is declared as"));
+    }
+  }
+}
+
+TEST_F(SpecializationTest, AnglesOfAnOpenWidthMayBroadcast) {
+  ModelBuilder b;
+  const std::vector<OperandId> x = b.ApplyMany(kSplit, {b.Input(Float32Tensor({1, 64})), 1, 2}, 2);
+  const OperandId cosines = b.Input(Float32Tensor({1, 0}));
+  const OperandId sines = b.Input(Float32Tensor({1, 0}));
+  const auto times = [&](OperandId half, OperandId angles) {
+    return b.Apply(kMul, {half, angles, kNone});
+  };
+  b.Output(b.Apply(kConcatenation,
+                   {b.Apply(kSub, {times(x[0], cosines), times(x[1], sines), kNone}),
+                    b.Apply(kAdd, {times(x[1], cosines), times(x[0], sines), kNone}), 1}));
+  Prepare(b.Build().value());
+  for (const int64_t width : {1, 32})
+    Checked({RandomFloats({1, 64}), RandomFloats({1, width}, 2), RandomFloats({1, width}, 3)});
+}
+
 TEST_F(SpecializationTest, ASmallInputSteersAShapeWithoutACut) {
   ModelBuilder b;
   const OperandId x = b.Apply(kTanh, {b.Input(Float32Tensor({8, 2}))});
