@@ -32,6 +32,18 @@ def target(socket_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[str]:
         yield f"unix:{socket_path}"
 
 
+@pytest.fixture(scope="module")
+def shared_daemon() -> Iterator[str]:
+    """One daemon for all the tests of a file."""
+    with tempfile.TemporaryDirectory() as folder, nnhald(Path(folder, "socket"), "--threads", "1"):
+        yield f"unix:{folder}/socket"
+
+
+@pytest.fixture
+def shared_target(_own_folders: None, shared_daemon: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("NNHAL_TARGET", shared_daemon)
+
+
 @pytest.fixture
 def test_data() -> Path:
     if not os.environ.get("NNHAL_TEST_DATA"):

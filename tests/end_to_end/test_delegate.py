@@ -1,5 +1,6 @@
 """Runs stock LiteRT with the delegate."""
 
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 from known_answers import SAMPLE, SharedModel, sample_picture, shared_model_names
-from programs import BUILD, nnhald
+from programs import BUILD, NNHAL, nnhald, run
 from tflite_files import assert_close, outputs_of
 from tiny_graphs import PLAIN_TYPES, Graph, encode, extremes, recurrent_sum, reversal, row_sums
 
@@ -124,6 +125,41 @@ def test_leaves_unsupported_nodes_to_litert_and_follows_resizing(delegated):
     assert (model.taken, model.left, len(model.kernels)) == (2, ["CAST", "REAL"], 2)
     for rows in (1, 4, 2, 3, 5, 6, 1, 4):
         model.check_against_litert(np.arange(rows * 3).reshape(rows, 3))
+
+
+def prepared_models():
+    """Each is known by a handle that the daemon never gives out again."""
+    report = json.loads(run(NNHAL, "status", "--json").stdout)
+    clients = [client for daemon in report["daemons"] for client in daemon["clients"]]
+    return {model["handle"] for client in clients for model in client["models"]}
+
+
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize(
+    ("batch", "shapes", "prepares"), [(-1, "open", 1), (2, "open", 2), (-1, "fixed", 6)]
+)
+def test_prepares_once_for_all_shapes(delegated, batch, shapes, prepares):
+    graph = Graph()
+    x = graph.input([batch, 3])
+    model = delegated(encode(graph.giving(graph.node("TANH", [x], [batch, 3]))), shapes=shapes)
+    seen = set()
+    for rows in (2, 5, 1, 0, 7, 2):
+        model.check_against_litert(np.ones((rows, 3)))
+        seen |= prepared_models()
+    assert len(seen) == prepares
+
+
+def test_sizes_its_outputs_in_the_run_where_it_cannot_before(delegated):
+    """The window does not fit the declared picture, so the delegate cannot try the shapes out."""
+    graph = Graph()
+    x, size = graph.input([1, -1, -1, 1]), graph.input([2], "int32")
+    window = {"padding": 1, "strideW": 1, "strideH": 1, "filterWidth": 2, "filterHeight": 2}
+    x = graph.node("MAX_POOL_2D", [x], [1, -1, -1, 1], table="Pool2D", **window)
+    x = graph.node("RESIZE_BILINEAR", [x, size], [1, -1, -1, 1], table="ResizeBilinear")
+    model = delegated(encode(graph.giving(through_litert(graph, x, [1, -1, -1, 1]))))
+    assert model.taken == 2
+    for sizes in ([2, 3], [9, 7], [1, 1]):
+        model.check_against_litert(np.arange(12).reshape(1, 3, 4, 1), sizes)
 
 
 def test_a_shape_that_cannot_run_is_an_error_and_the_next_one_works(delegated):

@@ -15,6 +15,7 @@ from ai_edge_litert.interpreter import load_delegate
 from import_cases import CASES
 from import_cases.case import Case, Tensor, const, given, to, x
 from import_cases.detection import postprocessing_options
+from import_cases.models import build, limits_of
 from import_graphs import GRAPHS, Example, sparse_constant
 from programs import BUILD, NNHAL, ROOT, nnhald, run
 from tflite_files import (
@@ -28,104 +29,12 @@ from tflite_files import (
     save,
 )
 
-# What the types that follow a test's become, where that is not the test's own.
-FOLLOWERS = {
-    "weights": {"int16": "int8", "hybrid": "int8"},
-    "fine_weights": {"int8": "int16", "hybrid": "int8"},
-    "norm_weights": {"int8": "int16"},
-    "cell": {"int8": "int16"},
-    "bias": {"int8": "bias32", "uint8": "bias32", "int16": "bias64"},
-}
-QUANTIZED = ("int4", "int8", "uint8", "int16", "bias32", "bias64")
-
-
-@pytest.fixture(scope="module")
-def shared_daemon() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder, nnhald(Path(folder, "socket"), "--threads", "1"):
-        yield f"unix:{folder}/socket"
-
-
-@pytest.fixture(autouse=True)
-def _use_it(_own_folders: None, shared_daemon: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setenv("NNHAL_TARGET", shared_daemon)
+pytestmark = pytest.mark.usefixtures("shared_target")
 
 
 @pytest.fixture(scope="module")
 def delegate(shared_daemon: str) -> Any:
     return load_delegate(str(BUILD / "lib/libnnhal_delegate.so"), {"target": shared_daemon})
-
-
-def kind_of(tensor: Tensor, test_type: str) -> str:
-    own = "float32" if test_type == "hybrid" else test_type
-    if tensor.type in FOLLOWERS:
-        return FOLLOWERS[tensor.type].get(test_type, own)
-    return tensor.type or own
-
-
-def quantization(tensor: Tensor, kind: str) -> Any:
-    count = 1 if tensor.channel_axis is None else tensor.shape[tensor.channel_axis]
-    is_fine = kind in ("int16", "bias64")
-    scale = tensor.scale / (256 if is_fine else 1)
-    zero_point = 0 if is_fine else tensor.zero_point + (128 if kind == "uint8" else 0)
-    return make(
-        "QuantizationParameters",
-        scale=[scale * (1 + channel / 8) for channel in range(count)],
-        zeroPoint=[zero_point] * count,
-        quantizedDimension=tensor.channel_axis or 0,
-    )
-
-
-def seeded(tensor: Tensor, kind: str, element: str, rng: np.random.Generator) -> Any:
-    if tensor.values is not None and tensor.type:
-        return tensor.values
-    steps = tensor.values
-    if steps is None:
-        steps = rng.integers(tensor.lowest, tensor.highest + 1, tensor.shape)
-    if kind.startswith("float"):
-        steps = (steps + 0.37) * tensor.scale
-    elif kind == "bool":
-        steps = steps % 3 == 0
-    elif kind in ("int16", "bias64"):
-        steps = steps * 256 + rng.integers(0, 256, tensor.shape)
-    elif element == "uint8":
-        steps = steps + 128
-    elif kind == "huge" and tensor.lowest < 0 < tensor.highest:  # A divisor stays small.
-        steps = steps + np.where(steps % 2 == 0, 2**55, -(2**55))
-    return np.array(steps).astype(element)
-
-
-def build(case: Case, test_type: str) -> tuple[Graph, list[Any]]:
-    rng = np.random.default_rng(1)
-    graph = Graph()
-    inputs = []
-
-    def add(tensor: Tensor | None, is_result: bool = False) -> int:
-        if tensor is None:
-            return -1
-        kind = kind_of(tensor, test_type)
-        element = kind.removeprefix("raw_").replace("bias", "int").replace("huge", "int64")
-        index = graph.tensor(element, tensor.shape, isVariable=tensor.variable)
-        if kind in QUANTIZED:
-            graph.tensors[index].quantization = quantization(tensor, kind)
-        if is_result or tensor.variable:
-            return index
-        values = seeded(tensor, kind, element.replace("int4", "int8"), rng)
-        if kind == "int4":
-            values = values.ravel()[::2] & 15 | values.ravel()[1::2] << 4
-        if tensor.constant:
-            graph.data[index] = values.tobytes()
-        else:
-            graph.inputs.append(index)
-            inputs.append(values)
-        return index
-
-    sources = [add(tensor) for tensor in case.inputs]
-    graph.outputs = [add(tensor, is_result=True) for tensor in case.outputs]
-    node = graph.node(case.builtin, sources, graph.outputs, case.table, **case.options)
-    node.customOptions = list(case.custom_options) or None
-    if test_type == "int8":
-        node.intermediates = [add(replace(t, shape=(0,)), True) for t in case.intermediates]
-    return graph, inputs
 
 
 def hide_shapes(graph: Graph, inputs: list[Any]) -> None:
@@ -142,13 +51,6 @@ def hide_shapes(graph: Graph, inputs: list[Any]) -> None:
         inputs.append(np.array(values.shape, np.int32))
     for output in (graph.tensors[index] for index in graph.outputs):
         output.shapeSignature = [-1] * len(output.shape) or None
-
-
-def tolerance(case: Case, test_type: str, output: Tensor, expected: Any) -> float:
-    if test_type == "hybrid":  # LiteRT rounds the activations to 8 bits, and nnhal does not.
-        return 0.02 * float(np.abs(expected).max())
-    steps = {"int8": case.int8_steps, "uint8": case.int8_steps, "int16": case.int16_steps}
-    return steps.get(kind_of(output, test_type), 1e-5)
 
 
 def variants(case: Case) -> list[str]:
@@ -181,9 +83,7 @@ def test_one_operator(
         graph.tensors[index].shape = list(values.shape)  # As a converter would.
     if variant == "open":
         hide_shapes(graph, inputs)
-    limits = [
-        tolerance(case, test_type, *pair) for pair in zip(case.outputs, expected, strict=True)
-    ]
+    limits = limits_of(case, test_type, expected)
     assert_agrees(encode(graph), inputs, expected, limits)
     if variant == "open":
         return

@@ -105,7 +105,7 @@ def test_refuses_an_option_by_name(builtin, table, options, message) -> None:
 
 @pytest.mark.parametrize(
     ("table", "scheme"),
-    [("Custom", "custom"), ("Blockwise", "blockwise"), ("MultiAxis", "multi-axis")],
+    [("Custom", "custom"), ("MultiAxis", "multi-axis")],
 )
 def test_refuses_a_kind_of_quantization_by_name(table: str, scheme: str) -> None:
     graph = one_node("ADD", "Add")

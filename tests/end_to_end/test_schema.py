@@ -19,6 +19,7 @@ TABLES = {
     "SignatureDef": "Signature",
     "Tensor": "Tensor",
     "QuantizationParameters": "Quantization",
+    "BlockwiseQuantization": "Blockwise",
     "SparsityParameters": "Sparsity",
     "DimensionMetadata": "Level",
     "Buffer": "Buffer",

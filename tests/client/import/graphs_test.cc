@@ -1,6 +1,7 @@
 // What a lowered model looks like, where that decides how well it can run.
 #include <gmock/gmock.h>
 
+#include "client/import/common/shape_inference.h"
 #include "client/import/tflite/graph_lowering.h"
 #include "hal/operations/built_in_types.h"
 #include "tests/client/import/test_graph.h"
@@ -125,10 +126,78 @@ TEST(GraphsTest, LeavesNoShapeArithmeticToTheDevice) {
   }
 }
 
-TEST(GraphsTest, RefusesShapesThatTheSourceDoesNotAllow) {
+TEST(GraphsTest, FixesTheDeclaredSizesUnlessAskedToKeepThemOpen) {
+  const struct {
+    ImportOptions options;
+    Dimensions in_model;
+    Dimensions by_default;
+  } cases[] = {
+      {{}, {1, 6}, {1, 6}},
+      {{.keep_sizes_open = true}, {0, 6}, {1, 6}},
+      {{.input_shapes = {{4, 2, 3}}}, {4, 6}, {4, 6}},
+      {{.input_shapes = {{4, 2, 3}}, .keep_sizes_open = true}, {0, 6}, {4, 6}},
+      {{.input_shapes = {{kOpenSize, 3, 2}}, .shapes_are_exact = true}, {0, 6}, {1, 6}},
+      {{.input_shapes = {{4, 6}}}, {4, 6}, {4, 6}},
+  };
+  for (const auto& [options, in_model, by_default] : cases) {
+    const LoadedModel loaded = FlattenWithBatch().Lower(options).value();
+    EXPECT_EQ(loaded.model.interface()->outputs[0].dimensions, in_model);
+    EXPECT_EQ(loaded.outputs[0].default_shape.dimensions, by_default);
+  }
+}
+
+TEST(GraphsTest, LeavesOpenTheDeclaredSizesThatTheGraphCannotTake) {
+  TestGraph test;
+  const int32_t x = test.Add(F32({1, 1, 1, 1}, {}));
+  test.graph.tensors[x].signature = {1, -1, -1, 1};
+  const int32_t filter = test.Add(Const(F32({2, 2, 2, 1}, Values(8))));
+  test.graph.outputs = {test.Apply("CONV_2D", {x, filter}, F32({1, 1, 1, 2}, {}))};
+  test.graph.nodes[0].options.padding = Padding::kValid;
+  const LoadedModel loaded = test.Lower().value();
+  EXPECT_THAT(loaded.inputs[0].default_shape.dimensions, ElementsAre(1, 1, 1, 1));
+  EXPECT_THAT(loaded.outputs[0].default_shape.dimensions, ElementsAre(1, 0, 0, 2));
+
+  const auto infer = [&](const Dimensions& shape) {
+    return InferOutputShapes(*loaded.model, {&shape, 1});
+  };
+  EXPECT_THAT(infer({1, 5, 3, 1}).value()[0].dimensions, ElementsAre(1, 4, 2, 2));
+  EXPECT_THAT(Text(infer({1, 1, 3, 1}).status()), HasSubstr("operation 0 (CONV_2D)"));
+  EXPECT_THAT(Text(infer({2, 5, 3, 1}).status()), HasSubstr("input 0 must have shape"));
+  EXPECT_THAT(Text(test.Lower({.input_shapes = {{1, 1, 3, 1}}, .keep_sizes_open = true}).status()),
+              HasSubstr("the graph cannot take input 0 as [1, 1, 3, 1]: node 0 (CONV_2D)"));
+}
+
+TEST(GraphsTest, LeavesCompressedWeightsAsTheyAreStored) {
+  TestGraph test;
+  const int32_t x = test.Add(F32({1, 4}, {1, 1, 10, 10}));
+  const int32_t scales = test.Add(Const(Of(TensorType::kFloat16, {1, 2}, {0.5, -2})));
+  const int32_t weights = test.Add(Const(Of(TensorType::kUint8, {1, 4}, {0x21, 0x3F})));
+  test.graph.tensors[weights].type = TensorType::kInt4;  // 1, 2, -1 and 3.
+  test.graph.tensors[weights].blocks = {.scales = scales, .size = 2};
+  test.graph.outputs = {test.Apply("FULLY_CONNECTED", {x, weights}, F32({1, 1}, {}))};
+  const ValidatedModel model = test.Lower().value().model;
+  ASSERT_THAT(OperationsOf(model->main), ElementsAre(General(kDequantize), kFullyConnected));
+  EXPECT_EQ(model->main.operands[model->main.operations[0].inputs[0]].location.length, 2);
+  EXPECT_THAT(RunInProcess(model, test.inputs).value(), ElementsAre(Values{1.5 - 40}));
+}
+
+TEST(GraphsTest, PlacesNarrowWeightsInsideALoop) {
+  ListLoop test;
+  const int32_t halves = test.main.Add(Const(Of(TensorType::kFloat16, {2}, {10, 100})));
+  const int32_t factors = test.main.Apply("DEQUANTIZE", {halves}, Vector({0, 0}));
+  std::swap(test.main.graph.nodes[0], test.main.graph.nodes[1]);
+  test.main.graph.nodes[1].inputs[3] = factors;
+  const SourceGraph graphs[] = {test.main.graph, test.condition.graph, test.body.graph};
+  const ValidatedModel model = LowerModel(graphs).value().model;
+  EXPECT_THAT(OperationsOf(model->main), ElementsAre(kWhile));
+  EXPECT_THAT(RunInProcess(model, test.main.inputs).value(),
+              ElementsAre(Values{10, 200, 10, 200, 10, 200}));
+}
+
+TEST(GraphsTest, RefusesShapesThatTheGraphCannotTake) {
   const TestGraph test = FlattenWithBatch();
   const std::pair<std::vector<Dimensions>, const char*> cases[] = {
-      {{{1, 4, 3}}, "input 0: the shape must suit [0, 2, 3], got [1, 4, 3]"},
+      {{{1, 4, 3}}, "the graph cannot take input 0 as [1, 4, 3]: node 3 (RESHAPE)"},
       {{{-2, 2, 3}}, "has a dimension outside 0 to"},
       {{{1, 2, 3}, {1}}, "the model has 1 input, got 2 shapes"}};
   for (const auto& [shapes, message] : cases) {

@@ -220,8 +220,8 @@ TEST(LoweringTest, SaysWhyItDeclines) {
   const Data x = Vector({1, 2});
   const Data pixel = F32({1, 1, 1, 1}, {1});
   const Data ints = I32({1}, {1});
-  Data blockwise = Const(x);
-  blockwise.tensor.scheme = "blockwise";
+  Data custom = Const(x);
+  custom.tensor.scheme = "custom";
   // clang-format off
   const std::pair<Case, const char*> cases[] = {
       {{"UNIQUE", {x}, {x}}, "unsupported operator UNIQUE"},
@@ -238,7 +238,7 @@ TEST(LoweringTest, SaysWhyItDeclines) {
       {{"ADD", {x, x}, {x}, {.activation = 4}}, "fused activation 4"},
       {{"ADD", {x, Vector({1, 2, 3})}, {x}}, "shapes [2] and [3] do not broadcast"},
       {{"ADD", {x, Const(F32({2}, {1}))}, {x}}, "input 1: a constant TENSOR_FLOAT32 [2] needs 8"},
-      {{"ADD", {x, blockwise}, {x}}, "input 1: blockwise quantization"},
+      {{"ADD", {x, custom}, {x}}, "input 1: custom quantization"},
       {{"ARG_MAX", {x, Const(I64({}, {0x1p32}))}, {ints}}, "input 1: 4294967296 is out of range"},
       {{"BROADCAST_TO", {x, Ints({3})}, {x}}, "shape [2] does not broadcast to [3]"},
       {{"READ_VARIABLE", {x}, {x}}, "input 0 must come from VAR_HANDLE"},
@@ -249,7 +249,7 @@ TEST(LoweringTest, SaysWhyItDeclines) {
       {{"RESHAPE", {Of(TensorType::kInt8, {1}, {})}, {I8({1}, 0.5, 0, {})}, {.new_shape = {1}}},
        "output 0 must be TENSOR_INT8"},
       {{"TILE", {x, Const(I64({1}, {1e12}))}, {x}}, "multiples must fit 32 bits, got 1000000000000"},
-      {{"RESIZE_BILINEAR", {pixel, I32({2}, {})}, {pixel}}, "input 1: must be a constant"},
+      {{"CUMSUM", {x, ints}, {x}}, "input 1: must be a constant"},
   };
   // clang-format on
   for (const auto& [test, message] : cases) {

@@ -22,6 +22,8 @@ void AddReshaping(CaseList& cases) {
   cases.Answer(General(kReshape), "to_rank_0", {one, Longs({})}, {Lone(kA)});
   cases.Answer(General(kReshape), "from_rank_0", {Lone(kA), Longs({1, -1})}, {one});
   cases.Answer(General(kReshape), "empty", {Empty({0, 6}), Longs({3, -1})}, {Empty({3, 0})});
+  cases.Answer(General(kReshape), "inferred_beside_zero", {Empty({2, 0, 3}), Longs({0, -1})},
+               {Empty({0, 6})});
   cases.Refusal(General(kReshape), "beyond_int32", {Square(), Longs({kBeyondInt32 + 4})}, {list},
                 "shape must fit 32 bits, got 4294967300");
   cases.Answer(General(kSqueeze), "to_rank_0", {one, Longs({0, -1})}, {Lone(kA)});

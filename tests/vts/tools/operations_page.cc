@@ -121,7 +121,8 @@ from NNAPI's in these ways:
 | ADD, SUB, MUL, DIV | Integers take an activation too. DIV rounds them toward minus infinity, and a divisor of 0 gives 0 |
 | POW | A negative integer exponent fails the run |
 | SELECT, BATCH_MATMUL | The inputs broadcast, in BATCH_MATMUL along the leading axes |
-| CAST | From one integer type to another it keeps the low bits. From a float it rounds toward zero and saturates, and NaN gives 0. To a boolean it tests for zero |
+| CAST | From one integer type to another it keeps the low bits. From a float it rounds toward zero and saturates, and NaN gives 0. To a boolean it tests for zero. A TENSOR_INT32 of rank 0 may become an INT32, for the parameter of another operation |
+| RESHAPE | Beside a 0, a -1 is the size that would fit if the zeros were left out of both shapes |
 | MEAN | A mean of integers never overflows, and rounds toward zero |
 | REDUCE_SUM, REDUCE_PROD | An int32 result saturates, unless `wraps` is true. Other integers always wrap |
 | ARGMAX, ARGMIN | Any axis but the reduced one may be empty |

@@ -1,5 +1,7 @@
 // The rules about what the built-in extension adds: its types, exact shapes, named sizes and
 // compressed weights.
+#include <limits>
+
 #include "hal/operations/built_in_types.h"
 #include "tests/vts/harness/graph_builder.h"
 #include "tests/vts/validation/rules.h"
@@ -206,6 +208,10 @@ std::vector<RuleRow> CompressionRows() {
        "must be 0, got 1"},
       {"X6", "too_few_scales", [](Attempt& a) { Blocks(a).block_size = 1; },
        "needs 6 channel scales, got 4"},
+      {"X6", "scales_of_any_sign", [](Attempt& a) { Blocks(a).scales = {0, -1, 1, 2}; }, kAllowed},
+      {"X6", "infinite_scale_of_a_block",
+       [](Attempt& a) { Blocks(a).scales[1] = std::numeric_limits<float>::infinity(); },
+       "channel scale 1 must be finite, got inf"},
       {"X6", "negative_block_size", [](Attempt& a) { Blocks(a).block_size = -2; }, "blocks of -2"},
       {"X6", "too_few_zero_points", [](Attempt& a) { Blocks(a).zero_points = {1}; },
        "needs none or 4 channel zero points"},
