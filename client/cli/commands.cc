@@ -42,7 +42,10 @@ std::string DeviceTable(const std::vector<DeviceEntry>& devices) {
 absl::StatusOr<CompiledModel> Compile(const Client& client, ValidatedModel&& model,
                                       const Flags& flags) {
   const Progress progress("compiling");
-  return client.Compile(ValidatedModel(std::move(model)), {.devices = flags.devices});
+  absl::StatusOr<CompiledModel> compiled =
+      client.Compile(ValidatedModel(std::move(model)), {.devices = flags.devices});
+  TrimHeap();
+  return compiled;
 }
 
 absl::StatusOr<Labels> LoadLabels(const std::string& path) {

@@ -3,13 +3,14 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 from known_answers import SAMPLE, SharedModel, sample_picture, shared_model_names
 from programs import BUILD, NNHAL, nnhald, run
-from tflite_files import assert_close, outputs_of
+from tflite_files import assert_close, make, outputs_of
 from tiny_graphs import PLAIN_TYPES, Graph, encode, extremes, recurrent_sum, reversal, row_sums
 
 DELEGATE = str(BUILD / "lib/libnnhal_delegate.so")
@@ -105,10 +106,36 @@ def test_a_bad_option_is_named(options, message):
         load_delegate(DELEGATE, options)
 
 
-def test_caches_if_asked(delegated, capfd):
-    for is_cached in (False, True):
-        assert delegated(SAMPLE.read_bytes(), cache_dir="cache")(PICTURE)[0].argmax() == 7
-        assert ("loaded from the cache" in capfd.readouterr().err) == is_cached
+@pytest.fixture
+def npu(socket_path, monkeypatch):
+    """A daemon with only the example plug-in, which takes no open sizes and saves its work."""
+    with nnhald(socket_path, "--backend", "none", "--plugin", BUILD / "lib/libnnhal_example.so"):
+        monkeypatch.setenv("NNHAL_TARGET", f"unix:{socket_path}")
+        yield
+
+
+def quantized_sum():
+    graph = Graph()
+    x = graph.input([-1, 3], "int8")
+    graph.giving(graph.node("ADD", [x, x], [-1, 3], "int8", table="Add"))
+    for tensor in graph.file.tensors:
+        tensor.quantization = make("QuantizationParameters", scale=[0.5], zeroPoint=[0])
+    return encode(graph)
+
+
+@pytest.mark.usefixtures("npu")
+def test_compiles_for_each_shape_on_a_device_that_takes_no_open_sizes(delegated):
+    model = delegated(quantized_sum(), device="example")
+    assert model.taken == 1
+    for rows in (2, 5):
+        model.check_against_litert(np.arange(rows * 3).reshape(rows, 3))
+
+
+@pytest.mark.usefixtures("npu")
+def test_opens_a_cache_if_asked(delegated):
+    model = delegated(quantized_sum(), device="example", cache_dir="cache")
+    model.check_against_litert([[1, 2, 3]])
+    assert Path("cache").is_dir()
 
 
 def through_litert(graph, tensor, shape):

@@ -275,7 +275,18 @@ absl::StatusOr<Resolution> Emitter::ResolveOnOpenSizes(const Call& call) const {
       if (size == 0) size = sizes.Named(Text(input.port->name, i, ".", axis));
     }
   }
-  return Resolve(*arguments, {.keeps_rank_zero = true, .sizes = &sizes});
+  NNHAL_ASSIGN_OR_RETURN(Resolution resolution,
+                         Resolve(*arguments, {.keeps_rank_zero = true, .sizes = &sizes}));
+  // Along an open axis its size is only a forecast, since the bounds may turn out to lie outside.
+  if (IsOneOf(call.type, {kStridedSlice})) {
+    const Dimensions& input = values[0].info.dimensions;
+    Dimensions& result = resolution.output_shapes[0];
+    if (result.size() != input.size()) return must_wait;
+    std::ranges::transform(input, result, result.begin(), [](int64_t whole, int64_t part) {
+      return IsOpen(whole) ? whole : part;
+    });
+  }
+  return resolution;
 }
 
 std::optional<OperandId> Emitter::TryToFold(const Call& call,

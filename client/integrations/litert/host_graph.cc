@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "client/import/common/files.h"
 #include "client/integrations/litert/builtin_options.h"
 #include "hal/base/status.h"
 
@@ -66,6 +67,15 @@ tflite::Node ReadNode(const litert::Node& host, const litert::Registration& regi
   return node;
 }
 
+// LiteRT does not tell where the model came from, but it maps the file that the constants lie in.
+std::string NameOf(const tflite::SourceGraph& graph) {
+  const auto constant =
+      std::ranges::find_if(graph.tensors, [](const auto& tensor) { return !tensor.data.empty(); });
+  const std::string file =
+      constant != graph.tensors.end() ? MappedFileAt(constant->data.data()) : "";
+  return file.empty() ? "a LiteRT model in memory" : file;
+}
+
 }  // namespace
 
 std::vector<int32_t> HostGraph::NodesOf(const litert::Subset& subset) const {
@@ -88,7 +98,7 @@ absl::StatusOr<HostGraph> ReadHostGraph(litert::Context& context) {
   for (const litert::Tensor& tensor : std::span(context.tensors, context.tensor_count)) {
     graph.source.tensors.push_back(ReadTensor(tensor));
   }
-  graph.name = "a LiteRT model in memory";
+  graph.name = NameOf(graph.source);
   const auto is_tensor = [&](int32_t index) {
     return index >= tflite::kNoTensor && index < std::ssize(graph.source.tensors);
   };

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "client/import/common/shape_inference.h"
 #include "client/import/tflite/tensors.h"
+#include "client/model_file.h"
 #include "client/transport/log.h"
 #include "hal/base/status.h"
 #include "hal/validation/model_origin.h"
@@ -118,6 +120,7 @@ absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
   const auto lower = [graph = graph_, part = part_, shapes] {
     return LowerPart(graph->source, part, shapes);
   };
+  const absl::Cleanup trim = [] { TrimHeap(); };  // Once the lowered model is gone.
   NNHAL_ASSIGN_OR_RETURN(const ValidatedModel lowered, lower());
   std::vector<DeclaredShape> outputs = ShapesOf(lowered.interface()->outputs);
   std::optional<Model> outline;
