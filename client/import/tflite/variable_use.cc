@@ -33,20 +33,29 @@ class HandleTable {
   std::map<int32_t, std::string> names_;
 };
 
+bool MayUseVariables(const Node& node) {
+  const std::string_view builtin = BuiltinName(node.builtin);
+  return builtin == "VAR_HANDLE" || builtin == "READ_VARIABLE" || builtin == "ASSIGN_VARIABLE" ||
+         (builtin != "CALL_ONCE" && !CalleesOf(node).empty());
+}
+
 struct Search {
   // Gives the handles among the graph's outputs.
   Handles Visit(int32_t index, const Handles& inputs, int depth) {
     if (index < 0 || index >= std::ssize(graphs) || depth > kMaxSubgraphDepth) return {};
     const SourceGraph& graph = graphs[index];
-    steps -= 1 + std::ssize(inputs) + std::ssize(graph.outputs);
+    steps -= std::ssize(inputs) + std::ssize(graph.outputs);
+    const auto [call, is_new] = calls.try_emplace({index, inputs});
+    if (!is_new) return call->second;
     HandleTable table;
     table.Set(graph.inputs, inputs);
     for (const Node& node : graph.nodes) {
-      steps -= 1 + std::ssize(node.inputs);
-      if (steps < 0) return {};
+      if (--steps < 0) return {};
+      if (!MayUseVariables(node)) continue;
+      steps -= std::ssize(node.inputs);
       table.Set(node.outputs, Visit(node, table.Get(node.inputs), depth));
     }
-    return table.Get(graph.outputs);
+    return call->second = table.Get(graph.outputs);
   }
 
   Handles Visit(const Node& node, Handles inputs, int depth) {
@@ -60,7 +69,6 @@ struct Search {
       if (name) use.used.insert(*name);
       if (name && builtin == "ASSIGN_VARIABLE") use.assigned.insert(*name);
     }
-    if (builtin == "CALL_ONCE") return {};
     if (builtin == "IF" && !inputs.empty()) inputs.erase(inputs.begin());
     Handles outputs;
     for (const int32_t callee : CalleesOf(node)) outputs = Visit(callee, inputs, depth + 1);
@@ -70,6 +78,7 @@ struct Search {
   std::span<const SourceGraph> graphs;
   int64_t& steps;
   VariableUse use;
+  std::map<std::pair<int32_t, Handles>, Handles> calls;  // Those that have been visited.
 };
 
 }  // namespace

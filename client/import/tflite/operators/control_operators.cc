@@ -159,12 +159,17 @@ class Loop {
   static absl::Status Lower(NodeLowering& node) {
     Loop loop(node);
     NNHAL_RETURN_IF_ERROR(loop.ReadArguments());
-    NNHAL_ASSIGN_OR_RETURN(const OperandId body, loop.LowerBody());
+    NNHAL_ASSIGN_OR_RETURN(Body body, loop.LowerBody());
     NNHAL_ASSIGN_OR_RETURN(const OperandId test, loop.LowerTest());
-    return loop.Emit(test, body);
+    return loop.Emit(test, std::move(body.pass).Finish(body.outputs));
   }
 
  private:
+  struct Body {
+    SubgraphLowering pass;
+    std::vector<OperandId> outputs;
+  };
+
   absl::Status ReadArguments() {
     const GraphLowering& caller = node_.graph();
     NNHAL_ASSIGN_OR_RETURN(const GraphLowering callee,
@@ -228,7 +233,7 @@ class Loop {
   }
 
   // Lowers the body until the shapes that it gives are ones that it takes.
-  absl::StatusOr<OperandId> LowerBody() {
+  absl::StatusOr<Body> LowerBody() {
     while (true) {
       SubgraphLowering pass(node_, arguments_, passed_);
       NNHAL_ASSIGN_OR_RETURN(const std::vector<Binding> next, LowerPass(pass));
@@ -250,7 +255,7 @@ class Loop {
         is_settled &= before.shape() == lasting;
         before = before.WithDeclaredShape(lasting);
       }
-      if (is_settled) return std::move(pass).Finish(outputs);
+      if (is_settled) return Body{std::move(pass), std::move(outputs)};
     }
   }
 
