@@ -88,10 +88,8 @@ absl::Status Kernel::Follow() {
     const absl::Status status = Compile(open);
     // Of shapes that cannot run, the error below names the file's node.
     if (!absl::IsUnimplemented(status) && !absl::IsInvalidArgument(status)) return status;
-    if (absl::IsUnimplemented(status)) {
-      LogIfAsked("a part is compiled for each shape: ", status.message());
-      keeps_sizes_open_ = false;
-    }
+    LogIfAsked("a part cannot keep its sizes open: ", status.message());
+    keeps_sizes_open_ = !absl::IsUnimplemented(status);
   }
   return Compile(fixed);
 }

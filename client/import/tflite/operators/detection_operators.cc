@@ -61,13 +61,15 @@ absl::Status Postprocess(NodeLowering& node) {
   }
   const int64_t classes = options.Int(node, "num_classes");
   const Sizes shape = node.InputShape(1);
-  if (shape.size() != 3 || !(shape[2].Is(classes) || shape[2].Is(classes + 1))) {
+  if (shape.size() != 3 || (shape[2].known() && !shape[2].Is(classes) && !shape[2].Is(classes + 1))) {
     return InvalidArgument("the scores must be [batches, anchors, ", classes, " or ", classes + 1,
                            "], got ", ShapeText(Declared(shape).dimensions));
   }
   OperandId scores = node.RealInput(1);
-  if (shape[2].Is(classes)) {  // NNAPI always skips a first class, the background.
-    scores = node.Apply(kPad, {scores, node.Reshape(node.Vector({0, 0, 0, 0, 1, 0}), {3, 2})});
+  // NNAPI always skips a first class, the background.
+  if (const Size lacking = node.Combine(kSub, classes + 1, shape[2]); !lacking.Is(0)) {
+    scores = node.Apply(kPad, {scores, node.Reshape(node.Vector({0, 0, 0, 0, lacking, 0}), {3, 2})},
+                        Float32Tensor({0, 0, classes + 1}));
   }
   const std::vector<OperandId> results = node.ApplyMany(
       kDetectionPostprocessing,
