@@ -2,9 +2,6 @@
 
 import re
 import struct
-import tempfile
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +14,12 @@ from import_cases.case import Case, Tensor, const, given, to, x
 from import_cases.detection import postprocessing_options
 from import_cases.models import build, limits_of
 from import_graphs import GRAPHS, Example, sparse_constant
-from programs import BUILD, NNHAL, ROOT, nnhald, run
+from programs import BUILD, NNHAL, ROOT, run
 from tflite_files import (
     Graph,
     assert_agrees,
     assert_close,
     encode,
-    make,
     run_litert,
     run_nnhal,
     save,

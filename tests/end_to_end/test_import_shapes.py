@@ -24,6 +24,16 @@ ANY_RANK = """ABS ADD ADD_N ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_MATMUL CAST CO
     CUMSUM DEPTHWISE_CONV_2D DIV EXPAND_DIMS FULLY_CONNECTED GATHER GELU LESS LOGISTIC MAXIMUM
     MAX_POOL_2D MEAN MUL PACK PAD POW RANK REDUCE_MAX RESHAPE RESIZE_BILINEAR SELECT_V2 SHAPE SLICE
     SOFTMAX SPLIT SQUARE SQUARED_DIFFERENCE SQUEEZE SUM TILE TRANSPOSE ZEROS_LIKE"""
+# The given numbers of these are data or indices, and not a list with an entry for each axis.
+INDEXED = (
+    "CAST",
+    "EMBEDDING_LOOKUP",
+    "GATHER",
+    "HASHTABLE_LOOKUP",
+    "MAXIMUM",
+    "MINIMUM",
+    "ONE_HOT",
+)
 
 
 def data_of(case: Case, graph: Graph) -> Iterator[Any]:
@@ -35,16 +45,15 @@ def data_of(case: Case, graph: Graph) -> Iterator[Any]:
             yield graph.tensors[index]
 
 
-INDEXED = ("CAST", "EMBEDDING_LOOKUP", "GATHER", "HASHTABLE_LOOKUP", "MAXIMUM", "MINIMUM", "ONE_HOT")
-
-
 def declare_open(tensor: Any) -> None:
     """As a converter writes sizes that it does not know."""
     tensor.shapeSignature = [-1] * len(tensor.shape) or None
     tensor.shape = [1] * len(tensor.shape)
 
 
-def assert_runs_open(file: bytes, inputs: list[Any], expected: list[Any], limits: Any = 1e-5) -> Any:
+def assert_runs_open(
+    file: bytes, inputs: list[Any], expected: list[Any], limits: Any = 1e-5
+) -> Any:
     for device in ("cpu", "reference"):
         model = nnhal.load(file, device=device)
         assert_close(list(model.run(inputs)), expected, limits)
@@ -89,6 +98,28 @@ def test_an_operator_takes_any_rank(builtin: str) -> None:
     limits = limits_of(case, kind, expected)
     assert_runs_open(encode(graph), inputs, expected, limits)
     assert_agrees(encode(graph), inputs, expected, limits)
+
+
+@pytest.mark.parametrize(
+    ("builtin", "table", "axis"),
+    [
+        ("SUM", "Reducer", 0),
+        ("MEAN", "Reducer", -1),
+        ("ARG_MAX", "ArgMax", 0),
+        ("SQUEEZE", "Squeeze", None),
+    ],
+)
+def test_a_result_of_unknown_rank_may_be_a_scalar(
+    builtin: str, table: str, axis: int | None
+) -> None:
+    graph, inputs = taking((F, ()))
+    inputs += [] if axis is None else [graph.constant(axis)]
+    options = {"outputType": 2} if builtin == "ARG_MAX" else {}
+    graph.outputs = [graph.apply(builtin, inputs, I if options else F, (), table, **options)]
+    for index in graph.inputs + graph.outputs:
+        graph.tensors[index].hasRank = False
+    for arrays in ([reals(*shape)] for shape in [(1,), (3,), (2, 1, 3)]):
+        assert_runs_open(encode(graph), arrays, run_litert(encode(graph), arrays))
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -137,7 +168,12 @@ def sum_in_a_loop() -> list[Graph]:
     values = [(I, ()), (I, ()), (F, (1, 3)), (F, (1, 3))]
     main, (x,) = taking((F, (-1, 3)))
     body, (i, limit, total, rows) = taking(*values)
-    body.outputs = [increment(body, i), limit, body.apply("ADD", [total, rows], F, (1, 3), "Add"), rows]
+    body.outputs = [
+        increment(body, i),
+        limit,
+        body.apply("ADD", [total, rows], F, (1, 3), "Add"),
+        rows,
+    ]
     arguments = [main.constant(0), main.constant(3), main.constant(np.ones((1, 3)), F), x]
     main.outputs = call(main, arguments, values, condSubgraphIndex=1, bodySubgraphIndex=2)[2:3]
     return [main, counting_to(1, *values), body]

@@ -5,7 +5,7 @@ LiteRT on the same model with the weights as float32, and LiteRT on the file its
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,13 @@ from tflite_files import Graph, assert_agrees, assert_close, encode, make, run_l
 
 pytestmark = pytest.mark.usefixtures("shared_target")
 
-RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int4": (-8, 7), "uint4": (0, 15), "int2": (-2, 1)}
+RANGES = {
+    "int8": (-128, 127),
+    "uint8": (0, 255),
+    "int4": (-8, 7),
+    "uint4": (0, 15),
+    "int2": (-2, 1),
+}
 
 
 def packed(values: Any, kind: str) -> bytes:
@@ -133,7 +139,9 @@ READERS = {
     "product": layer("BATCH_MATMUL", (2, 3, 7), (7, 12), 1, "BatchMatMul"),
     "transposed": layer("BATCH_MATMUL", (3, 12), (7, 12), 0, "BatchMatMul", adjY=True),
     "convolution": layer("CONV_2D", (1, 5, 4, 8), (3, 3, 2, 8), 0, "Conv2D", **UNIT),
-    "depthwise": layer("DEPTHWISE_CONV_2D", (1, 5, 4, 6), (1, 3, 3, 6), 3, "DepthwiseConv2D", **UNIT),
+    "depthwise": layer(
+        "DEPTHWISE_CONV_2D", (1, 5, 4, 6), (1, 3, 3, 6), 3, "DepthwiseConv2D", **UNIT
+    ),
     "embedding": lookup("EMBEDDING_LOOKUP", (5, 11)),
     "deep_embedding": lookup("EMBEDDING_LOOKUP", (5, 2, 8)),
     "gather": lookup("GATHER", (5, 8), "Gather"),
@@ -185,7 +193,9 @@ def test_a_layer_of_integers_agrees_within_a_step(form: Form, reader: str) -> No
     x, weights, _ = graph.nodes[0][1].inputs
     for index, scale in ((x, 1 / 128), (graph.outputs[0], 1 / 32)):
         graph.tensors[index].type = schema.TensorType.INT8
-        graph.tensors[index].quantization = make("QuantizationParameters", scale=[scale], zeroPoint=[3])
+        graph.tensors[index].quantization = make(
+            "QuantizationParameters", scale=[scale], zeroPoint=[3]
+        )
     scales = np.array(graph.tensors[weights].quantization.scale) / 128
     bias = graph.nodes[0][1].inputs[2] = graph.constant(np.arange(scales.size) * 50 - 90)
     graph.tensors[bias].quantization = make(

@@ -61,7 +61,8 @@ absl::Status Postprocess(NodeLowering& node) {
   }
   const int64_t classes = options.Int(node, "num_classes");
   const Sizes shape = node.InputShape(1);
-  if (shape.size() != 3 || (shape[2].known() && !shape[2].Is(classes) && !shape[2].Is(classes + 1))) {
+  if (shape.size() != 3 ||
+      (shape[2].known() && !shape[2].Is(classes) && !shape[2].Is(classes + 1))) {
     return InvalidArgument("the scores must be [batches, anchors, ", classes, " or ", classes + 1,
                            "], got ", ShapeText(Declared(shape).dimensions));
   }

@@ -46,4 +46,10 @@ std::span<const OperatorRule> VariableOperators();
 // For an operator whose counterpart takes the same inputs and nothing else.
 inline absl::Status Direct(NodeLowering& node) { return node.Emit(node.AllInputs()); }
 
+// x[0]. A result that turns out to have no axes gets the shape [1], unless an input has rank 0. So
+// where only a run knows the rank, a lowering works under one more axis, and removes it with this.
+inline OperandId FirstItem(Emitter& to, OperandId x) {
+  return to.Gather(x, 0, to.IntegerConstant(Int32Tensor({}), {0}));
+}
+
 }  // namespace nnhal::tflite

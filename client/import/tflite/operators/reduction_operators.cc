@@ -37,6 +37,20 @@ OperandInfo ReducedOutput(NodeLowering& node, OperandId axes, bool keeps_axes) {
   return node.OutputInfo().WithDeclaredShape({shape, shape.empty()});
 }
 
+// The first two of `inputs` are the data and the axes, or the only axis.
+OperandId ApplyReduction(NodeLowering& node, OperationType type, Emitter::Inputs inputs,
+                         OperandId axes, bool keeps_axes) {
+  const OperandInfo output = ReducedOutput(node, axes, keeps_axes);
+  std::optional<std::vector<int64_t>> listed = node.Integers(axes);
+  if (output.shape().has_rank() || keeps_axes || !listed) return node.Apply(type, inputs, output);
+  for (int64_t& axis : *listed) axis += axis >= 0 && axis < kMaxRank ? 1 : 0;
+  inputs[0] = node.Apply(kExpandDims, {node.Input(0), 0});
+  inputs[1] = std::holds_alternative<OperandId>(inputs[1].value)
+                  ? node.Vector({listed->begin(), listed->end()})
+                  : node.Parameter(listed->front());
+  return FirstItem(node, node.Apply(type, inputs, output));
+}
+
 // Whether it reduces floats, and a run may find none along the axes.
 bool MayReduceNoFloats(NodeLowering& node, OperandId axes) {
   const OperandInfo input = node.Info(node.Input(0));
@@ -62,7 +76,7 @@ absl::Status Reduce(NodeLowering& node) {
     type = built_in::General(type);
     inputs.emplace_back(/*wraps=*/true);
   }
-  const OperandId result = node.Apply(type, inputs, ReducedOutput(node, *axes, keeps_axes));
+  const OperandId result = ApplyReduction(node, type, inputs, *axes, keeps_axes);
   if ((type != kReduceMax && type != kReduceMin) || !MayReduceNoFloats(node, *axes)) {
     return node.Yield(result);
   }
@@ -107,8 +121,8 @@ absl::Status Mean(NodeLowering& node) {
     const int64_t size = ElementCount(std::span(image.dimensions).subspan(1));
     if (size > 0 && size <= kLargestFilter) return AverageImage(node, image);
   }
-  const OperandId mean = node.Apply(kMean, {x, *axes, keep_dimensions ? 1 : 0},
-                                    ReducedOutput(node, *axes, keep_dimensions));
+  const OperandId mean =
+      ApplyReduction(node, kMean, {x, *axes, keep_dimensions ? 1 : 0}, *axes, keep_dimensions);
   if (!MayReduceNoFloats(node, *axes)) return node.Yield(mean);
   // The mean of no values is 0 to NNAPI, and 0 / 0 to LiteRT.
   const Sizes shape = node.Shape(x);
@@ -123,7 +137,7 @@ absl::Status FindIndex(NodeLowering& node) {
   const OperandId x = node.Input(0);
   const OperationType type =
       IsFullyKnown(node.Info(x)) ? node.counterpart() : built_in::General(node.counterpart());
-  return node.Yield(node.Apply(type, {x, axis}, ReducedOutput(node, node.Vector({axis}), false)));
+  return node.Yield(ApplyReduction(node, type, {x, axis}, node.Vector({axis}), false));
 }
 
 absl::Status Cumsum(NodeLowering& node) {

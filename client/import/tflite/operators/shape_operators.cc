@@ -44,13 +44,27 @@ absl::Status Reshape(NodeLowering& node) {
   return node.Yield(result);
 }
 
+// Only a run knows the result's rank.
+OperandId SqueezeAtRunTime(NodeLowering& node, OperandId x, Sizes axes) {
+  const auto squeeze = [&](OperandId y, const OperandInfo& output) {
+    const OperandId listed =
+        axes.empty() ? node.builder().Omitted(Int32Tensor({})) : node.Vector(axes);
+    return node.Apply(kSqueeze, {y, listed}, output);
+  };
+  const auto is_kept = [](int64_t size) { return size > 1; };
+  const OperandInfo output = node.OutputInfoOrScalar();
+  if (output.is_exact || std::ranges::any_of(node.Info(x).dimensions, is_kept)) {
+    return squeeze(x, output);
+  }
+  for (Size& axis : axes) axis = node.Combine(kAdd, axis, axis.value >= 0 ? 1 : 0);
+  return FirstItem(node, squeeze(node.Apply(kPack, {0, x, x}), output));
+}
+
 absl::Status Squeeze(NodeLowering& node) {
   const OperandId x = node.Input(0);
   const std::vector<int32_t>& axes = node.options().squeezed_axes;
   if (axes.empty() ? !IsFullyKnown(node.Info(x)) : !node.HasRank(x)) {
-    const OperandId listed = axes.empty() ? node.builder().Omitted(Int32Tensor({}))
-                                          : node.Vector({axes.begin(), axes.end()});
-    return node.Yield(node.Apply(kSqueeze, {x, listed}, node.OutputInfoOrScalar()));
+    return node.Yield(SqueezeAtRunTime(node, x, {axes.begin(), axes.end()}));
   }
   const Sizes input = node.Shape(x);
   std::vector<bool> listed(input.size());
