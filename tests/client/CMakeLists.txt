@@ -1,5 +1,6 @@
 set(in_process nnhal_driver nnhal_reference)
-nnhal_test(builder_test SOURCES model_builder_test.cc LINKS nnhal_builder ${in_process})
+nnhal_test(builder_test SOURCES draft_model_test.cc model_builder_test.cc
+  LINKS nnhal_builder ${in_process})
 nnhal_test(tflite_test SOURCES import/*.cc LINKS nnhal_import ${in_process})
 nnhal_library(nnhal_test_devices SOURCES plan/test_device.cc LINKS nnhal_plan ${in_process})
 nnhal_test(plan_test SOURCES plan/*_test.cc plan/fixture.cc plan/random_model.cc

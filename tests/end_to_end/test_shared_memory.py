@@ -67,9 +67,10 @@ def test_a_new_daemon_gets_the_file_as_it_was_loaded(socket_path: Path) -> None:
     for path in paths:
         path.write_bytes(dense(16))
     x = np.ones((1, 16))
-    with nnhald(socket_path):
+    with nnhald(socket_path) as daemon:
         *models, lost = (nnhal.load(path, target=f"unix:{socket_path}") for path in paths)
         expected = lost(x)
+        daemon.kill()
     touched.write_bytes(dense(16))
     deleted.unlink()
     Path("new").write_bytes(dense(16, seed=1))

@@ -131,6 +131,25 @@ TEST_F(MonitorTest, OnlyOperatorsSeeOthers) {
   }
 }
 
+TEST_F(MonitorTest, NamesAndSharersAreSeenOnlyByThoseWhoSeeTheirClient) {
+  const auto weighty = *driver::CreateDevice(reference::CreateBackend(), reference::CreateBackend())
+                            ->Prepare(vts::Chain(OperationType::kAdd, 1, Float32Tensor({100})), {});
+  for (Peer peer : {alice, bob}) {
+    peer.command_line = "serve --password=" + peer.name;
+    const auto model = std::make_shared<const ServedModel>(
+        weighty, Priority::kHigh, std::make_shared<ModelMeter>(meter, nanoseconds(1)),
+        std::string(5000, '/') + peer.name);
+    ASSERT_OK((*leases.Use(*leases.Open(peer), peer))->Add<const ServedModel>(model));
+  }
+  const v1::GetStatusResponse::Client client = monitor.Report(root).clients(0);
+  EXPECT_EQ(client.command_line(), "serve --password=user:4000001");
+  EXPECT_THAT(client.models(0).name(),
+              testing::AllOf(testing::SizeIs(kMaxNameBytes), testing::EndsWith(alice.name)));
+  EXPECT_GE(client.shared_bytes(), 400);
+  EXPECT_EQ(monitor.Report(bob).clients(0).shared_bytes(), 0);
+  EXPECT_EQ(monitor.Report(bob).SerializeAsString().find(alice.name), std::string::npos);
+}
+
 TEST_F(MonitorTest, AReportIsBoundedAndIsValidWhateverTheNames) {
   const Peer odd = accounts.Identify("certificate:\xff\n", "a:1");
   for (int i = 0; i < 1010; ++i) Serve(odd);

@@ -84,7 +84,7 @@ absl::StatusOr<PinnedFile::Opened> PinnedFile::Open(const std::string& path) {
   const std::filesystem::path absolute = std::filesystem::absolute(path, no_folder);
   file->name_ = !has_path   ? Text(contents->size(), " bytes in memory")
                 : no_folder ? path
-                            : absolute.string();
+                            : absolute.lexically_normal().string();
   return Opened{file, std::move(contents)};
 }
 

@@ -1,5 +1,6 @@
-// The compilation cache as the SDK uses it. A cache that is compiled anew gets a new salt, so its
-// bytes show whether it was loaded.
+// The compilation cache in a caller's own files. A cache that is compiled anew gets a new salt, so
+// its bytes show whether it was loaded.
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <fstream>
@@ -13,22 +14,17 @@ namespace {
 class CacheTest : public DaemonTest {
  protected:
   // Returns what the model cache holds afterwards.
-  std::string CompileAndRun(const std::filesystem::path& where = "cache") {
+  std::string CompileAndRun(const std::string& device = "cpu") {
+    const UniqueFd model_file(open((folder / "model").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    const UniqueFd data_file(open((folder / "data").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    const CacheFiles files = {
+        {model_file.get()}, {data_file.get()}, std::string(kCacheTokenBytes, 't')};
     const ValidatedModel source = vts::Chain(OperationType::kAdd, 5, Float32Tensor({100}));
-    const auto model = Connect().Compile(source, {.cache = CacheFolder{folder / where, "chain"}});
+    const auto model =
+        Connect().Compile(source, {.devices = {device}, .prepare = {.cache = files}});
     EXPECT_EQ(model.value().Run(Floats(std::vector<float>(100, 1))).value()[0].bytes,
               Floats(std::vector<float>(100, 6))[0].bytes);
-    std::stringstream contents;
-    contents << std::ifstream(FileEndingIn(".model0")).rdbuf();
-    return contents.str();
-  }
-
-  std::filesystem::path FileEndingIn(const std::string& extension) const {
-    std::error_code no_folder;
-    for (const auto& file : std::filesystem::directory_iterator(folder / "cache", no_folder)) {
-      if (file.path().extension() == extension) return file;
-    }
-    return {};
+    return (std::stringstream() << std::ifstream(folder / "model").rdbuf()).str();
   }
 };
 
@@ -36,7 +32,7 @@ TEST_F(CacheTest, OutlastsTheDaemonThroughAKeyThatOthersCannotRead) {
   Start();
   EXPECT_FALSE(std::filesystem::exists(folder / "state"));
   const std::string saved = CompileAndRun();
-  EXPECT_THAT(saved, testing::StartsWith("NNHALMC1"));
+  EXPECT_THAT(saved, testing::StartsWith("NNHALMC"));
   EXPECT_EQ(std::filesystem::status(folder / "state/cache.key").permissions(),
             std::filesystem::perms{0600});
   Start();
@@ -59,10 +55,10 @@ TEST_F(CacheTest, AKeyThatOthersCanReadIsNotUsed) {
 TEST_F(CacheTest, ADamagedFileIsCompiledAnewAndMended) {
   Start();
   std::string saved = CompileAndRun();
-  for (const char* extension : {".model0", ".data0"}) {
-    std::fstream(FileEndingIn(extension)).seekp(50).put('\x55');
+  for (const char* file : {"model", "data"}) {
+    std::fstream(folder / file).seekp(50).put('\x55');
     const std::string mended = CompileAndRun();
-    EXPECT_NE(mended.substr(0, 40), saved.substr(0, 40)) << extension;
+    EXPECT_NE(mended.substr(0, 40), saved.substr(0, 40)) << file;
     saved = CompileAndRun();
     EXPECT_EQ(saved, mended);
   }
@@ -72,21 +68,17 @@ TEST_F(CacheTest, TheCacheOfAnotherBuildIsCompiledAnew) {
   setenv("STATE_DIRECTORY", (folder / "state").c_str(), 1);
   StartWithTestBackends();
   unsetenv("STATE_DIRECTORY");
-  const auto reference = [&] {
-    const CompileOptions options = {.devices = {"reference"},
-                                    .cache = CacheFolder{folder / "cache", "x"}};
-    EXPECT_TRUE(Doubles(Connect().Compile(vts::Doubler(), options).value()));
-    return (std::stringstream() << std::ifstream(FileEndingIn(".model0")).rdbuf()).str();
-  };
-  const std::string saved = reference();
-  EXPECT_EQ(reference(), saved);
+  const std::string saved = CompileAndRun("reference");
+  EXPECT_EQ(CompileAndRun("reference"), saved);
   Start();
-  EXPECT_NE(reference(), saved);
+  EXPECT_NE(CompileAndRun("reference"), saved);
 }
 
-TEST_F(CacheTest, AFolderThatCannotBeMadeIsNoError) {
+TEST_F(CacheTest, TheCpuLeavesACacheFolderAlone) {
   Start();
-  EXPECT_EQ(CompileAndRun("log/below a file"), "");
+  const CompileOptions options = {.devices = {"cpu"}, .cache = CacheFolder{folder / "cache", "x"}};
+  EXPECT_TRUE(Doubles(Connect().Compile(vts::Doubler(), options).value()));
+  EXPECT_FALSE(std::filesystem::exists(folder / "cache"));
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Int64, rank 0 and empty tensors through the SDK and a real daemon.
+#include <fcntl.h>
+
 #include "client/model_builder.h"
 #include "hal/operations/built_in_types.h"
 #include "tests/client/daemon/process.h"
@@ -133,7 +135,11 @@ TEST_F(GeneralTensorsDaemonTest, TheDaemonChecksNamedSizes) {
 TEST_F(GeneralTensorsDaemonTest, TheCacheAndTheDescriptionKeepThem) {
   Start();
   const OperandInfo number = Int64Tensor({}).WithExactShape({});
-  const CompileOptions options = {.cache = CacheFolder{folder / "cache", "sum"}};
+  const UniqueFd model_file(open((folder / "model").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  const UniqueFd data_file(open((folder / "data").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  const CacheFiles files = {
+      {model_file.get()}, {data_file.get()}, std::string(kCacheTokenBytes, 't')};
+  const CompileOptions options = {.devices = {"cpu"}, .prepare = {.cache = files}};
   std::set<std::filesystem::file_time_type> times_of_saving;
   for (int round = 0; round < 2; ++round) {
     ASSERT_OK_AND_ASSIGN(const auto model, Connect().Compile(Sum(number, number), options));
@@ -141,9 +147,8 @@ TEST_F(GeneralTensorsDaemonTest, TheCacheAndTheDescriptionKeepThem) {
     EXPECT_EQ(outputs[0].info, number);
     EXPECT_EQ(outputs[0].values<int64_t>()[0], kLarge + 1);
     EXPECT_THAT(model.prepared()->Describe().value().graph, testing::HasSubstr("i64"));
-    for (const auto& file : std::filesystem::directory_iterator(folder / "cache")) {
-      if (file.path().extension() == ".model0") times_of_saving.insert(file.last_write_time());
-    }
+    EXPECT_GT(std::filesystem::file_size(folder / "model"), 0);
+    times_of_saving.insert(std::filesystem::last_write_time(folder / "model"));
   }
   EXPECT_EQ(times_of_saving.size(), 1);
 }
