@@ -72,7 +72,7 @@ class DriverDevice final : public Device {
     NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
                            AnalyzeModel(sealed, *core_->backend, folder_, options));
     NNHAL_RETURN_IF_ERROR(FirstRefusal(*facts.main));
-    auto weights = std::make_unique<ModelWeights>(weights_, options.tenant);
+    auto weights = std::make_unique<ModelWeights>(weights_, *core_->backend, options.tenant);
     NNHAL_ASSIGN_OR_RETURN(auto charge, weights->Reserve(EstimatePlanBytes(facts)));
     NNHAL_ASSIGN_OR_RETURN(auto plan,
                            PlanModel(facts, *core_->backend, std::move(weights), options));

@@ -1,206 +1,230 @@
 #include "driver/weights/model_weights.h"
 
-#include <mutex>
-#include <span>
-#include <unordered_map>
-#include <utility>
+#include <algorithm>
+#include <array>
+#include <map>
+#include <vector>
 
-#include "driver/weights/shared_weights.h"
+#include "hal/graph/constant_bytes.h"
 #include "hal/graph/host_backend.h"
 
 namespace nnhal::driver {
 namespace {
 
 using Bytes = std::span<const std::byte>;
-using Share = SharedWeights::Share;
 
-// What one model holds of a share. Its commands keep this alive.
-struct Use {
-  std::shared_ptr<const Share> share;
-};
+// Up to here, a private copy takes less than the record of a shared one.
+constexpr int64_t kMostPrivateBytes = 128;
 
-struct Known {
-  Digest digest = {};
-  bool is_retained = false;
-};
-
-using Place = std::pair<const std::byte*, size_t>;
-struct PlaceHash {
-  size_t operator()(const Place& place) const noexcept {
-    return reinterpret_cast<uintptr_t>(place.first) * 31 + place.second;
-  }
-};
+// Passes read the values of small constants, and never those of one this large.
+constexpr int64_t kLeastDroppedBytes = 16 << 10;
 
 Bytes BytesOf(const Tensor& constant) {
   return {constant.constant.get(), static_cast<size_t>(constant.byte_size())};
 }
 
-// Drops the entries whose owners have gone, once there may be as many of them as of the others.
-template <typename Map>
-void Sweep(Map& map, size_t& next_sweep) {
-  if (map.size() < next_sweep) return;
-  std::erase_if(map, [](const auto& entry) { return entry.second.owner.expired(); });
-  next_sweep = 2 * map.size() + 64;
+std::array<Bytes, 2> ListsOf(const ChannelQuantization& channels) {
+  return {std::as_bytes(std::span(channels.scales)),
+          std::as_bytes(std::span(channels.zero_points))};
+}
+
+absl::Status BytesAreGone() {
+  return GeneralFailure("these shapes need weights in another form than the one that was packed");
 }
 
 }  // namespace
 
-class ModelWeights::Impl {
+template <typename Owner>
+absl::StatusOr<Known> ModelWeights::Know(const Owner& owner, Bytes bytes) {
+  if (const std::optional<Known> found = known_.Find(bytes)) return *found;
+  Known known;
+  NNHAL_ASSIGN_OR_RETURN(known.digest, shared_->DigestOf(bytes));
+  known_.Add(owner, bytes, known);
+  return known;
+}
+
+// What a backend packs through this stays with the model.
+class ModelWeights::Ahead final : public WeightCache {
  public:
-  Impl(std::shared_ptr<SharedWeights> shared, Tenant tenant)
-      : shared_(std::move(shared)), tenant_(std::move(tenant)) {}
+  explicit Ahead(ModelWeights& weights) : weights_(weights) {}
 
-  absl::Status Retain(Tensor& tensor) {
-    if (tensor.constant == nullptr) return absl::OkStatus();
-    NNHAL_ASSIGN_OR_RETURN(tensor.constant, Keep(tensor, /*retains=*/true));
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<std::shared_ptr<const std::byte>> Keep(const Tensor& constant, bool retains) {
-    const Bytes bytes = BytesOf(constant);
-    NNHAL_ASSIGN_OR_RETURN(const Known known, Know(constant.constant, bytes));
-    if (known.is_retained) return constant.constant;
-    const auto copy = [&]() -> Object {
-      NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<HostBuffer> buffer,
-                             HostBuffer::Allocate(std::ssize(bytes)));
-      NNHAL_RETURN_IF_ERROR(buffer->Write(0, bytes));
-      return std::shared_ptr<const void>(buffer, buffer->data());
-    };
-    NNHAL_ASSIGN_OR_RETURN(
-        const std::shared_ptr<const void> found,
-        Hold(Recipe("", known.digest[0], known.digest[1]), std::ssize(bytes), copy, false));
-    auto kept = std::static_pointer_cast<const std::byte>(found);
-    if (retains) Remember(kept, Bytes(kept.get(), bytes.size()), {known.digest, true});
-    return kept;
-  }
-
-  Object Find(Sources sources, const Recipe& recipe, Size bytes, absl::FunctionRef<Object()> pack) {
-    Recipe key("packed", sources.size());
-    bool stays = !sources.empty();
-    for (const Tensor* source : sources) {
-      key.Add(source != nullptr);
-      if (source == nullptr) continue;
-      NNHAL_ASSIGN_OR_RETURN(const Known known, Know(source->constant, BytesOf(*source)));
-      stays = stays && known.is_retained;
-      key.Add(known.digest[0], known.digest[1], source->element, source->opaque_size);
-      key.AddBytes(std::as_bytes(std::span(source->dimensions.data(), source->dimensions.size())));
-      NNHAL_RETURN_IF_ERROR(Describe(source->quantization, key));
-    }
-    key.AddBytes(recipe.bytes());
-    return Hold(std::move(key), bytes, pack, stays);
-  }
-
-  Object Reserve(int64_t bytes) {
-    NNHAL_ASSIGN_OR_RETURN(Charge charge, tenant_.memory.Take(bytes));
-    NNHAL_ASSIGN_OR_RETURN(Charge tally, reserved_.Take(bytes));
-    return std::shared_ptr<const void>(
-        std::make_shared<std::pair<Charge, Charge>>(std::move(charge), std::move(tally)));
-  }
-
-  HeldMemory held() {
-    HeldMemory held = {.own_bytes = reserved_.used()};
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [id, entry] : uses_) {
-      if (!entry.owner.expired()) held.weights.push_back({id, entry.bytes});
-    }
-    return held;
+  absl::StatusOr<std::shared_ptr<const std::byte>> Keep(const Tensor& constant) override {
+    NNHAL_ASSIGN_OR_RETURN(const Known known, weights_.Know(constant.constant, BytesOf(constant)));
+    return weights_.Copy(constant, known, /*pins=*/true);
   }
 
  private:
-  struct KnownEntry {
-    std::weak_ptr<const void> owner;
-    Known known;
-  };
-  struct UseEntry {
-    std::weak_ptr<const Use> owner;
-    int64_t bytes = 0;
-    std::shared_ptr<const Use> pinned;
-  };
-
-  absl::Status Describe(const Quantization& quantization, Recipe& key) {
-    const std::shared_ptr<const ChannelQuantization>& channels = quantization.channels;
-    key.Add(quantization.scale, quantization.zero_point, channels != nullptr);
-    if (channels == nullptr) return absl::OkStatus();
-    key.Add(channels->axis, channels->block_size);
-    for (const Bytes list : {Bytes(std::as_bytes(std::span(channels->scales))),
-                             Bytes(std::as_bytes(std::span(channels->zero_points)))}) {
-      key.Add(list.empty());
-      if (list.empty()) continue;
-      NNHAL_ASSIGN_OR_RETURN(const Known known, Know(channels, list));
-      key.Add(known.digest[0], known.digest[1]);
-    }
-    return absl::OkStatus();
+  Object Find(Sources sources, const Recipe& recipe, Size bytes,
+              absl::FunctionRef<Object()> pack) override {
+    return weights_.FindPacking(sources, recipe, bytes, pack, /*is_ahead=*/true);
   }
 
-  template <typename Owner>
-  absl::StatusOr<Known> Know(const Owner& owner, Bytes bytes) {
-    {
-      const std::scoped_lock lock(mutex_);
-      const auto found = known_.find({bytes.data(), bytes.size()});
-      if (found != known_.end() && !found->second.owner.expired()) {
-        return found->second.known;
-      }
-    }
-    Known known;
-    NNHAL_ASSIGN_OR_RETURN(known.digest, shared_->DigestOf(bytes));
-    Remember(owner, bytes, known);
-    return known;
-  }
-
-  void Remember(const std::shared_ptr<const void>& owner, Bytes bytes, const Known& known) {
-    const std::scoped_lock lock(mutex_);
-    Sweep(known_, next_known_sweep_);
-    known_[{bytes.data(), bytes.size()}] = {owner, known};
-  }
-
-  Object Hold(Recipe key, Size bytes, absl::FunctionRef<Object()> make, bool stays) {
-    NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<const Share> share,
-                           shared_->Find(std::move(key), tenant_, bytes, make));
-    const std::scoped_lock lock(mutex_);
-    Sweep(uses_, next_use_sweep_);
-    UseEntry& entry = uses_[share->size.id];
-    std::shared_ptr<const Use> use = entry.owner.lock();
-    if (use == nullptr) {
-      use = std::make_shared<const Use>(Use{share});
-      entry = {use, share->size.bytes, nullptr};
-    }
-    if (stays) entry.pinned = use;
-    return std::shared_ptr<const void>(use, share->object);
-  }
-
-  const std::shared_ptr<SharedWeights> shared_;
-  const Tenant tenant_;
-  const Quota reserved_{"", INT64_MAX};  // Only counts.
-  std::mutex mutex_;
-  std::unordered_map<Place, KnownEntry, PlaceHash> known_;
-  std::unordered_map<uint64_t, UseEntry> uses_;  // By the id of the copy.
-  size_t next_known_sweep_ = 0;
-  size_t next_use_sweep_ = 0;
+  ModelWeights& weights_;
 };
 
-ModelWeights::ModelWeights(std::shared_ptr<SharedWeights> shared, Tenant tenant)
-    : impl_(std::make_unique<Impl>(std::move(shared), std::move(tenant))) {}
-
-ModelWeights::~ModelWeights() = default;
-
-absl::Status ModelWeights::Retain(Tensor& tensor) { return impl_->Retain(tensor); }
+absl::Status ModelWeights::Retain(Tensor& tensor) {
+  if (tensor.constant == nullptr) return absl::OkStatus();
+  NNHAL_RETURN_IF_ERROR(RetainScales(tensor.quantization));
+  NNHAL_ASSIGN_OR_RETURN(const Known known, Know(tensor.constant, BytesOf(tensor)));
+  if (known.retention != Retention::kNone) return absl::OkStatus();
+  NNHAL_ASSIGN_OR_RETURN(tensor.constant, Copy(tensor, known, /*pins=*/false));
+  known_.Add(tensor.constant, BytesOf(tensor), {known.digest, Retention::kBytes});
+  return absl::OkStatus();
+}
 
 absl::Status ModelWeights::Retain(Graph& graph) {
-  for (Tensor& tensor : graph.tensors) NNHAL_RETURN_IF_ERROR(Retain(tensor));
+  Ahead ahead(*this);
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<int32_t> packed, backend_.PackAhead(graph, ahead));
+  std::vector<int32_t> other_reads = CountReads(graph);
+  for (const int32_t index : packed) {
+    for (const TensorId id : graph.nodes[index].inputs) {
+      if (id != kNoTensor) --other_reads[id];
+    }
+  }
+
+  std::map<std::pair<const std::byte*, int64_t>, std::vector<Tensor*>> by_bytes;
+  for (Tensor& tensor : graph.tensors) {
+    if (tensor.constant == nullptr) continue;
+    by_bytes[{tensor.constant.get(), tensor.byte_size()}].push_back(&tensor);
+  }
+  const auto may_go = [&](const Tensor* tensor) {
+    return other_reads[tensor - graph.tensors.data()] == 0 &&
+           tensor->byte_size() >= kLeastDroppedBytes;
+  };
+  for (const auto& [place, tensors] : by_bytes) {
+    if (std::ranges::all_of(tensors, may_go)) NNHAL_RETURN_IF_ERROR(DropBytes(tensors));
+    for (Tensor* tensor : tensors) NNHAL_RETURN_IF_ERROR(Retain(*tensor));
+  }
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const std::byte>> ModelWeights::Keep(const Tensor& constant) {
-  return impl_->Keep(constant, /*retains=*/false);
+  if (constant.byte_size() <= kMostPrivateBytes) {
+    return CopyOfBytes(constant.constant.get(), constant.byte_size());
+  }
+  NNHAL_ASSIGN_OR_RETURN(const Known known, Know(constant.constant, BytesOf(constant)));
+  if (known.retention == Retention::kBytes) return constant.constant;
+  return Copy(constant, known, /*pins=*/false);
 }
 
-WeightCache::Object ModelWeights::Reserve(int64_t bytes) { return impl_->Reserve(bytes); }
+WeightCache::Object ModelWeights::Reserve(int64_t bytes) {
+  NNHAL_ASSIGN_OR_RETURN(Charge charge, tenant_.memory.Take(bytes));
+  NNHAL_ASSIGN_OR_RETURN(Charge tally, reserved_.Take(bytes));
+  return std::shared_ptr<const void>(
+      std::make_shared<std::pair<Charge, Charge>>(std::move(charge), std::move(tally)));
+}
 
-HeldMemory ModelWeights::held() const { return impl_->held(); }
+HeldMemory ModelWeights::held() const {
+  HeldMemory held = {.own_bytes = reserved_.used()};
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, entry] : uses_) {
+    if (!entry.owner.expired()) held.weights.push_back({id, entry.bytes});
+  }
+  return held;
+}
 
 WeightCache::Object ModelWeights::Find(Sources sources, const Recipe& recipe, Size bytes,
                                        absl::FunctionRef<Object()> pack) {
-  return impl_->Find(sources, recipe, bytes, pack);
+  return FindPacking(sources, recipe, bytes, pack, /*is_ahead=*/false);
+}
+
+WeightCache::Object ModelWeights::FindPacking(Sources sources, const Recipe& recipe, Size bytes,
+                                              absl::FunctionRef<Object()> pack, bool is_ahead) {
+  Recipe key("packed", sources.size());
+  bool are_retained = !sources.empty();
+  bool have_bytes = true;
+  for (const Tensor* source : sources) {
+    key.Add(source != nullptr);
+    if (source == nullptr) continue;
+    NNHAL_ASSIGN_OR_RETURN(const Known known, Know(source->constant, BytesOf(*source)));
+    are_retained = are_retained && known.retention != Retention::kNone;
+    have_bytes = have_bytes && known.retention != Retention::kPackings;
+    key.Add(known.digest[0], known.digest[1], source->element, source->opaque_size, source->scale(),
+            source->zero_point());
+    key.AddBytes(std::as_bytes(std::span(source->dimensions.data(), source->dimensions.size())));
+    NNHAL_RETURN_IF_ERROR(Describe(source->quantization.channels, key));
+  }
+  key.AddBytes(recipe.bytes());
+  const auto make = [&]() -> Object { return have_bytes ? pack() : BytesAreGone(); };
+  return Hold(std::move(key), bytes, make, is_ahead || are_retained);
+}
+
+WeightCache::Object ModelWeights::Hold(Recipe key, Size bytes, absl::FunctionRef<Object()> make,
+                                       bool pins) {
+  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<const SharedWeights::Share> share,
+                         shared_->Find(std::move(key), tenant_, bytes, make));
+  const std::scoped_lock lock(mutex_);
+  SweepExpired(uses_, next_sweep_);
+  UseEntry& entry = uses_[share->size.id];
+  Use use = entry.owner.lock();
+  if (use == nullptr) {
+    use = std::make_shared<Use::element_type>(share);
+    entry = {use, share->size.bytes, nullptr};
+  }
+  if (pins) entry.pinned = use;
+  return std::shared_ptr<const void>(use, share->object);
+}
+
+absl::StatusOr<std::shared_ptr<const std::byte>> ModelWeights::Copy(const Tensor& constant,
+                                                                    const Known& known, bool pins) {
+  const auto copy = [&]() -> Object {
+    if (known.retention == Retention::kPackings) return BytesAreGone();
+    NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<HostBuffer> buffer,
+                           HostBuffer::Allocate(constant.byte_size()));
+    NNHAL_RETURN_IF_ERROR(buffer->Write(0, BytesOf(constant)));
+    return std::shared_ptr<const void>(buffer, buffer->data());
+  };
+  NNHAL_ASSIGN_OR_RETURN(
+      const std::shared_ptr<const void> found,
+      Hold(Recipe("bytes", known.digest[0], known.digest[1]), constant.byte_size(), copy, pins));
+  return std::static_pointer_cast<const std::byte>(found);
+}
+
+absl::Status ModelWeights::RetainScales(Quantization& quantization) {
+  const std::shared_ptr<const ChannelQuantization> original = quantization.channels;
+  if (original == nullptr) return absl::OkStatus();
+  Recipe key("scales");
+  NNHAL_RETURN_IF_ERROR(Describe(original, key));
+  const std::array<Bytes, 2> lists = ListsOf(*original);
+  const auto copy = [&]() -> Object {
+    return std::shared_ptr<const void>(std::make_shared<const ChannelQuantization>(*original));
+  };
+  NNHAL_ASSIGN_OR_RETURN(
+      const std::shared_ptr<const void> found,
+      Hold(std::move(key), std::ssize(lists[0]) + std::ssize(lists[1]), copy, /*pins=*/false));
+  quantization.channels = std::static_pointer_cast<const ChannelQuantization>(found);
+  for (size_t i = 0; i < lists.size(); ++i) {
+    if (lists[i].empty()) continue;
+    NNHAL_ASSIGN_OR_RETURN(const Known known, Know(original, lists[i]));
+    known_.Add(found, ListsOf(*quantization.channels)[i], known);
+  }
+  return absl::OkStatus();
+}
+
+// Pages that are never written take no memory.
+absl::Status ModelWeights::DropBytes(std::span<Tensor* const> with_same_bytes) {
+  const Tensor& first = *with_same_bytes[0];
+  NNHAL_ASSIGN_OR_RETURN(const Known known, Know(first.constant, BytesOf(first)));
+  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Memory> zeros,
+                         Memory::CreatePrivate(first.byte_size()));
+  NNHAL_RETURN_IF_ERROR(zeros->Seal());
+  for (Tensor* tensor : with_same_bytes) tensor->constant = {zeros, zeros->data()};
+  known_.Add(zeros, BytesOf(first), {known.digest, Retention::kPackings});
+  return absl::OkStatus();
+}
+
+absl::Status ModelWeights::Describe(const std::shared_ptr<const ChannelQuantization>& channels,
+                                    Recipe& key) {
+  key.Add(channels != nullptr);
+  if (channels == nullptr) return absl::OkStatus();
+  key.Add(channels->axis, channels->block_size);
+  for (const Bytes list : ListsOf(*channels)) {
+    key.Add(list.empty());
+    if (list.empty()) continue;
+    NNHAL_ASSIGN_OR_RETURN(const Known known, Know(channels, list));
+    key.Add(known.digest[0], known.digest[1]);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace nnhal::driver

@@ -97,7 +97,7 @@ TEST_F(CompressedWeightsTest, AreNeverDecompressedAndCountAsConstantsInAPlan) {
 
 TEST_F(CompressedWeightsTest, ATiedTableIsHeldOnceWhetherOrNotSizesAreOpen) {
   constexpr int64_t kBytes = 1024 * 2048;
-  for (const int64_t tokens : {1}) {
+  for (const int64_t tokens : {1, 0}) {
     const int64_t charge = ChargeOf(TiedEmbedding(tokens, 1024, 2048), {{5}});
     EXPECT_GE(charge, kBytes) << tokens;
     EXPECT_LT(charge, kBytes * 5 / 4) << tokens;

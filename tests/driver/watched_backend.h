@@ -34,6 +34,10 @@ class WatchedBackend : public Backend {
   absl::Status SupportsUnresolved(const Graph& graph, const Node& node) const override {
     return inner_->SupportsUnresolved(graph, node);
   }
+  absl::StatusOr<std::vector<int32_t>> PackAhead(const Graph& graph,
+                                                 WeightCache& weights) override {
+    return inner_->PackAhead(graph, weights);
+  }
   absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) override {
     return inner_->Compile(graph);
   }

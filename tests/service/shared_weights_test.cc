@@ -9,6 +9,7 @@
 #include "client/model_builder.h"
 #include "driver/driver.h"
 #include "service/tenancy/weight_digest.h"
+#include "tests/driver/float_request.h"
 #include "tests/service/lease_holder.h"
 #include "tests/support/status_matchers.h"
 #include "vendor/cpu/cpu_backend.h"
@@ -250,6 +251,23 @@ TEST_P(SharedWeightsTest, RewritingAFileDuringPrepareCannotPoisonTheCopy) {
     EXPECT_EQ(WeightOf(*second, Prepare(*second, Dense(Sealed(2)))), 2);
     EXPECT_EQ(Held(), 1);
   }
+}
+
+TEST_P(SharedWeightsTest, AllShapesOfAnOpenModelUseTheCopyOfAFixedOne) {
+  Start();
+  const auto client = Connect();
+  Prepare(*client, Dense(Sealed(2)));
+  ASSERT_OK_AND_ASSIGN(const auto open, device->Prepare(Dense(Sealed(2), /*rows=*/0),
+                                                        {.tenant = client->lease().tenant()}));
+  const int64_t packed = Packed();
+  for (int64_t rows = 1; rows <= kMaxCachedShapes + 2; ++rows) {
+    const FloatRequest request(*open, std::vector<float>(rows * kSize, 1), {rows, kSize},
+                               rows * kSize);
+    ASSERT_OK(open->Execute(request.validated, {}));
+    EXPECT_THAT(request.Output(), Each(2 * kSize));
+  }
+  EXPECT_EQ(Packed(), packed);
+  EXPECT_EQ(Held(), 1);
 }
 
 TEST_P(SharedWeightsTest, APreparedModelHoldsNoPoolEvenIfItsSizesAreOpen) {
