@@ -7,6 +7,7 @@
 
 #include "hal/graph/constant_bytes.h"
 #include "hal/graph/host_backend.h"
+#include "hal/model/size_table.h"
 
 namespace nnhal::driver {
 namespace {
@@ -73,6 +74,11 @@ absl::Status ModelWeights::Retain(Tensor& tensor) {
 }
 
 absl::Status ModelWeights::Retain(Graph& graph) {
+  for (const Tensor& tensor : graph.tensors) {
+    if (tensor.constant != nullptr && HasOpenSize(tensor.dimensions)) {
+      return GeneralFailure("a constant has an open size");
+    }
+  }
   Ahead ahead(*this);
   NNHAL_ASSIGN_OR_RETURN(const std::vector<int32_t> packed, backend_.PackAhead(graph, ahead));
   std::vector<int32_t> other_reads = CountReads(graph);
@@ -125,6 +131,7 @@ HeldMemory ModelWeights::held() const {
 
 WeightCache::Object ModelWeights::Find(Sources sources, const Recipe& recipe, Size bytes,
                                        absl::FunctionRef<Object()> pack) {
+  if (std::shared_ptr<const void> found = pinned_.Find(sources, recipe)) return found;
   return FindPacking(sources, recipe, bytes, pack, /*is_ahead=*/false);
 }
 
@@ -146,7 +153,17 @@ WeightCache::Object ModelWeights::FindPacking(Sources sources, const Recipe& rec
   }
   key.AddBytes(recipe.bytes());
   const auto make = [&]() -> Object { return have_bytes ? pack() : BytesAreGone(); };
-  return Hold(std::move(key), bytes, make, is_ahead || are_retained);
+  Object packing = Hold(std::move(key), bytes, make, is_ahead || are_retained);
+  // Scales that are not retained have new addresses for each shape.
+  const auto has_lasting_scales = [&](const Tensor* source) {
+    if (source == nullptr || source->channels() == nullptr) return true;
+    return known_.Find(ListsOf(*source->channels())[0]).value_or(Known()).retention ==
+           Retention::kBytes;
+  };
+  if (packing.ok() && are_retained && std::ranges::all_of(sources, has_lasting_scales)) {
+    pinned_.Add(sources, recipe, *packing);
+  }
+  return packing;
 }
 
 WeightCache::Object ModelWeights::Hold(Recipe key, Size bytes, absl::FunctionRef<Object()> make,
@@ -196,7 +213,7 @@ absl::Status ModelWeights::RetainScales(Quantization& quantization) {
   for (size_t i = 0; i < lists.size(); ++i) {
     if (lists[i].empty()) continue;
     NNHAL_ASSIGN_OR_RETURN(const Known known, Know(original, lists[i]));
-    known_.Add(found, ListsOf(*quantization.channels)[i], known);
+    known_.Add(found, ListsOf(*quantization.channels)[i], {known.digest, Retention::kBytes});
   }
   return absl::OkStatus();
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "driver/weights/known_constants.h"
+#include "driver/weights/pinned_packings.h"
 #include "driver/weights/shared_weights.h"
 #include "hal/backend.h"
 #include "hal/graph/weight_cache.h"
@@ -66,6 +67,7 @@ class ModelWeights final : public WeightCache {
   const Tenant tenant_;
   const Quota reserved_{"", INT64_MAX};  // It only counts.
   KnownConstants known_;
+  PinnedPackings pinned_;
   mutable std::mutex mutex_;
   std::unordered_map<uint64_t, UseEntry> uses_;  // By the id of the copy.
   size_t next_sweep_ = 0;

@@ -55,7 +55,7 @@ TEST(MemoryQuotaTest, RefusesBeforeTheBackendAllocatesAndGetsAllBack) {
   const PrepareOptions options = {.tenant = {.memory = Quota("the quota", 1 << 20)}};
   EXPECT_TRUE(
       Fails(device->Prepare(MinusOne(1 << 20), options), kExhausted, "the quota is 1048576"));
-  EXPECT_EQ(backend->counters.graphs, 0);
+  EXPECT_EQ(backend->counters.weight_uploads, 0);
   {
     ModelBuilder builder;
     builder.Output(builder.Apply(kNeg, {builder.Input(Float32Tensor({0}))}));

@@ -39,10 +39,11 @@ std::shared_ptr<Memory> Sealed(float weight) {
   return pool;
 }
 
-// A product with the square matrix in `pool`, which a backend packs.
+// A product with the square matrix in `pool`, which a backend packs. With 0 rows, both sizes of its
+// input are open.
 ValidatedModel Dense(const std::shared_ptr<const Memory>& pool, int64_t rows = 1) {
   ModelBuilder builder;
-  const OperandId x = builder.Input(Float32Tensor({rows, kSize}));
+  const OperandId x = builder.Input(Float32Tensor({rows, rows == 0 ? 0 : kSize}));
   const OperandId weights =
       builder.Constant(Float32Tensor({kSize, kSize}), std::vector<float>(kSize * kSize));
   const OperandId bias = builder.Constant(Float32Tensor({kSize}), std::vector<float>(kSize));
