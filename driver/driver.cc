@@ -69,16 +69,18 @@ class DriverDevice final : public Device {
                            SealConstants(model, info_.extensions, memory));
     // The pools are paid for, and so bound the time that digests take, unless constants overlap.
     NNHAL_ASSIGN_OR_RETURN(const Charge overlap, memory.Take(OverlappingBytes(sealed)));
+    auto weights = std::make_unique<ModelWeights>(weights_, *core_->backend, options.tenant);
+    if (!core_->backend->info().copies_constants) weights->digester().StartAhead(*sealed);
     NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
                            AnalyzeModel(sealed, *core_->backend, folder_, options));
     NNHAL_RETURN_IF_ERROR(FirstRefusal(*facts.main));
-    auto weights = std::make_unique<ModelWeights>(weights_, *core_->backend, options.tenant);
     NNHAL_ASSIGN_OR_RETURN(auto charge, weights->Reserve(EstimatePlanBytes(facts)));
     NNHAL_ASSIGN_OR_RETURN(auto plan,
                            PlanModel(facts, *core_->backend, std::move(weights), options));
     if (options.saved_work != nullptr) {
       std::erase_if(*options.saved_work, [](const auto& entry) { return entry.second.empty(); });
     }
+    plan->weights->digester().StopAhead();
     for (const auto& pool : model->pools) UnmapPages(*pool);
     return std::make_shared<DriverPreparedModel>(core_, *model.interface(), std::move(plan),
                                                  std::move(charge), options);

@@ -7,7 +7,6 @@
 
 #include "hal/graph/constant_bytes.h"
 #include "hal/graph/host_backend.h"
-#include "hal/model/size_table.h"
 
 namespace nnhal::driver {
 namespace {
@@ -29,8 +28,10 @@ std::array<Bytes, 2> ListsOf(const ChannelQuantization& channels) {
           std::as_bytes(std::span(channels.zero_points))};
 }
 
+// As when a GPU was lost, with all that it held. The model must be prepared anew.
 absl::Status BytesAreGone() {
-  return GeneralFailure("these shapes need weights in another form than the one that was packed");
+  return absl::UnavailableError(
+      "these shapes need weights in another form than the one that was packed");
 }
 
 }  // namespace
@@ -39,7 +40,7 @@ template <typename Owner>
 absl::StatusOr<Known> ModelWeights::Know(const Owner& owner, Bytes bytes) {
   if (const std::optional<Known> found = known_.Find(bytes)) return *found;
   Known known;
-  NNHAL_ASSIGN_OR_RETURN(known.digest, shared_->DigestOf(bytes));
+  NNHAL_ASSIGN_OR_RETURN(known.digest, digester_.Of(bytes));
   known_.Add(owner, bytes, known);
   return known;
 }
@@ -74,11 +75,6 @@ absl::Status ModelWeights::Retain(Tensor& tensor) {
 }
 
 absl::Status ModelWeights::Retain(Graph& graph) {
-  for (const Tensor& tensor : graph.tensors) {
-    if (tensor.constant != nullptr && HasOpenSize(tensor.dimensions)) {
-      return GeneralFailure("a constant has an open size");
-    }
-  }
   Ahead ahead(*this);
   NNHAL_ASSIGN_OR_RETURN(const std::vector<int32_t> packed, backend_.PackAhead(graph, ahead));
   std::vector<int32_t> other_reads = CountReads(graph);
@@ -193,7 +189,8 @@ absl::StatusOr<std::shared_ptr<const std::byte>> ModelWeights::Copy(const Tensor
   };
   NNHAL_ASSIGN_OR_RETURN(
       const std::shared_ptr<const void> found,
-      Hold(Recipe("bytes", known.digest[0], known.digest[1]), constant.byte_size(), copy, pins));
+      Hold(Recipe("bytes", constant.byte_size(), known.digest[0], known.digest[1]),
+           constant.byte_size(), copy, pins));
   return std::static_pointer_cast<const std::byte>(found);
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "driver/weights/digester.h"
 #include "driver/weights/known_constants.h"
 #include "driver/weights/pinned_packings.h"
 #include "driver/weights/shared_weights.h"
@@ -35,6 +36,7 @@ class ModelWeights final : public WeightCache {
   Object Reserve(int64_t bytes) override;
 
   HeldMemory held() const;
+  Digester& digester() { return digester_; }
 
  private:
   class Ahead;
@@ -66,6 +68,7 @@ class ModelWeights final : public WeightCache {
   Backend& backend_;
   const Tenant tenant_;
   const Quota reserved_{"", INT64_MAX};  // It only counts.
+  Digester digester_{shared_->sharing()};
   KnownConstants known_;
   PinnedPackings pinned_;
   mutable std::mutex mutex_;

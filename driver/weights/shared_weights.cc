@@ -30,11 +30,6 @@ struct SharedWeights::Copy {
   std::vector<std::pair<uint64_t, std::weak_ptr<const Share>>> shares;  // By account.
 };
 
-absl::StatusOr<Digest> SharedWeights::DigestOf(std::span<const std::byte> bytes) const {
-  if (!sharing_.digest) return Digest{UniqueId(), 0};
-  return sharing_.digest(bytes);
-}
-
 absl::StatusOr<std::shared_ptr<const SharedWeights::Share>> SharedWeights::Find(
     Recipe key, const Tenant& tenant, WeightCache::Size size,
     absl::FunctionRef<WeightCache::Object()> make) {

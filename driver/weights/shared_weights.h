@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -33,7 +32,7 @@ class SharedWeights : public std::enable_shared_from_this<SharedWeights> {
 
   explicit SharedWeights(Sharing sharing) : sharing_(std::move(sharing)) {}
 
-  absl::StatusOr<Digest> DigestOf(std::span<const std::byte> bytes) const;
+  const Sharing& sharing() const { return sharing_; }
 
   // Charges `size` unless the account has the copy already, and then calls `make` unless anyone
   // has. Only those who ask for the same key wait for that.

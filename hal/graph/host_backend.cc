@@ -46,9 +46,14 @@ absl::Status RunCommands(const Submission& submission) {
 absl::StatusOr<std::unique_ptr<HostBuffer>> HostBuffer::Allocate(int64_t size) {
   if (size >= kHugePageBytes / 8) {
     // A mapping is zeroed lazily, and goes back to the system when it is freed.
-    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> memory, Memory::CreatePrivate(size));
+    // Linux aligns it to huge pages only if it is made of whole ones.
+    const int64_t mapped = size < kHugePageBytes ? size : RoundUp(size, kHugePageBytes);
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> memory, Memory::CreatePrivate(mapped));
     const std::span<std::byte> bytes(memory->data(), size);
-    if (size >= kHugePageBytes) madvise(bytes.data(), size, MADV_HUGEPAGE);
+    if (const int64_t whole = size - size % kHugePageBytes; whole > 0) {
+      madvise(bytes.data(), whole, MADV_HUGEPAGE);
+      madvise(bytes.data() + whole, mapped - whole, MADV_NOHUGEPAGE);
+    }
     return std::make_unique<HostBuffer>(bytes, std::move(memory));
   }
   void* block = nullptr;
