@@ -20,6 +20,7 @@
 #include "client/compiled_model.h"
 #include "client/execution.h"
 #include "client/explanation.h"
+#include "client/instance.h"
 #include "client/plan/cache_folder.h"
 #include "client/transport/daemon_link.h"
 #include "hal/device.h"

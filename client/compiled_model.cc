@@ -8,19 +8,11 @@
 #include "client/plan/roles.h"
 #include "client/transport/fork_guard.h"
 #include "client/transport/remote/remote_run.h"
-#include "client/transport/staging_area.h"
 #include "hal/base/status.h"
 #include "hal/base/thread.h"
 
 namespace nnhal {
 namespace {
-
-// The first guess for an output of unknown size.
-constexpr int64_t kInitialRoom = 4096;
-
-// A run need not know every shape when the first output turns out too small. So there is an attempt
-// for each output, and this many more.
-constexpr size_t kSpareAttempts = 8;
 
 // After a peak of concurrent runs, the staging areas and bursts beyond this many are freed.
 constexpr size_t kMostIdle = 16;
@@ -30,13 +22,15 @@ bool IsLeftOut(const Array& array, const InterfaceOperand& expected) {
   return expected.omissible && array.info.element_count() == 0;
 }
 
-absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
-  if (array.info.type != expected.type) {
-    return InvalidArgument("must be ", expected.type, ", got ", array.info.type);
+}  // namespace
+
+absl::Status CheckInput(const Array& array, const InterfaceOperand& input) {
+  if (array.info.type != input.type) {
+    return InvalidArgument("must be ", input.type, ", got ", array.info.type);
   }
-  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(expected, array.info.dimensions));
-  if (!IsLeftOut(array, expected) && !Satisfies(array.info.dimensions, expected.shape())) {
-    return InvalidArgument("must have shape ", ShapeText(expected.dimensions), ", got ",
+  NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(input, array.info.dimensions));
+  if (!IsLeftOut(array, input) && !Satisfies(array.info.dimensions, input.shape())) {
+    return InvalidArgument("must have shape ", ShapeText(input.dimensions), ", got ",
                            ShapeText(array.info.dimensions));
   }
   if (std::ssize(array.bytes) != size) {
@@ -46,8 +40,6 @@ absl::Status CheckInput(const Array& array, const InterfaceOperand& expected) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
 InputBuffer InputBufferOf(const Array& array, const InterfaceOperand& input) {
   const Dimensions& shape = array.info.dimensions;
   const bool is_exact = input.is_tensor() && NeedsToBeExact(shape) && !IsLeftOut(array, input);
@@ -56,12 +48,7 @@ InputBuffer InputBufferOf(const Array& array, const InterfaceOperand& input) {
 
 struct CompiledModel::State {
   State(std::shared_ptr<PreparedModel> model, std::shared_ptr<Device> its_device)
-      : prepared(std::move(model)), device(std::move(its_device)) {
-    for (const InterfaceOperand& output : prepared->interface().outputs) {
-      const bool is_known = IsFullyKnown(output);
-      output_room.push_back(is_known ? output.byte_size() : kInitialRoom);
-    }
-  }
+      : prepared(std::move(model)), device(std::move(its_device)) {}
 
   // Null if there is none. The one used last comes first, since it is set up for the same run.
   template <typename T>
@@ -79,19 +66,24 @@ struct CompiledModel::State {
     if (idle.size() < kMostIdle) idle.push_back(std::move(used));
   }
 
-  // Arrays with as much room as the outputs have needed so far.
-  std::vector<Array> AllocateOutputs() {
-    const std::scoped_lock lock(mutex);
-    std::vector<Array> arrays(output_room.size());
-    for (size_t i = 0; i < arrays.size(); ++i) arrays[i].bytes.resize(output_room[i]);
-    return arrays;
+  // Each lends `use` one for the length of a run.
+  template <typename Use>
+  auto WithArea(const Use& use) {
+    std::unique_ptr<StagingArea> area = Take(idle_areas);
+    if (area == nullptr) area = std::make_unique<StagingArea>();
+    auto result = use(*area);
+    area->ForgetCallersPools();
+    Keep(idle_areas, std::move(area));
+    return result;
   }
 
-  // `needed` is 0 if the daemon does not know yet.
-  void GrowOutput(size_t index, int64_t needed) {
-    const std::scoped_lock lock(mutex);
-    int64_t& room = output_room[index];
-    room = needed > 0 ? std::max(room, needed) : std::min(2 * room, kMaxOperandBytes);
+  template <typename Use>
+  auto WithBurst(const Use& use) {
+    std::unique_ptr<Burst> burst = Take(idle_bursts);
+    if (burst == nullptr) burst = prepared->CreateBurst();
+    auto result = use(*burst);
+    Keep(idle_bursts, std::move(burst));
+    return result;
   }
 
   const std::shared_ptr<PreparedModel> prepared;
@@ -99,7 +91,6 @@ struct CompiledModel::State {
   std::mutex mutex;
   std::vector<std::unique_ptr<StagingArea>> idle_areas;  // Each run in flight has one of each.
   std::vector<std::unique_ptr<Burst>> idle_bursts;
-  std::vector<int64_t> output_room;
 };
 
 CompiledModel::CompiledModel(std::shared_ptr<PreparedModel> prepared,
@@ -107,6 +98,8 @@ CompiledModel::CompiledModel(std::shared_ptr<PreparedModel> prepared,
     : state_(std::make_shared<State>(std::move(prepared), std::move(device))) {}
 
 const DeviceInfo& CompiledModel::device() const { return state_->device->info(); }
+
+const std::shared_ptr<Device>& CompiledModel::owner() const { return state_->device; }
 
 const std::shared_ptr<PreparedModel>& CompiledModel::prepared() const { return state_->prepared; }
 
@@ -131,36 +124,31 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& 
     NNHAL_RETURN_IF_ERROR(CheckInput(inputs[i], expected), "input ", i);
     sources.push_back(InputBufferOf(inputs[i], expected));
   }
-  for (size_t attempt = 0; attempt < outputs().size() + kSpareAttempts; ++attempt) {
-    std::vector<Array> arrays = state_->AllocateOutputs();
-    std::vector<OutputBuffer> targets;
-    targets.reserve(arrays.size());
-    for (Array& array : arrays) targets.push_back({array.bytes});
-    NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, RunOn(sources, targets, options));
-    for (size_t i = 0; i < arrays.size(); ++i) {
-      const auto& [shape, is_sufficient] = result.output_shapes[i];
-      arrays[i].info = outputs()[i].WithExactShape(shape);
-      if (is_sufficient) {
-        arrays[i].bytes.resize(arrays[i].info.byte_size());
-      } else {
-        state_->GrowOutput(i, IsFullyKnown(outputs()[i], {shape}) ? arrays[i].info.byte_size() : 0);
-      }
-    }
-    if (result.outputs_sufficient()) return arrays;
-  }
-  return MakeStatus(ErrorStatus::kOutputInsufficientSize, "the outputs grow with every attempt");
+  std::vector<Array> arrays;
+  arrays.reserve(outputs().size());
+  const auto receive = [&](size_t i, const Dimensions& shape, std::span<const std::byte> bytes) {
+    arrays.push_back({outputs()[i].WithExactShape(shape), {bytes.begin(), bytes.end()}});
+  };
+  NNHAL_RETURN_IF_ERROR(RunFor(receive, sources, options));
+  return arrays;
+}
+
+absl::Status CompiledModel::RunFor(OutputReceiver receiver, std::span<const InputBuffer> inputs,
+                                   const ExecuteOptions& options) const {
+  NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  return state_->WithArea([&](StagingArea& area) {
+    return state_->WithBurst([&](Burst& burst) {
+      return area.RunFor(receiver, burst, prepared()->interface(), inputs, options);
+    });
+  });
 }
 
 absl::StatusOr<ExecutionResult> CompiledModel::RunOn(std::span<const InputBuffer> inputs,
                                                      std::span<const OutputBuffer> outputs,
                                                      const ExecuteOptions& options) const {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
-  std::unique_ptr<StagingArea> area = state_->Take(state_->idle_areas);
-  if (area == nullptr) area = std::make_unique<StagingArea>();
-  absl::StatusOr<ExecutionResult> result = RunThrough(*area, inputs, outputs, options);
-  area->ForgetCallersPools();
-  state_->Keep(state_->idle_areas, std::move(area));
-  return result;
+  return state_->WithArea(
+      [&](StagingArea& area) { return RunThrough(area, inputs, outputs, options); });
 }
 
 absl::StatusOr<ExecutionResult> CompiledModel::RunThrough(StagingArea& area,
@@ -170,11 +158,8 @@ absl::StatusOr<ExecutionResult> CompiledModel::RunThrough(StagingArea& area,
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
   const ModelInterface& interface = prepared()->interface();
   NNHAL_RETURN_IF_ERROR(area.Bind(interface, inputs, outputs));
-  std::unique_ptr<Burst> burst = state_->Take(state_->idle_bursts);
-  if (burst == nullptr) burst = prepared()->CreateBurst();
-  absl::StatusOr<ExecutionResult> result = area.Run(*burst, interface, inputs, outputs, options);
-  state_->Keep(state_->idle_bursts, std::move(burst));
-  return result;
+  return state_->WithBurst(
+      [&](Burst& burst) { return area.Run(burst, interface, inputs, outputs, options); });
 }
 
 PendingRun CompiledModel::RunAsync(std::vector<Array> inputs, ExecuteOptions options) const {
@@ -228,7 +213,7 @@ absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateBuffer(std::span<const Buf
                                                              Dimensions shape) {
   NNHAL_ASSIGN_OR_RETURN(const auto allocation, DescribeBuffer(uses, std::move(shape)));
   std::vector<std::shared_ptr<Device>> devices;
-  for (const BufferUse& use : uses) devices.push_back(use.model.state_->device);
+  for (const BufferUse& use : uses) devices.push_back(use.model.owner());
   return plan::AllocateForSteps(allocation, devices);
 }
 

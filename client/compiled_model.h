@@ -7,12 +7,12 @@
 #include "absl/status/statusor.h"
 #include "client/argument_buffer.h"
 #include "client/array.h"
+#include "client/transport/staging_area.h"
 #include "hal/device.h"
 
 namespace nnhal {
 
 struct BufferUse;
-class StagingArea;
 
 // A run that goes on in the background, even if this is dropped.
 class PendingRun {
@@ -47,15 +47,20 @@ class CompiledModel {
   const std::vector<InterfaceOperand>& outputs() const;
 
   // Runs the model once. Each input has the model's element type and a shape that the model allows,
-  // and takes its quantization from the model. Outputs of unknown size get the room they need.
-  // An empty array leaves out an optional input, and is an empty tensor for any other.
+  // and takes its quantization from the model. Outputs of unknown size get the room they need,
+  // at no second run. An empty array leaves out an optional input, and is an empty tensor for any
+  // other.
   absl::StatusOr<std::vector<Array>> Run(const std::vector<Array>& inputs,
                                          const ExecuteOptions& options = {}) const;
 
-  // The same in the background.
+  // The same on the caller's own inputs. If it succeeds, `receiver` is shown each output in turn.
+  absl::Status RunFor(OutputReceiver receiver, std::span<const InputBuffer> inputs,
+                      const ExecuteOptions& options = {}) const;
+
+  // As Run, in the background.
   PendingRun RunAsync(std::vector<Array> inputs, ExecuteOptions options = {}) const;
 
-  // The same on the caller's buffers. Those that are not shared memory are copied through a pool
+  // Runs on the caller's buffers. Those that are not shared memory are copied through a pool
   // that is kept for the next run. If an output does not fit, the result says what it needs.
   absl::StatusOr<ExecutionResult> RunOn(std::span<const InputBuffer> inputs,
                                         std::span<const OutputBuffer> outputs,
@@ -71,9 +76,11 @@ class CompiledModel {
 
  private:
   friend class Execution;
+  friend class Instance;
   friend absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateBuffer(
       std::span<const BufferUse> uses, Dimensions shape);
 
+  const std::shared_ptr<Device>& owner() const;  // The device that device() tells of.
   absl::StatusOr<ExecutionResult> RunThrough(StagingArea& area, std::span<const InputBuffer> inputs,
                                              std::span<const OutputBuffer> outputs,
                                              const ExecuteOptions& options) const;
@@ -81,6 +88,9 @@ class CompiledModel {
   struct State;
   std::shared_ptr<State> state_;
 };
+
+// Whether `array` will do for that input of Run.
+absl::Status CheckInput(const Array& array, const InterfaceOperand& input);
 
 // `array` as an argument of RunOn or Start, with the meaning that Run gives it. It borrows the
 // bytes.

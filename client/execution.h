@@ -46,6 +46,7 @@ class Execution {
   }
 
   // For making one execution's output the input of another.
+  const std::vector<InputBuffer>& inputs() const { return inputs_; }
   const std::vector<OutputBuffer>& outputs() const { return outputs_; }
 
   absl::StatusOr<ExecutionResult> Run(const ExecuteOptions& options = {});

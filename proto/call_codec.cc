@@ -146,6 +146,7 @@ PrepareOptions DecodeOptions(const v1::PrepareModelRequest& message) {
 void Encode(const ExecuteOptions& options, v1::ExecuteRequest& message) {
   message.set_measure_timing(options.measure_timing);
   message.set_profile(options.profile);
+  message.set_spill_outputs(options.spill_outputs);
   message.set_loop_timeout_ns(options.loop_timeout.count());
   EncodeHints(options.hints, message);
 }
@@ -154,7 +155,8 @@ ExecuteOptions DecodeOptions(const v1::ExecuteRequest& message) {
   ExecuteOptions options = {.measure_timing = message.measure_timing(),
                             .deadline = DecodeDeadline(message),
                             .hints = DecodeHints(message.hints()),
-                            .profile = message.profile()};
+                            .profile = message.profile(),
+                            .spill_outputs = message.spill_outputs()};
   if (message.has_loop_timeout_ns() && message.loop_timeout_ns() != kUnset) {
     options.loop_timeout = std::chrono::nanoseconds(message.loop_timeout_ns());
   }
@@ -183,7 +185,7 @@ absl::StatusOr<Request> Decode(const v1::Request& message, const HandleLookup& h
 
 void Encode(const ExecutionResult& result, const ValidatedRequest& request,
             const ModelInterface& interface, v1::ExecuteResponse& message) {
-  const bool has_values = result.outputs_sufficient();
+  const bool has_values = result.has_values();
   for (size_t i = 0; i < result.output_shapes.size(); ++i) {
     const auto& [shape, is_sufficient] = result.output_shapes[i];
     v1::ExecuteResponse::Output& output = *message.add_outputs();
@@ -191,12 +193,17 @@ void Encode(const ExecutionResult& result, const ValidatedRequest& request,
     output.set_too_small(!is_sufficient);
     const RequestArgument& argument = request->outputs[i];
     if (!has_values || argument.has_no_value) continue;
+    if (!is_sufficient) {
+      output.set_spill_offset(result.spills[i].offset);
+      continue;
+    }
     output.set_size(interface.outputs[i].element_size() * ElementCount(shape));
     const Memory* pool = request->pools[argument.location.pool_index].memory.get();
     if (pool != nullptr && pool->fd() < 0) {
       output.set_data(pool->data() + argument.location.offset, output.size());
     }
   }
+  message.set_copied_state_bytes(result.copied_state_bytes);
   if (result.timing) Encode(*result.timing, *message.mutable_timing());
   for (const CommandTime& time : result.profile) Encode(time, *message.add_profile());
 }
@@ -206,7 +213,7 @@ absl::StatusOr<ExecutionResult> Decode(const v1::ExecuteResponse& message, const
     return GeneralFailure("the daemon returned ", Counted(message.outputs_size(), "output"),
                           " for a request with ", request.outputs.size());
   }
-  ExecutionResult result;
+  ExecutionResult result = {.copied_state_bytes = message.copied_state_bytes()};
   for (int i = 0; i < message.outputs_size(); ++i) {
     const v1::ExecuteResponse::Output& output = message.outputs(i);
     result.output_shapes.push_back(

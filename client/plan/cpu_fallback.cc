@@ -91,7 +91,7 @@ absl::StatusOr<ExecutionResult> CpuFallback::Execute(const Request& request,
   NNHAL_ASSIGN_OR_RETURN(const ValidatedRequest validated,
                          ValidateRequest(std::move(in_memory), prepared->interface()));
   NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, prepared->Execute(validated, options));
-  for (size_t i = 0; i < request.outputs.size() && result.outputs_sufficient(); ++i) {
+  for (size_t i = 0; i < request.outputs.size() && result.has_values(); ++i) {
     DriverBuffer* buffer = BufferOf(request, request.outputs[i]);
     if (buffer == nullptr) continue;
     const RequestArgument& written = validated->outputs[i];

@@ -26,6 +26,7 @@ absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
   options_ = options;
   options_.measure_timing = false;  // No one device could tell the time of the whole.
   loop_timed_out_ = false;
+  copied_state_bytes_ = 0;
   start_ = BootClock::now();
   absl::StatusOr<ExecutionResult> result = RunSteps(*request);
   plan_.source->Drop();
@@ -43,8 +44,10 @@ absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
   }
   if (result.ok()) return result;
   if (absl::IsCancelled(result.status())) blocks_.clear();  // A daemon may still write the arena.
-  if (plan_.fallback == nullptr || loop_timed_out_ || !CheckStillWanted(options).ok())
+  if (plan_.fallback == nullptr || loop_timed_out_ || !CheckStillWanted(options).ok() ||
+      std::ranges::any_of(request->pools, HoldsState)) {
     return result;
+  }
   plan_.warn(Text("the plan failed, so the whole model runs on ", plan_.candidates.back().name,
                   ": ", result.status().message()));
   return plan_.fallback->Execute(*request, options_);
@@ -71,12 +74,19 @@ absl::StatusOr<ExecutionResult> PlanRunner::RunSteps(const Request& request) {
   BlockState& main = blocks_.at(kMainSubgraph);
   BindArguments(main.block.subgraph, request, main.frame);
   const absl::Status status = RunBlock(main, kNoDeadline);
-  ExecutionResult result = {.profile = std::move(profile_)};
-  for (const int32_t operand : main.block.subgraph.outputs) {
-    result.output_shapes.push_back(
-        {main.frame[operand].shape.dimensions, !main.frame[operand].is_short});
+  const Subgraph& subgraph = main.block.subgraph;
+  const auto is_short = [&](int32_t operand) { return main.frame[operand].is_short; };
+  if (std::ranges::none_of(subgraph.outputs, is_short)) NNHAL_RETURN_IF_ERROR(status);
+  ExecutionResult result = {.profile = std::move(profile_),
+                            .copied_state_bytes = copied_state_bytes_};
+  for (size_t i = 0; i < subgraph.outputs.size(); ++i) {
+    const Value& value = main.frame[subgraph.outputs[i]];
+    result.output_shapes.push_back({value.shape.dimensions, !value.is_short && !value.has_spilled});
+    if (!value.has_spilled) continue;
+    result.spills.resize(subgraph.outputs.size());
+    NNHAL_ASSIGN_OR_RETURN(result.spills[i],
+                           SpillOf(subgraph.operands[subgraph.outputs[i]], value));
   }
-  if (result.outputs_sufficient()) NNHAL_RETURN_IF_ERROR(status);
   return result;
 }
 
@@ -118,6 +128,7 @@ absl::Status PlanRunner::RunWave(BlockState& state, size_t first, size_t end) {
   threads.clear();
   for (size_t i = first; i < end; ++i) {
     NNHAL_RETURN_IF_ERROR(outcomes[i - first]);
+    copied_state_bytes_ += state.runners[i]->copied_state_bytes();
     if (options_.profile) AddToProfile(*state.runners[i], start);
   }
   return absl::OkStatus();

@@ -47,6 +47,7 @@ class PlanRunner {
   // Of the run in progress.
   ExecuteOptions options_;
   bool loop_timed_out_ = false;
+  int64_t copied_state_bytes_ = 0;
   BootClock::time_point start_;
   std::vector<CommandTime> profile_;
   std::map<std::pair<const StepRunner*, size_t>, size_t> profile_positions_;

@@ -47,7 +47,10 @@ class PlannedModel::SimpleBurst final : public Burst {
     }
     absl::StatusOr<ExecutionResult> result = burst_->Execute(*own_, options);
     if (!repeats) own_.reset();  // It holds the caller's memory.
-    if (result.ok() || plan.fallback == nullptr || !CheckStillWanted(options).ok()) return result;
+    if (result.ok() || plan.fallback == nullptr || !CheckStillWanted(options).ok() ||
+        std::ranges::any_of(request->pools, HoldsState)) {
+      return result;
+    }
     WarnOfFallback(plan, result.status());
     return plan.fallback->Execute(*request, options);
   }

@@ -66,9 +66,24 @@ std::vector<StepRole> RolesOf(const Plan& plan, Direction direction, int32_t ind
   return std::move(finder.roles);
 }
 
+bool CanKeepOnDevice(const PreparedModel& model, int32_t input, int32_t output) {
+  const auto* planned = dynamic_cast<const PlannedModel*>(&model);
+  if (planned == nullptr) return true;
+  const Plan& plan = planned->plan();
+  if (plan.blocks.size() > 1) return false;  // IF and WHILE would copy it through this process.
+  const std::vector<StepRole> of_old = RolesOf(plan, Direction::kInput, input);
+  const std::vector<StepRole> of_new = RolesOf(plan, Direction::kOutput, output);
+  if (of_old.empty() || of_new.empty() || of_old.back().step != of_new.front().step) return false;
+  const auto is_there = [&](const StepRole& role) {
+    return role.step->place == of_new.front().step->place;
+  };
+  return std::ranges::all_of(of_old, is_there) && std::ranges::all_of(of_new, is_there);
+}
+
 absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateForSteps(
     const ValidatedAllocation& allocation, std::span<const std::shared_ptr<Device>> devices) {
-  Allocation of_steps = {allocation.operand().dimensions};
+  Allocation of_steps = {.dimensions = allocation.operand().dimensions,
+                         .is_state = allocation->is_state};
   std::shared_ptr<Device> owner;
   bool has_one_owner = true;
   RoleSet listed;

@@ -20,6 +20,10 @@ struct StepRole {
 // only the SDK touches them.
 std::vector<StepRole> RolesOf(const Plan& plan, Direction direction, int32_t index);
 
+// Whether one driver buffer can be both that input and that output: one device has all their roles,
+// and the step that writes the output is the last to read the input.
+bool CanKeepOnDevice(const PreparedModel& model, int32_t input, int32_t output);
+
 // Allocates on the one device whose steps take all the roles, and otherwise fails. `devices` has,
 // for each model of `allocation` that is not a PlannedModel, the device that prepared it.
 absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateForSteps(

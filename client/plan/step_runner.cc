@@ -33,20 +33,24 @@ std::string StepRunner::Label() const {
 }
 
 absl::Status StepRunner::Run(Frame& frame, const ExecuteOptions& options) {
+  const bool may_spill = options.spill_outputs;
+  ExecuteOptions own = options;
+  own.spill_outputs = true;  // No step is to run twice for the sake of a temporary.
   bool has_asked_device = false;
-  absl::Status failure = RunUntilItFits(frame, [&](Request request) {
+  absl::Status failure = RunUntilItFits(frame, may_spill, [&](Request request) {
     has_asked_device = true;
-    return ExecuteOnDevice(std::move(request), options);
+    return ExecuteOnDevice(std::move(request), own);
   });
   if (failure.ok()) return failure;
   if (step_.fallback == nullptr || !has_asked_device || HasShortOutput(frame) ||
-      !CheckStillWanted(options).ok()) {
+      WritesState(frame) || !CheckStillWanted(options).ok()) {
     return WithContext(failure, Label());
   }
   plan_.warn(Text(Label(), " failed, so it runs on ", plan_.candidates.back().name, ": ",
                   failure.message()));
-  return RunUntilItFits(
-      frame, [&](const Request& request) { return step_.fallback->Execute(request, options); });
+  return RunUntilItFits(frame, may_spill, [&](const Request& request) {
+    return step_.fallback->Execute(request, own);
+  });
 }
 
 absl::StatusOr<ExecutionResult> StepRunner::ExecuteOnDevice(Request request,
@@ -59,21 +63,27 @@ absl::StatusOr<ExecutionResult> StepRunner::ExecuteOnDevice(Request request,
   return burst_->Execute(last_->second, options);
 }
 
-absl::Status StepRunner::RunUntilItFits(Frame& frame, Execute execute) {
+absl::Status StepRunner::RunUntilItFits(Frame& frame, bool may_spill, Execute execute) {
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     NNHAL_RETURN_IF_ERROR(AllocateDynamicOutputs(frame));
     NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, execute(RequestFor(block_, step_, frame)));
     NNHAL_RETURN_IF_ERROR(CheckAnswer(frame, result));
     if (!result.outputs_sufficient()) {
-      NNHAL_RETURN_IF_ERROR(MakeRoom(frame, result));
-      continue;
+      NNHAL_RETURN_IF_ERROR(MakeRoom(frame, may_spill, result));
+      if (!result.has_values()) continue;
     }
     for (size_t i = 0; i < step_.outputs.size(); ++i) {
-      Dimensions& resolved = result.output_shapes[i].dimensions;
+      Value& value = frame[step_.outputs[i]];
+      auto& [resolved, is_sufficient] = result.output_shapes[i];
+      if (!is_sufficient) {
+        value.pool = result.spills[i].memory;
+        value.offset = result.spills[i].offset;
+      }
       const bool is_exact =
           block_.subgraph.operands[step_.outputs[i]].is_tensor() && NeedsToBeExact(resolved);
-      frame[step_.outputs[i]].shape = {std::move(resolved), is_exact};
+      value.shape = {std::move(resolved), is_exact};
     }
+    copied_state_bytes_ = result.copied_state_bytes;
     profile_ = std::move(result.profile);
     for (CommandTime& time : profile_) step_.numbering.ToSource(time.command);
     return absl::OkStatus();
@@ -117,7 +127,7 @@ absl::Status StepRunner::CheckAnswer(const Frame& frame, const ExecutionResult& 
       if (!is_sufficient) {
         return !IsFullyKnown(operand, value.shape) && MergeShapes({shape}, value.shape);
       }
-      if (!result.outputs_sufficient()) return MergeShapes({shape}, value.shape).has_value();
+      if (!result.has_values()) return MergeShapes({shape}, value.shape).has_value();
       return Satisfies(shape, value.shape) && (operand.is_tensor() || shape.empty()) &&
              (value.pool.memory == nullptr || *size <= value.room);
     };
@@ -128,19 +138,20 @@ absl::Status StepRunner::CheckAnswer(const Frame& frame, const ExecutionResult& 
   return absl::OkStatus();
 }
 
-// Fails unless it is worth trying again.
-absl::Status StepRunner::MakeRoom(Frame& frame, const ExecutionResult& result) {
+// For the next attempt or the next run. Fails unless it is worth going on.
+absl::Status StepRunner::MakeRoom(Frame& frame, bool may_spill, const ExecutionResult& result) {
   for (size_t i = 0; i < step_.outputs.size(); ++i) {
     const auto& [shape, is_sufficient] = result.output_shapes[i];
     const Operand& operand = block_.subgraph.operands[step_.outputs[i]];
     Value& value = frame[step_.outputs[i]];
     if (is_sufficient) continue;
-    if (!value.is_dynamic) {
-      value.is_short = true;
-      continue;
-    }
     const int64_t needed =
         IsFullyKnown(operand, {shape}) ? operand.WithShape(shape).byte_size() : 0;
+    if (!value.is_dynamic) {
+      (may_spill ? value.has_spilled : value.is_short) = true;
+      value.is_dynamic = may_spill;
+      if (!may_spill || needed <= rooms_[i]) continue;
+    }
     if (needed <= rooms_[i] && rooms_[i] > kMaxOperandBytes / 2) {
       return GeneralFailure("output ", i, " does not fit in ", rooms_[i], " bytes");
     }
@@ -156,6 +167,10 @@ absl::Status StepRunner::MakeRoom(Frame& frame, const ExecutionResult& result) {
 
 bool StepRunner::HasShortOutput(const Frame& frame) const {
   return std::ranges::any_of(step_.outputs, [&](int32_t i) { return frame[i].is_short; });
+}
+
+bool StepRunner::WritesState(const Frame& frame) const {
+  return std::ranges::any_of(step_.outputs, [&](int32_t i) { return HoldsState(frame[i].pool); });
 }
 
 }  // namespace nnhal::plan

@@ -16,12 +16,14 @@ class StepRunner {
   StepRunner(const Plan& plan, int64_t subgraph, size_t index);
 
   // Leaves the outputs' shapes in `frame`. If an output of the whole model has too little room, it
-  // is marked short there, and the result is an error. If the device fails, the step's fallback
-  // runs.
+  // spills if the options allow that. Otherwise it is marked short, and the result is an error. If
+  // the device fails, the step's fallback runs.
   absl::Status Run(Frame& frame, const ExecuteOptions& options);
 
   // Lets go of the last request, which may hold a caller's memory.
   void ForgetRequest() { last_.reset(); }
+
+  int64_t copied_state_bytes() const { return copied_state_bytes_; }  // By the last run.
 
   // Of the last run, if it was asked for.
   std::vector<CommandTime> TakeProfile() { return std::move(profile_); }
@@ -30,11 +32,12 @@ class StepRunner {
   using Execute = absl::FunctionRef<absl::StatusOr<ExecutionResult>(Request)>;
 
   absl::StatusOr<ExecutionResult> ExecuteOnDevice(Request request, const ExecuteOptions& options);
-  absl::Status RunUntilItFits(Frame& frame, Execute execute);
+  absl::Status RunUntilItFits(Frame& frame, bool may_spill, Execute execute);
   absl::Status AllocateDynamicOutputs(Frame& frame);
   absl::Status CheckAnswer(const Frame& frame, const ExecutionResult& result) const;
-  absl::Status MakeRoom(Frame& frame, const ExecutionResult& result);
+  absl::Status MakeRoom(Frame& frame, bool may_spill, const ExecutionResult& result);
   bool HasShortOutput(const Frame& frame) const;
+  bool WritesState(const Frame& frame) const;
   std::string Label() const;
 
   const Plan& plan_;
@@ -47,6 +50,7 @@ class StepRunner {
   std::vector<int64_t> rooms_;  // By output. For a dynamic one, the most that it has needed.
   std::shared_ptr<const Memory> dynamic_pool_;
   std::vector<CommandTime> profile_;
+  int64_t copied_state_bytes_ = 0;
 };
 
 }  // namespace nnhal::plan

@@ -105,4 +105,11 @@ absl::StatusOr<bool> ReadCondition(const Value& condition) {
   return readable.pool.memory->data()[readable.offset] != std::byte{0};
 }
 
+absl::StatusOr<Spill> SpillOf(const OperandInfo& operand, const Value& value) {
+  const int64_t size = operand.element_size() * ElementCount(value.shape.dimensions);
+  NNHAL_ASSIGN_OR_RETURN(auto copy, Memory::CreatePrivate(std::max<int64_t>(size, 1)));
+  std::copy_n(value.pool.memory->data() + value.offset, size, copy->data());
+  return Spill{std::move(copy)};
+}
+
 }  // namespace nnhal::plan

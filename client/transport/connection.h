@@ -117,6 +117,9 @@ class Connection {
   virtual absl::Status ClearBuffer(Handle buffer, const Dimensions& shape) = 0;
   virtual absl::StatusOr<Dimensions> GetBufferShape(Handle buffer) = 0;
 
+  // A private copy of the first `size` bytes of a pool.
+  virtual absl::StatusOr<std::shared_ptr<Memory>> ReadPool(Handle pool, int64_t size) = 0;
+
   // Offer part of a file as a pool, and a descriptor as a fence. Both stay the caller's.
   virtual absl::StatusOr<Handle> HandOver(int fd, int64_t offset, int64_t size, int protection) = 0;
   virtual absl::StatusOr<Handle> HandOverFence(int fd) = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/compile/in_place.h"
 #include "driver/compile/memory_planner.h"
 #include "driver/passes/graph_text.h"
 #include "driver/passes/signed_graph.h"
@@ -57,6 +58,7 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
                      " bytes, above the limit of ", kMaxArenaBytes);
   }
   program.arena_bytes_ = plan.arena_bytes;
+  program.updated_inputs_ = FindUpdatedInputs(graph, compilation->commands(), plan);
   program.descriptions_.reserve(compilation->commands().size());
   for (const CommandInfo& command : compilation->commands()) {
     program.descriptions_.push_back(Describe(graph, command, options.subgraph));

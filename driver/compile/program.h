@@ -33,6 +33,9 @@ class Program {
   const std::string& text() const { return text_; }  // Of the graph, if it is for every run.
   double work() const { return work_; }
 
+  // As FindUpdatedInputs gives them.
+  std::span<const int32_t> updated_inputs() const { return updated_inputs_; }
+
   // For a ProgramRun.
   Backend& backend() const { return *backend_; }
   const CommandBuffer& command_buffer() const { return *commands_; }
@@ -49,6 +52,7 @@ class Program {
   double work_ = 0;
   int64_t arena_bytes_ = 0;
   std::vector<TensorType> outputs_;
+  std::vector<int32_t> updated_inputs_;
   std::string text_;
 };
 

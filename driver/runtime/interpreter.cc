@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "driver/compile/in_place.h"
 #include "hal/base/status.h"
 #include "hal/device/loop_stepping.h"
 
@@ -20,6 +21,28 @@ absl::StatusOr<T> ReadBack(const Binding& binding) {
 absl::StatusOr<bool> ReadCondition(const Value& condition) {
   NNHAL_ASSIGN_OR_RETURN(const uint8_t byte, ReadBack<uint8_t>(condition.binding));
   return byte != 0;
+}
+
+// By operand: the segment after which nothing needs its memory, or null. IF and WHILE may pass
+// memory on to other operands, so what they take has none.
+std::vector<const SegmentOutline*> FindLastReaders(const SubgraphPlan& subgraph) {
+  std::vector<const SegmentOutline*> readers(subgraph.operands.size());
+  std::vector<bool> is_passed_on(readers.size());
+  for (const SubgraphStep& step : subgraph.steps) {
+    if (const auto* control_flow = std::get_if<ControlFlowStep>(&step.work)) {
+      for (const int32_t operand : control_flow->values) is_passed_on[operand] = true;
+      if (const auto* branch = std::get_if<IfStep>(&control_flow->kind)) {
+        is_passed_on[branch->condition] = true;
+      }
+    } else {
+      const SegmentOutline& outline = std::get<std::unique_ptr<Segment>>(step.work)->outline();
+      for (const auto& input : outline.inputs) readers[input.operand] = &outline;
+    }
+  }
+  for (size_t operand = 0; operand < readers.size(); ++operand) {
+    if (is_passed_on[operand]) readers[operand] = nullptr;
+  }
+  return readers;
 }
 
 }  // namespace
@@ -62,7 +85,8 @@ Interpreter::Interpreter(const ModelPlan& plan, Backend& backend, const Ticket& 
       ticket_(ticket),
       buffers_(borrower),
       main_(plan.main),
-      runners_(plan.loops.size()) {
+      runners_(plan.loops.size()),
+      last_readers_(FindLastReaders(plan.main)) {
   referenced_.reserve(plan.referenced.size());
   for (const SubgraphPlan& subgraph : plan.referenced) referenced_.emplace_back(subgraph);
   for (size_t i = 0; i < runners_.size(); ++i) {
@@ -75,6 +99,7 @@ absl::Status Interpreter::Run(const ExecuteOptions& options, Profiler* profiler)
   hints_ = TranslateHints(options.hints, backend_.info().extensions);
   settings_ = {hints_, profiler, options.measure_timing ? &clocked_ : nullptr};
   time_on_device_ = {};
+  has_only_shapes_ = has_computed_ = false;
   return RunSteps(main_, kNoDeadline);
 }
 
@@ -107,10 +132,13 @@ absl::Status Interpreter::RunSegment(Frame& frame, const Segment& segment, bool 
   for (size_t i = 0; i < outline.outputs.size(); ++i) {
     Value& value = frame.values[outline.outputs[i]];
     value.dimensions = program->outputs()[i].dimensions;
-    all_fit = all_fit && (value.can_grow || program->outputs()[i].byte_size() <= value.room);
+    all_fit = all_fit && program->outputs()[i].byte_size() <= value.room;
   }
-  // Every shape is known now, and shapes are all that the client will get.
-  if (!all_fit && ends_the_run && outline.counted_outputs.empty()) return absl::OkStatus();
+  // Every shape is known now. They are all that the client will get, unless it has asked that no
+  // work be lost.
+  has_only_shapes_ = !all_fit && ends_the_run && outline.counted_outputs.empty() &&
+                     !(options_->spill_outputs && has_computed_);
+  if (has_only_shapes_) return absl::OkStatus();
   return RunProgram(frame, outline, *program);
 }
 
@@ -142,11 +170,17 @@ absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline
 
   // The rows beyond the count hold leftovers, which do not belong in a client's buffer.
   Value row_count = {.staging = Staging::kForHost};
-  for (const int32_t i : outline.counted_outputs) frame.values[outline.outputs[i]].binding = {};
+  for (const int32_t i : outline.counted_outputs) {
+    frame.values[outline.outputs[i]].binding = {};
+    frame.values[outline.outputs[i]].destination = nullptr;
+  }
   for (size_t i = 0; i < program.outputs().size(); ++i) {
     Value& value = i < outline.outputs.size() ? frame.values[outline.outputs[i]] : row_count;
     const int64_t size = program.outputs()[i].byte_size();
-    if (value.binding.buffer == nullptr || size > value.room) {
+    if (StoredBuffer::Writing* const writing = std::exchange(value.destination, nullptr)) {
+      NNHAL_ASSIGN_OR_RETURN(value.binding.buffer,
+                             writing->Place(size, FindUpdated(frame, outline, program, i)));
+    } else if (value.binding.buffer == nullptr || size > value.room) {
       NNHAL_ASSIGN_OR_RETURN(value.storage, buffers_.Take(size, value.staging));
       value.binding = {value.storage.get()};
     }
@@ -170,6 +204,15 @@ absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline
   return absl::OkStatus();
 }
 
+// The memory that an output of the main subgraph may be computed over, if any.
+const Buffer* Interpreter::FindUpdated(const Frame& frame, const SegmentOutline& outline,
+                                       const Program& program, size_t output) const {
+  const std::span<const int32_t> updated = program.updated_inputs();
+  if (updated.empty() || updated[output] == kNoInput) return nullptr;
+  const int32_t operand = outline.inputs[updated[output]].operand;
+  return last_readers_[operand] == &outline ? frame.values[operand].binding.buffer : nullptr;
+}
+
 absl::Status Interpreter::Submit(const Program& program) {
   if (program.commands().empty()) return absl::OkStatus();
   ProgramRun run(program, bindings_, settings_);
@@ -179,6 +222,7 @@ absl::Status Interpreter::Submit(const Program& program) {
 absl::Status Interpreter::Schedule(Scheduler::TakeTurn take_turn) {
   const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
   clocked_ = {};
+  has_computed_ = true;
   NNHAL_RETURN_IF_ERROR(
       ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, take_turn));
   if (!options_->measure_timing) return absl::OkStatus();

@@ -29,9 +29,14 @@ class Interpreter {
   Value& input(size_t index) { return main_.values[main_.plan.inputs[index]]; }
   Value& output(size_t index) { return main_.values[main_.plan.outputs[index]]; }
 
-  // If an output turns out to have too little room, the outputs may get only their shapes.
+  // If an output turns out to have too little room, the outputs may get only their shapes. When
+  // outputs may spill, that happens only if it is known before anything has been computed.
   // `profiler` may be null.
   absl::Status Run(const ExecuteOptions& options, Profiler* profiler);
+
+  // Whether the last run got only the shapes, and whether it wrote any memory.
+  bool has_only_shapes() const { return has_only_shapes_; }
+  bool has_computed() const { return has_computed_; }
 
   // How long the last run spent in the backend's queue, if it was asked to measure.
   std::chrono::nanoseconds time_on_device() const { return time_on_device_; }
@@ -84,6 +89,8 @@ class Interpreter {
 
   absl::Status DescribeInputs(const Frame& frame, const SegmentOutline& outline);
   absl::Status RunProgram(Frame& frame, const SegmentOutline& outline, const Program& program);
+  const Buffer* FindUpdated(const Frame& frame, const SegmentOutline& outline,
+                            const Program& program, size_t output) const;
   absl::Status Submit(const Program& program);
 
   const ModelPlan& plan_;
@@ -93,7 +100,10 @@ class Interpreter {
   Frame main_;
   std::vector<Frame> referenced_;
   std::vector<std::optional<loops::LoopRunner>> runners_;  // By loop.
+  const std::vector<const SegmentOutline*> last_readers_;  // As FindLastReaders gives them.
   const ExecuteOptions* options_ = nullptr;
+  bool has_only_shapes_ = false;
+  bool has_computed_ = false;
   std::vector<Hint> hints_;
   RunSettings settings_;
   std::chrono::nanoseconds time_on_device_{0};

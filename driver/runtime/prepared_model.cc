@@ -82,11 +82,12 @@ absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest&
   RequestBinding binding(request, interface(), device_->importer, *interpreter);
   NNHAL_RETURN_IF_ERROR(binding.Bind());
   NNHAL_RETURN_IF_ERROR(interpreter->Run(options, profiler ? &*profiler : nullptr));
-  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, binding.Deliver());
+  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result,
+                         binding.Deliver(options.spill_outputs ? &memory_ : nullptr));
 
   for (size_t i = 0; i < request->outputs.size(); ++i) interpreter->output(i) = {};
   for (size_t i = 0; i < request->inputs.size(); ++i) interpreter->input(i) = {};
-  if (options.measure_timing && result.outputs_sufficient()) {
+  if (options.measure_timing && result.has_values()) {
     result.timing = Timing{interpreter->time_on_device(), BootClock::now() - start};
   }
   if (profiler) result.profile = std::move(*profiler).Finish();

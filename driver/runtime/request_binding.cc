@@ -1,5 +1,6 @@
 #include "driver/runtime/request_binding.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -56,6 +57,7 @@ absl::Status RequestBinding::BindInput(size_t index) {
       return InvalidArgument("shape ", ShapeText(dimensions), " is not that of its driver buffer, ",
                              ShapeText(contents.shape()));
     }
+    if (buffer->is_state()) read_state_.push_back(buffer);
     value.binding = {readings_.emplace_back(std::move(contents)).buffer()};
     return absl::OkStatus();
   }
@@ -75,14 +77,9 @@ absl::Status RequestBinding::BindOutput(size_t index) {
   const auto& [omitted, location, declared, is_exact] = request_.outputs[index];
   if (omitted) return absl::OkStatus();
   if (StoredBuffer* buffer = BufferOf(request_, request_.outputs[index])) {
-    const OperandInfo known = buffer->operand().WithDeclaredShape(
-        *MergeShapes({declared, is_exact}, buffer->operand().shape()));
     writings_.resize(request_.outputs.size());
-    auto& storage = writings_[index];
-    NNHAL_ASSIGN_OR_RETURN(storage,
-                           buffer->BeginWrite(IsFullyKnown(known) ? known.byte_size() : 0));
-    interpreter_.output(index) = {
-        .binding = {storage->buffer.get()}, .room = storage->size(), .can_grow = true};
+    const bool is_fed_back = std::ranges::count(read_state_, buffer) > 0;
+    interpreter_.output(index) = {.destination = &writings_[index].emplace(*buffer, is_fed_back)};
     return absl::OkStatus();
   }
   NNHAL_ASSIGN_OR_RETURN(Buffer* const pool, importer_.Import(MemoryOf(request_, location)));
@@ -96,19 +93,50 @@ int64_t RequestBinding::OutputSize(size_t index) const {
          ElementCount(interpreter_.output(index).dimensions);
 }
 
-absl::StatusOr<ExecutionResult> RequestBinding::Deliver() {
+absl::StatusOr<ExecutionResult> RequestBinding::Deliver(const Quota* spill_memory) {
   ExecutionResult result;
   for (size_t i = 0; i < request_.outputs.size(); ++i) {
     NNHAL_ASSIGN_OR_RETURN(result.output_shapes.emplace_back(), JudgeOutput(i));
   }
-  if (!result.outputs_sufficient()) return result;
-  for (size_t i = 0; i < request_.outputs.size(); ++i) NNHAL_RETURN_IF_ERROR(DeliverOutput(i));
-  for (size_t i = 0; i < writings_.size(); ++i) {
-    if (StoredBuffer* buffer = BufferOf(request_, request_.outputs[i])) {
-      buffer->Commit(std::move(writings_[i]), result.output_shapes[i].dimensions);
+  if (!result.outputs_sufficient()) {
+    if (spill_memory == nullptr || interpreter_.has_only_shapes()) {
+      for (auto& writing : writings_) {
+        if (writing && !interpreter_.has_computed()) std::move(*writing).Undo();
+      }
+      return result;
     }
+    NNHAL_RETURN_IF_ERROR(SpillOutputs(*spill_memory, result));
+  }
+  for (size_t i = 0; i < request_.outputs.size(); ++i) {
+    if (result.output_shapes[i].is_sufficient) NNHAL_RETURN_IF_ERROR(DeliverOutput(i));
+  }
+  for (size_t i = 0; i < writings_.size(); ++i) {
+    if (!writings_[i]) continue;
+    if (writings_[i]->copies_state()) result.copied_state_bytes += OutputSize(i);
+    std::move(*writings_[i]).Commit(result.output_shapes[i].dimensions);
   }
   return result;
+}
+
+absl::Status RequestBinding::SpillOutputs(const Quota& memory, ExecutionResult& result) const {
+  result.spills.resize(request_.outputs.size());
+  int64_t size = 0;
+  for (size_t i = 0; i < result.spills.size(); ++i) {
+    if (result.output_shapes[i].is_sufficient) continue;
+    result.spills[i].offset = size;
+    size += RoundUp(OutputSize(i), kPreferredAlignment);
+  }
+  NNHAL_ASSIGN_OR_RETURN(Charge charge, memory.Take(size));
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> spill, Memory::CreatePrivate(size));
+  spill = Bundle(std::move(spill), std::move(charge));
+  for (size_t i = 0; i < result.spills.size(); ++i) {
+    if (result.output_shapes[i].is_sufficient) continue;
+    result.spills[i].memory = spill;
+    const auto [computed_in, offset] = interpreter_.output(i).binding;
+    NNHAL_RETURN_IF_ERROR(computed_in->Read(
+        offset, std::span(spill->data() + result.spills[i].offset, OutputSize(i))));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<OutputShape> RequestBinding::JudgeOutput(size_t index) const {
@@ -129,17 +157,14 @@ absl::StatusOr<OutputShape> RequestBinding::JudgeOutput(size_t index) const {
 absl::Status RequestBinding::DeliverOutput(size_t index) {
   const RequestArgument& argument = request_.outputs[index];
   const int64_t size = OutputSize(index);
-  if (argument.has_no_value || size == 0) return absl::OkStatus();
   const auto [computed_in, offset] = interpreter_.output(index).binding;
-  if (StoredBuffer* buffer = BufferOf(request_, argument)) {
-    auto& storage = writings_[index];
-    if (computed_in == storage->buffer.get()) return absl::OkStatus();
-    if (storage->size() < size) {
-      storage = nullptr;
-      NNHAL_ASSIGN_OR_RETURN(storage, buffer->BeginWrite(size));
-    }
-    return storage->buffer->Copy(*computed_in, offset, size);
+  if (BufferOf(request_, argument) != nullptr) {
+    StoredBuffer::Writing& writing = *writings_[index];
+    if (size > 0 && computed_in == writing.place()) return absl::OkStatus();
+    NNHAL_ASSIGN_OR_RETURN(Buffer* const place, writing.Place(size));
+    return size > 0 ? place->Copy(*computed_in, offset, size) : absl::OkStatus();
   }
+  if (argument.has_no_value || size == 0) return absl::OkStatus();
   NNHAL_ASSIGN_OR_RETURN(const Buffer* pool,
                          importer_.Import(MemoryOf(request_, argument.location)));
   if (computed_in == pool && offset == argument.location.offset) return absl::OkStatus();

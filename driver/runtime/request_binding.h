@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "driver/runtime/interpreter.h"
@@ -21,14 +21,15 @@ class RequestBinding {
   absl::Status Bind();
 
   // After the run: reports the shapes, and moves each output to its place unless it was computed
-  // there.
-  absl::StatusOr<ExecutionResult> Deliver();
+  // there. With `spill_memory`, those that do not fit go to new memory that is charged to it.
+  absl::StatusOr<ExecutionResult> Deliver(const Quota* spill_memory);
 
  private:
   absl::Status BindInput(size_t index);
   absl::Status BindOutput(size_t index);
   absl::StatusOr<OutputShape> JudgeOutput(size_t index) const;
   absl::Status DeliverOutput(size_t index);
+  absl::Status SpillOutputs(const Quota& memory, ExecutionResult& result) const;
   int64_t OutputSize(size_t index) const;
 
   const Request& request_;
@@ -37,7 +38,8 @@ class RequestBinding {
   Interpreter& interpreter_;
   CpuAccess access_;
   absl::InlinedVector<StoredBuffer::Reading, 4> readings_;
-  absl::InlinedVector<std::shared_ptr<StoredBuffer::Storage>, 16> writings_;  // By output.
+  absl::InlinedVector<const StoredBuffer*, 4> read_state_;
+  absl::InlinedVector<std::optional<StoredBuffer::Writing>, 16> writings_;  // By output, or none.
 };
 
 // Makes the driver buffers among the outputs uninitialized.

@@ -39,6 +39,8 @@ class StoredBuffer final : public DriverBuffer {
     Dimensions shape_;
   };
 
+  class Writing;
+
   // Allocates at once if the shape is fully known, and otherwise at the first write.
   static absl::StatusOr<std::shared_ptr<StoredBuffer>> Create(const ValidatedAllocation& allocation,
                                                               std::shared_ptr<Backend> backend,
@@ -52,19 +54,48 @@ class StoredBuffer final : public DriverBuffer {
   absl::StatusOr<Reading> Read() const;
   void Invalidate();
 
-  // Invalidates, and returns storage of at least `size` bytes that no one else uses.
-  absl::StatusOr<std::shared_ptr<Storage>> BeginWrite(int64_t size);
-  void Commit(std::shared_ptr<Storage> storage, Dimensions shape);
-
  private:
   StoredBuffer(const ValidatedAllocation& allocation, std::shared_ptr<Backend> backend,
                Quota memory);
+
+  absl::StatusOr<std::shared_ptr<Storage>> Allocate(int64_t size) const;
 
   const std::shared_ptr<Backend> backend_;
   const Quota memory_;
   mutable std::mutex mutex_;
   std::shared_ptr<Storage> storage_;
+  std::shared_ptr<Storage> spare_;   // Of state that cannot be updated in place. The two swap.
   std::optional<Dimensions> shape_;  // If initialized.
+};
+
+// One replacement of a buffer's contents. The buffer outlives it, and is uninitialized from its
+// start until Commit or Undo.
+class StoredBuffer::Writing {
+ public:
+  // With `is_fed_back`, the writer has one Reading of the old contents for each time it reads them.
+  explicit Writing(StoredBuffer& buffer, bool is_fed_back = false);
+
+  // Memory for `size` bytes of new contents. If `updated` is given, they may lie over the contents
+  // of that, which the writer then reads no more.
+  absl::StatusOr<Buffer*> Place(int64_t size, const Buffer* updated = nullptr);
+
+  // What Place gave last, or null.
+  Buffer* place() const { return next_ != nullptr ? next_->buffer.get() : nullptr; }
+
+  // Whether it is state that had to be written anew.
+  bool copies_state() const { return is_fed_back_ && next_ != old_; }
+
+  void Commit(Dimensions shape) &&;
+
+  // Puts fed-back contents back, for a writer that has written nothing.
+  void Undo() &&;
+
+ private:
+  StoredBuffer& buffer_;
+  const bool is_fed_back_;
+  std::optional<Dimensions> old_shape_;
+  std::shared_ptr<Storage> old_;  // Only if it is fed back.
+  std::shared_ptr<Storage> next_;
 };
 
 }  // namespace nnhal::driver

@@ -165,7 +165,11 @@ absl::Status CheckOverlap(const Request& request, const ModelInterface& interfac
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].has_no_value) continue;
       const DataLocation& location = arguments[i].location;
-      const FileRange range = RangeOf(request.pools[location.pool_index], location);
+      const RequestPool& pool = request.pools[location.pool_index];
+      // State may be read by the run that writes it.
+      if (direction == Direction::kInput && pool.buffer != nullptr && pool.buffer->is_state())
+        continue;
+      const FileRange range = RangeOf(pool, location);
       if (range.begin < range.end) uses.push_back({range, direction, i});
     }
   };

@@ -36,8 +36,7 @@ absl::Status CheckMemoryId(int64_t id) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<BurstServer>> BurstServer::Start(
-    const Lease& lease, std::shared_ptr<const ServedModel> model,
-    std::shared_ptr<const Memory> ring) {
+    Lease& lease, std::shared_ptr<const ServedModel> model, std::shared_ptr<const Memory> ring) {
   NNHAL_ASSIGN_OR_RETURN(const proto::BurstRing slots, proto::BurstRing::In(*ring));
   std::shared_ptr<BurstServer> server(
       new BurstServer(lease, std::move(model), std::move(ring), slots));
@@ -47,7 +46,7 @@ absl::StatusOr<std::shared_ptr<BurstServer>> BurstServer::Start(
   return server;
 }
 
-BurstServer::BurstServer(const Lease& lease, std::shared_ptr<const ServedModel> model,
+BurstServer::BurstServer(Lease& lease, std::shared_ptr<const ServedModel> model,
                          std::shared_ptr<const Memory> memory, proto::BurstRing ring)
     : lease_(lease),
       model_(std::move(model)),
@@ -122,8 +121,7 @@ absl::Status BurstServer::Answer(const proto::Slot::Envelope& request,
                          model_->Execute(last_run_->request, last_run_->options, &duration));
   // It rises slowly, since one long run may only have waited for its turn.
   typical_run_ = std::min(duration, 2 * typical_run_ + kShortRun);
-  proto::Encode(result, last_run_->request, model_->interface(), *reply_.mutable_result());
-  return absl::OkStatus();
+  return EncodeResult(result, *last_run_, lease_, *reply_.mutable_result());
 }
 
 // Leaves no run if the message only releases a memory. Pools are mapped once, under their handles,

@@ -18,14 +18,13 @@ class BurstServer {
  public:
   // `lease` outlives the result.
   static absl::StatusOr<std::shared_ptr<BurstServer>> Start(
-      const Lease& lease, std::shared_ptr<const ServedModel> model,
-      std::shared_ptr<const Memory> ring);
+      Lease& lease, std::shared_ptr<const ServedModel> model, std::shared_ptr<const Memory> ring);
 
   // Cancels the run in flight, waits for it, and closes the ring.
   ~BurstServer();
 
  private:
-  BurstServer(const Lease& lease, std::shared_ptr<const ServedModel> model,
+  BurstServer(Lease& lease, std::shared_ptr<const ServedModel> model,
               std::shared_ptr<const Memory> memory, proto::BurstRing ring);
 
   void Serve(const std::stop_token& stop);
@@ -35,7 +34,7 @@ class BurstServer {
   absl::Status ReadRequest();
   std::chrono::nanoseconds SpinAdvice() const;
 
-  const Lease& lease_;
+  Lease& lease_;
   const std::shared_ptr<const ServedModel> model_;
   const std::shared_ptr<const Memory> memory_;
   proto::BurstRing ring_;

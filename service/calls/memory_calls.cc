@@ -21,6 +21,10 @@ absl::StatusOr<std::span<std::byte>> RangeOf(const Memory& pool, int64_t offset,
   return std::span(pool.data() + offset, length);
 }
 
+std::string_view FeatureFor(bool is_state) {
+  return is_state ? features::kState : features::kBuffers;
+}
+
 }  // namespace
 
 absl::Status Handlers::CreatePool(Caller& caller, const v1::CreatePoolRequest& request,
@@ -65,11 +69,13 @@ absl::Status Handlers::ReadPool(
 
 absl::Status Handlers::AllocateBuffer(Caller& caller, const v1::AllocateBufferRequest& request,
                                       v1::AllocateBufferResponse& response) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kBuffers));
+  NNHAL_ASSIGN_OR_RETURN(const auto lease,
+                         UseLease(request.lease(), caller, FeatureFor(request.is_state())));
   NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
   Allocation allocation = {.dimensions = {request.dimensions().begin(), request.dimensions().end()},
                            .input_roles = proto::Decode(request.input_roles()),
-                           .output_roles = proto::Decode(request.output_roles())};
+                           .output_roles = proto::Decode(request.output_roles()),
+                           .is_state = request.is_state()};
   for (const uint64_t model : request.models()) {
     NNHAL_ASSIGN_OR_RETURN(const auto served, lease->Find<const ServedModel>(model));
     allocation.models.emplace_back(served, &served->prepared());
@@ -90,11 +96,14 @@ absl::Status Handlers::AllocateBuffer(Caller& caller, const v1::AllocateBufferRe
 
 absl::Status Handlers::CopyToBuffer(Caller& caller, const v1::CopyToBufferRequest& request,
                                     v1::CopyToBufferResponse& /*response*/) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kBuffers));
+  NNHAL_ASSIGN_OR_RETURN(const auto lease,
+                         UseLease(request.lease(), caller, FeatureFor(request.zeros())));
   NNHAL_ASSIGN_OR_RETURN(const Charge work, caller.peer.Take(Resource::kQueuedWork));
   NNHAL_ASSIGN_OR_RETURN(const auto buffer, lease->Find<DriverBuffer>(request.buffer()));
+  const Dimensions shape(request.dimensions().begin(), request.dimensions().end());
+  if (request.zeros()) return buffer->Clear(shape);
   NNHAL_ASSIGN_OR_RETURN(const auto pool, lease->Find<const Memory>(request.pool()));
-  return buffer->CopyFrom(*pool, {request.dimensions().begin(), request.dimensions().end()});
+  return buffer->CopyFrom(*pool, shape);
 }
 
 absl::Status Handlers::CopyFromBuffer(Caller& caller, const v1::CopyFromBufferRequest& request,

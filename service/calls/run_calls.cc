@@ -49,8 +49,7 @@ absl::Status Handlers::Execute(Caller& caller, const v1::ExecuteRequest& request
   options.cancellation = caller.cancellation.get_token();
   const auto link = CancelWith(*lease, caller);
   NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, run->model->Execute(run->request, options));
-  proto::Encode(result, run->request, run->model->interface(), response);
-  return absl::OkStatus();
+  return EncodeResult(result, *run, *lease, response);
 }
 
 absl::Status Handlers::CreateExecution(Caller& caller, const v1::CreateExecutionRequest& request,

@@ -1,5 +1,6 @@
 #include "service/calls/run_decoding.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "proto/call_codec.h"
@@ -21,6 +22,21 @@ absl::StatusOr<ReusableExecution> DecodeRun(const v1::ExecuteRequest& message, c
   NNHAL_ASSIGN_OR_RETURN(ValidatedRequest request,
                          ValidateRequest(std::move(decoded), model->interface()));
   return ReusableExecution{std::move(model), std::move(request), std::move(options)};
+}
+
+absl::Status EncodeResult(const ExecutionResult& result, const ReusableExecution& run, Lease& lease,
+                          v1::ExecuteResponse& message) {
+  proto::Encode(result, run.request, run.model->interface(), message);
+  // The driver puts all in one memory, which it has charged.
+  const auto spill =
+      std::ranges::find_if(result.spills, [](const Spill& each) { return each.memory != nullptr; });
+  if (spill == result.spills.end()) return absl::OkStatus();
+  NNHAL_ASSIGN_OR_RETURN(Charge count, lease.owner().Take(Resource::kPools));
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                         lease.Add<const Memory>(spill->memory, std::move(count)));
+  message.set_spill(handle);
+  message.set_spill_size(spill->memory->size());
+  return absl::OkStatus();
 }
 
 int64_t EstimateBytes(const ReusableExecution& run) {

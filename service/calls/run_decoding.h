@@ -16,6 +16,10 @@ absl::StatusOr<ReusableExecution> DecodeRun(const v1::ExecuteRequest& message, c
                                             std::shared_ptr<const ServedModel> model,
                                             BytePools byte_pools);
 
+// The reply to a run. A spill joins `lease` as a pool, until the client has read and released it.
+absl::Status EncodeResult(const ExecutionResult& result, const ReusableExecution& run, Lease& lease,
+                          v1::ExecuteResponse& message);
+
 // About how much memory it takes to keep that.
 int64_t EstimateBytes(const ReusableExecution& run);
 

@@ -19,8 +19,10 @@ set(nnhal_public_headers
   client/compiled_model.h
   client/draft_model.h
   client/execution.h
+  client/instance.h
   client/loaded_model.h
   client/plan/cache_folder.h
+  client/state.h
   client/transport/connection.h
   client/transport/daemon_link.h
   client/transport/staging_area.h

@@ -11,7 +11,9 @@ absl::StatusOr<ExecutionResult> ServedModel::Execute(const ValidatedRequest& req
   const auto start = BootClock::now();
   absl::StatusOr<ExecutionResult> result = prepared_->Execute(request, options);
   const std::chrono::nanoseconds elapsed = BootClock::now() - start;
-  meter_->Count(result.status(), elapsed);
+  // Then the client has only learnt how much room it needs, and nothing has run.
+  const bool is_a_probe = options.spill_outputs && result.ok() && !result->has_values();
+  if (!is_a_probe) meter_->Count(result.status(), elapsed);
   if (duration != nullptr) *duration = elapsed;
   return result;
 }

@@ -25,6 +25,14 @@ bool IsPossible(const OutputShape& shape, const Request& request, const RequestA
          Satisfies(shape.dimensions, argument.shape());
 }
 
+// `shape` is possible.
+bool Holds(const Spill& spill, const Dimensions& shape, const RequestArgument& argument,
+           const OperandInfo& output) {
+  return Satisfies(shape, argument.shape()) && Satisfies(shape, output.shape()) &&
+         spill.offset >= 0 &&
+         spill.offset <= spill.memory->size() - output.element_size() * ElementCount(shape);
+}
+
 // Room for every argument with a shape of the highest rank, and for an error's text.
 int64_t RingBytesFor(const ModelInterface& interface) {
   constexpr int64_t kBytesPerArgument = 512;
@@ -44,7 +52,8 @@ class RemoteModel::RemoteBurst final : public Burst {
     NNHAL_RETURN_IF_ERROR(model_->CheckIsMine(request));
     NNHAL_ASSIGN_OR_RETURN(auto current, model_->handle_.Current());
     if (current != prepared_) StartOver(std::move(current));
-    const Signature signature = {request.id(), options.measure_timing, options.loop_timeout};
+    const Signature signature = {request.id(), options.measure_timing, options.spill_outputs,
+                                 options.loop_timeout};
     const bool is_plain = options.hints.values.empty() && options.hints.extensions.empty();
     const bool repeats = is_plain && signature == last_;
     last_ = is_plain ? signature : Signature();
@@ -62,6 +71,7 @@ class RemoteModel::RemoteBurst final : public Burst {
   struct Signature {
     uint64_t request = 0;
     bool measure_timing = false;
+    bool spill_outputs = false;
     std::chrono::nanoseconds loop_timeout{0};
 
     bool operator==(const Signature&) const = default;
@@ -124,7 +134,13 @@ absl::StatusOr<ExecutionResult> RemoteModel::Checked(absl::StatusOr<ExecutionRes
                                                      const ValidatedRequest& request) const {
   for (size_t i = 0; result.ok() && i < result->output_shapes.size(); ++i) {
     const OutputShape& shape = result->output_shapes[i];
-    if (IsPossible(shape, *request, request->outputs[i], interface().outputs[i])) continue;
+    const RequestArgument& argument = request->outputs[i];
+    const OperandInfo& output = interface().outputs[i];
+    const bool has_spilled = !shape.is_sufficient && result->has_values();
+    if (IsPossible(shape, *request, argument, output) &&
+        (!has_spilled || Holds(result->spills[i], shape.dimensions, argument, output))) {
+      continue;
+    }
     return GeneralFailure("output ", i, ": the daemon reported the impossible shape ",
                           ShapeText(shape.dimensions));
   }

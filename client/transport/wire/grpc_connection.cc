@@ -9,6 +9,7 @@
 #include "client/transport/fork_guard.h"
 #include "client/transport/wire/pool_transfer.h"
 #include "client/transport/wire/ring_client.h"
+#include "client/transport/wire/spills.h"
 #include "proto/call_codec.h"
 #include "proto/description_codec.h"
 #include "proto/features.h"
@@ -146,6 +147,7 @@ class GrpcConnection final : public Connection,
     NNHAL_ASSIGN_OR_RETURN(const auto response,
                            channel_->Call(message, {.cancellation = options.cancellation}));
     NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, proto::Decode(response, request));
+    NNHAL_RETURN_IF_ERROR(FetchSpill(*this, response, result));
     NNHAL_RETURN_IF_ERROR(pools_->FetchOutputs(request, message.request(), response));
     return result;
   }
@@ -257,6 +259,14 @@ class GrpcConnection final : public Connection,
     return Dimensions(response.dimensions().begin(), response.dimensions().end());
   }
 
+  absl::StatusOr<std::shared_ptr<Memory>> ReadPool(Handle pool, int64_t size) override {
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> copy, Memory::CreatePrivate(size));
+    auto request = InLease<v1::ReadPoolRequest>();
+    request.set_pool(pool);
+    NNHAL_RETURN_IF_ERROR(channel_->ReadPool(request, std::span(copy->data(), size)));
+    return copy;
+  }
+
   absl::StatusOr<Handle> HandOver(int fd, int64_t offset, int64_t size, int protection) override {
     v1::HandoverRequest request;
     request.mutable_add_pool()->set_offset(offset);
@@ -317,7 +327,7 @@ class GrpcConnection final : public Connection,
     message.set_execution(what.execution);
     if (what.execution == 0) {
       message.set_model(what.model);
-      proto::Encode(options, message);
+      EncodeOptions(*this, options, message);
       NNHAL_RETURN_IF_ERROR(pools_->Encode(request, *message.mutable_request()));
     }
     proto::EncodeDeadline(options.deadline, IsLocal(), message);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "client/transport/fork_guard.h"
+#include "client/transport/wire/spills.h"
 #include "nnhal/v1/burst.pb.h"
 #include "proto/call_codec.h"
 
@@ -37,7 +38,7 @@ class RingClient final : public BurstConnection {
     if (!repeats) {
       holds_a_run_ = false;
       v1::BurstRequest message;
-      proto::Encode(options, *message.mutable_run());
+      EncodeOptions(*burst_.connection(), options, *message.mutable_run());
       NNHAL_RETURN_IF_ERROR(pools_.Encode(request, *message.mutable_run()->mutable_request()));
       message.mutable_memory_ids()->Add(memory_ids.begin(), memory_ids.end());
       if (!message.SerializeToString(&bytes_) || bytes_.size() > ring_.requests.capacity()) {
@@ -46,7 +47,9 @@ class RingClient final : public BurstConnection {
       holds_a_run_ = true;
     }
     NNHAL_RETURN_IF_ERROR(RoundTrip(repeats, options.deadline.time_since_epoch().count()));
-    return proto::Decode(reply_.result(), request);
+    NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, proto::Decode(reply_.result(), request));
+    NNHAL_RETURN_IF_ERROR(FetchSpill(*burst_.connection(), reply_.result(), result));
+    return result;
   }
 
   absl::Status ReleaseMemory(int64_t memory_id) override {

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "client/plan/roles.h"
+#include "hal/model/elements.h"
 #include "tests/client/plan/fixture.h"
 #include "tests/client/plan/random_model.h"
 
@@ -68,6 +69,29 @@ TEST_F(DynamicTest, AShortOutputIsReportedWithTheShapesSoFarAndNeverFallsBack) {
   EXPECT_EQ(shapes_with({404, 408}), "[102]![102]");
   EXPECT_EQ(shapes_with({408, 404}), "[0][102]!");
   EXPECT_THAT(warnings, ElementsAre());
+}
+
+TEST_F(DynamicTest, AShortOutputSpillsIfAskedAndNoStepRunsTwice) {
+  int submissions = 0;
+  *padder.on_submit = *adder.on_submit = [&] {
+    ++submissions;
+    return absl::OkStatus();
+  };
+  const auto model = Prepare(PadTwice({0}, /*shows_padded=*/true));
+  const auto burst = model->CreateBurst();
+  for (const double before : {100, 300, 50}) {
+    const TestRun run(model->interface(), {{1, 2}, {before, 0}}, {4, 4});
+    ASSERT_OK_AND_ASSIGN(
+        const auto result,
+        burst->Execute(*ValidateRequest(run.request, model->interface()), {.spill_outputs = true}));
+    ASSERT_EQ(result.spills.size(), 2);
+    const auto last_of = [&](const Spill& spill) {
+      return LoadAs<float>(spill.memory->data() + spill.offset, static_cast<int64_t>(before) + 1);
+    };
+    EXPECT_EQ(last_of(result.spills[0]), 4);
+    EXPECT_EQ(last_of(result.spills[1]), 2);
+    EXPECT_EQ(std::exchange(submissions, 0), 2);
+  }
 }
 
 TEST_F(DynamicTest, AShapeThatADeviceHasInferredIsNoLongerDynamic) {
