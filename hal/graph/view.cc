@@ -1,4 +1,4 @@
-#include "vendor/vulkan/view.h"
+#include "hal/graph/view.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "hal/operations/general/rearrangement.h"
 #include "hal/operations/general/reshaping.h"
 
-namespace nnhal::vulkan {
+namespace nnhal {
 namespace {
 
 using Groups = std::vector<View::Axes>;
@@ -131,4 +131,4 @@ std::optional<View> ViewOfInput(const Graph& graph, const Node& node, const View
   return Flattened(result.tensor, result.first, moved);
 }
 
-}  // namespace nnhal::vulkan
+}  // namespace nnhal

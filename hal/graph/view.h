@@ -1,5 +1,5 @@
 // Describes the result of slices, transposes and the like as steps through their source, so that a
-// shader can read it without a copy.
+// kernel can read it without a copy.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 #include "hal/graph/graph.h"
 
-namespace nnhal::vulkan {
+namespace nnhal {
 
 // Where a sequence of elements lies in `tensor`. It has no shape of its own, so a reshape leaves it
 // as it is.
@@ -49,4 +49,4 @@ std::optional<View> ViewOfResult(const Graph& graph, const Node& node, size_t ou
 // The other way, for a RESHAPE or a TRANSPOSE: where each element of the input ends up.
 std::optional<View> ViewOfInput(const Graph& graph, const Node& node, const View& result);
 
-}  // namespace nnhal::vulkan
+}  // namespace nnhal
