@@ -84,18 +84,24 @@ inline const char* ExceptionName(const absl::Status& status) {
       return "PermissionDeniedError";
     case absl::StatusCode::kFailedPrecondition:
       return "ForkError";
+    case absl::StatusCode::kDataLoss:
+      return "StateLostError";
     default:
       return "Error";
   }
 }
 
-template <typename T>
-T ValueOrRaise(absl::StatusOr<T> result) {
-  if (result.ok()) return *std::move(result);
-  const absl::Status& status = result.status();
+inline void RaiseIfError(const absl::Status& status) {
+  if (status.ok()) return;
   py::set_error(py::module_::import("nnhal._errors").attr(ExceptionName(status)),
                 ToText(std::string(status.message())));
   throw py::error_already_set();
+}
+
+template <typename T>
+T ValueOrRaise(absl::StatusOr<T> result) {
+  RaiseIfError(result.status());
+  return *std::move(result);
 }
 
 // The memory of a contiguous array, which stays where it is while this lives. Arrays cross by the

@@ -1,27 +1,35 @@
 // nnhal._native: the SDK as it is. The package's Python files make arrays, check them, and give it
 // the interface that users see. _native.pyi describes each function.
+#include <fcntl.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #include <algorithm>
 #include <chrono>
 #include <forward_list>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "client/client.h"
+#include "client/import/common/shape_inference.h"
 #include "client/model_file.h"
 #include "client/python/boundary.h"
+#include "client/python/closable.h"
 #include "client/transport/discovery/shared_client.h"
+#include "hal/validation/model_origin.h"
 
 namespace nnhal::python {
 namespace {
 
 using Seconds = std::optional<double>;
 using Shape = std::vector<int64_t>;
+using KnownShape = std::optional<std::vector<std::optional<int64_t>>>;
+using Pairs = std::vector<std::pair<Feedback::Selector, std::optional<Feedback::Selector>>>;
 
 // The SDK warns from any thread, so the caller's fetches the warnings afterwards.
 class Warnings {
@@ -46,14 +54,38 @@ struct NativeClient {
   std::shared_ptr<const Client> client;
 };
 
-struct NativeModel {
-  std::shared_ptr<const Client> client;
-  CompiledModel compiled;
-  std::shared_ptr<Warnings> warnings;
+// A model from its import until it is compiled. It alone holds the weights.
+struct NativeSource {
+  LoadedModel loaded;
+  ImportOptions options;
+  std::vector<StateLink> links;
 };
 
-struct NativeExecution {
-  Execution execution;
+// All that a model or an execution holds in its daemons.
+struct Handles {
+  std::shared_ptr<const Client> client;
+  CompiledModel compiled;  // With the state among its arguments.
+  ModelLoader reload;
+  StatePlace place;
+  Instance instance;
+  std::optional<Execution> execution;
+};
+
+struct NativeInstance {
+  NativeInstance(Handles held, std::shared_ptr<Warnings> its_warnings, std::string_view noun)
+      : inputs(held.instance.model().inputs()),
+        warnings(std::move(its_warnings)),
+        handles(std::move(held), noun) {}
+
+  // Calls `use` with the handles, and without the GIL.
+  template <typename Function>
+  auto Use(const Function& use) {
+    return WithoutGil([&] { return handles.Use(use); });
+  }
+
+  const std::vector<InterfaceOperand> inputs;
+  const std::shared_ptr<Warnings> warnings;
+  Closable<Handles> handles;
 };
 
 std::chrono::nanoseconds ToDuration(double seconds) {
@@ -80,7 +112,7 @@ std::vector<Dimensions> ToDimensions(const std::vector<Shape>& shapes) {
 }
 
 // With nothing for what is known only at run time.
-std::optional<std::vector<std::optional<int64_t>>> KnownSizes(const OperandInfo& operand) {
+KnownShape KnownSizes(const OperandInfo& operand) {
   if (operand.is_tensor() && !operand.shape().has_rank()) return std::nullopt;
   std::vector<std::optional<int64_t>> sizes;
   for (const int64_t size : operand.dimensions) {
@@ -98,8 +130,9 @@ py::list Describe(const std::vector<SourceOperand>& sources,
     py::dict fields;
     fields["name"] = ToText(sources[i].name);
     fields["dtype"] = IsVendorType(operand.type) ? "uint8" : Text(ElementTypeOf(operand.type));
-    fields["shape"] = KnownSizes(operand);
-    fields["signature"] = ToShape(sources[i].signature);
+    fields["shape"] = KnownSizes(operand.WithDeclaredShape(
+        MergeShapes(sources[i].default_shape, operand.shape()).value_or(operand.shape())));
+    fields["signature"] = KnownSizes(operand);
     fields["scales"] = channels != nullptr ? channels->scales : std::vector{operand.scale};
     fields["zero_point"] = operand.zero_point;
     fields["axis"] = channels != nullptr ? std::optional(channels->axis) : std::nullopt;
@@ -108,22 +141,41 @@ py::list Describe(const std::vector<SourceOperand>& sources,
   return described;
 }
 
-py::list InitialState(const LoadedModel& self) {
-  py::list values;
-  for (const StateVariable& variable : self.state) {
-    const std::vector<std::byte>& bytes = variable.initial.bytes;
-    values.append(py::bytes(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+py::list Links(const NativeSource& self) {
+  py::list links;
+  for (const auto& [name, input, output, initial] : self.links) {
+    links.append(py::make_tuple(ToText(name), input, output, ToShape(initial.info.dimensions)));
   }
-  return values;
+  return links;
 }
 
-LoadedModel Reimport(const LoadedModel& self, const std::vector<Shape>& input_shapes,
-                     bool are_exact) {
-  if (!self.reimport) return self;
+NativeSource Load(const std::string& path, const std::string& signature, int precision,
+                  const std::vector<Shape>& input_shapes, bool keep_sizes_open) {
   const ImportOptions options = {.input_shapes = ToDimensions(input_shapes),
                                  .expose_state = true,
-                                 .shapes_are_exact = are_exact};
-  return ValueOrRaise(WithoutGil([&] { return self.reimport(options); }));
+                                 .signature = signature,
+                                 .shapes_are_exact = true,
+                                 .precision = static_cast<Precision>(precision),
+                                 .keep_sizes_open = keep_sizes_open};
+  return {ValueOrRaise(WithoutGil([&] { return LoadModel(path, options); })), options};
+}
+
+bool FixShapes(NativeSource& self) {
+  const auto is_known = [](const OperandInfo& input) { return IsFullyKnown(input); };
+  if (!self.options.keep_sizes_open || !self.loaded.reimport ||
+      std::ranges::all_of(self.loaded.model.interface()->inputs, is_known)) {
+    return false;
+  }
+  self.options.keep_sizes_open = false;
+  self.loaded = ValueOrRaise(WithoutGil([&] { return self.loaded.reimport(self.options); }));
+  return true;
+}
+
+void LinkState(NativeSource& self, const Pairs& pairs) {
+  std::vector<Feedback> feedback;
+  feedback.reserve(pairs.size());
+  for (const auto& [input, output] : pairs) feedback.push_back({input, output});
+  self.links = ValueOrRaise(FindState(self.loaded, feedback));
 }
 
 py::list Devices(const NativeClient& self) {
@@ -136,37 +188,48 @@ py::list Devices(const NativeClient& self) {
   return devices;
 }
 
-NativeModel Compile(const NativeClient& self, const LoadedModel& loaded,
-                    std::vector<std::string> devices, int preference, int priority,
-                    Seconds deadline, const std::optional<std::string>& cache_folder) {
+Holder<NativeInstance> Compile(const NativeClient& self, const NativeSource& source,
+                               std::vector<std::string> devices, int preference, int priority,
+                               Seconds deadline, const std::optional<std::string>& cache_folder,
+                               bool state_is_on_device) {
   auto warnings = std::make_shared<Warnings>();
   CompileOptions options = {.devices = std::move(devices),
                             .prepare = {.preference = static_cast<Preference>(preference),
                                         .priority = static_cast<Priority>(priority),
                                         .deadline = ToDeadline(deadline)}};
   options.on_warning = [warnings](std::string_view message) { warnings->Add(message); };
-  CompiledModel compiled = ValueOrRaise(WithoutGil([&] {
-    if (cache_folder) options.cache = CacheFolder{.path = *cache_folder};
-    return self.client->Compile(loaded.model, options);
+  if (cache_folder) options.cache = CacheFolder{.path = *cache_folder};
+  const StatePlace place = state_is_on_device ? StatePlace::kDevice : StatePlace::kClient;
+  Handles handles = ValueOrRaise(WithoutGil([&]() -> absl::StatusOr<Handles> {
+    const ValidatedModel& model = source.loaded.model;
+    NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled, self.client->Compile(model, options));
+    NNHAL_ASSIGN_OR_RETURN(Instance instance, Instance::Create(compiled, source.links, place));
+    return Handles{self.client, compiled, LoaderOf(model), place, std::move(instance)};
   }));
-  return {self.client, std::move(compiled), std::move(warnings)};
+  return Holder<NativeInstance>(
+      new NativeInstance(std::move(handles), std::move(warnings), "model"));
 }
 
-template <typename Byte>
-std::vector<ArgumentBuffer<Byte>> Borrow(const py::list& arrays,
-                                         const std::vector<InterfaceOperand>& operands,
-                                         std::forward_list<BorrowedArray>& borrowed) {
+std::vector<InputBuffer> Borrow(const py::list& arrays,
+                                const std::vector<InterfaceOperand>& operands,
+                                std::forward_list<BorrowedArray>& borrowed) {
   if (arrays.size() != operands.size()) throw py::value_error("wrong number of arrays");
-  std::vector<ArgumentBuffer<Byte>> buffers;
+  std::vector<InputBuffer> buffers;
   buffers.reserve(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
-    const BorrowedArray& array = borrowed.emplace_front(arrays[i], !std::is_const_v<Byte>);
+    const BorrowedArray& array = borrowed.emplace_front(arrays[i], /*writable=*/false);
     const bool is_left_out = operands[i].omissible && array.bytes().empty();
     buffers.push_back(operands[i].is_tensor() && !is_left_out
-                          ? ArgumentBuffer<Byte>::Exactly(array.bytes(), array.shape())
-                          : ArgumentBuffer<Byte>{array.bytes(), array.shape()});
+                          ? InputBuffer::Exactly(array.bytes(), array.shape())
+                          : InputBuffer{array.bytes(), array.shape()});
   }
   return buffers;
+}
+
+// The memory and the shape of an array that is to own the bytes.
+py::tuple Lend(std::vector<std::byte> bytes, const Dimensions& shape) {
+  const auto owner = std::make_shared<std::vector<std::byte>>(std::move(bytes));
+  return py::make_tuple(LentBytes{owner, *owner}, ToShape(shape));
 }
 
 absl::StatusOr<ExecutionResult> RequireRoom(absl::StatusOr<ExecutionResult> result) {
@@ -177,65 +240,145 @@ absl::StatusOr<ExecutionResult> RequireRoom(absl::StatusOr<ExecutionResult> resu
   return result;
 }
 
-void RunOn(const NativeModel& self, const py::list& inputs, const py::list& outputs,
-           Seconds deadline, Seconds loop_timeout) {
+py::list Run(NativeInstance& self, const py::list& inputs, const py::list& targets,
+             Seconds deadline, Seconds loop_timeout) {
   std::forward_list<BorrowedArray> borrowed;
-  const auto sources = Borrow<const std::byte>(inputs, self.compiled.inputs(), borrowed);
-  const auto targets = Borrow<std::byte>(outputs, self.compiled.outputs(), borrowed);
-  ValueOrRaise(WithoutGil([&] {
-    return RequireRoom(self.compiled.RunOn(sources, targets, ToOptions(deadline, loop_timeout)));
-  }));
-}
-
-py::list Run(const NativeModel& self, const py::list& inputs, Seconds deadline,
-             Seconds loop_timeout) {
-  std::forward_list<BorrowedArray> borrowed;
-  const auto sources = Borrow<const std::byte>(inputs, self.compiled.inputs(), borrowed);
-  const auto outputs = std::make_shared<std::vector<Array>>(ValueOrRaise(WithoutGil([&] {
-    std::vector<Array> arrays;
-    arrays.reserve(sources.size());
-    for (const InputBuffer& source : sources) {
-      arrays.push_back({self.compiled.inputs()[arrays.size()].WithShape(source.dimensions),
-                        {source.bytes.begin(), source.bytes.end()}});
+  const std::vector<InputBuffer> sources = Borrow(inputs, self.inputs, borrowed);
+  absl::InlinedVector<const BorrowedArray*, 4> places;
+  for (const py::handle target : targets) {
+    places.push_back(target.is_none() ? nullptr
+                                      : &borrowed.emplace_front(target, /*writable=*/true));
+  }
+  struct Unplaced {
+    size_t index;
+    Dimensions shape;
+    std::vector<std::byte> bytes;
+  };
+  std::vector<Unplaced> unplaced;
+  const auto receive = [&](size_t i, const Dimensions& shape, std::span<const std::byte> bytes) {
+    const BorrowedArray* place = i < places.size() ? places[i] : nullptr;
+    if (place != nullptr && place->shape() == shape && place->bytes().size() == bytes.size()) {
+      std::copy_n(bytes.data(), bytes.size(), place->bytes().data());
+    } else {
+      unplaced.push_back({i, shape, {bytes.begin(), bytes.end()}});
     }
-    return self.compiled.Run(arrays, ToOptions(deadline, loop_timeout));
-  })));
+  };
+  RaiseIfError(self.Use([&](const Handles& held) {
+    return held.instance.model().RunFor(receive, sources, ToOptions(deadline, loop_timeout));
+  }));
   py::list results;
-  for (const Array& output : *outputs) {
-    results.append(
-        py::make_tuple(LentBytes{outputs, output.bytes}, ToShape(output.info.dimensions)));
+  for (auto& [index, shape, bytes] : unplaced) {
+    results.append(py::make_tuple(index, Lend(std::move(bytes), shape)));
   }
   return results;
 }
 
-py::list TakeWarnings(const NativeModel& self) {
+py::list TakeWarnings(const NativeInstance& self) {
   py::list messages;
   for (const std::string& message : self.warnings->Take()) messages.append(ToText(message));
   return messages;
 }
 
-py::tuple CreateExecution(const NativeModel& self, const std::vector<Shape>& input_shapes,
-                          const std::vector<Shape>& output_shapes) {
-  Execution execution = ValueOrRaise(WithoutGil([&] {
-    return Execution::Create(self.compiled, ToDimensions(input_shapes),
-                             ToDimensions(output_shapes));
-  }));
-  // One pool holds them all, and a model has at least one output.
-  const std::shared_ptr<const Memory> pool = execution.outputs().front().memory;
-  py::list inputs;
-  py::list outputs;
-  for (size_t i = 0; i < self.compiled.inputs().size(); ++i) {
-    inputs.append(LentBytes{pool, execution.input<std::byte>(i)});
-  }
-  for (const OutputBuffer& output : execution.outputs()) {
-    outputs.append(LentBytes{pool, output.bytes});
-  }
-  return py::make_tuple(NativeExecution{std::move(execution)}, inputs, outputs);
+py::str DeviceName(NativeInstance& self) {
+  return ToText(ValueOrRaise(self.Use([](const Handles& held) -> absl::StatusOr<std::string> {
+    return held.compiled.device().name;
+  })));
 }
 
-void RunExecution(NativeExecution& self, Seconds deadline, Seconds loop_timeout) {
-  ValueOrRaise(WithoutGil(
-      [&] { return RequireRoom(self.execution.Run(ToOptions(deadline, loop_timeout))); }));
+std::vector<KnownShape> InferShapes(NativeInstance& self, const std::vector<Shape>& input_shapes) {
+  return ValueOrRaise(self.Use([&](const Handles& held) -> absl::StatusOr<std::vector<KnownShape>> {
+    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, held.reload());
+    NNHAL_ASSIGN_OR_RETURN(const auto shapes,
+                           InferOutputShapes(*model, ToDimensions(input_shapes)));
+    std::vector<KnownShape> known;
+    known.reserve(shapes.size());
+    for (const DeclaredShape& shape : shapes) {
+      known.push_back(KnownSizes(held.compiled.outputs()[known.size()].WithDeclaredShape(shape)));
+    }
+    return known;
+  }));
+}
+
+// The execution's arguments in a mapping of their own. The daemon holds a pool for as long as the
+// Memory lives that it was given, and arrays may outlive the execution.
+absl::StatusOr<std::vector<LentBytes>> MapArguments(const Execution& execution) {
+  std::vector<LentBytes> arguments;
+  std::shared_ptr<const Memory> mapping;  // One pool holds them all.
+  const auto add = [&](const auto& buffers) -> absl::Status {
+    for (const auto& buffer : buffers) {
+      const Memory& pool = *buffer.memory;
+      if (mapping == nullptr) {
+        UniqueFd fd(fcntl(pool.fd(), F_DUPFD_CLOEXEC, 0));
+        if (!fd.valid()) return SystemError("cannot map the arguments");
+        NNHAL_ASSIGN_OR_RETURN(mapping,
+                               Memory::MapShared(std::move(fd), 0, pool.size(), pool.protection()));
+      }
+      arguments.push_back(
+          {mapping, {mapping->data() + (buffer.bytes.data() - pool.data()), buffer.bytes.size()}});
+    }
+    return absl::OkStatus();
+  };
+  NNHAL_RETURN_IF_ERROR(add(execution.inputs()));
+  NNHAL_RETURN_IF_ERROR(add(execution.outputs()));
+  return arguments;
+}
+
+py::tuple CreateExecution(NativeInstance& self, const std::vector<Shape>& input_shapes,
+                          const std::vector<Shape>& output_shapes) {
+  std::vector<LentBytes> arguments;
+  Handles handles = ValueOrRaise(self.Use([&](const Handles& held) -> absl::StatusOr<Handles> {
+    NNHAL_ASSIGN_OR_RETURN(Instance instance,
+                           Instance::Create(held.compiled, held.instance.links(), held.place));
+    NNHAL_ASSIGN_OR_RETURN(Execution execution,
+                           Execution::Create(instance.model(), ToDimensions(input_shapes),
+                                             ToDimensions(output_shapes)));
+    NNHAL_ASSIGN_OR_RETURN(arguments, MapArguments(execution));
+    return Handles{held.client, held.compiled,       held.reload,
+                   held.place,  std::move(instance), std::move(execution)};
+  }));
+  return py::make_tuple(
+      Holder<NativeInstance>(new NativeInstance(std::move(handles), self.warnings, "execution")),
+      std::move(arguments));
+}
+
+void RunExecution(NativeInstance& self, Seconds deadline, Seconds loop_timeout) {
+  ValueOrRaise(self.Use([&](Handles& held) {
+    return RequireRoom(held.execution.value().Run(ToOptions(deadline, loop_timeout)));
+  }));
+}
+
+void ResetState(NativeInstance& self) {
+  RaiseIfError(self.Use([](const Handles& held) { return held.instance.ResetState(); }));
+}
+
+py::list GetState(NativeInstance& self) {
+  py::list values;
+  for (Array& value :
+       ValueOrRaise(self.Use([](const Handles& held) { return held.instance.GetState(); }))) {
+    values.append(Lend(std::move(value.bytes), value.info.dimensions));
+  }
+  return values;
+}
+
+void SetState(NativeInstance& self, const py::dict& arrays) {
+  std::map<size_t, BorrowedArray> borrowed;
+  for (const auto& [index, array] : arrays)
+    borrowed.try_emplace(index.cast<size_t>(), array, /*writable=*/false);
+  RaiseIfError(self.Use([&](const Handles& held) {
+    std::map<size_t, Array> values;
+    for (const auto& [index, array] : borrowed) {
+      const OperandInfo& input = held.compiled.inputs()[held.instance.links().at(index).input];
+      values[index] = {input.WithExactShape(array.shape()),
+                       {array.bytes().begin(), array.bytes().end()}};
+    }
+    return held.instance.SetState(values);
+  }));
+}
+
+int64_t CopiedStateBytes(NativeInstance& self) {
+  return ValueOrRaise(self.Use([](const Handles& held) -> absl::StatusOr<int64_t> {
+    return held.instance.copied_state_bytes();
+  }));
 }
 
 void Define(py::module_& module) {
@@ -246,32 +389,33 @@ void Define(py::module_& module) {
                            std::ssize(self.bytes));
   });
 
-  py::class_<LoadedModel, Holder<LoadedModel>>(module, "LoadedModel")
-      .def("initial_state", InitialState)
-      .def("reimport", Reimport)
+  py::class_<NativeSource, Holder<NativeSource>>(module, "Source")
+      .def("fix_shapes", FixShapes)
+      .def("link_state", LinkState)
+      .def("links", Links)
       .def("inputs",
-           [](const LoadedModel& self) {
-             return Describe(self.inputs, self.model.interface()->inputs);
+           [](const NativeSource& self) {
+             return Describe(self.loaded.inputs, self.loaded.model.interface()->inputs);
            })
-      .def("outputs", [](const LoadedModel& self) {
-        return Describe(self.outputs, self.model.interface()->outputs);
+      .def("outputs", [](const NativeSource& self) {
+        return Describe(self.loaded.outputs, self.loaded.model.interface()->outputs);
       });
-  module.def("load_model",
-             [](const std::string& path, const std::string& signature, int precision) {
-               const ImportOptions options = {.signature = signature,
-                                              .precision = static_cast<Precision>(precision)};
-               return ValueOrRaise(WithoutGil([&] { return LoadModel(path, options); }));
-             });
+  module.def("load_model", Load);
+  module.def("trim_heap", [] { WithoutGil(TrimHeap); });
 
-  py::class_<NativeExecution, Holder<NativeExecution>>(module, "Execution")
-      .def("run", RunExecution);
-
-  py::class_<NativeModel, Holder<NativeModel>>(module, "CompiledModel")
-      .def("device", [](const NativeModel& self) { return ToText(self.compiled.device().name); })
+  py::class_<NativeInstance, Holder<NativeInstance>>(module, "Instance")
+      .def("device", DeviceName)
       .def("run", Run)
-      .def("run_on", RunOn)
+      .def("infer_shapes", InferShapes)
       .def("create_execution", CreateExecution)
-      .def("take_warnings", TakeWarnings);
+      .def("run_execution", RunExecution)
+      .def("reset_state", ResetState)
+      .def("get_state", GetState)
+      .def("set_state", SetState)
+      .def("copied_state_bytes", CopiedStateBytes)
+      .def("take_warnings", TakeWarnings)
+      .def("is_closed", [](const NativeInstance& self) { return self.handles.is_closed(); })
+      .def("close", [](NativeInstance& self) { WithoutGil([&] { self.handles.Close(); }); });
 
   py::class_<NativeClient, Holder<NativeClient>>(module, "Client")
       .def("devices", Devices)

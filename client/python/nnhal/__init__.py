@@ -7,7 +7,7 @@ scores = model(picture)
 import pkgutil
 
 from nnhal import _native
-from nnhal._client import Device, Precision, Preference, Priority, devices, load
+from nnhal._client import Device, Precision, Preference, Priority, StatePlace, devices, load
 from nnhal._errors import (
     DaemonDiedError,
     DeadlineExceededError,
@@ -19,6 +19,7 @@ from nnhal._errors import (
     NotFoundError,
     PermissionDeniedError,
     ResourceExhaustedError,
+    StateLostError,
     UnavailableError,
     UnsupportedError,
 )
@@ -50,6 +51,8 @@ __all__ = [
     "Priority",
     "Quantization",
     "ResourceExhaustedError",
+    "StateLostError",
+    "StatePlace",
     "TensorInfo",
     "UnavailableError",
     "UnsupportedError",

@@ -1,20 +1,28 @@
 """Finds devices, and loads models onto them."""
 
+import fcntl
+import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from nnhal import _cache, _native
-from nnhal._compilation import check_seconds
-from nnhal._errors import InvalidArgumentError, InvalidModelError
+from nnhal._errors import InvalidArgumentError, InvalidModelError, UnsupportedError
+from nnhal._instance import check_seconds
 from nnhal._model import Model
+from nnhal._ports import Ports
 
 # In the order of their codes.
 Priority: TypeAlias = Literal["low", "medium", "high"]
 Preference: TypeAlias = Literal["low_power", "fast_single_answer", "sustained_speed"]
 Precision: TypeAlias = Literal["exact", "reduced"]
+StatePlace: TypeAlias = Literal["client", "device"]
 
+_Shapes: TypeAlias = Sequence[Sequence[int | None] | None] | None
+_Feedback: TypeAlias = (
+    str | Sequence[str | int] | Mapping[str, str | int] | Mapping[int, str | int] | None
+)
 _Path: TypeAlias = str | os.PathLike[str]
 _Names: TypeAlias = str | Sequence[str] | None
 _MOST_THREADS = 1024
@@ -45,21 +53,48 @@ def _connect(target: _Names, threads: int) -> _native.Client:
     return _native.connect([target] if isinstance(target, str) else list(target or ()), threads)
 
 
-def _read_file(path: _Path, signature: str, precision: int) -> _native.LoadedModel:
-    os.stat(path)  # A missing file is a FileNotFoundError.
+def _encode_shapes(shapes: _Shapes) -> list[list[int]]:
+    def encode(size: int | None) -> int:
+        if size is None:
+            return -1
+        if not 0 <= operator.index(size) < 2**31:
+            raise InvalidArgumentError(
+                f"`input_shapes` cannot have the size {size}; None is any size"
+            )
+        return operator.index(size)
+
+    return [[] if shape is None else list(map(encode, shape)) for shape in shapes or ()]
+
+
+def _pairs_of(feedback: _Feedback) -> list[tuple[int | str, int | str | None]]:
+    def encode(key: int | str) -> int | str:
+        if isinstance(key, str):
+            return key
+        if isinstance(key, bool) or not 0 <= operator.index(key) < 2**31:
+            raise InvalidArgumentError(f"`feedback` takes names and indexes, got {key!r}")
+        return operator.index(key)
+
+    if isinstance(feedback, Mapping):
+        return [(encode(fed), encode(output)) for fed, output in feedback.items()]
+    return [
+        (encode(fed), None) for fed in ([feedback] if isinstance(feedback, str) else feedback or ())
+    ]
+
+
+def _read(model: _Path | bytes, importer: Callable[[bytes], _native.Source]) -> _native.Source:
     try:
-        return _native.load_model(os.fsencode(path), signature, precision)
+        if not isinstance(model, bytes | bytearray | memoryview):
+            os.stat(os.fspath(model))  # A missing file is a FileNotFoundError.
+            return importer(os.fsencode(model))
+        # The importer uses a sealed file as it is, so this is the only copy.
+        with open(os.memfd_create("model", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "wb") as file:
+            file.write(model)
+            file.flush()
+            seals = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
+            fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
+            return importer(f"/proc/self/fd/{file.fileno()}".encode())
     except InvalidArgumentError as error:
         raise InvalidModelError(str(error)) from None
-
-
-def _read(model: _Path | bytes, signature: str, precision: int) -> _native.LoadedModel:
-    if not isinstance(model, bytes | bytearray | memoryview):
-        return _read_file(os.fspath(model), signature, precision)
-    with open(os.memfd_create("model"), "wb") as file:
-        file.write(model)
-        file.flush()
-        return _read_file(f"/proc/self/fd/{file.fileno()}", signature, precision)
 
 
 def devices(target: _Names = None) -> list[Device]:
@@ -76,7 +111,10 @@ def load(
     target: _Names = None,
     priority: Priority = "medium",
     preference: Preference = "fast_single_answer",
-    input_shapes: Sequence[Sequence[int]] | None = None,
+    input_shapes: _Shapes = None,
+    fix_shapes: bool = False,
+    feedback: _Feedback = None,
+    state: StatePlace | None = None,
     cache: bool | _Path = True,
     deadline: float | None = None,
     threads: int = 0,
@@ -92,8 +130,13 @@ def load(
             those running on this machine, or else a private one.
         priority: Relative to the other models of this process.
         preference: What the choice of devices aims for.
-        input_shapes: A shape for each input, if the usual ones are not the file's.
-        cache: Where the compiled model is kept. True is the user's cache folder.
+        input_shapes: A shape for each input, or None for the file's. A size of None is open. A
+            number replaces a size that the file fixes, and is the default for one that may vary.
+        fix_shapes: Compiles for the default sizes alone, for a device that takes no open ones.
+        feedback: Inputs that each call takes from the outputs of the last, as in "*kv_cache*" or
+            {"past.*": "present.*"}. They become state.
+        state: Where the state stays: "client", or by default "device" if there is `feedback`.
+        cache: Where the slow work of compiling is kept. True is the user's cache folder.
         deadline: Seconds that compiling may take.
         threads: How many a private daemon computes on. 0 is one for each CPU.
     """
@@ -101,19 +144,41 @@ def load(
     priority_code = _code_of("priority", priority, get_args(Priority))
     preference_code = _code_of("preference", preference, get_args(Preference))
     check_seconds("deadline", deadline)
+    shapes, pairs = _encode_shapes(input_shapes), _pairs_of(feedback)
+    if state is None:
+        state = "device" if pairs else "client"
+    on_device = bool(_code_of("state", state, get_args(StatePlace)))
     if isinstance(device, str):
         device = device.split(",")
     names = [str(each) for each in ([device] if isinstance(device, Device) else device or ())]
     own_folder = _cache.default_folder() if cache is True else None
     folder = own_folder if isinstance(cache, bool) or cache is None else os.path.abspath(cache)
-    loaded = _read(model, signature or "", precision_code)
+    source = _read(
+        model,
+        lambda path: _native.load_model(
+            path, signature or "", precision_code, shapes, not fix_shapes
+        ),
+    )
     client = _connect(target, threads)
 
-    def compiler(source: _native.LoadedModel, seconds: float | None) -> _native.CompiledModel:
+    def compile_source(source: _native.Source) -> Model:
+        source.link_state(pairs)
+        ports = Ports(source)
         path = None if folder is None else os.fsencode(folder)
-        compiled = client.compile(source, names, preference_code, priority_code, seconds, path)
-        if own_folder is not None:
-            _cache.trim(own_folder)
-        return compiled
+        native = client.compile(
+            source, names, preference_code, priority_code, deadline, path, on_device
+        )
+        return Model(native, ports)
 
-    return Model(loaded, compiler, input_shapes, deadline)
+    try:
+        compiled = compile_source(source)
+    except UnsupportedError:
+        # A device may take the default sizes, though it takes no open ones.
+        if not source.fix_shapes():
+            raise
+        compiled = compile_source(source)
+    del source
+    _native.trim_heap()
+    if own_folder is not None:
+        _cache.trim(own_folder)
+    return compiled

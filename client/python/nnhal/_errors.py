@@ -45,5 +45,9 @@ class ForkError(Error, RuntimeError):
     """The process was forked after its parent had connected. Start workers by "spawn" instead."""
 
 
+class StateLostError(Error):
+    """A failed call or a dead daemon has spoiled the state on the device. Reset it, or set it."""
+
+
 class FallbackWarning(RuntimeWarning):
     """A device failed, and another has taken over its work."""

@@ -3,26 +3,14 @@
 import threading
 from collections.abc import Sequence
 
-from nnhal._compilation import Compilation, check_seconds
+from nnhal import _native
 from nnhal._errors import InvalidArgumentError
-from nnhal._tensors import Array, Arrays, Port, Shape
+from nnhal._instance import Instance, check_seconds
+from nnhal._ports import Ports, names_of
+from nnhal._tensors import Arrays, Port, Shape
 
 
-def _complete_shapes(ports: list[Port], given: Sequence[Shape]) -> list[Shape]:
-    shapes = []
-    for index, port in enumerate(ports):
-        shape = given[index] if index < len(given) else port.fixed_shape
-        if shape is None:
-            raise port.error("has no fixed shape, so the execution must be given one")
-        shapes.append(shape)
-    return shapes
-
-
-def _named(ports: list[Port], arrays: list[Array]) -> Arrays:
-    return Arrays(arrays[: len(ports)], tuple(port.info.name for port in ports))
-
-
-class Execution:
+class Execution(Instance):
     """A run that is set up once, on arrays in memory that the daemon shares. Nothing is copied.
 
     Model.execution makes one. Fill `inputs`, call `run`, and read `outputs`, which the next run
@@ -31,21 +19,18 @@ class Execution:
 
     def __init__(
         self,
-        compilation: Compilation,
+        model: _native.Instance,
+        ports: Ports,
         input_shapes: Sequence[Shape],
         output_shapes: Sequence[Shape],
     ) -> None:
-        self._compilation = compilation
-        ports = (compilation.inputs, compilation.outputs)
-        shapes = list(map(_complete_shapes, ports, (input_shapes, output_shapes)))
-        self._native, *memory = compilation.compiled.create_execution(*shapes)
-        inputs, outputs = (list(map(Port.view, ports[i], memory[i], shapes[i])) for i in (0, 1))
-        self._inputs = _named(compilation.own_inputs, inputs)
-        self._outputs = _named(compilation.own_outputs, outputs)
-        self._state = inputs[len(self._inputs) :]
-        self._next_state = outputs[len(self._outputs) :]
+        native, memory = model.create_execution(input_shapes, output_shapes)
+        super().__init__(native, ports)
+        inputs = map(Port.view, ports.inputs, memory, input_shapes)
+        outputs = map(Port.view, ports.outputs, memory[len(ports.inputs) :], output_shapes)
+        self._inputs = Arrays(inputs, names_of(ports.inputs))
+        self._outputs = Arrays(outputs, names_of(ports.outputs))
         self._running = threading.Lock()
-        self.reset_state()
 
     @property
     def inputs(self) -> Arrays:
@@ -63,16 +48,8 @@ class Execution:
         if not self._running.acquire(blocking=False):
             raise InvalidArgumentError("the execution is running; each thread needs its own")
         try:
-            self._native.run(deadline, loop_timeout)
-            for state, following in zip(self._state, self._next_state, strict=True):
-                state[...] = following
+            self._native.run_execution(deadline, loop_timeout)
         finally:
             self._running.release()
-            self._compilation.raise_warnings()
+            self._raise_warnings()
         return self._outputs
-
-    def reset_state(self) -> None:
-        """Makes the next run start from the model's initial state."""
-        with self._running:
-            for state, initial in zip(self._state, self._compilation.initial_state, strict=True):
-                state[...] = initial

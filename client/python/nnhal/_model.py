@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 import operator
 import threading
-import time
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,82 +12,64 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnhal import _native
-from nnhal._compilation import Compilation, Compiler, check_seconds
-from nnhal._errors import InvalidArgumentError, UnsupportedError
+from nnhal._errors import InvalidArgumentError
 from nnhal._execution import Execution
+from nnhal._instance import Instance, check_count, check_seconds
+from nnhal._ports import Ports, names_of
 from nnhal._tensors import Array, Arrays, Port, Shape, TensorInfo
-
-_MOST_SHAPES_KEPT = 8
-
-
-def _check_count(ports: Sequence[Port], given: Sequence[object], noun: str, what: str) -> None:
-    if len(given) != len(ports):
-        has = f"{len(ports)} {noun}" + ("" if len(ports) == 1 else "s")
-        raise InvalidArgumentError(f"the model has {has}, but {what} {len(given)}")
 
 
 def _checked_shapes(
-    ports: Sequence[Port], shapes: Sequence[Sequence[int]] | None, noun: str
-) -> tuple[Shape, ...]:
+    ports: Sequence[Port], shapes: Sequence[Sequence[int] | None] | None, noun: str
+) -> list[Shape | None]:
     if shapes is None:
-        return ()
-    _check_count(ports, shapes, noun, f"`{noun}_shapes` has")
-    checked = tuple(tuple(map(operator.index, shape)) for shape in shapes)
+        return [None] * len(ports)
+    check_count(ports, shapes, noun, f"`{noun}_shapes` has")
+    checked = [None if shape is None else tuple(map(operator.index, shape)) for shape in shapes]
     for port, shape in zip(ports, checked, strict=True):
-        port.check_shape(shape)
-        if not all(0 <= size < 2**31 for size in shape):
-            raise port.error(f"cannot have the shape {list(shape)}")
+        if shape is not None:
+            port.check_shape(shape)
+            if not all(0 <= size < 2**31 for size in shape):
+                raise port.error(f"cannot have the shape {list(shape)}")
     return checked
 
 
-class Model:
+def _completed(
+    ports: Sequence[Port], given: Sequence[Shape | None], defaults: Sequence[Shape | None]
+) -> list[Shape]:
+    shapes = []
+    for port, shape, default in zip(ports, given, defaults, strict=True):
+        chosen = default if shape is None else shape
+        if chosen is None:
+            raise port.error("has no fixed shape, so the execution must be given one")
+        shapes.append(chosen)
+    return shapes
+
+
+class Model(Instance):
     """What `load` returns. Threads may share one, and their runs overlap."""
 
-    def __init__(
-        self,
-        loaded: _native.LoadedModel,
-        compiler: Compiler,
-        input_shapes: Sequence[Sequence[int]] | None,
-        deadline: float | None,
-    ) -> None:
-        fields = loaded.inputs()
-        self._resizable = [bool(each["signature"]) for each in fields]
-        declared = [Port("input", *numbered) for numbered in enumerate(fields)]
-        shapes = _checked_shapes(declared, input_shapes, "input")
-        if shapes or loaded.initial_state():
-            loaded = loaded.reimport(self._resized_only(shapes), True)
-        self._compiler = compiler
-        self._first = Compilation(loaded, compiler(loaded, deadline))
-        self._inputs = self._first.own_inputs
-        self._output_names = tuple(port.info.name for port in self._first.own_outputs)
-
-        self._source = loaded if any(self._resizable) else None
-        self._first_shapes = self._resized_only([port.fixed_shape or () for port in self._inputs])
-        self._compiling = threading.Lock()
-        self._by_shapes: dict[tuple[Shape, ...], Compilation] = {}  # The latest comes last.
-        self._for_any_shape: Compilation | None = None
-        self._may_stay_open = not self._first.initial_state
-
-        self._state_lock = threading.Lock()
-        self._state: list[Array] | None = None
+    def __init__(self, native: _native.Instance, ports: Ports) -> None:
+        super().__init__(native, ports)
+        self._device = native.device()
+        self._output_names = names_of(ports.outputs)
+        self._layouts = [(port.fixed_shape, port.info.dtype) for port in ports.outputs]
+        self._executions: weakref.WeakSet[Execution] = weakref.WeakSet()
+        self._executions_lock = threading.RLock()
+        self._raise_warnings()
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return tuple(port.info for port in self._inputs)
+        return tuple(port.info for port in self._ports.inputs)
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return tuple(port.info for port in self._first.own_outputs)
+        return tuple(port.info for port in self._ports.outputs)
 
     @property
     def device(self) -> str:
         """The name of the device that it runs on."""
-        return self._first.compiled.device()
-
-    @property
-    def is_stateful(self) -> bool:
-        """Whether each run goes on from the last, as in an LSTM. Such runs take turns."""
-        return bool(self._first.initial_state)
+        return self._device
 
     def __repr__(self) -> str:
         def listed(tensors: tuple[TensorInfo, ...]) -> str:
@@ -126,7 +106,7 @@ class Model:
         if isinstance(inputs, np.ndarray):
             raise InvalidArgumentError("`run` takes a list or a dict of arrays, not one array")
         if isinstance(inputs, Mapping):
-            names = [port.info.name for port in self._inputs]
+            names = list(names_of(self._ports.inputs))
             if len(inputs) != len(names) or inputs.keys() != set(names):
                 raise InvalidArgumentError(f"the model's inputs are {names}, got {list(inputs)}")
             inputs = [inputs[name] for name in names]
@@ -134,19 +114,39 @@ class Model:
 
     def execution(
         self,
-        input_shapes: Sequence[Sequence[int]] | None = None,
-        output_shapes: Sequence[Sequence[int]] | None = None,
+        input_shapes: Sequence[Sequence[int] | None] | None = None,
+        output_shapes: Sequence[Sequence[int] | None] | None = None,
     ) -> Execution:
-        """Buffers to fill in place. Shapes are needed only where the model leaves them open."""
-        shapes = _checked_shapes(self._inputs, input_shapes, "input")
-        compilation = self._compilation_at(shapes, None, exact=True) if shapes else self._first
-        results = _checked_shapes(compilation.own_outputs, output_shapes, "output")
-        return Execution(compilation, shapes, results)
+        """Buffers to fill in place.
 
-    def reset_state(self) -> None:
-        """Makes the next run start from the initial state."""
-        with self._state_lock:
-            self._state = None
+        Args:
+            input_shapes: A shape for each input, or None for the one in `inputs`.
+            output_shapes: A shape for each output, or None for the one that the inputs' give.
+        """
+        ports = self._ports
+        inputs = _completed(
+            ports.inputs,
+            _checked_shapes(ports.inputs, input_shapes, "input"),
+            [port.default_shape for port in ports.inputs],
+        )
+        given = _checked_shapes(ports.outputs, output_shapes, "output")
+        inferred = ports.output_shapes(self._native, inputs) if None in given else given
+        outputs = _completed(ports.outputs, given, inferred)
+        with self._executions_lock:
+            execution = Execution(self._native, ports, inputs, outputs)
+            self._executions.add(execution)
+        return execution
+
+    def close(self) -> None:
+        """Closes the model and its executions, which frees all that the daemon holds for them.
+
+        It waits for the calls in other threads. Later ones raise InvalidArgumentError.
+        """
+        super().close()
+        with self._executions_lock:
+            executions = list(self._executions)
+        for execution in executions:
+            execution.close()
 
     def _run(
         self,
@@ -158,71 +158,22 @@ class Model:
         if deadline is not None or loop_timeout is not None:
             check_seconds("deadline", deadline)
             check_seconds("loop_timeout", loop_timeout)
-        _check_count(self._inputs, inputs, "input", "got")
-        arrays = list(map(Port.to_stored, self._inputs, inputs))
-        compilation = self._first
-        if self._source is not None:
-            started = time.monotonic()
-            compilation = self._compilation_at([array.shape for array in arrays], deadline)
-            if deadline is not None:
-                deadline -= time.monotonic() - started
-        ports = compilation.own_outputs
-        targets: Sequence[Array] = ()
-        if out is not None:
-            targets = [out] if isinstance(out, np.ndarray) else out
-            _check_count(ports, targets, "output", "`out` has")
-            targets = list(map(Port.check_destination, ports, targets))
-
-        if not compilation.initial_state:
-            outputs = compilation.run(arrays, targets, deadline, loop_timeout)
+        check_count(self._ports.inputs, inputs, "input", "got")
+        arrays = list(map(Port.to_stored, self._ports.inputs, inputs))
+        ports = self._ports.outputs
+        outputs: list[Any]
+        if out is None:
+            outputs = [
+                None if shape is None else np.empty(shape, dtype) for shape, dtype in self._layouts
+            ]
         else:
-            with self._state_lock:
-                arrays += self._state_for(compilation)
-                outputs = compilation.run(arrays, targets, deadline, loop_timeout)
-                outputs, self._state = outputs[: len(ports)], outputs[len(ports) :]
-        return list(map(Port.deliver, ports, outputs, targets or itertools.repeat(None)))
-
-    def _state_for(self, compilation: Compilation) -> list[Array]:
-        initial = compilation.initial_state
-        if self._state is None:
-            return initial
-        if [value.shape for value in self._state] != [value.shape for value in initial]:
-            raise InvalidArgumentError("these shapes need another state; call reset_state first")
-        return self._state
-
-    def _resized_only(self, shapes: Sequence[Shape]) -> tuple[Shape, ...]:
-        pairs = zip(shapes, self._resizable, strict=False)
-        return tuple(shape if is_resizable else () for shape, is_resizable in pairs)
-
-    def _compilation_at(
-        self, shapes: Sequence[Shape], deadline: float | None, *, exact: bool = False
-    ) -> Compilation:
-        key = self._resized_only(shapes)
-        if self._source is None or key == self._first_shapes:
-            return self._first
-        # A RESHAPE to [n, -1] can tell the second size of an empty tensor only at import.
-        exact = exact or any(0 in shape for shape in key)
-        with self._compiling:
-            if not exact and (for_any := self._compile_for_any_shape(self._source, deadline)):
-                return for_any
-            compilation = self._by_shapes.pop(key, None)
-            if compilation is None:
-                loaded = self._source.reimport(key, True)
-                compilation = Compilation(loaded, self._compiler(loaded, deadline))
-            self._by_shapes[key] = compilation
-            if len(self._by_shapes) > _MOST_SHAPES_KEPT:
-                del self._by_shapes[next(iter(self._by_shapes))]
-            return compilation
-
-    def _compile_for_any_shape(
-        self, source: _native.LoadedModel, deadline: float | None
-    ) -> Compilation | None:
-        """One whose shapes share their weights in the daemon, if the operators allow that."""
-        if self._may_stay_open:
-            signatures = [port.info.shape_signature or () for port in self._inputs]
-            shapes = [tuple(size or 0 for size in signature) for signature in signatures]
-            with contextlib.suppress(UnsupportedError, InvalidArgumentError):
-                loaded = source.reimport(self._resized_only(shapes), False)
-                self._for_any_shape = Compilation(loaded, self._compiler(loaded, deadline))
-            self._may_stay_open = False
-        return self._for_any_shape
+            out = [out] if isinstance(out, np.ndarray) else out
+            check_count(ports, out, "output", "`out` has")
+            out = list(map(Port.check_destination, ports, out))
+            outputs = [array if array.flags.c_contiguous else None for array in out]
+        try:
+            for index, lent in self._native.run(arrays, outputs, deadline, loop_timeout):
+                outputs[index] = ports[index].view(*lent)
+        finally:
+            self._raise_warnings()
+        return outputs if out is None else list(map(Port.deliver, ports, outputs, out))

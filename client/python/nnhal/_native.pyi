@@ -1,17 +1,20 @@
 """The SDK, as native.cc binds it. Times are in seconds from the call. No call holds the GIL."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from numpy.typing import NDArray
 
 version: str
 
+_Known: TypeAlias = list[int | None] | None  # None is what only a run tells.
+_Lent: TypeAlias = tuple[Bytes, list[int]]  # An array's memory and shape.
+
 class OperandFields(TypedDict):
     name: str
     dtype: str
-    shape: list[int | None] | None
-    signature: list[int]  # Empty unless `reimport` can give the input another shape.
+    shape: _Known
+    signature: _Known
     scales: list[float]  # [0] if it is not quantized.
     zero_point: int
     axis: int | None
@@ -19,49 +22,72 @@ class OperandFields(TypedDict):
 class Bytes:
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
-class LoadedModel:
+class Source:
+    """An imported model, with its weights. Its state is among its inputs and outputs."""
+
     def inputs(self) -> list[OperandFields]: ...
     def outputs(self) -> list[OperandFields]: ...
-    def initial_state(self) -> list[bytes]: ...
-    def reimport(self, input_shapes: Sequence[Sequence[int]], are_exact: bool, /) -> LoadedModel:
-        """The same source at these shapes, with its state as the last inputs and outputs.
+    def fix_shapes(self) -> bool:
+        """Imports it again with the default sizes. False if that would change nothing."""
 
-        A size of 0 stays open, unless the shapes are exact.
-        """
+    def link_state(self, feedback: Sequence[tuple[int | str, int | str | None]], /) -> None: ...
+    def links(self) -> list[tuple[str, int, int, list[int]]]:
+        """Of each variable: its name, input, output and initial shape."""
 
-class Execution:
-    def run(self, deadline: float | None, loop_timeout: float | None, /) -> None: ...
+class Instance:
+    """A model or an execution. Its state is not among its inputs and outputs."""
 
-class CompiledModel:
     def device(self) -> str: ...
     def run(
-        self, inputs: list[NDArray[Any]], deadline: float | None, loop_timeout: float | None, /
-    ) -> list[tuple[Bytes, list[int]]]: ...
-    def run_on(
         self,
         inputs: list[NDArray[Any]],
-        outputs: list[NDArray[Any]],
+        targets: Sequence[NDArray[Any] | None],
         deadline: float | None,
         loop_timeout: float | None,
         /,
-    ) -> None: ...
+    ) -> list[tuple[int, _Lent]]:
+        """Fills each target that has its output's shape, and returns the other outputs."""
+
+    def infer_shapes(self, input_shapes: Sequence[Sequence[int]], /) -> list[_Known]:
+        """Here the state does count among the inputs and outputs."""
+
     def create_execution(
         self, input_shapes: Sequence[Sequence[int]], output_shapes: Sequence[Sequence[int]], /
-    ) -> tuple[Execution, list[Bytes], list[Bytes]]: ...
+    ) -> tuple[Instance, list[Bytes]]:
+        """With the memory of the inputs, and then of the outputs."""
+
+    def run_execution(self, deadline: float | None, loop_timeout: float | None, /) -> None: ...
+    def reset_state(self) -> None: ...
+    def get_state(self) -> list[_Lent]: ...
+    def set_state(self, values: dict[int, NDArray[Any]], /) -> None: ...
+    def copied_state_bytes(self) -> int: ...
     def take_warnings(self) -> list[str]: ...
+    def is_closed(self) -> bool: ...
+    def close(self) -> None: ...
 
 class Client:
     def devices(self) -> list[tuple[str, str, str, str, bool]]: ...
     def compile(
         self,
-        model: LoadedModel,
+        source: Source,
         devices: Sequence[str],
         preference: int,
         priority: int,
         deadline: float | None,
         cache_folder: bytes | None,
+        state_is_on_device: bool,
         /,
-    ) -> CompiledModel: ...
+    ) -> Instance: ...
 
-def load_model(path: bytes, signature: str, precision: int, /) -> LoadedModel: ...
+def load_model(
+    path: bytes,
+    signature: str,
+    precision: int,
+    input_shapes: Sequence[Sequence[int]],
+    keep_sizes_open: bool,
+    /,
+) -> Source:
+    """An empty shape is the file's, and a size of -1 is open."""
+
+def trim_heap() -> None: ...
 def connect(targets: Sequence[str], private_daemon_threads: int, /) -> Client: ...

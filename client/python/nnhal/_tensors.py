@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
 
@@ -38,7 +38,7 @@ class Quantization:
 class TensorInfo:
     """An input or output. None is a size, or a whole shape, that is known only at run time.
 
-    `shape` is the one that the model was loaded with. An input also takes any other that fits its
+    `shape` is the file's, or that of `input_shapes`. An input also takes any other that fits its
     `shape_signature`, and the outputs then follow.
     """
 
@@ -73,6 +73,11 @@ def _shape_text(shape: tuple[int | None, ...]) -> str:
     return "[" + ", ".join("?" if size is None else str(size) for size in shape) + "]"
 
 
+def whole_shape(sizes: Sequence[int | None] | None) -> Shape | None:
+    """None unless every size is known."""
+    return None if sizes is None or None in sizes else tuple(size or 0 for size in sizes)
+
+
 class Port:
     """An input or output, with the checks of the arrays that are given for it."""
 
@@ -81,17 +86,16 @@ class Port:
         if fields["dtype"] == "bfloat16":
             raise UnsupportedError(f"{self._label} is bfloat16, which NumPy lacks")
         shape = None if fields["shape"] is None else tuple(fields["shape"])
+        signature = None if fields["signature"] is None else tuple(fields["signature"])
         scales, axis = fields["scales"], fields["axis"]
         quantization = None
         if scales[0] != 0:
             scale = scales[0] if axis is None else tuple(scales)
             quantization = Quantization(scale, fields["zero_point"], axis)
-        signature = tuple(size or None for size in fields["signature"]) or shape
         dtype = np.dtype(fields["dtype"])
         self.info = TensorInfo(fields["name"], dtype, shape, signature, quantization)
-        self.fixed_shape: Shape | None = None
-        if shape is not None and None not in shape:
-            self.fixed_shape = tuple(size or 0 for size in shape)
+        self.default_shape = whole_shape(shape)
+        self.fixed_shape = whole_shape(signature)
 
     def error(self, problem: str) -> InvalidArgumentError:
         return InvalidArgumentError(f"{self._label} {problem}")
@@ -110,7 +114,7 @@ class Port:
             array = np.asarray(value, order="C")
         except ValueError as error:
             raise self.error(f"is not an array: {error}") from None
-        if array.shape != self.fixed_shape:
+        if array.shape != self.default_shape:
             self.check_shape(array.shape)
         return array if array.dtype == self.info.dtype else self._convert(array)
 
@@ -130,7 +134,7 @@ class Port:
             raise self.error(f"holds {array[lost].flat[0]}, which does not fit {stored}")
         return converted
 
-    def view(self, memory: Bytes, shape: Shape) -> Array:
+    def view(self, memory: Bytes, shape: Sequence[int]) -> Array:
         return np.ndarray(shape, self.info.dtype, memoryview(memory))
 
     def check_destination(self, array: object) -> Array:
@@ -141,10 +145,8 @@ class Port:
         self.check_shape(array.shape)
         return array
 
-    def deliver(self, stored: Array, destination: Array | None) -> Array:
-        """An output as the caller gets it."""
-        if destination is None:
-            return stored
+    def deliver(self, stored: Array, destination: Array) -> Array:
+        """Makes sure that an output is in its array of `out`."""
         if destination is not stored:
             if destination.shape != stored.shape:
                 shapes = _shape_text(stored.shape), _shape_text(destination.shape)

@@ -1,0 +1,102 @@
+"""What a model and an execution have in common: state, and an end."""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnhal import _native
+from nnhal._errors import FallbackWarning, InvalidArgumentError
+from nnhal._ports import Ports, names_of
+from nnhal._tensors import Arrays, Port, TensorInfo
+
+
+def check_seconds(name: str, seconds: float | None) -> None:
+    if seconds is not None and seconds != seconds:
+        raise InvalidArgumentError(f"{name} must be a number of seconds, got {seconds}")
+
+
+def check_count(ports: Sequence[Port], given: Sequence[object], noun: str, what: str) -> None:
+    if len(given) != len(ports):
+        has = f"{len(ports)} {noun}" + ("" if len(ports) == 1 else "s")
+        raise InvalidArgumentError(f"the model has {has}, but {what} {len(given)}")
+
+
+def _callers_level() -> int:
+    """The `stacklevel`, for the function that calls this, of the first frame outside nnhal."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    return level
+
+
+class Instance:
+    def __init__(self, native: _native.Instance, ports: Ports) -> None:
+        self._native = native
+        self._ports = ports
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether each run goes on from the last, as in an LSTM. Such runs take turns."""
+        return bool(self._ports.state)
+
+    @property
+    def state(self) -> tuple[TensorInfo, ...]:
+        """The inputs of `feedback`, and then the model's own variables."""
+        return tuple(port.info for port in self._ports.state)
+
+    @property
+    def copied_state_bytes(self) -> int:
+        """How much state all runs have copied. It stays 0 while they update it in place."""
+        return self._native.copied_state_bytes()
+
+    def reset_state(self) -> None:
+        """Makes the next run start from the initial state."""
+        self._native.reset_state()
+
+    def get_state(self) -> Arrays:
+        """A copy of what the next run will start from."""
+        values = zip(self._ports.state, self._native.get_state(), strict=True)
+        return Arrays([port.view(*lent) for port, lent in values], names_of(self._ports.state))
+
+    def set_state(self, values: Sequence[ArrayLike] | Mapping[str, ArrayLike]) -> None:
+        """Takes all of the state in order, or any of it by name."""
+        ports = self._ports.state
+        if isinstance(values, np.ndarray):
+            raise InvalidArgumentError(
+                "`set_state` takes a list or a dict of arrays, not one array"
+            )
+        if isinstance(values, Mapping):
+            names = names_of(ports)
+            for name in values:
+                if names.count(name) != 1:
+                    raise InvalidArgumentError(f"{name!r} does not name one of {list(names)}")
+            by_index = {names.index(name): value for name, value in values.items()}
+        else:
+            check_count(ports, values, "state variable", "got")
+            by_index = dict(enumerate(values))
+        self._native.set_state({i: ports[i].to_stored(value) for i, value in by_index.items()})
+
+    @property
+    def closed(self) -> bool:
+        return self._native.is_closed()
+
+    def close(self) -> None:
+        """Waits for the calls in other threads, and frees all that the daemon holds for this.
+
+        Later calls raise InvalidArgumentError. Arrays stay valid.
+        """
+        self._native.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _raise_warnings(self) -> None:
+        for message in self._native.take_warnings():
+            warnings.warn(message, FallbackWarning, stacklevel=_callers_level())
