@@ -77,9 +77,6 @@ class DriverDevice final : public Device {
     NNHAL_ASSIGN_OR_RETURN(auto charge, weights->Reserve(EstimatePlanBytes(facts)));
     NNHAL_ASSIGN_OR_RETURN(auto plan,
                            PlanModel(facts, *core_->backend, std::move(weights), options));
-    if (options.saved_work != nullptr) {
-      std::erase_if(*options.saved_work, [](const auto& entry) { return entry.second.empty(); });
-    }
     plan->weights->digester().StopAhead();
     for (const auto& pool : model->pools) UnmapPages(*pool);
     return std::make_shared<DriverPreparedModel>(core_, *model.interface(), std::move(plan),

@@ -22,6 +22,9 @@ std::optional<ConstantFolder::Values> ConstantFolder::Fold(const Graph& graph,
   if (bytes > bytes_left_ || work > work_left_) return std::nullopt;
   bytes_left_ -= bytes;
   work_left_ -= work;
+  // Anything less is computed as fast as it is read back, and would only copy weights to the cache.
+  constexpr double kLeastWorkPerSavedByte = 4;
+  if (work < kLeastWorkPerSavedByte * static_cast<double>(bytes)) saved = nullptr;
   absl::StatusOr<Values> outputs = Materialize(graph, bytes, saved);
   if (!outputs.ok()) return std::nullopt;
   return *std::move(outputs);

@@ -16,6 +16,7 @@ namespace {
 
 constexpr int32_t kNoStep = -1;
 constexpr std::string_view kCompiled = "compiled";
+constexpr const char* kStates = "states";
 
 bool CountsRows(const Operation& operation) {
   return !IsVendorOperation(operation.type) && FindOperation(operation.type)->counts_rows;
@@ -157,13 +158,17 @@ class SubgraphPlanner {
     planned.is_constant = true;
     planned.shape = tensor.shape();
     if (tensor.byte_size() == 0) return absl::OkStatus();
-    // Operands may share their bytes, so the size of the pools does not bound this.
-    uploaded_bytes_ += tensor.byte_size();
-    if (uploaded_bytes_ > kMaxArenaBytes) {
-      return OverLimit("IF and WHILE take more than ", kMaxArenaBytes, " bytes of constants");
-    }
-    NNHAL_ASSIGN_OR_RETURN(planned.constant, backend_.Allocate(tensor.byte_size()));
-    return planned.constant->Write(0, std::span(tensor.constant.get(), tensor.byte_size()));
+    const auto upload = [&]() -> absl::StatusOr<std::unique_ptr<Buffer>> {
+      NNHAL_ASSIGN_OR_RETURN(std::unique_ptr<Buffer> buffer, backend_.Allocate(tensor.byte_size()));
+      NNHAL_RETURN_IF_ERROR(buffer->Write(0, std::span(tensor.constant.get(), tensor.byte_size())));
+      return buffer;
+    };
+    const Tensor bytes = {{ElementType::kUint8, {tensor.byte_size()}}, tensor.constant};
+    NNHAL_ASSIGN_OR_RETURN(
+        const std::shared_ptr<const Buffer> shared,
+        weights_.Get<Buffer>({&bytes}, Recipe("buffer"), tensor.byte_size(), upload));
+    planned.constant = std::const_pointer_cast<Buffer>(shared);
+    return absl::OkStatus();
   }
 
   const std::shared_ptr<const SubgraphFacts> facts_;
@@ -180,7 +185,6 @@ class SubgraphPlanner {
   std::vector<int32_t> writer_;               // Steps, by operand.
   std::vector<int32_t> last_user_;
   std::vector<bool> is_output_;
-  int64_t uploaded_bytes_ = 0;
   SubgraphPlan plan_;
 };
 
@@ -207,8 +211,14 @@ void DropStaleCompilations(const ModelFacts& facts, SavedWork& saved) {
       append_list(part->outputs);
     }
   }
-  if (std::exchange(saved["states"], states) == states) return;
+  if (std::exchange(saved[kStates], states) == states) return;
   std::erase_if(saved, [](const auto& entry) { return entry.first.starts_with(kCompiled); });
+}
+
+// Leaves it empty if no work was worth saving.
+void DropEmptyEntries(SavedWork& saved) {
+  std::erase_if(saved, [](const auto& entry) { return entry.second.empty(); });
+  if (saved.size() == saved.count(kStates)) saved.clear();
 }
 
 absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop> loop,
@@ -257,6 +267,7 @@ absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& fac
     NNHAL_RETURN_IF_ERROR(PlanLoop(facts, loop, backend, options, *plan),
                           SubgraphLabel(loop->body));
   }
+  if (options.saved_work != nullptr) DropEmptyEntries(*options.saved_work);
   return plan;
 }
 

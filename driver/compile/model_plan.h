@@ -44,7 +44,7 @@ struct PlannedOperand {
 
   // Segments keep their own constants. One that IF or WHILE passes on must lie in a buffer.
   bool is_constant = false;
-  std::unique_ptr<Buffer> constant;
+  std::shared_ptr<Buffer> constant;  // Other models may share it, so no run may write it.
 };
 
 struct SubgraphPlan {

@@ -44,9 +44,12 @@ absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
       });
   Backend& backend = target.backend;
   std::unique_ptr<Segment> segment(new Segment(std::move(outline), std::move(target)));
+  ConstantCharges charges = {segment->target_.memory};
+  const PassTarget passes = {backend, facts.context->folder.get(), kMaxFoldedBytes, &charges};
   if (is_static) {
     NNHAL_ASSIGN_OR_RETURN(Graph graph, LowerStatic(facts, segment->outline_));
-    Optimize(graph, {backend, facts.context->folder.get(), kMaxFoldedBytes});
+    Optimize(graph, passes);
+    NNHAL_RETURN_IF_ERROR(charges.status);
     NNHAL_ASSIGN_OR_RETURN(Program program,
                            Program::Compile(std::move(graph), backend, segment->target_.weights,
                                             {facts.index, /*is_for_every_run=*/true, saved}));
@@ -54,8 +57,8 @@ absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
     return segment;
   }
   if (TakesExecutables(backend.info())) {
-    absl::StatusOr<Executable> executable =
-        Executable::Create(facts, segment->outline_, kMaxFoldedBytes);
+    absl::StatusOr<Executable> executable = Executable::Create(facts, segment->outline_, passes);
+    NNHAL_RETURN_IF_ERROR(charges.status);
     if (executable.ok())
       segment->executable_ = std::make_unique<Executable>(*std::move(executable));
   }
@@ -123,7 +126,7 @@ std::string Segment::Describe() const {
   if (static_program_ != nullptr) return static_program_->text();
   if (executable_ != nullptr) return GraphText(executable_->graph());
   const absl::StatusOr<Executable> open =
-      Executable::Create(*facts_, outline_, /*constant_budget=*/0);
+      Executable::Create(*facts_, outline_, {target_.backend, facts_->context->folder.get()});
   return open.ok() ? GraphText(open->graph())
                    : Text("# Only a run decides this graph: ", open.status().message(), "\n");
 }

@@ -247,12 +247,23 @@ TensorId Rewriter::Zeros(TensorType type) {
   return AddTensor({std::move(type), {bytes, bytes->data()}});
 }
 
+bool Rewriter::SpendOnConstant(int64_t bytes) {
+  if (bytes > target_.constant_budget) return false;
+  if (ConstantCharges* const charges = target_.charges) {
+    absl::StatusOr<Charge> charge = charges->memory.Take(bytes);
+    charges->status.Update(charge.status());
+    if (!charge.ok()) return false;
+    charges->taken.push_back(*std::move(charge));
+  }
+  target_.constant_budget -= bytes;
+  return true;
+}
+
 TensorId Rewriter::JoinConstants(const std::vector<TensorId>& parts, int axis) {
   TensorType whole = tensor(parts[0]);
   whole.dimensions[axis] = 0;
   for (const TensorId id : parts) whole.dimensions[axis] += shape(id)[axis];
-  if (whole.byte_size() > target_.constant_budget) return kNoTensor;
-  target_.constant_budget -= whole.byte_size();
+  if (!SpendOnConstant(whole.byte_size())) return kNoTensor;
   const auto bytes = std::make_shared<std::vector<std::byte>>();
   bytes->reserve(whole.byte_size());
   const int64_t rows = ElementCount(std::span(whole.dimensions).first(axis));
@@ -269,9 +280,8 @@ TensorId Rewriter::JoinConstants(const std::vector<TensorId>& parts, int axis) {
 TensorId Rewriter::EmitOrFold(Node node, const TensorType& output) {
   const Tensor& input = tensor(node.inputs[0]);
   if (input.constant != nullptr && !HasOpenSize(output.dimensions) &&
-      output.byte_size() <= target_.constant_budget) {
+      SpendOnConstant(output.byte_size())) {
     if (std::shared_ptr<const std::byte> value = Compute(node, {input}, output)) {
-      target_.constant_budget -= output.byte_size();
       return AddTensor({output, std::move(value)});
     }
   }

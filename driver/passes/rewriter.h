@@ -13,9 +13,18 @@
 #include "absl/functional/function_ref.h"
 #include "driver/passes/pattern.h"
 #include "hal/backend.h"
+#include "hal/base/quota.h"
 #include "hal/model/size_table.h"
 
 namespace nnhal::driver {
+
+// Pays for the constants that passes make, until the backend has its own copies. A graph for which
+// the quota was too small must be dropped, so that what is compiled never depends on a quota.
+struct ConstantCharges {
+  Quota memory;
+  std::vector<Charge> taken;
+  absl::Status status;
+};
 
 // What a graph is rewritten for.
 struct PassTarget {
@@ -25,6 +34,7 @@ struct PassTarget {
   // How many bytes of cast, transposed or joined constants a graph may gain. Beyond that, runs do
   // the work.
   int64_t constant_budget = 0;
+  ConstantCharges* charges = nullptr;
 };
 
 // Whether the backend takes `node`, which need not be among the graph's nodes.
@@ -102,6 +112,7 @@ class Rewriter {
   };
 
   void Sweep(absl::FunctionRef<TensorId(const Node&)> build);
+  bool SpendOnConstant(int64_t bytes);
   bool IsRewritable(const Node& node) const;
   bool Commit(Position old, TensorId result);
   void Drop(Position first, Node* heir);

@@ -44,9 +44,9 @@ bool ShapesAgree(const Graph& graph, const Node& node) {
 
 absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts,
                                               const SegmentOutline& outline,
-                                              int64_t constant_budget) {
+                                              const PassTarget& target) {
   NNHAL_ASSIGN_OR_RETURN(OpenGraph open, LowerOpen(facts, outline));
-  Optimize(open.graph, {facts.context->backend, facts.context->folder.get(), constant_budget});
+  Optimize(open.graph, target);
   Executable executable(std::move(open));
   const auto is_open_constant = [](const Tensor& tensor) {
     return tensor.constant != nullptr && tensor.open_axes != 0;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "driver/passes/rewriter.h"
 #include "driver/shapes/open_lowering.h"
 
 namespace nnhal::driver {
@@ -16,7 +17,7 @@ class Executable {
  public:
   // Fails as LowerOpen does.
   static absl::StatusOr<Executable> Create(const SubgraphFacts& facts,
-                                           const SegmentOutline& outline, int64_t constant_budget);
+                                           const SegmentOutline& outline, const PassTarget& target);
 
   // Only the bytes and scales of its constants may be replaced.
   Graph& graph() { return graph_; }

@@ -36,16 +36,32 @@ TEST(SavedWorkTest, ABackendGetsBackWhatItSavedUnlessTheGraphHasChanged) {
   EXPECT_EQ(backend->restored, 1);
 }
 
-TEST(SavedWorkTest, ConstantsAreFoldedOnce) {
-  const auto folder = std::make_shared<DiscreteBackend>();
-  const auto device = driver::CreateDevice(std::make_shared<DiscreteBackend>(), folder);
-  SavedWork work;
-  for (int round = 0; round < 2; ++round) {
-    ASSERT_OK_AND_ASSIGN(const auto model, device->Prepare(MinusOne(2), {.saved_work = &work}));
-    const FloatRequest request(*model, {5, 7}, {}, 2);
-    ASSERT_OK(model->Execute(request.validated, {}));
-    EXPECT_THAT(request.Output(), testing::ElementsAre(4, 6));
-    EXPECT_EQ(folder->counters.submissions, 1);
+// x + a product of 2 x `depth` ones with `depth` ones, which is folded.
+ValidatedModel PlusDepth(int64_t depth) {
+  ModelBuilder builder;
+  const auto ones = [&](Dimensions shape) {
+    return builder.Constant(Float32Tensor(shape), std::vector<float>(ElementCount(shape), 1));
+  };
+  const OperandId sums =
+      builder.Apply(kBatchMatmul, {ones({1, depth}), ones({depth, 2}), false, false});
+  builder.Output(builder.Apply(kAdd, {builder.Input(Float32Tensor({2})), sums, Activation::kNone}));
+  return builder.Build().value();
+}
+
+TEST(SavedWorkTest, OnlyConstantsThatAreSlowToFoldAreSaved) {
+  for (const int depth : {1, 100}) {
+    const auto folder = std::make_shared<DiscreteBackend>();
+    const auto device = driver::CreateDevice(std::make_shared<DiscreteBackend>(), folder);
+    SavedWork work;
+    for (int round = 0; round < 2; ++round) {
+      ASSERT_OK_AND_ASSIGN(const auto model,
+                           device->Prepare(PlusDepth(depth), {.saved_work = &work}));
+      const FloatRequest request(*model, {5, 7}, {}, 2);
+      ASSERT_OK(model->Execute(request.validated, {}));
+      EXPECT_THAT(request.Output(), testing::ElementsAre(5 + depth, 7 + depth));
+    }
+    EXPECT_EQ(work.empty(), depth == 1);
+    EXPECT_EQ(folder->counters.submissions, depth == 1 ? 2 : 1);
   }
 }
 
