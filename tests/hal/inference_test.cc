@@ -104,8 +104,8 @@ TEST_F(InferenceTest, StillChecksTheKnownSizes) {
 
 TEST_F(InferenceTest, SaysWhereItNeedsKnownSizes) {
   constexpr auto kUnsupported = absl::StatusCode::kUnimplemented;
-  EXPECT_TRUE(
-      Fails(Infer(kReverse, {F({n_}), List({0})}), kUnsupported, "its sizes must be known"));
+  EXPECT_TRUE(Fails(Infer(kFullyConnected, {F({2, 3}), F({n_, 3}), F({n_}), Int(0)}), kUnsupported,
+                    "its weights must be known"));
   EXPECT_TRUE(
       Fails(Infer(built_in::kRotary, {F({n_}), F({1}), F({1})}), kUnsupported, "its last axis"));
   options_.sizes = nullptr;
