@@ -154,20 +154,25 @@ def first_assigned_in_both_branches() -> list[Graph]:
 
 
 def growing() -> list[Graph]:
-    """A variable that is set in each run gets longer in each pass."""
-    main, (count, row) = taking(COUNT, ROW)
-    values, rows = [COUNT, COUNT, ROW], (F, (-1,))
+    """A variable gets longer in each pass, and so from run to run."""
+    main, first, count, row = start()
+    values = [COUNT, COUNT, ROW]
     test, (i, limit, _) = taking(*values)
     test.outputs = less(test, i, limit)
     body, (i, limit, x) = taking(*values)
-    items = handle(body, "items")
-    parts = [read(body, items, rows), x]
-    assign(body, items, body.apply("CONCATENATION", parts, *rows, "Concatenation"))
+
+    def items(graph: Graph) -> int:
+        """LiteRT lets a read change its shape only if the file gives it none."""
+        result = read(graph, handle(graph, "sum"), (F, ()))
+        graph.tensors[result].hasRank = False
+        return result
+
+    longer = body.apply("CONCATENATION", [items(body), x], F, (-1,), "Concatenation")
+    assign(body, handle(body, "sum"), longer)
     body.outputs = [increment(body, i), limit, body.apply("NEG", [x], *ROW)]
-    assign(main, handle(main, "items"), row)
-    loop(main, [main.constant(0), count, row], values, 1)
-    main.outputs = [read(main, handle(main, "items"), rows)]
-    return [main, test, body]
+    loop(main, [main.constant(0), count, row], values, 2)
+    main.outputs = [items(main)]
+    return [main, first, test, body]
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,9 @@ struct Resources {
   // Those that are assigned and that CALL_ONCE has given a first value.
   std::vector<StateVariable> state;
   bool expose_state = false;
+
+  // What the input for an exposed variable takes, if that is not just the shape of its first value.
+  std::map<std::string, DeclaredShape> state_shapes;
 };
 
 // How much of what the file says about computed tensors holds for the inputs' shapes.

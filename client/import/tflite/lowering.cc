@@ -1,6 +1,7 @@
 #include "client/import/tflite/lowering.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -166,15 +167,26 @@ absl::StatusOr<StateVariable> DescribeVariable(const Tensor& tensor, Emitter emi
   return StateVariable{ShortName(tensor), {info, {bytes.begin(), bytes.end()}}};
 }
 
-absl::StatusOr<LoadedModel> LowerAt(std::span<const SourceGraph> graphs, size_t main_graph,
-                                    std::span<const DeclaredInput> inputs,
-                                    std::span<const DeclaredShape> shapes, bool expose_state,
-                                    const std::shared_ptr<const Memory>& file) {
+// What is the same each time that a file's graph is lowered.
+struct Job {
+  std::span<const SourceGraph> graphs;
+  size_t main_graph;
+  std::span<const DeclaredInput> inputs;
+  bool expose_state;
+  const std::shared_ptr<const Memory>& file;
+};
+
+using StateShapes = std::map<std::string, DeclaredShape>;
+
+absl::StatusOr<LoadedModel> LowerOnce(const Job& job, std::span<const DeclaredShape> shapes,
+                                      const StateShapes& state_shapes) {
+  const auto& [graphs, main_graph, inputs, expose_state, file] = job;
   const SourceGraph& graph = graphs[main_graph];
   int64_t steps = Budget().steps;
   Resources resources = {
       .assigned = FindVariableUse(graphs, static_cast<int32_t>(main_graph), {}, steps).assigned,
-      .expose_state = expose_state};
+      .expose_state = expose_state,
+      .state_shapes = state_shapes};
   MainLowering main(graphs, &resources, main_graph, TrustAt(inputs, shapes));
   main.emitter().Spend(Budget().steps - steps);
   for (size_t i = 0; i < shapes.size(); ++i) {
@@ -214,6 +226,27 @@ absl::StatusOr<LoadedModel> LowerAt(std::span<const SourceGraph> graphs, size_t 
   return loaded;
 }
 
+// One run's state is the next one's input. So where a run may change the shape of a variable, the
+// graph is lowered again with those sizes open.
+absl::StatusOr<LoadedModel> LowerAt(const Job& job, std::span<const DeclaredShape> shapes) {
+  constexpr int kMostRounds = 8;
+  StateShapes state_shapes;
+  for (int round = 1;; ++round) {
+    NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, LowerOnce(job, shapes, state_shapes));
+    if (!job.expose_state) return loaded;
+    const ModelInterface& interface = *loaded.model.interface();
+    bool is_settled = true;
+    for (int64_t back = std::ssize(loaded.state); back > 0; --back) {
+      const DeclaredShape taken = interface.inputs.end()[-back].shape();
+      const DeclaredShape either = EitherShape(taken, interface.outputs.end()[-back].shape());
+      if (either == taken) continue;
+      state_shapes[loaded.state.end()[-back].name] = either;
+      is_settled = false;
+    }
+    if (is_settled || round == kMostRounds) return loaded;
+  }
+}
+
 // The inputs after `defaults` are state. Fails if the graph cannot take these shapes, and then
 // leaves the outputs the model's own.
 absl::Status SetDefaultShapes(LoadedModel& loaded, std::span<const DeclaredShape> defaults) {
@@ -221,7 +254,7 @@ absl::Status SetDefaultShapes(LoadedModel& loaded, std::span<const DeclaredShape
   std::vector<Dimensions> shapes;
   for (size_t i = 0; i < loaded.inputs.size(); ++i) {
     loaded.inputs[i].default_shape =
-        i < defaults.size() ? defaults[i] : interface.inputs[i].shape();
+        i < defaults.size() ? defaults[i] : loaded.state[i - defaults.size()].initial.info.shape();
     shapes.push_back(loaded.inputs[i].default_shape.dimensions);
   }
   for (size_t i = 0; i < loaded.outputs.size(); ++i) {
@@ -244,9 +277,9 @@ absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
   const absl::StatusOr<std::vector<DeclaredInput>> inputs = DescribeInputs(graphs[main_graph]);
   if (!inputs.ok()) return AfterMissingOperators(graphs, graphs[main_graph], inputs.status());
   NNHAL_ASSIGN_OR_RETURN(const InputShapes shapes, ChooseInputShapes(*inputs, options));
+  const Job job = {graphs, main_graph, *inputs, options.expose_state, file};
   const auto lower = [&](bool is_open) {
-    return LowerAt(graphs, main_graph, *inputs, is_open ? shapes.open : shapes.fixed,
-                   options.expose_state, file);
+    return LowerAt(job, is_open ? shapes.open : shapes.fixed);
   };
   absl::StatusOr<LoadedModel> loaded = lower(options.keep_sizes_open);
   if (!loaded.ok() && shapes.open != shapes.fixed) {

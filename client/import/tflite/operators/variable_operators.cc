@@ -57,7 +57,10 @@ absl::Status Initialize(NodeLowering& node) {
     if (!node.Charge(std::ssize(bytes))) break;
     const OperandInfo info = node.Info(value.operand);
     resources->state.push_back({name, {info, {bytes.begin(), bytes.end()}}});
-    if (resources->expose_state) value.operand = node.builder().Input(info);
+    if (!resources->expose_state) continue;
+    const DeclaredShape& shape =
+        resources->state_shapes.try_emplace(name, info.shape()).first->second;
+    value.operand = node.builder().Input(info.WithDeclaredShape(shape));
   }
   return absl::OkStatus();
 }
