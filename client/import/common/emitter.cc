@@ -1,6 +1,8 @@
 // Budgets, constants and conversions.
 #include "client/import/common/emitter.h"
 
+#include <algorithm>
+#include <cmath>
 #include <type_traits>
 
 #include "hal/model/elements.h"
@@ -81,7 +83,10 @@ OperandId Emitter::ConstantOf(const OperandInfo& info, const std::vector<T>& val
   if (!size.ok()) return Fail(size.status());
   if (!Charge(*size) || !Spend(1)) return {};
   std::vector<std::byte> bytes(*size);
-  for (int64_t i = 0; i < info.element_count(); ++i) {
+  // Most large ones are the zeros of a missing bias or of a state.
+  const auto is_zero = [](T value) { return value == 0 && !std::signbit(value); };
+  const int64_t count = std::ranges::all_of(values, is_zero) ? 0 : info.element_count();
+  for (int64_t i = 0; i < count; ++i) {
     if constexpr (std::is_integral_v<T>) {
       StoreInteger(ElementTypeOf(info.type), bytes.data(), i, values[i % std::ssize(values)]);
     } else {
