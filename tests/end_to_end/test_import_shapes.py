@@ -80,7 +80,7 @@ def test_every_operator_takes_open_sizes(case: Case, kind: str) -> None:
     for tensor in opened:
         channels = tensor.shape[-1:]
         declare_open(tensor)
-        if "CONV" in case.builtin:  # Groups follow from the channels, which a converter knows.
+        if case.builtin == "CONV_2D":  # Groups follow from the channels, which a converter knows.
             tensor.shape[-1:] = tensor.shapeSignature[-1:] = channels
     model = assert_runs_open(encode(graph), inputs, expected, limits_of(case, kind, expected))
     open_sizes = sum(tensor.shape_signature.count(None) for tensor in model.inputs)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "client/import/tflite/compressed_weights.h"
@@ -96,23 +97,22 @@ absl::Status YieldLayer(NodeLowering& node, OperandId result) {
 }
 
 // Where inference has lost it, the file's word is taken, unless that is the 1 of an open size.
-int64_t InputChannels(NodeLowering& node, int64_t usual) {
+std::optional<int64_t> InputChannels(NodeLowering& node) {
   const Dimensions image = node.Info(node.Input(0)).dimensions;
   if (image.size() == 4 && image[3] > 0) return image[3];
   const Tensor& stated = node.InputTensor(0);
-  if (stated.shape.empty() || stated.shape.back() < 1) return usual;
-  return stated.shape.back() == 1 && OpenShapeOf(stated).dimensions.back() == 0
-             ? usual
-             : stated.shape.back();
+  if (stated.shape.empty() || stated.shape.back() < 1) return std::nullopt;
+  const bool is_open = stated.shape.back() == 1 && OpenShapeOf(stated).dimensions.back() == 0;
+  return is_open ? std::nullopt : std::optional<int64_t>(stated.shape.back());
 }
 
 // `ratio` is the number of groups, or the depth multiplier.
 absl::Status EmitConvolution(NodeLowering& node, OperationType type, const Layer& layer,
-                             int64_t ratio) {
+                             const Size& ratio) {
   const Options& options = node.options();
   Emitter::Inputs inputs = {layer.data,        layer.weights,        layer.bias,
                             SchemeOf(options), options.stride_width, options.stride_height};
-  if (type != kConv2d) inputs.emplace_back(static_cast<int32_t>(ratio));
+  if (type != kConv2d) inputs.push_back(node.Parameter(ratio));
   inputs.emplace_back(node.FusedActivation());
   if (type == kGroupedConv2d || IsDilated(options)) inputs.emplace_back(kChannelsLast);
   if (IsDilated(options)) {
@@ -124,7 +124,7 @@ absl::Status EmitConvolution(NodeLowering& node, OperationType type, const Layer
 absl::Status Convolution(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
   const Layer layer = ReadLayer(node, filter[0]);
-  const int64_t groups = InputChannels(node, filter[3]) / filter[3];
+  const int64_t groups = InputChannels(node).value_or(filter[3]) / filter[3];
   return EmitConvolution(node, groups > 1 ? kGroupedConv2d : kConv2d, layer, groups);
 }
 
@@ -132,7 +132,11 @@ absl::Status Convolution(NodeLowering& node) {
 absl::Status Depthwise(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
   const Layer layer = ReadLayer(node, filter[3]);
-  return EmitConvolution(node, kDepthwiseConv2d, layer, filter[3] / InputChannels(node, filter[3]));
+  const std::optional<int64_t> known = InputChannels(node);
+  const Size channels =
+      known ? Size(*known)
+            : node.Slice(node.Apply(built_in::kShape, {layer.data}, Int32Tensor({4})), 0, 3, 1);
+  return EmitConvolution(node, kDepthwiseConv2d, layer, node.Combine(kDiv, filter[3], channels));
 }
 
 absl::Status TransposedConvolution(NodeLowering& node) {

@@ -21,6 +21,15 @@ OperandId ShapeTensor(Emitter& to, OperandId x) {
   return to.Apply(built_in::kShape, {x}, Int32Tensor({0}));
 }
 
+OperandId RankAtRunTime(Emitter& to, OperandId x) { return ShapeTensor(to, ShapeTensor(to, x)); }
+
+// The option `axis`, counted from the front, of a result with `added` more axes than input 0.
+OperandOrScalar AxisAtRunTime(NodeLowering& node, int added) {
+  const int32_t axis = node.options().axis;
+  if (axis >= 0) return axis;
+  return node.Parameter(node.Combine(kAdd, RankAtRunTime(node, node.Input(0)), axis + added));
+}
+
 // Inference cannot see through a computed shape. The file's shape is believed if it has room for
 // exactly the input's elements, and the driver checks it against the real one.
 Dimensions PlausibleOutputShape(NodeLowering& node) {
@@ -107,7 +116,7 @@ absl::Status ShapeOf(NodeLowering& node) {
 absl::Status RankOf(NodeLowering& node) {
   const OperandId x = node.Input(0);
   return node.Yield(node.HasRank(x) ? node.IntegerConstant(Int32Tensor({}), {node.Rank(x)})
-                                    : node.Reshape(ShapeTensor(node, ShapeTensor(node, x)), {}));
+                                    : node.Reshape(RankAtRunTime(node, x), {}));
 }
 
 absl::Status BroadcastShapesOf(NodeLowering& node) {
@@ -184,7 +193,7 @@ std::optional<OperandId> AsItemUpdate(Emitter& to, const std::vector<OperandId>&
 absl::Status Concatenate(NodeLowering& node) {
   if (!node.InputHasRank(0)) {
     Emitter::Inputs inputs = node.AllInputs();
-    inputs.emplace_back(node.options().axis);
+    inputs.push_back(AxisAtRunTime(node, 0));
     return node.Emit(inputs);
   }
   NNHAL_ASSIGN_OR_RETURN(
@@ -201,8 +210,8 @@ absl::Status Concatenate(NodeLowering& node) {
 
 absl::Status Pack(NodeLowering& node) {
   Emitter::Inputs inputs = node.AllInputs();
-  if (!node.InputHasRank(0) && node.options().axis >= 0) {
-    inputs.insert(inputs.begin(), node.options().axis);
+  if (!node.InputHasRank(0)) {
+    inputs.insert(inputs.begin(), AxisAtRunTime(node, 1));
     return node.Emit(inputs);
   }
   const int rank = node.InputRank(0);
