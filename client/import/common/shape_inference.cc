@@ -17,6 +17,9 @@ namespace {
 
 using Shapes = std::vector<DeclaredShape>;
 
+// Enough for the paddings of any shape. A larger tensor is data.
+constexpr int64_t kMostValueBytes = kMaxRank * 2 * sizeof(int64_t);
+
 // Follows shapes through one subgraph, and the values of the small tensors that steer them.
 class Inference {
  public:
@@ -105,7 +108,7 @@ class Inference {
     const ElementType element = ElementTypeOf(result);
     if (!importer::IsFoldable(result) && result != spec::kInt32) return std::nullopt;
     const int64_t size = ByteSize(element, ElementCount(resolution.output_shapes[0]));
-    if (size > kMaxParameterBytes) return std::nullopt;
+    if (size > kMostValueBytes) return std::nullopt;
     if (type == built_in::kShape) {
       const Dimensions& shape = arguments.inputs()[0].info->dimensions;
       std::vector<std::byte> bytes(size);

@@ -1,6 +1,7 @@
 #include "client/import/tflite/input_shapes.h"
 
 #include <algorithm>
+#include <set>
 
 #include "client/import/tflite/tensors.h"
 #include "hal/base/status.h"
@@ -37,10 +38,15 @@ bool Allows(const DeclaredInput& input, const DeclaredShape& shape) {
 
 absl::StatusOr<std::vector<DeclaredInput>> DescribeInputs(const SourceGraph& graph) {
   const bool marks_ranks = MarksRanks(graph);
-  std::vector<DeclaredInput> inputs(graph.inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    NNHAL_ASSIGN_OR_RETURN(inputs[i], DescribeInput(graph, graph.inputs[i], marks_ranks), "input ",
-                           i);
+  std::vector<DeclaredInput> inputs;
+  std::set<int32_t> listed;
+  for (const int32_t index : graph.inputs) {
+    const size_t i = inputs.size();
+    if (!listed.insert(index).second) {
+      return InvalidArgument("input ", i, ": tensor ", index, " already has a value");
+    }
+    NNHAL_ASSIGN_OR_RETURN(inputs.emplace_back(), DescribeInput(graph, index, marks_ranks),
+                           "input ", i);
   }
   return inputs;
 }
