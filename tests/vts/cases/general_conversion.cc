@@ -23,7 +23,7 @@ void AddCasts(CaseList& cases) {
   add("float_to_uint64", reals, U64({7}, {0, 1, uint64_t{1} << 40, UINT64_MAX, 0, UINT64_MAX, 0}));
   add("float_to_uint8", reals, Plain(kTensorUint8, {7}, {0, 1, 255, 255, 0, 255, 0}));
   add("float_to_bool", F32({4}, {0, -0.0, 0.25, kNan}), B8({4}, {0, 0, 1, 1}));
-  add("tensor_to_scalar", I32({}, {-7}), -7);
+  add("tensor_to_scalar", I32({}, {-7}).Exact(), -7);
   cases.Refusal(General(kCast), "vector_to_scalar", {I32({2}, {1, 2})}, {1},
                 "input must have shape []");
   add("int64_to_bool", I64({2}, {0, kBeyondInt32}), B8({2}, {0, 1}));

@@ -118,7 +118,7 @@ bool OutputMayBe(const Operation& operation, size_t position, OperandType type) 
   if (IsAnyOf(operation.type, {built_in::kShape, built_in::kWhere})) return type == kTensorInt32;
   switch (built_in::InNnapi(operation.type)) {
     case kCast:
-      return IsGeneral(operation) ? IsMovable(type) : IsNumeric(type);
+      return IsGeneral(operation) ? IsMovable(type) || type == kInt32 : IsNumeric(type);
     case kQuantize:
       return IsGeneral(operation) ? IsMovable(type) && IsQuantized(type) : IsAsymmetric8(type);
     case kDequantize:
