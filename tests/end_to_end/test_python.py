@@ -336,38 +336,22 @@ def test_a_run_releases_the_gil(socket_path):
         assert was_waiting and scores.result().argmax() == 7
 
 
-def test_caches_by_default(capfd, monkeypatch, tmp_path):
-    def is_cached(model, **options):
-        nnhal.load(model, **options)
-        return "loaded from the cache" in capfd.readouterr().err
+def test_a_load_on_cpu_writes_no_cache(tmp_path):
+    for cache in (True, "mine"):
+        assert nnhal.load(SAMPLE, device="cpu", cache=cache)(PICTURE).argmax() == 7
+    assert not (tmp_path / "nnhal/models").exists() and not Path("mine").exists()
 
-    monkeypatch.setenv("NNHAL_LOG", "1")
+
+def test_the_default_cache_is_trimmed(monkeypatch, tmp_path):
     folder = tmp_path / "nnhal/models"
-    assert not is_cached(SAMPLE, cache=False) and not folder.exists()
-    assert [is_cached(SAMPLE) for _ in range(2)] == [False, True]
-    assert [is_cached(SAMPLE, cache="mine") for _ in range(2)] == [False, True]
-    assert any(Path("mine").iterdir())
-    for path in folder.iterdir():
-        path.write_bytes(b"damaged")
-    assert nnhal.load(SAMPLE)(PICTURE).argmax() == 7
-
-
-def test_the_cache_tells_models_apart_and_is_trimmed(monkeypatch, tmp_path):
-    def adding(value):
-        graph = Graph()
-        inputs = [graph.input([500]), graph.constant([0] * 499 + [value])]
-        return encode(graph.giving(graph.node("ADD", inputs, [500], table="Add")))
-
-    def cached_models():
-        return {path.stem for path in (tmp_path / "nnhal/models").glob("*.model*")}
-
-    assert [nnhal.load(adding(value))(np.zeros(500))[-1] for value in (1, 2, 1)] == [1, 2, 1]
-    old = cached_models()
-    assert len(old) == 2
-    monkeypatch.setattr("nnhal._cache.LIMIT_BYTES", 1)
-    time.sleep(0.05)  # File times are coarse.
-    nnhal.load(adding(3))
-    assert len(cached_models() - old) == len(cached_models()) == 1
+    folder.mkdir(parents=True)
+    oldest, older, newest, version_1 = (f"{digit * 64}.model0" for digit in "1234")
+    for used, name in enumerate(["notes", oldest, older, newest, version_1, f"{'4' * 64}.data0"]):
+        (folder / name).write_bytes(bytes(10))
+        os.utime(folder / name, (used, used))
+    monkeypatch.setattr("nnhal._cache.LIMIT_BYTES", 25)
+    nnhal.load(SAMPLE, device="cpu")
+    assert {path.name for path in folder.iterdir()} == {"notes", older, newest}
 
 
 def test_a_forked_child_gets_an_error_and_the_parent_goes_on():

@@ -3,6 +3,7 @@
 import fcntl
 import operator
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
@@ -53,6 +54,33 @@ def _connect(target: _Names, threads: int) -> _native.Client:
     return _native.connect([target] if isinstance(target, str) else list(target or ()), threads)
 
 
+def _read_while_connecting(
+    read: Callable[[], _native.Source], target: _Names, threads: int
+) -> tuple[_native.Source, _native.Client]:
+    """Each takes milliseconds. If both fail, the error is that of reading."""
+    outcome: list[_native.Client | Exception] = []
+
+    def connect() -> None:
+        try:
+            outcome.append(_connect(target, threads))
+        except Exception as error:
+            outcome.append(error)
+
+    thread = threading.Thread(target=connect, name="nnhal-connect")
+    thread.start()
+    try:
+        source = read()
+    except Exception:
+        thread.join()
+        outcome.clear()  # The traceback would keep a private daemon alive.
+        raise
+    thread.join()
+    client = outcome.pop()
+    if isinstance(client, Exception):
+        raise client
+    return source, client
+
+
 def _encode_shapes(shapes: _Shapes) -> list[list[int]]:
     def encode(size: int | None) -> int:
         if size is None:
@@ -84,7 +112,6 @@ def _pairs_of(feedback: _Feedback) -> list[tuple[int | str, int | str | None]]:
 def _read(model: _Path | bytes, importer: Callable[[bytes], _native.Source]) -> _native.Source:
     try:
         if not isinstance(model, bytes | bytearray | memoryview):
-            os.stat(os.fspath(model))  # A missing file is a FileNotFoundError.
             return importer(os.fsencode(model))
         # The importer uses a sealed file as it is, so this is the only copy.
         with open(os.memfd_create("model", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "wb") as file:
@@ -153,13 +180,13 @@ def load(
     names = [str(each) for each in ([device] if isinstance(device, Device) else device or ())]
     own_folder = _cache.default_folder() if cache is True else None
     folder = own_folder if isinstance(cache, bool) or cache is None else os.path.abspath(cache)
-    source = _read(
-        model,
-        lambda path: _native.load_model(
-            path, signature or "", precision_code, shapes, not fix_shapes
-        ),
-    )
-    client = _connect(target, threads)
+    if not isinstance(model, bytes | bytearray | memoryview):
+        os.stat(os.fspath(model))  # A missing file is a FileNotFoundError, and starts no daemon.
+
+    def import_file(path: bytes) -> _native.Source:
+        return _native.load_model(path, signature or "", precision_code, shapes, not fix_shapes)
+
+    source, client = _read_while_connecting(lambda: _read(model, import_file), target, threads)
 
     def compile_source(source: _native.Source) -> Model:
         source.link_state(pairs)
