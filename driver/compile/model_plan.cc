@@ -43,10 +43,11 @@ class SubgraphPlanner {
         is_output_(subgraph_.operands.size()) {}
 
   absl::StatusOr<SubgraphPlan> Plan() && {
-    plan_ = {.index = facts_->index, .inputs = part_.inputs, .outputs = part_.outputs};
-    for (const Operand& operand : subgraph_.operands) {
-      plan_.operands.push_back({operand.element_size(), operand.shape()});
-    }
+    plan_ = {.index = facts_->index,
+             .operands = OperandMap<PlannedOperand>(subgraph_.operands.size()),
+             .inputs = part_.inputs,
+             .outputs = part_.outputs};
+    for (const int32_t operand : part_.inputs) Expose(operand);
     for (const int32_t operand : part_.outputs) {
       is_output_[operand] = true;
       NNHAL_RETURN_IF_ERROR(UploadIfConstant(operand));
@@ -58,9 +59,12 @@ class SubgraphPlanner {
       if (const int32_t first = groups_[step][0]; IsControlFlow(subgraph_.operations[first].type)) {
         NNHAL_ASSIGN_OR_RETURN(plan_.steps[step].work, PlanControlFlow(first));
       } else {
+        SegmentOutline outline = Outline(step);
+        for (const SegmentOutline::Input& input : outline.inputs) Expose(input.operand);
+        for (const int32_t operand : outline.outputs) Expose(operand);
         NNHAL_ASSIGN_OR_RETURN(
             plan_.steps[step].work,
-            Segment::Create(Outline(step), *facts_, retained_,
+            Segment::Create(std::move(outline), *facts_, retained_,
                             {backend_, weights_, options_.tenant.memory},
                             SavedFor(options_, saved_kind_, facts_->index, first)));
       }
@@ -69,12 +73,20 @@ class SubgraphPlanner {
       if (writer_[operand] == kNoStep || is_output_[operand]) continue;
       const bool stays_in_arena =
           writer_[operand] == last_user_[operand] && !IsControlFlowStep(writer_[operand]);
-      if (!stays_in_arena) plan_.steps[last_user_[operand]].last_uses.push_back(operand);
+      if (stays_in_arena) continue;
+      Expose(operand);
+      plan_.steps[last_user_[operand]].last_uses.push_back(operand);
     }
     return std::move(plan_);
   }
 
  private:
+  // Runs will handle it.
+  void Expose(int32_t operand) {
+    const Operand& declared = subgraph_.operands[operand];
+    plan_.operands.Add(operand, {declared.element_size(), declared.shape()});
+  }
+
   bool IsControlFlowStep(int32_t step) const {
     return IsControlFlow(subgraph_.operations[groups_[step][0]].type);
   }
@@ -138,6 +150,7 @@ class SubgraphPlanner {
   absl::StatusOr<ControlFlowStep> PlanControlFlow(int32_t index) {
     const Operation& operation = subgraph_.operations[index];
     for (const int32_t operand : operation.inputs) NNHAL_RETURN_IF_ERROR(UploadIfConstant(operand));
+    for (const int32_t operand : operation.outputs) Expose(operand);
     ControlFlowStep step = {.operation = index, .results = operation.outputs};
     if (operation.type == OperationType::kIf) {
       const auto operands = IfOperands::Of(subgraph_, operation);
@@ -153,6 +166,7 @@ class SubgraphPlanner {
 
   absl::Status UploadIfConstant(int32_t operand) {
     const KnownOperand& tensor = facts_->operands[operand].tensor;
+    Expose(operand);
     PlannedOperand& planned = plan_.operands[operand];
     if (tensor.constant == nullptr || planned.is_constant) return absl::OkStatus();
     planned.is_constant = true;

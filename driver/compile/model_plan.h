@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "driver/analysis/analysis.h"
+#include "driver/compile/operand_map.h"
 #include "driver/compile/segment.h"
 #include "driver/loops/loop_plan.h"
 #include "driver/weights/model_weights.h"
@@ -48,8 +49,8 @@ struct PlannedOperand {
 };
 
 struct SubgraphPlan {
-  int64_t index = kMainSubgraph;  // Of the model's subgraph that it is, or is a part of.
-  std::vector<PlannedOperand> operands;
+  int64_t index = kMainSubgraph;        // Of the model's subgraph that it is, or is a part of.
+  OperandMap<PlannedOperand> operands;  // Those that its steps take or give, and its own.
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
   std::vector<SubgraphStep> steps;

@@ -26,7 +26,7 @@ absl::StatusOr<bool> ReadCondition(const Value& condition) {
 // By operand: the segment after which nothing needs its memory, or null. IF and WHILE may pass
 // memory on to other operands, so what they take has none.
 std::vector<const SegmentOutline*> FindLastReaders(const SubgraphPlan& subgraph) {
-  std::vector<const SegmentOutline*> readers(subgraph.operands.size());
+  std::vector<const SegmentOutline*> readers(subgraph.operands.operand_count());
   std::vector<bool> is_passed_on(readers.size());
   for (const SubgraphStep& step : subgraph.steps) {
     if (const auto* control_flow = std::get_if<ControlFlowStep>(&step.work)) {
@@ -48,11 +48,11 @@ std::vector<const SegmentOutline*> FindLastReaders(const SubgraphPlan& subgraph)
 }  // namespace
 
 Interpreter::Frame::Frame(const SubgraphPlan& subgraph)
-    : plan(subgraph), values(subgraph.operands.size()) {
-  for (size_t i = 0; i < values.size(); ++i) {
-    const PlannedOperand& operand = plan.operands[i];
+    : plan(subgraph), values(subgraph.operands.operand_count()) {
+  for (const auto& [index, operand] : plan.operands.entries()) {
+    values.Add(index, {});
     if (!operand.is_constant) continue;
-    values[i] = {.dimensions = operand.shape.dimensions, .binding = {operand.constant.get()}};
+    values[index] = {.dimensions = operand.shape.dimensions, .binding = {operand.constant.get()}};
   }
 }
 

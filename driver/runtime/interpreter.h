@@ -78,7 +78,7 @@ class Interpreter {
     void Release(std::span<const int32_t> operands);
 
     const SubgraphPlan& plan;
-    std::vector<Value> values;     // By operand.
+    OperandMap<Value> values;
     std::vector<Value> arguments;  // Of the IF or WHILE in progress.
   };
 
