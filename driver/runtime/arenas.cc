@@ -38,14 +38,16 @@ Loans Arenas::TakeOwn(const Tenant& tenant, int64_t size, Staging staging) {
 }
 
 // Clearing a much larger one would cost more than a new one does.
-Loans Arenas::TakeOthers(int64_t size) {
+Loans Arenas::TakeOthers(const Tenant& tenant, int64_t size, Handover handover) {
   const BootClock::time_point reserved_since = BootClock::now() - kReservedFor;
   const std::scoped_lock lock(mutex_);
   return TakeFirst(
       idle_,
       [&](const Loan& loan) {
-        return loan.staging == Staging::kNone && loan.returned <= reserved_since &&
-               loan.buffer->size() >= size && loan.buffer->size() < 2 * size;
+        const bool is_free = loan.returned <= reserved_since ||
+                             (handover == Handover::kAtOnce && loan.account == tenant.account);
+        return loan.staging == Staging::kNone && is_free && loan.buffer->size() >= size &&
+               loan.buffer->size() < 2 * size;
       },
       [](const Loan& loan) { return loan.returned; });
 }
@@ -82,11 +84,11 @@ Borrower::~Borrower() {
   arenas_.Drop([&](const Loan& loan) { return loan.borrower == id_; });
 }
 
-absl::StatusOr<Loans> Borrower::Borrow(int64_t size, Staging staging) {
+absl::StatusOr<Loans> Borrower::Borrow(int64_t size, Staging staging, Handover handover) {
   Loans found = arenas_.TakeOwn(tenant_, size, staging);
   if (!found.empty() && found.front().buffer->size() < size) found.clear();
   if (found.empty() && staging == Staging::kNone) {
-    found = arenas_.TakeOthers(size);
+    found = arenas_.TakeOthers(tenant_, size, handover);
     if (!found.empty() && !TakeOver(found.front()).ok()) found.clear();
   }
   if (found.empty()) return Allocate(size, staging);

@@ -20,6 +20,10 @@ namespace nnhal::driver {
 // Whether the host will write or read a buffer. See Backend::AllocateStaged.
 enum class Staging : uint8_t { kNone, kForHost };
 
+// When a run may take over the idle buffer of another client of its account. Another account's is
+// always left to it for Arenas::kReservedFor.
+enum class Handover : uint8_t { kAfterAWhile, kAtOnce };
+
 class Borrower;
 
 // A buffer, and who pays for it. It moves between lists by splicing, which allocates nothing.
@@ -61,7 +65,7 @@ class Arenas {
 
   // Each is empty if there is none.
   Loans TakeOwn(const Tenant& tenant, int64_t size, Staging staging);
-  Loans TakeOthers(int64_t size);
+  Loans TakeOthers(const Tenant& tenant, int64_t size, Handover handover);
 
   void Keep(Loans& loans);
 
@@ -85,7 +89,7 @@ class Borrower {
 
   // Each returns one buffer that holds nothing of another client's. The first has at least `size`
   // bytes, and the second is a new one of just that size.
-  absl::StatusOr<Loans> Borrow(int64_t size, Staging staging);
+  absl::StatusOr<Loans> Borrow(int64_t size, Staging staging, Handover handover);
   absl::StatusOr<Loans> Allocate(int64_t size, Staging staging);
 
   void Return(Loans& loans) { arenas_.Keep(loans); }

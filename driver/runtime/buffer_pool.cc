@@ -22,13 +22,13 @@ BufferPool::~BufferPool() {
   if (borrowed_ > 0) borrower_.DropIdle();
 }
 
-absl::StatusOr<PooledBuffer> BufferPool::Take(int64_t size, Staging staging) {
+absl::StatusOr<PooledBuffer> BufferPool::Take(int64_t size, Staging staging, Handover handover) {
   if (size == 0) return PooledBuffer();
   size = ClassSize(size);
   SizeClass& home = classes_[{size, staging}];
   if (home.free.empty()) {
-    absl::StatusOr<Loans> loan = Acquire(size, staging);
-    if (!loan.ok() && DropFreeBuffers()) loan = Acquire(size, staging);
+    absl::StatusOr<Loans> loan = Acquire(size, staging, handover);
+    if (!loan.ok() && DropFreeBuffers()) loan = Acquire(size, staging, handover);
     if (!loan.ok()) return loan.status();
     if (empty_.empty()) empty_.emplace_back();
     empty_.front() = {*std::move(loan), &home, entries_filled_++};
@@ -54,11 +54,11 @@ void BufferPool::EndRun() {
   borrower_.Return(loans);
 }
 
-absl::StatusOr<Loans> BufferPool::Acquire(int64_t size, Staging staging) {
+absl::StatusOr<Loans> BufferPool::Acquire(int64_t size, Staging staging, Handover handover) {
   if (total_bytes_ + size > kMaxArenaBytes) {
     return OverLimit("the run needs more than the limit of ", kMaxArenaBytes, " bytes");
   }
-  return size >= kLeastBorrowedBytes ? borrower_.Borrow(size, staging)
+  return size >= kLeastBorrowedBytes ? borrower_.Borrow(size, staging, handover)
                                      : borrower_.Allocate(size, staging);
 }
 

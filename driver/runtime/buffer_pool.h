@@ -28,7 +28,8 @@ class BufferPool {
   ~BufferPool();
 
   // At least `size` bytes, or no buffer if that is 0. One run may take at most kMaxArenaBytes.
-  absl::StatusOr<PooledBuffer> Take(int64_t size, Staging staging = Staging::kNone);
+  absl::StatusOr<PooledBuffer> Take(int64_t size, Staging staging = Staging::kNone,
+                                    Handover handover = Handover::kAfterAWhile);
 
   // Returns the large buffers that are free to the device.
   void EndRun();
@@ -48,7 +49,7 @@ class BufferPool {
     std::list<Entry> in_use;
   };
 
-  absl::StatusOr<Loans> Acquire(int64_t size, Staging staging);
+  absl::StatusOr<Loans> Acquire(int64_t size, Staging staging, Handover handover);
   bool DropFreeBuffers();
 
   Borrower& borrower_;

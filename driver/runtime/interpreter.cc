@@ -1,6 +1,7 @@
 #include "driver/runtime/interpreter.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "driver/compile/in_place.h"
@@ -43,6 +44,20 @@ std::vector<const SegmentOutline*> FindLastReaders(const SubgraphPlan& subgraph)
     if (is_passed_on[operand]) readers[operand] = nullptr;
   }
   return readers;
+}
+
+// Whether a run holds its arena only from its first turn on the device to its last, so that many
+// clients of one model can pass a single arena on. Clearing it must be slight beside the work.
+bool SharesArena(const Program& program) {
+  constexpr double kLeastWorkPerByte = 64;
+  return program.backend().info().queues == 1 &&
+         program.arena_bytes() >= BufferPool::kLeastBorrowedBytes &&
+         program.work() >= kLeastWorkPerByte * static_cast<double>(program.arena_bytes());
+}
+
+Scheduler::Kind KindOf(const Program& program) {
+  return Scheduler::Kind{std::bit_cast<uint64_t>(program.work()) ^
+                         static_cast<uint64_t>(program.arena_bytes())};
 }
 
 }  // namespace
@@ -164,8 +179,7 @@ absl::Status Interpreter::DescribeInputs(const Frame& frame, const SegmentOutlin
 
 absl::Status Interpreter::RunProgram(Frame& frame, const SegmentOutline& outline,
                                      const Program& program) {
-  NNHAL_ASSIGN_OR_RETURN(const PooledBuffer arena, buffers_.Take(program.arena_bytes()));
-  bindings_.assign(1, {arena.get()});
+  bindings_.assign(1, {});  // For the arena.
   for (const auto& input : outline.inputs) bindings_.push_back(frame.values[input.operand].binding);
 
   // The rows beyond the count hold leftovers, which do not belong in a client's buffer.
@@ -216,15 +230,34 @@ const Buffer* Interpreter::FindUpdated(const Frame& frame, const SegmentOutline&
 absl::Status Interpreter::Submit(const Program& program) {
   if (program.commands().empty()) return absl::OkStatus();
   ProgramRun run(program, bindings_, settings_);
-  return Schedule([&](Turn& turn) { return run.TakeTurn(turn); });
+  PooledBuffer arena;
+  const auto take_arena = [&](Handover handover) -> absl::Status {
+    NNHAL_ASSIGN_OR_RETURN(arena, buffers_.Take(program.arena_bytes(), Staging::kNone, handover));
+    bindings_[kArenaSlot] = {arena.get()};
+    return absl::OkStatus();
+  };
+  if (!SharesArena(program)) {
+    NNHAL_RETURN_IF_ERROR(take_arena(Handover::kAfterAWhile));
+    return Schedule([&](Turn& turn) { return run.TakeTurn(turn); });
+  }
+  const auto take_turn = [&](Turn& turn) -> absl::StatusOr<bool> {
+    if (arena.get() == nullptr) NNHAL_RETURN_IF_ERROR(take_arena(Handover::kAtOnce));
+    NNHAL_ASSIGN_OR_RETURN(const bool has_more, run.TakeTurn(turn));
+    if (!has_more) {
+      arena = {};
+      buffers_.EndRun();
+    }
+    return has_more;
+  };
+  return Schedule(take_turn, KindOf(program));
 }
 
-absl::Status Interpreter::Schedule(Scheduler::TakeTurn take_turn) {
+absl::Status Interpreter::Schedule(Scheduler::TakeTurn take_turn, Scheduler::Kind kind) {
   const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
   clocked_ = {};
   has_computed_ = true;
   NNHAL_RETURN_IF_ERROR(
-      ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, take_turn));
+      ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, take_turn, kind));
   if (!options_->measure_timing) return absl::OkStatus();
   const std::chrono::nanoseconds from_outside = BootClock::now() - start;
   time_on_device_ += clocked_.count() > 0 ? std::min(clocked_, from_outside) : from_outside;

@@ -64,7 +64,8 @@ class Interpreter {
                                                             std::span<const Value> inputs);
 
   // Takes turns on the device, until one says that it was the last.
-  absl::Status Schedule(Scheduler::TakeTurn take_turn);
+  absl::Status Schedule(Scheduler::TakeTurn take_turn,
+                        Scheduler::Kind kind = Scheduler::Kind::kUnlikeAnyOther);
 
  private:
   // No subgraph reaches itself, so one frame for each is enough.

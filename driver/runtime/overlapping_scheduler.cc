@@ -39,7 +39,8 @@ int64_t OverlappingScheduler::load() const {
 }
 
 absl::Status OverlappingScheduler::Run(Share& client, Priority priority,
-                                       const ExecuteOptions& options, TakeTurn take_turn) {
+                                       const ExecuteOptions& options, TakeTurn take_turn,
+                                       Kind /*kind*/) {
   Job job = {client, priority, options};
   Lock lock(mutex_);
   Admit(job);

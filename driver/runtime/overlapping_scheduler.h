@@ -21,7 +21,7 @@ class OverlappingScheduler final : public Scheduler {
   explicit OverlappingScheduler(int queues) : holders_(queues) {}
 
   absl::Status Run(Share& client, Priority priority, const ExecuteOptions& options,
-                   TakeTurn take_turn) override;
+                   TakeTurn take_turn, Kind kind = Kind::kUnlikeAnyOther) override;
   int64_t load() const override;
 
  private:

@@ -78,9 +78,14 @@ class Scheduler {
   // The same for all models of one client. Its history lasts as long as someone holds it.
   std::shared_ptr<Share> ShareOf(const Tenant& tenant);
 
+  // Jobs of one account that have the same kind are equal amounts of work. A scheduler may finish
+  // one before it begins the next. Neither then ends later than if they had alternated, and they
+  // need the memory of one.
+  enum class Kind : uint64_t { kUnlikeAnyOther = 0 };
+
   // Blocks until the last turn has ended, one has failed, or the work is no longer wanted.
   virtual absl::Status Run(Share& client, Priority priority, const ExecuteOptions& options,
-                           TakeTurn take_turn) = 0;
+                           TakeTurn take_turn, Kind kind = Kind::kUnlikeAnyOther) = 0;
 
   // How many calls of Run are in progress.
   virtual int64_t load() const = 0;

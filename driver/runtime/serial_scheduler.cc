@@ -34,6 +34,8 @@ struct SerialScheduler::Job {
   Priority priority;
   const ExecuteOptions& options;
   TakeTurn take_turn;
+  Kind kind;
+  bool has_begun = false;
   std::optional<absl::Status> outcome;
   std::condition_variable woken;
 };
@@ -47,8 +49,8 @@ int64_t SerialScheduler::load() const {
 }
 
 absl::Status SerialScheduler::Run(Share& client, Priority priority, const ExecuteOptions& options,
-                                  TakeTurn take_turn) {
-  Job job = {client, priority, options, take_turn};
+                                  TakeTurn take_turn, Kind kind) {
+  Job job = {client, priority, options, take_turn, kind};
   Lock lock(mutex_);
   Admit(job);
   if (!TryToTakeDevice(job)) {
@@ -161,13 +163,25 @@ SerialScheduler::Job& SerialScheduler::NextJob() const {
   return *next;
 }
 
+// The job of the same kind that `due` waits for, or else itself. That one gets the turn, so nothing
+// can hold it up. Its own client is charged. Within a client, priority still comes first.
+SerialScheduler::Job& SerialScheduler::InPlaceOf(Job& due) const {
+  if (due.has_begun || due.kind == Kind::kUnlikeAnyOther) return due;
+  const auto begun = std::ranges::find_if(jobs_, [&](const Job* job) {
+    return job->has_begun && job->kind == due.kind && job->client.parent == due.client.parent &&
+           job->priority == due.priority;
+  });
+  return begun != jobs_.end() ? **begun : due;
+}
+
 void SerialScheduler::RunNextSlice(Lock& lock) {
-  Job* job = &NextJob();
+  Job* job = &InPlaceOf(NextJob());
   if (absl::Status wanted = CheckStillWanted(job->options); !wanted.ok()) {
     return Finish(*job, std::move(wanted));
   }
   if (last_.get() != &job->client) last_ = job->client.shared_from_this();
   running_ = job;
+  job->has_begun = true;
   job->client.MarkChosen();
 
   lock.unlock();

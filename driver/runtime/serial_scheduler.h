@@ -25,7 +25,7 @@ class SerialScheduler final : public Scheduler {
   SerialScheduler();
 
   absl::Status Run(Share& client, Priority priority, const ExecuteOptions& options,
-                   TakeTurn take_turn) override;
+                   TakeTurn take_turn, Kind kind = Kind::kUnlikeAnyOther) override;
   int64_t load() const override;
 
  private:
@@ -37,6 +37,7 @@ class SerialScheduler final : public Scheduler {
   void Await(Job& job, Lock& lock);
   bool GoesBefore(const Share& a, const Share& b) const;
   Job& NextJob() const;
+  Job& InPlaceOf(Job& due) const;
   bool TryToTakeDevice(const Job& job);
   bool IsWorthKeeping() const;
   void PassDeviceOn();

@@ -81,8 +81,8 @@ void Run() {
           {std::make_shared<PrimedDevice>(accelerator, model), "accelerator"},
           {std::make_shared<PrimedDevice>(cpu, model), "cpu", true}};
       alone[i].push_back(Milliseconds([&] {
-        Plan plan = {model, primed};
-        MakeSteps(PlaceOperations(model, primed, {}, warn).value(), plan).IgnoreError();
+        Plan plan = {.interface = model.interface(), .candidates = primed};
+        MakeSteps(model, PlaceOperations(model, primed, {}, warn).value(), plan).IgnoreError();
       }));
       whole[i].push_back(Milliseconds([&] {
         MakePlan(model, {{accelerator, "accelerator"}, {cpu, "cpu", true}}, {.warn = warn}).value();

@@ -1,10 +1,12 @@
 """A fresh Python process that loads a model and runs it once, with nnhal or with LiteRT.
 
 As a program it takes RUNTIME THREADS MODEL INPUT... and prints the milliseconds from the path to
-the first result. It then keeps the model until its standard input ends.
+the first result. It then keeps the model until its standard input ends, and with KEEP_RUNNING set
+it goes on running it.
 """
 
 import os
+import select
 import subprocess
 import sys
 import time
@@ -37,9 +39,12 @@ def _started(arguments: Sequence[str | Path], **settings: str) -> Iterator[Clien
 
 
 @contextmanager
-def nnhal_client(build: Path, address: str, file: Path, inputs: Sequence[Path]) -> Iterator[Client]:
+def nnhal_client(
+    build: Path, address: str, file: Path, inputs: Sequence[Path], *, keeps_running: bool = False
+) -> Iterator[Client]:
     """Its time includes connecting. Without `inputs` it makes its own, of ones."""
     settings = {"PYTHONPATH": str(build / "python"), "NNHAL_TARGET": address}
+    settings["KEEP_RUNNING"] = "1" if keeps_running else ""
     with _started(["nnhal", "0", file, *inputs], **settings) as client:
         yield client
 
@@ -50,13 +55,17 @@ def litert_client(threads: int, file: Path, inputs: Sequence[Path]) -> Iterator[
         yield client
 
 
-def _run_nnhal(nnhal: Any, path: str, arrays: list[Array], _threads: int) -> object:
+def _ones(model: Any) -> list[Array]:
+    return [np.ones([n or 1 for n in x.shape or ()], x.dtype) for x in model.inputs]
+
+
+def _run_nnhal(nnhal: Any, path: str, arrays: list[Array], _threads: int) -> Any:
     model = nnhal.load(path)
-    model(*(arrays or [np.ones([n or 1 for n in x.shape or ()], x.dtype) for x in model.inputs]))
+    model(*(arrays or _ones(model)))
     return model
 
 
-def _run_litert(litert: Any, path: str, arrays: list[Array], threads: int) -> object:
+def _run_litert(litert: Any, path: str, arrays: list[Array], threads: int) -> Any:
     interpreter = litert.Interpreter(model_path=path, num_threads=threads)
     inputs = list(zip(interpreter.get_input_details(), arrays, strict=True))
     for details, array in inputs:
@@ -77,6 +86,8 @@ def main() -> None:
     start = time.perf_counter()
     model = (_run_nnhal if runtime == "nnhal" else _run_litert)(module, path, arrays, int(threads))
     print(1000 * (time.perf_counter() - start), flush=True)
+    while os.environ.get("KEEP_RUNNING") and not select.select([sys.stdin], [], [], 0)[0]:
+        model(*(arrays or _ones(model)))
     sys.stdin.read()
     del model
 

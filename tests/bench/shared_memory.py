@@ -36,7 +36,9 @@ def held_with(args: argparse.Namespace, file: Path, inputs: Sequence[Path]) -> t
     """By a new daemon and its clients together, and by the clients."""
     with nnhald(args.build, f"--backend={args.device}") as daemon, ExitStack() as stack:
         clients = [
-            stack.enter_context(nnhal_client(args.build, daemon.address, file, inputs)).pid
+            stack.enter_context(
+                nnhal_client(args.build, daemon.address, file, inputs, keeps_running=args.running)
+            ).pid
             for _ in range(args.processes)
         ]
         time.sleep(args.idle_seconds)
@@ -51,6 +53,7 @@ def main() -> int:
     parser.add_argument("--processes", type=int, default=10)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--idle-seconds", type=float, default=1, help="before it measures")
+    parser.add_argument("--running", action="store_true", help="while all of them run the model")
     args = parser.parse_args()
     args.build = args.build.resolve()
     with tempfile.NamedTemporaryFile("w") as tiny:

@@ -21,10 +21,11 @@ class SchedulerTest : public testing::Test {
 
   std::future<absl::Status> Submit(const Tenant& tenant, Priority priority,
                                    const ExecuteOptions& options,
-                                   const std::function<absl::StatusOr<bool>()>& slice) {
+                                   const std::function<absl::StatusOr<bool>()>& slice,
+                                   Scheduler::Kind kind = {}) {
     const int64_t load = scheduler.load();
     auto outcome = std::async(std::launch::async, [=, this, share = scheduler.ShareOf(tenant)] {
-      return scheduler.Run(*share, priority, options, [&](Turn&) { return slice(); });
+      return scheduler.Run(*share, priority, options, [&](Turn&) { return slice(); }, kind);
     });
     while (scheduler.load() == load) std::this_thread::yield();
     return outcome;
@@ -32,12 +33,15 @@ class SchedulerTest : public testing::Test {
 
   // Each slice adds `name` to the log.
   void Add(char name, const Tenant& tenant, int slices = 1, Priority priority = Priority::kMedium,
-           milliseconds each = {}) {
-    jobs_.push_back(Submit(tenant, priority, {}, [=, this, left = slices]() mutable {
-      std::this_thread::sleep_for(each);
-      log += name;
-      return --left > 0;
-    }));
+           milliseconds each = {}, Scheduler::Kind kind = {}) {
+    jobs_.push_back(Submit(
+        tenant, priority, {},
+        [=, this, left = slices]() mutable {
+          std::this_thread::sleep_for(each);
+          log += name;
+          return --left > 0;
+        },
+        kind));
   }
 
   // Each slice adds its time to `used`, until all such jobs have had `slices_left` between them.
@@ -87,6 +91,15 @@ TEST_F(SchedulerTest, LongWorkYieldsToShortWorkBetweenSlices) {
   Add('s', {.client = 2});
   Open();
   EXPECT_EQ(log, "LsLLL");
+}
+
+TEST_F(SchedulerTest, EqualJobsOfAnAccountDoNotAlternateAndHoldUpNoOther) {
+  constexpr Scheduler::Kind kKind{1};
+  Add('a', {.client = 1}, 3, Priority::kMedium, milliseconds(5), kKind);
+  Add('b', {.client = 2}, 3, Priority::kMedium, milliseconds(5), kKind);
+  Add('x', {.account = 1, .client = 3}, 1, Priority::kMedium, {}, kKind);
+  Open();
+  EXPECT_EQ(log, "axaabbb");
 }
 
 TEST_F(SchedulerTest, AnAccountGainsNothingByHavingMoreClientsOrJobs) {

@@ -72,6 +72,18 @@ TEST_F(ArenasTest, AllShapesAndModelsOfAClientShareOneThatGrows) {
   EXPECT_EQ(model.borrower.bytes(), 0);
 }
 
+TEST_F(ArenasTest, OnePassesAtOnceWithinAnAccountIfAsked) {
+  Runner first(arenas, tenant);
+  first.Run({kMega}, 1);
+  const int before = allocations;
+  Runner second(arenas, {.account = 1, .client = 2, .memory = quota});
+  const PooledBuffer arena = second.pool.Take(kMega, Staging::kNone, Handover::kAtOnce).value();
+  EXPECT_EQ(allocations, before);
+  std::byte byte{1};
+  ASSERT_OK(arena.get()->Read(0, {&byte, 1}));
+  EXPECT_EQ(byte, std::byte{0});
+}
+
 TEST_F(ArenasTest, OnePassesToAnotherClientClearedAndAtItsExpense) {
   const Quota of_stranger("another quota", 100 * kMega);
   Runner model(arenas, tenant);
