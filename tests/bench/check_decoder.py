@@ -16,7 +16,7 @@ from ai_edge_litert.interpreter import Interpreter
 STEPS, TOP = 32, 5
 CACHE = "*kv_cache*"
 
-# In SmolLM2's vocabulary, the opening of a user's turn that asks for the capital of France.
+# Token ids. Any will do, since LiteRT gets the same.
 PROMPT = [1, 4093, 198, 1780, 314, 260, 3575, 282, 4649, 47, 2, 198, 1, 520, 9531, 198]
 
 

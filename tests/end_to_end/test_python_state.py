@@ -125,6 +125,7 @@ def test_a_plan_keeps_on_the_device_what_stays_on_one(target, socket_path):
         with pytest.raises(nnhal.InvalidArgumentError):
             model([2], [5])
         assert model([2], [0])[0] == 8
+        model.close()
 
 
 @pytest.mark.parametrize("state", PLACES)
@@ -197,6 +198,7 @@ def test_a_dead_daemon_spoils_only_state_on_the_device(socket_path):
             on_device([[1, 1]])
         on_device.reset_state()
         assert on_device([[1, 1]])[0, 0] == 1
+        del in_client, on_device  # A daemon that is told to stop waits for its clients.
 
 
 def test_state_is_charged_once_for_each_instance(socket_path, monkeypatch):
@@ -216,6 +218,7 @@ def test_state_is_charged_once_for_each_instance(socket_path, monkeypatch):
             with pytest.raises(nnhal.ResourceExhaustedError, match="state 0"):
                 model.execution()
         assert memory_used() // (4 * size) == 1
+        model.close()
 
 
 BAD_FEEDBACK = {
