@@ -39,6 +39,7 @@ absl::Status RequestBinding::Bind() {
   for (size_t i = 0; i < request_.inputs.size(); ++i) {
     NNHAL_RETURN_IF_ERROR(BindInput(i), "input ", i);
   }
+  std::ranges::sort(read_state_);
   for (size_t i = 0; i < request_.outputs.size(); ++i) {
     NNHAL_RETURN_IF_ERROR(BindOutput(i), "output ", i);
   }
@@ -78,7 +79,7 @@ absl::Status RequestBinding::BindOutput(size_t index) {
   if (omitted) return absl::OkStatus();
   if (StoredBuffer* buffer = BufferOf(request_, request_.outputs[index])) {
     writings_.resize(request_.outputs.size());
-    const bool is_fed_back = std::ranges::count(read_state_, buffer) > 0;
+    const bool is_fed_back = std::ranges::binary_search(read_state_, buffer);
     interpreter_.output(index) = {.destination = &writings_[index].emplace(*buffer, is_fed_back)};
     return absl::OkStatus();
   }

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import nnhal
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from runtimes import LiteRt
 
 STEPS, TOP = 32, 5
 CACHE = "*kv_cache*"
@@ -22,7 +22,7 @@ PROMPT = [1, 4093, 198, 1780, 314, 260, 3575, 282, 4649, 47, 2, 198, 1, 520, 953
 
 def choose_with_litert(path: Path) -> list[int]:
     """The prompt, and then the likeliest token at each step."""
-    decode = Interpreter(str(path)).get_signature_runner("decode")
+    decode = LiteRt.module().Interpreter(str(path)).get_signature_runner("decode")
     slots = decode.get_input_details()
     cache = {name: np.zeros(slots[name]["shape"], np.float32) for name in slots if "kv_" in name}
     tokens = list(PROMPT)
@@ -46,7 +46,7 @@ def decode_and_compare(path: Path, device: str, tokens: list[int]) -> tuple[list
         nnhal.load(path, signature="decode", device=device, feedback=CACHE) as kept,
         nnhal.load(path, signature="decode", device=device) as by_hand,
     ):
-        cache = {each.name: np.zeros(each.shape, each.dtype) for each in kept.state}
+        cache = dict(zip((each.name for each in kept.state), kept.get_state(), strict=True))
         ranks, differing = [], 0
         for position, token in enumerate(tokens[:-1]):
             logits = kept([[token]], [position])

@@ -193,6 +193,7 @@ def test_agrees_with_litert_from_run_to_run(build: Callable[[], list[Graph]]) ->
     peer = Interpreter(model_content=file, experimental_op_resolver_type=kernels)
     peer.allocate_tensors()
     models = [nnhal.load(file, device=device) for device in ("cpu", "reference")]
+    models.append(nnhal.load(file, device="cpu", state="device"))
     for step, count in enumerate((3, 0, 1, 7)):
         inputs: list[Any] = [np.array(count, I), reals(3) + np.float32(step / 8)]
         for details, values in zip(peer.get_input_details(), inputs, strict=True):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from programs import BUILD, NNHAL, NNHALD, ROOT, build_setting, output_of, sanitizers
 from python_package import PACKAGE_FOLDER
+from tiny_graphs import mean_colour, token_store
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -19,6 +20,7 @@ import nnhal
 
 [source] = nnhal.load("model.tflite").inputs
 picture = np.zeros(source.shape, source.dtype)
+first_token, prompt = 1, [1] * 64
 shown = []
 show = shown.append
 
@@ -33,6 +35,7 @@ CPP_SETTING = """
 
 #include "client/client.h"
 #include "client/model_builder.h"
+#include "client/model_file.h"
 #include "hal/base/fence.h"
 #include "hal/operations/built_in_types.h"
 
@@ -64,7 +67,19 @@ absl::Status GeneralExample() {
   return absl::OkStatus();
 }
 
-int main() { std::cout << Examples() << "\\n" << GeneralExample() << "\\n"; }
+absl::Status StateExample(const std::string& path) {
+  NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
+  const Array token = Array::Of<int32_t>(Int32Tensor({1, 1}), {7});
+  const Array position = Array::Of<int32_t>(Int32Tensor({1}), {3});
+  CARRYING
+  std::cout << logits[0].values<float>()[3] << "\\n";
+  return absl::OkStatus();
+}
+
+int main() {
+  std::cout << Examples() << "\\n" << GeneralExample() << "\\n";
+  std::cout << StateExample("decoder.tflite") << "\\n";
+}
 """
 
 
@@ -81,20 +96,24 @@ def test_python_examples(page, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", PACKAGE_FOLDER)
     for name in ("model.tflite", "mobilenet_v2.tflite"):
         shutil.copy(ROOT / "client/sample/digits.tflite", name)
+    Path("classifier.tflite").write_bytes(mean_colour())
+    Path("decoder.tflite").write_bytes(token_store())
     output_of(sys.executable, "-c", "\n".join([PYTHON_SETTING, *examples(page, "python")]))
 
 
 def test_the_examples_of_the_sdk():
-    first, general, second = examples(ROOT / "docs/sdk.md", "cpp")
+    first, general, carrying, second = examples(ROOT / "docs/sdk.md", "cpp")
     building, running = general.split("// ...\n")
     parts = {"FIRST": first, "SECOND": second, "BUILDING": building, "RUNNING": running}
+    parts["CARRYING"] = carrying
+    Path("decoder.tflite").write_bytes(token_store())
     Path("main.cc").write_text(re.sub("|".join(parts), lambda name: parts[name[0]], CPP_SETTING))
     abseil = output_of("pkg-config", "--cflags", "--libs", "absl_statusor").split()
     library = [f"-L{BUILD}/lib", "-lnnhal", f"-Wl,-rpath,{BUILD}/lib,--allow-shlib-undefined"]
     compiler = [build_setting("CMAKE_CXX_COMPILER"), "-std=c++20"]
     compiler += [f"-fsanitize={sanitizers()}"] if sanitizers() else []
     output_of(*compiler, f"-I{ROOT}", "main.cc", *library, *abseil, "-o", "main")
-    assert output_of("./main").split() == ["2", "12", "OK", "[0]", "OK"]
+    assert output_of("./main").split() == ["2", "12", "OK", "[0]", "OK", "7", "OK"]
 
 
 def test_the_sample_gives_what_the_manual_shows():

@@ -12,7 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import python_package  # noqa: F401
 from programs import BUILD, NNHAL, NNHALD, ROOT, VTS, Argument, nnhald, output_of, run
+from tiny_graphs import Graph, encode
+
+# isort: split
+import nnhal
 
 EXAMPLE = BUILD / "lib/libnnhal_example.so"
 GUIDE = (ROOT / "docs/backends.md").read_text()
@@ -82,6 +87,21 @@ def test_the_guide_leads_from_an_empty_folder_to_a_passing_suite(kit, socket_pat
     printed = Path("report").read_text()
     assert status == 0, printed[-8000:]
     assert passed_cases(printed, "ADD") > 0
+
+
+def test_python_fixes_the_sizes_for_a_device_that_takes_no_open_ones(socket_path):
+    adder = compile_plugin(ROOT / "vendor/plugin", ADDER)
+    graph = Graph()
+    x = graph.input([-1, 2])
+    doubler = encode(graph.giving(graph.node("ADD", [x, x], [-1, 2], table="Add")))
+    with (
+        nnhald(socket_path, "--backend", "none", "--plugin", adder),
+        nnhal.load(
+            doubler, target=f"unix:{socket_path}", device="adder", input_shapes=[(3, 2)]
+        ) as model,
+    ):
+        assert model.inputs[0].shape_signature == (3, 2)
+        assert model(np.ones((3, 2))).tolist() == [[2, 2]] * 3
 
 
 def test_the_example_builds_by_itself_and_passes_the_suite(kit, socket_path, monkeypatch):

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import python_package  # noqa: F401
-from programs import BUILD, NNHAL, nnhald, output_of, serving
+from programs import BUILD, NNHAL, NNHALD, nnhald, output_of, serving
 from tiny_graphs import Graph, encode, recurrent_sum
 
 # isort: split
@@ -107,6 +109,18 @@ def test_a_decoder_on_a_device_with_memory_of_its_own(socket_path):
     target = f"unix:{socket_path}"
     with serving(socket_path, BUILD / "tests/discrete_daemon", target):
         assert check_decoder(target=target, device="discrete").copied_state_bytes == 0
+
+
+@pytest.mark.parametrize("state", PLACES)
+def test_a_decoder_over_tcp(state, monkeypatch):
+    monkeypatch.setenv("NNHAL_ALLOW_PLAIN_TCP", "1")
+    command = [NNHALD, "--listen=127.0.0.1:0", "--allow-plain-tcp", "--backend=cpu"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
+        try:
+            line = next(line for line in daemon.stderr if "listening" in line)
+            check_decoder(target=re.search(r"127\.0\.0\.1:\d+", line)[0], state=state).close()
+        finally:
+            daemon.kill()
 
 
 def test_a_cache_in_the_client_is_copied_at_each_step():

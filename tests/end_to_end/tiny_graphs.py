@@ -57,6 +57,31 @@ def row_sums() -> bytes:
     )
 
 
+def mean_colour() -> bytes:
+    """Takes one picture of 224 by 224."""
+    graph = Graph()
+    inputs = [graph.input([1, 224, 224, 3]), graph.constant([1, 2], "int32")]
+    return encode(graph.giving(graph.node("MEAN", inputs, [1, 3], table="Reducer")))
+
+
+def token_store() -> bytes:
+    """Has a decoder's signatures. Its cache holds the tokens, and is its logits too."""
+
+    def taking(count: int) -> Graph:
+        graph = Graph()
+        tokens, positions = graph.input([1, count], "int32"), graph.input([count], "int32")
+        row = graph.node("RESHAPE", [tokens, graph.constant([count], "int32")], [count], "int32")
+        first = graph.node(
+            "GATHER", [positions, graph.constant([0], "int32")], [1], "int32", table="Gather"
+        )
+        inputs = [graph.input([128], name="kv_cache"), graph.node("CAST", [row], [count]), first]
+        cache = graph.node("DYNAMIC_UPDATE_SLICE", inputs, [128], name="kv_cache_output")
+        return graph.giving(cache, graph.node("ABS", [cache], [128]))
+
+    signatures = {"decode": 0, "prefill_64": 1}
+    return tflite_files.encode(taking(1).file, taking(64).file, signatures=signatures)
+
+
 def reversal(dtype: str, shape) -> bytes:
     """Gives its input as it is, and a row of its elements from last to first."""
     graph = Graph()
