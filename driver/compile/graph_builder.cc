@@ -251,11 +251,18 @@ TensorId GraphBuilder::TensorOf(int32_t operand) {
 TensorId GraphBuilder::OutputOf(int32_t operand) {
   const auto found = sources_.find(operand);
   if (found == sources_.end() || !found->second.is_arithmetic) return TensorOf(operand);
-  const Source& result = found->second;
-  const TensorId copy = AddTensor(result.info);
-  if (result.info.element_count() > 0) {
-    graph_.nodes.push_back({.op = Op::kReshape, .inputs = {result.tensor}, .outputs = {copy}});
-  }
+  // Neither end has a sent form, in which a scalar would be no tensor.
+  TensorId from = found->second.tensor;
+  const Tensor result = {static_cast<const TensorType&>(graph_.tensors[from]),
+                         graph_.tensors[from].constant};
+  const auto append = [&](Tensor tensor) {
+    graph_.tensors.push_back(std::move(tensor));
+    return static_cast<TensorId>(graph_.tensors.size() - 1);
+  };
+  if (graph_.tensors[from].sent != nullptr) from = append(result);
+  const TensorId copy = append({static_cast<const TensorType&>(result)});
+  if (result.element_count() > 0)
+    graph_.nodes.push_back({.op = Op::kReshape, .inputs = {from}, .outputs = {copy}});
   return copy;
 }
 

@@ -25,7 +25,7 @@ bool StaysSmall(Op op) {
 
 // A later segment or the caller gets a result through a copy on the device.
 bool CanHandOver(const Backend& backend, const OperandInfo& result) {
-  const Tensor tensor = {{ElementTypeOf(result.type), {1}}};
+  const Tensor tensor = {{ElementTypeOf(result.type), Dimensions(result.rank(), 1)}};
   const Graph copy = {.tensors = {tensor, tensor},
                       .nodes = {{.op = Op::kReshape, .inputs = {0}, .outputs = {1}}},
                       .inputs = {0},

@@ -43,7 +43,7 @@ TEST_F(QuotaTest, Memory) {
   StartWith("memory=3500K");
   ExpectRoomForPools(3, "memory");
   const auto large =
-      Connect().Compile(vts::Chain(OperationType::kAdd, 10, Float32Tensor({100'000})));
+      Connect().Compile(vts::Chain(OperationType::kAdd, 10, Float32Tensor({1'000'000})));
   EXPECT_EQ(ErrorStatusOf(large.status()), ErrorStatus::kResourceExhaustedPersistent);
 }
 

@@ -115,7 +115,7 @@ void AddIndexing(CaseList& cases) {
                {F32({2}, {0})});
   cases.Refusal(built_in::kScatterNd, "negative_size",
                 {I32({1, 1}, {0}), F32({1}, {1}), Ints({2, -5})}, {F32({2, 1})},
-                "shape [2, -5] has a dimension outside 0 to");
+                "shape[1] must be at least 0, got -5");
   cases.Refusal(built_in::kScatterNd, "outside", {I32({1, 1}, {-1}), F32({1}, {1}), Ints({2})},
                 {F32({2})}, "index 0 must be 0 to 1, got -1");
   cases.Refusal(built_in::kScatterNd, "updates", {I32({1, 1}, {0}), F32({2}, {1}), Ints({2})},

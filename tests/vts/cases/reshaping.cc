@@ -75,7 +75,7 @@ void AddFill(CaseList& cases) {
   cases.Answer(kFill, "float", {Ints({2, 1, 3}), -2.5}, {F32({2, 1, 3}, {-2.5})}).AlsoFloat16();
   cases.Answer(kFill, "int32", {Ints({3}), INT32_MIN + 1}, {I32({3}, {INT32_MIN + 1})});
   cases.Answer(kFill, "empty", {Ints({2, 0}), 1.0}, {F32({2, 0})});
-  cases.Refusal(kFill, "negative", {Ints({2, -3}), 1.0}, {F32({})}, "[2, -3]");
+  cases.Refusal(kFill, "negative", {Ints({2, -3}), 1.0}, {F32({})}, "at least 0, got -3");
   cases.Refusal(kFill, "huge", {Ints({INT32_MAX, INT32_MAX}), 1.0}, {F32({})}, "above the limit");
   cases.Generator(kFill, [](Random& random) -> Operands {
     const Value shape = Ints(random.Shape(random.Int(1, 5), 4));
