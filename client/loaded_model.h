@@ -98,7 +98,7 @@ struct LoadedModel {
   bool state_is_exposed = false;
 
   // Imports the same source in another way. Set only if it has state, or an input with a signature.
-  // It keeps the file's contents alive, and is safe to call from many threads at once.
+  // It may read the file again, as LoadModel describes. Safe to call from many threads at once.
   std::function<absl::StatusOr<LoadedModel>(const ImportOptions&)> reimport;
 };
 

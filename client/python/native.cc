@@ -86,6 +86,7 @@ struct NativeInstance {
   const std::vector<InterfaceOperand> inputs;
   const std::shared_ptr<Warnings> warnings;
   Closable<Handles> handles;
+  std::shared_ptr<const Model> outline;  // Without weights, once needed. Guarded by the GIL.
 };
 
 std::chrono::nanoseconds ToDuration(double seconds) {
@@ -286,8 +287,15 @@ py::str DeviceName(NativeInstance& self) {
 }
 
 std::vector<KnownShape> InferShapes(NativeInstance& self, const std::vector<Shape>& input_shapes) {
-  return ValueOrRaise(self.Use([&](const Handles& held) -> absl::StatusOr<std::vector<KnownShape>> {
-    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, held.reload());
+  if (self.outline == nullptr) {
+    self.outline = ValueOrRaise(self.Use([](const Handles& held) -> absl::StatusOr<std::shared_ptr<const Model>> {
+      NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, held.reload());
+      const auto outline = std::make_shared<Model>(*model);
+      outline->pools.clear();
+      return outline;
+    }));
+  }
+  return ValueOrRaise(self.Use([&, model = self.outline](const Handles& held) -> absl::StatusOr<std::vector<KnownShape>> {
     NNHAL_ASSIGN_OR_RETURN(const auto shapes,
                            InferOutputShapes(*model, ToDimensions(input_shapes)));
     std::vector<KnownShape> known;

@@ -101,6 +101,7 @@ absl::Status StoredBuffer::CopyTo(const Memory& target) const {
 StoredBuffer::Writing::Writing(StoredBuffer& buffer, bool is_fed_back)
     : buffer_(buffer), is_fed_back_(is_fed_back) {
   const std::scoped_lock lock(buffer_.mutex_);
+  number_ = ++buffer_.writings_;
   old_shape_ = std::exchange(buffer_.shape_, std::nullopt);
   if (is_fed_back) old_ = std::move(buffer_.storage_);
   next_ = std::move(is_fed_back ? buffer_.spare_ : buffer_.storage_);
@@ -128,6 +129,7 @@ absl::StatusOr<Buffer*> StoredBuffer::Writing::Place(int64_t size, const Buffer*
 
 void StoredBuffer::Writing::Commit(Dimensions shape) && {
   const std::scoped_lock lock(buffer_.mutex_);
+  if (buffer_.is_state() && number_ != buffer_.writings_) return;
   if (copies_state()) buffer_.spare_.swap(old_);
   buffer_.storage_.swap(next_);
   buffer_.shape_ = std::move(shape);

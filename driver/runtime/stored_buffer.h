@@ -66,6 +66,7 @@ class StoredBuffer final : public DriverBuffer {
   std::shared_ptr<Storage> storage_;
   std::shared_ptr<Storage> spare_;   // Of state that cannot be updated in place. The two swap.
   std::optional<Dimensions> shape_;  // If initialized.
+  uint64_t writings_ = 0;  // How many have begun.
 };
 
 // One replacement of a buffer's contents. The buffer outlives it, and is uninitialized from its
@@ -85,6 +86,8 @@ class StoredBuffer::Writing {
   // Whether it is state that had to be written anew.
   bool copies_state() const { return is_fed_back_ && next_ != old_; }
 
+  // Does nothing for state that a later writer has replaced, as when a caller has cancelled a run
+  // and reset the state without waiting for the run to end.
   void Commit(Dimensions shape) &&;
 
   // Puts fed-back contents back, for a writer that has written nothing.
@@ -93,6 +96,7 @@ class StoredBuffer::Writing {
  private:
   StoredBuffer& buffer_;
   const bool is_fed_back_;
+  uint64_t number_ = 0;
   std::optional<Dimensions> old_shape_;
   std::shared_ptr<Storage> old_;  // Only if it is fed back.
   std::shared_ptr<Storage> next_;

@@ -49,6 +49,8 @@ absl::Status Handlers::Execute(Caller& caller, const v1::ExecuteRequest& request
   options.cancellation = caller.cancellation.get_token();
   const auto link = CancelWith(*lease, caller);
   NNHAL_ASSIGN_OR_RETURN(const ExecutionResult result, run->model->Execute(run->request, options));
+  // Nobody would release the spill of a caller that has gone.
+  if (options.cancellation.stop_requested()) return absl::CancelledError("it was cancelled");
   return EncodeResult(result, *run, *lease, response);
 }
 

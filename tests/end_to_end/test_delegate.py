@@ -91,6 +91,27 @@ def test_runs_on_the_daemon_and_survives_its_restart(socket_path, delegated):
         assert model(PICTURE)[0].argmax() == 7
 
 
+def test_a_rewritten_file_is_an_error_once_the_daemon_needs_it_again(socket_path):
+    def adding(value):
+        graph = Graph()
+        inputs = [graph.input([64]), graph.constant(np.full(64, value, np.float32))]
+        return encode(graph.giving(graph.node("ADD", inputs, [64])))
+
+    path = Path("model.tflite")
+    path.write_bytes(adding(1))
+    with nnhald(socket_path) as daemon:
+        delegates = [load_delegate(DELEGATE, {"target": f"unix:{socket_path}"})]
+        interpreter = Interpreter(model_path=str(path), experimental_delegates=delegates)
+        assert invoke(interpreter, np.zeros(64))[0].tolist() == [1] * 64
+        daemon.kill()
+    with path.open("r+b") as file:
+        file.write(adding(2))
+    with pytest.raises(RuntimeError, match=r"nnhal: .*daemon"):
+        interpreter.invoke()
+    with nnhald(socket_path), pytest.raises(RuntimeError, match=r'model.tflite".* been rewritten'):
+        interpreter.invoke()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/hash/hash.h"
 #include "client/import/common/shape_inference.h"
 #include "client/import/tflite/tensors.h"
 #include "client/model_file.h"
@@ -35,6 +36,13 @@ std::vector<DeclaredShape> ShapesOf(const std::vector<InterfaceOperand>& operand
   std::vector<DeclaredShape> shapes(operands.size());
   std::ranges::transform(operands, shapes.begin(), &OperandInfo::shape);
   return shapes;
+}
+
+size_t ChecksumOf(const Model& model) {
+  const auto text = [](const std::byte* bytes, size_t size) { return std::string_view(reinterpret_cast<const char*>(bytes), size); };
+  size_t checksum = absl::HashOf(text(model.operand_values.data(), model.operand_values.size()));
+  for (const auto& pool : model.pools) checksum = absl::HashOf(checksum, text(pool->data(), pool->size()));
+  return checksum;
 }
 
 }  // namespace
@@ -114,12 +122,8 @@ std::vector<DeclaredShape> Kernel::OpenShapes() const {
 }
 
 absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
-  // The weights stay in LiteRT, so a client that needs the model again lowers it again.
-  const auto lower = [graph = graph_, part = part_, shapes] {
-    return LowerPart(graph->source, part, shapes);
-  };
   const absl::Cleanup trim = [] { TrimHeap(); };  // Once the lowered model is gone.
-  NNHAL_ASSIGN_OR_RETURN(const ValidatedModel lowered, lower());
+  NNHAL_ASSIGN_OR_RETURN(const ValidatedModel lowered, LowerPart(graph_->source, part_, shapes));
   std::vector<DeclaredShape> outputs = ShapesOf(lowered.interface()->outputs);
   std::optional<Model> outline;
   if (!std::ranges::all_of(shapes, IsKnown)) {
@@ -128,7 +132,14 @@ absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
   }
   CompileOptions options = settings_->compile;
   if (settings_->cache_folder) options.cache = {.path = *settings_->cache_folder};
-  const auto origin = std::make_shared<const ModelOrigin>(ModelOrigin{graph_->name, lower});
+  // The weights stay in LiteRT, so a client that needs the model again lowers it again. LiteRT maps
+  // its file, which may have been rewritten by then.
+  const auto reload = [graph = graph_, part = part_, shapes, checksum = ChecksumOf(*lowered)]() -> absl::StatusOr<ValidatedModel> {
+    NNHAL_ASSIGN_OR_RETURN(ValidatedModel again, LowerPart(graph->source, part, shapes));
+    if (ChecksumOf(*again) == checksum) return again;
+    return GeneralFailure("model ", Quoted(graph->name), " is needed again, but has been rewritten since it was loaded");
+  };
+  const auto origin = std::make_shared<const ModelOrigin>(ModelOrigin{graph_->name, reload});
   NNHAL_ASSIGN_OR_RETURN(CompiledModel model,
                          settings_->client->Compile(lowered.WithOrigin(origin), options));
   compiled_ = {std::move(model), std::move(outline)};
