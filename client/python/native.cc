@@ -288,14 +288,16 @@ py::str DeviceName(NativeInstance& self) {
 
 std::vector<KnownShape> InferShapes(NativeInstance& self, const std::vector<Shape>& input_shapes) {
   if (self.outline == nullptr) {
-    self.outline = ValueOrRaise(self.Use([](const Handles& held) -> absl::StatusOr<std::shared_ptr<const Model>> {
-      NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, held.reload());
-      const auto outline = std::make_shared<Model>(*model);
-      outline->pools.clear();
-      return outline;
-    }));
+    self.outline = ValueOrRaise(
+        self.Use([](const Handles& held) -> absl::StatusOr<std::shared_ptr<const Model>> {
+          NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, held.reload());
+          const auto outline = std::make_shared<Model>(*model);
+          outline->pools.clear();
+          return outline;
+        }));
   }
-  return ValueOrRaise(self.Use([&, model = self.outline](const Handles& held) -> absl::StatusOr<std::vector<KnownShape>> {
+  return ValueOrRaise(self.Use([&, model = self.outline](
+                                   const Handles& held) -> absl::StatusOr<std::vector<KnownShape>> {
     NNHAL_ASSIGN_OR_RETURN(const auto shapes,
                            InferOutputShapes(*model, ToDimensions(input_shapes)));
     std::vector<KnownShape> known;

@@ -66,7 +66,7 @@ class StoredBuffer final : public DriverBuffer {
   std::shared_ptr<Storage> storage_;
   std::shared_ptr<Storage> spare_;   // Of state that cannot be updated in place. The two swap.
   std::optional<Dimensions> shape_;  // If initialized.
-  uint64_t writings_ = 0;  // How many have begun.
+  uint64_t writings_ = 0;            // How many have begun.
 };
 
 // One replacement of a buffer's contents. The buffer outlives it, and is uninitialized from its

@@ -39,9 +39,12 @@ std::vector<DeclaredShape> ShapesOf(const std::vector<InterfaceOperand>& operand
 }
 
 size_t ChecksumOf(const Model& model) {
-  const auto text = [](const std::byte* bytes, size_t size) { return std::string_view(reinterpret_cast<const char*>(bytes), size); };
+  const auto text = [](const std::byte* bytes, size_t size) {
+    return std::string_view(reinterpret_cast<const char*>(bytes), size);
+  };
   size_t checksum = absl::HashOf(text(model.operand_values.data(), model.operand_values.size()));
-  for (const auto& pool : model.pools) checksum = absl::HashOf(checksum, text(pool->data(), pool->size()));
+  for (const auto& pool : model.pools)
+    checksum = absl::HashOf(checksum, text(pool->data(), pool->size()));
   return checksum;
 }
 
@@ -134,10 +137,12 @@ absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
   if (settings_->cache_folder) options.cache = {.path = *settings_->cache_folder};
   // The weights stay in LiteRT, so a client that needs the model again lowers it again. LiteRT maps
   // its file, which may have been rewritten by then.
-  const auto reload = [graph = graph_, part = part_, shapes, checksum = ChecksumOf(*lowered)]() -> absl::StatusOr<ValidatedModel> {
+  const auto reload = [graph = graph_, part = part_, shapes,
+                       checksum = ChecksumOf(*lowered)]() -> absl::StatusOr<ValidatedModel> {
     NNHAL_ASSIGN_OR_RETURN(ValidatedModel again, LowerPart(graph->source, part, shapes));
     if (ChecksumOf(*again) == checksum) return again;
-    return GeneralFailure("model ", Quoted(graph->name), " is needed again, but has been rewritten since it was loaded");
+    return GeneralFailure("model ", Quoted(graph->name),
+                          " is needed again, but has been rewritten since it was loaded");
   };
   const auto origin = std::make_shared<const ModelOrigin>(ModelOrigin{graph_->name, reload});
   NNHAL_ASSIGN_OR_RETURN(CompiledModel model,

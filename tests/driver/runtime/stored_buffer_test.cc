@@ -13,8 +13,11 @@ TEST(StoredBufferTest, ARunThatEndsAfterAResetDoesNotUndoIt) {
   builder.Output(builder.Apply(OperationType::kNeg, {builder.Input(Float32Tensor({0}))}));
   const auto device = CreateDevice(reference::CreateBackend(), reference::CreateBackend());
   const Allocation allocation = {.models = {device->Prepare(builder.Build().value(), {}).value()},
-                                 .input_roles = {{0, 0, 1}}, .output_roles = {{0, 0, 1}}, .is_state = true};
-  const auto state = std::static_pointer_cast<StoredBuffer>(device->Allocate(ValidateAllocation(allocation).value()).value());
+                                 .input_roles = {{0, 0, 1}},
+                                 .output_roles = {{0, 0, 1}},
+                                 .is_state = true};
+  const auto state = std::static_pointer_cast<StoredBuffer>(
+      device->Allocate(ValidateAllocation(allocation).value()).value());
   ASSERT_OK(state->Clear({4}));
 
   StoredBuffer::Writing run(*state, /*is_fed_back=*/true);
