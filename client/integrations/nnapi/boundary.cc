@@ -71,12 +71,19 @@ absl::Status BadState(std::string_view message) {
 
 absl::Status Unmappable(const absl::Status& cause) { return absl::DataLossError(cause.message()); }
 
+absl::Status OutcomeOfRun(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) ? GeneralFailure(status.message()) : status;
+}
+
 absl::StatusOr<OperandInfo> ToOperandInfo(const ANeuralNetworksOperandType& type) {
   if (type.dimensionCount > kMaxRank) {
     return InvalidArgument("rank ", type.dimensionCount, " is above the limit of ", kMaxRank);
   }
   if (type.dimensionCount > 0 && type.dimensions == nullptr) {
     return InvalidArgument("rank ", type.dimensionCount, " needs dimensions");
+  }
+  if (type.dimensionCount == 0 && type.dimensions != nullptr) {
+    return InvalidArgument("rank 0 takes no dimensions, so their pointer must be null");
   }
   if (IsBuiltIn(OperandType{type.type})) {
     return InvalidArgument(OperandType{type.type}, " is not one of NNAPI's operand types");

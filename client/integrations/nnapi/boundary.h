@@ -7,6 +7,7 @@
 #include <chrono>
 #include <initializer_list>
 #include <source_location>
+#include <type_traits>
 
 #include "absl/functional/function_ref.h"
 #include "hal/base/deadline.h"
@@ -24,6 +25,10 @@ int Guard(std::initializer_list<const void*> required, absl::FunctionRef<absl::S
 absl::Status BadState(std::string_view message);
 absl::Status Unmappable(const absl::Status& cause);
 
+// For a run whose request was valid. A shape or an index that it met and could not take is
+// InvalidArgument in the HAL, but OP_FAILED here.
+absl::Status OutcomeOfRun(const absl::Status& status);
+
 // For the list of required pointers: an array may be null if it has no elements.
 inline const void* UnlessEmpty(const void* array, size_t count) { return count == 0 ? "" : array; }
 
@@ -31,6 +36,13 @@ inline const void* UnlessEmpty(const void* array, size_t count) { return count =
 template <typename T>
 const void* RequireAll(const T* const* array, uint32_t count) {
   return array != nullptr && std::count(array, array + count, nullptr) == 0 ? "" : nullptr;
+}
+
+// Likewise, for where a result goes. It holds `none` from now on, so that no error leaves it unset.
+template <typename T>
+const void* Cleared(T* result, std::type_identity_t<T> none = {}) {
+  if (result != nullptr) *result = none;
+  return static_cast<const void*>(result);
 }
 
 // Checks only what it must in order to read the struct.

@@ -33,8 +33,7 @@ extern "C" {
 
 int ANeuralNetworksCompilation_create(ANeuralNetworksModel* model,
                                       ANeuralNetworksCompilation** compilation) {
-  return Guard({model, static_cast<void*>(compilation)}, [&]() -> absl::Status {
-    *compilation = nullptr;
+  return Guard({model, Cleared(compilation)}, [&]() -> absl::Status {
     NNHAL_RETURN_IF_ERROR(model->CheckUsable());
     NNHAL_ASSIGN_OR_RETURN(const auto devices, AllDevices());
     std::vector<DeviceEntry> entries;
@@ -50,8 +49,7 @@ int ANeuralNetworksCompilation_createForDevices(ANeuralNetworksModel* model,
                                                 uint32_t device_count,
                                                 ANeuralNetworksCompilation** compilation) {
   const void* all_devices = RequireAll(devices, device_count);
-  return Guard({model, all_devices, static_cast<void*>(compilation)}, [&]() -> absl::Status {
-    *compilation = nullptr;
+  return Guard({model, all_devices, Cleared(compilation)}, [&]() -> absl::Status {
     NNHAL_ASSIGN_OR_RETURN(auto entries, ToEntries(devices, device_count));
     NNHAL_RETURN_IF_ERROR(model->CheckUsable());
     *compilation =

@@ -10,8 +10,11 @@
 #include "hal/base/thread.h"
 
 struct ANeuralNetworksEvent {
+  // A run uses the caller's buffers until its event signals.
+  enum class Source : uint8_t { kDescriptor, kStartedRun, kFencedRun };
+
   std::shared_ptr<const nnhal::SyncFence> fence;
-  bool is_of_a_run = false;  // Then the caller's buffers are in use until it signals.
+  Source source = Source::kDescriptor;
 };
 
 // Every compilation runs through bursts by itself, so this only keeps the C API's rules.
@@ -22,6 +25,8 @@ struct ANeuralNetworksBurst {
 
 namespace nnhal::nnapi {
 namespace {
+
+using EventSource = ANeuralNetworksEvent::Source;
 
 absl::Status Compute(ANeuralNetworksExecution& execution) {
   const std::shared_ptr<ExecutionState> state = execution.state;
@@ -39,8 +44,7 @@ int ANeuralNetworksExecution_compute(ANeuralNetworksExecution* execution) {
 
 int ANeuralNetworksBurst_create(ANeuralNetworksCompilation* compilation,
                                 ANeuralNetworksBurst** burst) {
-  return Guard({compilation, static_cast<void*>(burst)}, [&]() -> absl::Status {
-    *burst = nullptr;
+  return Guard({compilation, Cleared(burst)}, [&]() -> absl::Status {
     NNHAL_RETURN_IF_ERROR(compilation->CheckUsable());
     *burst = new ANeuralNetworksBurst{compilation->compiled->prepared()};
     return absl::OkStatus();
@@ -64,8 +68,7 @@ int ANeuralNetworksExecution_burstCompute(ANeuralNetworksExecution* execution,
 
 int ANeuralNetworksExecution_startCompute(ANeuralNetworksExecution* execution,
                                           ANeuralNetworksEvent** event) {
-  return Guard({execution, static_cast<void*>(event)}, [&]() -> absl::Status {
-    *event = nullptr;
+  return Guard({execution, Cleared(event)}, [&]() -> absl::Status {
     const auto done = std::make_shared<Fence>();
     NNHAL_RETURN_IF_ERROR(execution->state->Begin());
     absl::StatusOr<std::jthread> thread = StartThread([done, state = execution->state]() mutable {
@@ -77,7 +80,7 @@ int ANeuralNetworksExecution_startCompute(ANeuralNetworksExecution* execution,
       return thread.status();
     }
     thread->detach();
-    *event = new ANeuralNetworksEvent{done, /*is_of_a_run=*/true};
+    *event = new ANeuralNetworksEvent{done, EventSource::kStartedRun};
     return absl::OkStatus();
   });
 }
@@ -86,8 +89,8 @@ int ANeuralNetworksExecution_startComputeWithDependencies(
     ANeuralNetworksExecution* execution, const ANeuralNetworksEvent* const* dependencies,
     uint32_t dependency_count, uint64_t duration, ANeuralNetworksEvent** event) {
   const void* all = dependency_count == 0 ? "" : RequireAll(dependencies, dependency_count);
-  return Guard({execution, all, static_cast<void*>(event)}, [&]() -> absl::Status {
-    *event = nullptr;
+  ANeuralNetworksEvent* started = nullptr;  // `event` may point at one of the dependencies.
+  const int result = Guard({execution, all, static_cast<void*>(event)}, [&]() -> absl::Status {
     FenceOptions fences = {.held = execution->state};
     if (duration != 0) {
       NNHAL_RETURN_IF_ERROR(CheckForOneDevice(execution->state->is_for_one_device()));
@@ -98,14 +101,15 @@ int ANeuralNetworksExecution_startComputeWithDependencies(
     }
     NNHAL_RETURN_IF_ERROR(execution->state->Begin());
     NNHAL_ASSIGN_OR_RETURN(auto run, execution->state->Start(std::move(fences)));
-    *event = new ANeuralNetworksEvent{std::move(run), /*is_of_a_run=*/true};
+    started = new ANeuralNetworksEvent{std::move(run), EventSource::kFencedRun};
     return absl::OkStatus();
   });
+  if (event != nullptr) *event = started;
+  return result;
 }
 
 int ANeuralNetworksEvent_createFromSyncFenceFd(int fd, ANeuralNetworksEvent** event) {
-  return Guard({static_cast<void*>(event)}, [&]() -> absl::Status {
-    *event = nullptr;
+  return Guard({Cleared(event)}, [&]() -> absl::Status {
     NNHAL_ASSIGN_OR_RETURN(auto fence, ImportFence(UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0))));
     *event = new ANeuralNetworksEvent{std::move(fence)};
     return absl::OkStatus();
@@ -113,8 +117,7 @@ int ANeuralNetworksEvent_createFromSyncFenceFd(int fd, ANeuralNetworksEvent** ev
 }
 
 int ANeuralNetworksEvent_getSyncFenceFd(const ANeuralNetworksEvent* event, int* fd) {
-  return Guard({event, fd}, [&]() -> absl::Status {
-    *fd = -1;
+  return Guard({event, Cleared(fd, -1)}, [&]() -> absl::Status {
     NNHAL_ASSIGN_OR_RETURN(UniqueFd exported, event->fence->Export());
     *fd = exported.Release();
     return absl::OkStatus();
@@ -122,11 +125,17 @@ int ANeuralNetworksEvent_getSyncFenceFd(const ANeuralNetworksEvent* event, int* 
 }
 
 int ANeuralNetworksEvent_wait(ANeuralNetworksEvent* event) {
-  return Guard({event}, [&] { return event->fence->Wait(); });
+  return Guard({event}, [&] {
+    const absl::Status outcome = event->fence->Wait();
+    // A fenced run's request was checked when it started.
+    return event->source == EventSource::kFencedRun ? OutcomeOfRun(outcome) : outcome;
+  });
 }
 
 void ANeuralNetworksEvent_free(ANeuralNetworksEvent* event) {
-  if (event != nullptr && event->is_of_a_run) event->fence->Wait().IgnoreError();
+  if (event != nullptr && event->source != EventSource::kDescriptor) {
+    event->fence->Wait().IgnoreError();
+  }
   delete event;
 }
 

@@ -57,7 +57,7 @@ int ANeuralNetworks_getDeviceCount(uint32_t* count) {
 }
 
 int ANeuralNetworks_getDevice(uint32_t index, ANeuralNetworksDevice** device) {
-  return Guard({static_cast<void*>(device)}, [&]() -> absl::Status {
+  return Guard({Cleared(device)}, [&]() -> absl::Status {
     NNHAL_ASSIGN_OR_RETURN(const auto devices, AllDevices());
     NNHAL_RETURN_IF_ERROR(CheckIndex("device", index, devices.size()));
     *device = &devices[index];

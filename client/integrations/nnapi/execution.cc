@@ -43,8 +43,7 @@ extern "C" {
 
 int ANeuralNetworksExecution_create(ANeuralNetworksCompilation* compilation,
                                     ANeuralNetworksExecution** execution) {
-  return Guard({compilation, static_cast<void*>(execution)}, [&]() -> absl::Status {
-    *execution = nullptr;
+  return Guard({compilation, Cleared(execution)}, [&]() -> absl::Status {
     NNHAL_RETURN_IF_ERROR(compilation->CheckUsable());
     *execution = new ANeuralNetworksExecution{
         std::make_shared<ExecutionState>(*compilation->compiled, compilation->is_for_one_device)};
@@ -140,8 +139,7 @@ int ANeuralNetworksExecution_getOutputOperandDimensions(ANeuralNetworksExecution
 
 int ANeuralNetworksExecution_getDuration(const ANeuralNetworksExecution* execution, int32_t code,
                                          uint64_t* duration) {
-  return Guard({execution, duration}, [&]() -> absl::Status {
-    *duration = UINT64_MAX;
+  return Guard({execution, Cleared(duration, UINT64_MAX)}, [&]() -> absl::Status {
     NNHAL_RETURN_IF_ERROR(
         CheckIndex("duration code", code, ANEURALNETWORKS_FENCED_DURATION_IN_DRIVER + 1));
     NNHAL_ASSIGN_OR_RETURN(const std::optional<FencedTiming> both, execution->state->timing());

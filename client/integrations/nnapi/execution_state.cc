@@ -158,11 +158,16 @@ absl::Status ExecutionState::Begin() {
 absl::StatusOr<ExecutionResult> ExecutionState::Compute() {
   NNHAL_RETURN_IF_ERROR(CheckStandInsInitialized());
   try {
-    if (!settings_.reusable) return model_.RunOn(inputs_, outputs_, settings_.options);
-    if (!reusable_) {
+    if (settings_.reusable && !reusable_) {
       NNHAL_ASSIGN_OR_RETURN(reusable_, Execution::CreateOn(model_, inputs_, outputs_));
     }
-    return reusable_->Run(settings_.options);
+    absl::StatusOr<ExecutionResult> result =
+        reusable_ ? reusable_->Run(settings_.options)
+                  : model_.RunOn(inputs_, outputs_, settings_.options);
+    if (!absl::IsInvalidArgument(result.status())) return result;
+    // The fault is either the request's, which binding it alone shows, or the run's.
+    NNHAL_RETURN_IF_ERROR(Execution::CreateOn(model_, inputs_, outputs_).status());
+    return OutcomeOfRun(result.status());
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory");
   }

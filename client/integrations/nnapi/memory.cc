@@ -70,8 +70,7 @@ extern "C" {
 
 int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t offset,
                                        ANeuralNetworksMemory** memory) {
-  return Guard({static_cast<void*>(memory)}, [&]() -> absl::Status {
-    *memory = nullptr;
+  return Guard({Cleared(memory)}, [&]() -> absl::Status {
     NNHAL_ASSIGN_OR_RETURN(Region whole, Map(fd, offset, size, protect));
     *memory = new ANeuralNetworksMemory{std::move(whole), protect};
     return absl::OkStatus();
@@ -80,8 +79,7 @@ int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t 
 
 int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer* buffer,
                                                     ANeuralNetworksMemory** memory) {
-  return Guard({buffer, static_cast<void*>(memory)}, [&] {
-    *memory = nullptr;
+  return Guard({buffer, Cleared(memory)}, [&] {
     return InvalidArgument("only Android has AHardwareBuffer; give a dma-buf to createFromFd");
   });
 }

@@ -27,7 +27,10 @@ absl::Status AddRole(ANeuralNetworksMemoryDesc& description,
                      const ANeuralNetworksCompilation& compilation, Direction direction,
                      uint32_t index, float frequency) {
   NNHAL_RETURN_IF_ERROR(CheckUnfinished(description));
-  NNHAL_RETURN_IF_ERROR(compilation.CheckUsable());
+  // Here the compilation is a value, and BAD_STATE would speak of the description.
+  if (const absl::Status usable = compilation.CheckUsable(); !usable.ok()) {
+    return InvalidArgument(usable.message());
+  }
   description.uses.push_back(
       {*compilation.compiled, direction, static_cast<int32_t>(index), frequency});
   absl::Status status = DescribeBuffer(description.uses, description.dimensions).status();
@@ -109,7 +112,7 @@ absl::Status Write(const Contents& contents, const ANeuralNetworksMemory& target
 extern "C" {
 
 int ANeuralNetworksMemoryDesc_create(ANeuralNetworksMemoryDesc** description) {
-  return Guard({static_cast<void*>(description)}, [&] {
+  return Guard({Cleared(description)}, [&] {
     *description = new ANeuralNetworksMemoryDesc;
     return absl::OkStatus();
   });
@@ -137,8 +140,9 @@ int ANeuralNetworksMemoryDesc_setDimensions(ANeuralNetworksMemoryDesc* descripti
                                             const uint32_t* dimensions) {
   return Guard({description, UnlessEmpty(dimensions, rank)}, [&]() -> absl::Status {
     NNHAL_RETURN_IF_ERROR(CheckUnfinished(*description));
-    NNHAL_ASSIGN_OR_RETURN(const OperandInfo given,
-                           ToOperandInfo({.dimensionCount = rank, .dimensions = dimensions}));
+    NNHAL_ASSIGN_OR_RETURN(
+        const OperandInfo given,
+        ToOperandInfo({.dimensionCount = rank, .dimensions = rank > 0 ? dimensions : nullptr}));
     const std::optional<DeclaredShape> merged =
         MergeShapes({description->dimensions}, given.shape());
     if (!merged) return InvalidArgument("the dimensions contradict those set before");
@@ -161,8 +165,7 @@ int ANeuralNetworksMemoryDesc_finish(ANeuralNetworksMemoryDesc* description) {
 
 int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc* description,
                                          ANeuralNetworksMemory** memory) {
-  return Guard({description, static_cast<void*>(memory)}, [&]() -> absl::Status {
-    *memory = nullptr;
+  return Guard({description, Cleared(memory)}, [&]() -> absl::Status {
     if (!description->finished) return BadState("the description is not finished");
     NNHAL_ASSIGN_OR_RETURN(auto whole, Allocate(*description));
     *memory = new ANeuralNetworksMemory{std::move(whole), PROT_READ | PROT_WRITE};

@@ -94,7 +94,7 @@ absl::Status Identify(Subgraph& graph, std::vector<int32_t> inputs, std::vector<
 extern "C" {
 
 int ANeuralNetworksModel_create(ANeuralNetworksModel** model) {
-  return Guard({static_cast<void*>(model)}, [&] {
+  return Guard({Cleared(model)}, [&] {
     *model = new ANeuralNetworksModel;
     return absl::OkStatus();
   });

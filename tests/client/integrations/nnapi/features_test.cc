@@ -1,6 +1,7 @@
 // Bursts, events, memory domains, extensions and recovery through the C API.
 #include <fcntl.h>
 
+#include <cstring>
 #include <thread>
 
 #include "tests/client/integrations/nnapi/objects.h"
@@ -125,13 +126,84 @@ TEST_F(NnapiFeatureTest, AFencedRunIsRunningUntilItsEventSignals) {
   EXPECT_WORKS(Execution_compute(execution));
 }
 
+TEST_F(NnapiFeatureTest, AnEventMayReplaceItsDependency) {
+  ANeuralNetworksEvent* event = NewGate();
+  EXPECT_WORKS(Execution_startComputeWithDependencies(BoundExecution(Compile(Doubler())), &event, 1,
+                                                      0, &event));
+  ASSERT_EQ(write(gate.get(), "", 1), 1);
+  EXPECT_WORKS(Event_wait(Own(event, ANeuralNetworksEvent_free)));
+  EXPECT_THAT(y, ElementsAre(2, 4));
+}
+
+TEST_F(NnapiFeatureTest, ARunThatFailsOnAShapeOrAnIndexIsOpFailed) {
+  // 3 = GATHER(0, axis 1, indexes 2), where 3 has two elements.
+  const Shape pair = {2};
+  const Shape open = {0};
+  const auto integers = [](const Shape& shape) {
+    return ANeuralNetworksOperandType{ANEURALNETWORKS_TENSOR_INT32, 1, shape.data()};
+  };
+  ANeuralNetworksModel* model = NewModel();
+  for (const auto& type : {Floats(pair), {ANEURALNETWORKS_INT32}, integers(open), Floats(pair)}) {
+    EXPECT_WORKS(Model_addOperand(model, &type));
+  }
+  const uint32_t operands[] = {0, 1, 2, 3};
+  const uint32_t inputs[] = {0, 2};
+  EXPECT_WORKS(Model_setOperandValue(model, 1, operands, 4));
+  EXPECT_WORKS(Model_addOperation(model, ANEURALNETWORKS_GATHER, 3, operands, 1, operands + 3));
+  EXPECT_WORKS(Model_identifyInputsAndOutputs(model, 2, inputs, 1, operands + 3));
+  EXPECT_WORKS(Model_finish(model));
+
+  const std::pair<std::vector<int32_t>, int> cases[] = {{{1, 0}, ANEURALNETWORKS_NO_ERROR},
+                                                        {{1, 2}, ANEURALNETWORKS_OP_FAILED},
+                                                        {{1, 0, 1}, ANEURALNETWORKS_OP_FAILED}};
+  const auto table = PoolOf({1, 2});
+  const auto result = PoolOf({0, 0});
+  for (const char* device : {"nnapi-reference", ""}) {
+    ANeuralNetworksCompilation* compilation = Compile(model, device);
+    ANeuralNetworksBurst* burst = nullptr;
+    EXPECT_WORKS(Burst_create(compilation, &burst));
+    Own(burst, ANeuralNetworksBurst_free);
+    for (const auto& test : cases) {
+      const std::vector<int32_t>& indexes = test.first;
+      const int expected = test.second;
+      SCOPED_TRACE(testing::PrintToString(indexes) + device);
+      const Shape shape = {static_cast<uint32_t>(indexes.size())};
+      const ANeuralNetworksOperandType type = integers(shape);
+      const size_t length = 4 * indexes.size();
+      ANeuralNetworksExecution* copying = BoundExecution(compilation);
+      EXPECT_WORKS(Execution_setInput(copying, 1, &type, indexes.data(), length));
+      EXPECT_EQ(ANeuralNetworksExecution_compute(copying), expected);
+
+      ASSERT_OK_AND_ASSIGN(const auto pool, Memory::CreateShared(length));
+      std::memcpy(pool->data(), indexes.data(), length);
+      ANeuralNetworksExecution* sharing =
+          Link(compilation, MemoryOver(*table), 8, MemoryOver(*result), 8);
+      EXPECT_WORKS(Execution_setInputFromMemory(sharing, 1, &type, MemoryOver(*pool), 0, length));
+      EXPECT_EQ(ANeuralNetworksExecution_burstCompute(sharing, burst), expected);
+      ANeuralNetworksEvent* event = nullptr;
+      EXPECT_WORKS(Execution_startCompute(sharing, &event));
+      EXPECT_EQ(ANeuralNetworksEvent_wait(Own(event, ANeuralNetworksEvent_free)), expected);
+      EXPECT_WORKS(Execution_startComputeWithDependencies(sharing, nullptr, 0, 0, &event));
+      EXPECT_EQ(ANeuralNetworksEvent_wait(Own(event, ANeuralNetworksEvent_free)), expected);
+    }
+  }
+  ANeuralNetworksMemory* both = MemoryOver(*table);
+  EXPECT_RESULT(BAD_DATA, Execution_compute(Link(Compile(Doubler()), both, 8, both, 8)));
+}
+
 TEST_F(NnapiFeatureTest, ADescriptionTakesOnlyRolesThatAgree) {
   ANeuralNetworksCompilation* pair = Compile(Doubler());
   ANeuralNetworksMemoryDesc* description = NewDescription();
   ANeuralNetworksMemory* memory = nullptr;
   const uint32_t three = 3;
   EXPECT_RESULT(BAD_DATA, MemoryDesc_finish(description));
-  EXPECT_RESULT(BAD_STATE, MemoryDesc_addInputRole(description, DraftCompilation(Doubler()), 0, 1));
+  ANeuralNetworksCompilation* failed = DraftCompilation(Doubler(), "nnhal-extended");
+  EXPECT_RESULT(BAD_DATA, Compilation_finish(failed));
+  for (const ANeuralNetworksCompilation* unusable : {DraftCompilation(Doubler()), failed}) {
+    EXPECT_RESULT(BAD_DATA, MemoryDesc_addInputRole(description, unusable, 0, 1));
+    EXPECT_RESULT(BAD_DATA, MemoryDesc_addOutputRole(description, unusable, 0, 1));
+  }
+  EXPECT_WORKS(MemoryDesc_setDimensions(description, 0, &three));
   EXPECT_RESULT(BAD_DATA, MemoryDesc_addInputRole(description, pair, 1, 1));
   EXPECT_RESULT(BAD_DATA, MemoryDesc_addInputRole(description, pair, 0, 0));
   EXPECT_WORKS(MemoryDesc_addInputRole(description, pair, 0, 1));

@@ -53,6 +53,37 @@ TEST_F(NnapiTest, AMissingPointerIsUnexpectedNull) {
   EXPECT_RESULT(UNEXPECTED_NULL, MemoryDesc_finish(nullptr));
 }
 
+TEST_F(NnapiTest, AFailedCallLeavesNoResultUnset) {
+  int fd = 7;
+  uint64_t duration = 7;
+  ANeuralNetworksCompilation* compilation = Compile(Doubler());
+  ANeuralNetworksExecution* execution = NewExecution(compilation);
+  auto* event = reinterpret_cast<ANeuralNetworksEvent*>(this);
+  EXPECT_RESULT(UNEXPECTED_NULL, Event_getSyncFenceFd(nullptr, &fd));
+  EXPECT_RESULT(UNEXPECTED_NULL, Execution_getDuration(nullptr, 0, &duration));
+  EXPECT_RESULT(UNEXPECTED_NULL, Compilation_create(nullptr, &compilation));
+  EXPECT_RESULT(UNEXPECTED_NULL, Execution_create(nullptr, &execution));
+  EXPECT_RESULT(UNEXPECTED_NULL,
+                Execution_startComputeWithDependencies(nullptr, nullptr, 0, 0, &event));
+  EXPECT_EQ(fd, -1);
+  EXPECT_EQ(duration, UINT64_MAX);
+  EXPECT_EQ(compilation, nullptr);
+  EXPECT_EQ(execution, nullptr);
+  EXPECT_EQ(event, nullptr);
+}
+
+TEST_F(NnapiTest, ATypeHasDimensionsOnlyIfItHasARank) {
+  const uint32_t size = 2;
+  const ANeuralNetworksOperandType scalar = {ANEURALNETWORKS_INT32, 0, &size};
+  const ANeuralNetworksOperandType tensor = {ANEURALNETWORKS_TENSOR_FLOAT32, 0, &size};
+  const ANeuralNetworksOperandType missing = {ANEURALNETWORKS_TENSOR_FLOAT32, 1, nullptr};
+  ANeuralNetworksExecution* execution = NewExecution(Compile(Doubler({}), ""));
+  for (const ANeuralNetworksOperandType& type : {scalar, tensor, missing}) {
+    EXPECT_RESULT(BAD_DATA, Model_addOperand(NewModel(), &type));
+    EXPECT_RESULT(BAD_DATA, Execution_setOutput(execution, 0, &type, y.data(), 8));
+  }
+}
+
 TEST_F(NnapiTest, AModelRefusesBadValuesAndChangesOnceFinished) {
   ANeuralNetworksModel* model = DraftDoubler();
   const ANeuralNetworksOperandType unknown = {.type = 99};

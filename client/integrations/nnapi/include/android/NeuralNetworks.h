@@ -2,7 +2,7 @@
  *
  * Functions return a ResultCode: UNEXPECTED_NULL for a missing pointer, BAD_DATA for a bad value,
  * and BAD_STATE for a call that comes too early or too late. With NNHAL_LOG=1 in the environment,
- * each failure is explained on standard error.
+ * each failure is explained on standard error. One that fails to give an object gives NULL.
  *
  * One thread at a time may change an object, and any number may use a finished one. Every free
  * function accepts NULL, and an object keeps alive those that it was made from. */
@@ -50,7 +50,8 @@ void ANeuralNetworksMemory_free(ANeuralNetworksMemory* memory);
 int ANeuralNetworksMemory_createFromAHardwareBuffer(const AHardwareBuffer* buffer,
                                                     ANeuralNetworksMemory** memory);
 
-/* Memory on a device, for the inputs and outputs that its roles name. `frequency` is in (0, 1]. */
+/* Memory on a device, for the inputs and outputs that its roles name. `frequency` is in (0, 1].
+ * A role with a compilation that is unfinished, or has failed, is BAD_DATA. */
 
 int ANeuralNetworksMemoryDesc_create(ANeuralNetworksMemoryDesc** description);
 void ANeuralNetworksMemoryDesc_free(ANeuralNetworksMemoryDesc* description);
@@ -74,7 +75,8 @@ int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc* descri
 int ANeuralNetworksMemory_copy(const ANeuralNetworksMemory* source,
                                const ANeuralNetworksMemory* target);
 
-/* Models. Operands are numbered as they are added. Operations may be added in any order. */
+/* Models. Operands are numbered as they are added. Operations may be added in any order.
+ * In every type, `dimensions` is NULL if and only if `dimensionCount` is 0. */
 
 int ANeuralNetworksModel_create(ANeuralNetworksModel** model);
 void ANeuralNetworksModel_free(ANeuralNetworksModel* model);
@@ -180,6 +182,8 @@ int ANeuralNetworksExecution_setTimeout(ANeuralNetworksExecution* execution, uin
 /* For each WHILE. A value above the maximum is taken as the maximum. */
 int ANeuralNetworksExecution_setLoopTimeout(ANeuralNetworksExecution* execution, uint64_t duration);
 
+/* Arguments that are missing or overlap are BAD_DATA. A run that meets shapes, indexes or other
+ * values that an operation cannot take is OP_FAILED, in whichever way it was started. */
 int ANeuralNetworksExecution_compute(ANeuralNetworksExecution* execution);
 int ANeuralNetworksExecution_startCompute(ANeuralNetworksExecution* execution,
                                           ANeuralNetworksEvent** event);
@@ -198,7 +202,8 @@ int ANeuralNetworksExecution_startComputeWithDependencies(
     uint32_t dependency_count, uint64_t duration, ANeuralNetworksEvent** event);
 
 /* A fence is a kernel sync file, or the read end of a pipe that is polled and never read: a byte
- * means success, and a bare hang-up an error. In both calls the caller owns `fd`. */
+ * means success, and a bare hang-up an error. In both calls the caller owns `fd`. It is -1 after
+ * an error. */
 int ANeuralNetworksEvent_createFromSyncFenceFd(int fd, ANeuralNetworksEvent** event);
 int ANeuralNetworksEvent_getSyncFenceFd(const ANeuralNetworksEvent* event, int* fd);
 
