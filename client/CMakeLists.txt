@@ -1,6 +1,7 @@
 set(builder_sources draft_model.cc extensions.cc model_builder.cc sealed_pool.cc)
 nnhal_library(nnhal_builder SOURCES ${builder_sources} LINKS nnhal_hal)
 add_subdirectory(import)
+add_subdirectory(import/tflite/metadata)
 find_package(OpenSSL REQUIRED)
 nnhal_library(nnhal_plan SOURCES plan/*.cc LINKS nnhal_hal absl::strings OpenSSL::Crypto)
 

@@ -11,6 +11,7 @@
 #include "client/import/tflite/lowering.h"
 #include "client/import/tflite/reader.h"
 #include "client/import/tflite/signatures.h"
+#include "client/opened_model.h"
 #include "client/sealed_pool.h"
 #include "hal/validation/model_origin.h"
 #include "proto/model_text.h"
@@ -71,16 +72,17 @@ absl::StatusOr<LoadedModel> LoadAnyFormat(const std::shared_ptr<const Memory>& c
   return InvalidArgument("only a .tflite model can be given other input shapes");
 }
 
-absl::StatusOr<LoadedModel> Import(const PinnedFile::Opened& opened, const ImportOptions& options);
-
 absl::StatusOr<LoadedModel> ImportAgain(const std::shared_ptr<const PinnedFile>& file,
                                         const ImportOptions& options) {
   NNHAL_ASSIGN_OR_RETURN(auto contents, file->Read(), "model ", Quoted(file->name()));
-  return Import({file, std::move(contents)}, options);
+  return LoadOpenedModel({file, std::move(contents)}, options);
 }
 
+}  // namespace
+
 // What the result keeps for importing again is the file, and not its contents.
-absl::StatusOr<LoadedModel> Import(const PinnedFile::Opened& opened, const ImportOptions& options) {
+absl::StatusOr<LoadedModel> LoadOpenedModel(const PinnedFile::Opened& opened,
+                                            const ImportOptions& options) {
   NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadAnyFormat(opened.contents, options));
   const std::shared_ptr<const PinnedFile>& file = opened.file;
   const auto reload = [file, options]() -> absl::StatusOr<ValidatedModel> {
@@ -104,13 +106,12 @@ absl::StatusOr<LoadedModel> Import(const PinnedFile::Opened& opened, const Impor
   return loaded;
 }
 
-}  // namespace
-
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path) { return LoadModel(path, {}); }
 
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const ImportOptions& options) {
   NNHAL_ASSIGN_OR_RETURN(const auto opened, PinnedFile::Open(path), "model ", Quoted(path));
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, Import(opened, options), "model ", Quoted(path));
+  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadOpenedModel(opened, options), "model ",
+                         Quoted(path));
   return loaded;
 }
 

@@ -4,7 +4,7 @@ find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
 
 nnhal_library(nnhal_cli SOURCES *.cc EXCLUDE main.cc
-  LINKS nnhal_client nlohmann_json::nlohmann_json ${STB_LIBRARY})
+  LINKS nnhal_metadata nnhal_client absl::strings nlohmann_json::nlohmann_json ${STB_LIBRARY})
 target_include_directories(nnhal_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 
 add_executable(nnhal main.cc)

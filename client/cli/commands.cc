@@ -135,7 +135,11 @@ absl::StatusOr<std::string> Run(const Flags& flags) {
   if (flags.output_folder) {
     NNHAL_RETURN_IF_ERROR(SaveOutputs(outputs, *flags.output_folder));
   }
-  return ResultsText(outputs, model.outputs, labels, flags.top);
+  NNHAL_ASSIGN_OR_RETURN(const ClassNames names,
+                         labels ? NameClasses(*labels, outputs, model.outputs)
+                                : workload.metadata.NameClasses(outputs, model.outputs));
+  std::cerr << workload.metadata.notes();
+  return ResultsText(outputs, model.outputs, names, flags.top);
 }
 
 absl::StatusOr<std::string> Bench(const Flags& flags) {
@@ -160,6 +164,7 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
   const double p99 = times[DivideRoundingUp(99 * std::ssize(times), 100) - 1];
   NNHAL_ASSIGN_OR_RETURN(const auto reported, TimeOnDevice(compiled, inputs, runs));
   NNHAL_ASSIGN_OR_RETURN(const auto commands, Profile(compiled, inputs, runs, flags));
+  std::cerr << workload.metadata.notes();
   if (flags.json) {
     Json report = {{"device", compiled.device().name},
                    {"runs", runs},

@@ -4,7 +4,7 @@
 #include <iomanip>
 
 #include "client/cli/results.h"
-#include "hal/base/status.h"
+#include "hal/base/text.h"
 #include "hal/model/elements.h"
 
 namespace nnhal::cli {
@@ -17,7 +17,7 @@ struct Detections {
   std::span<const float> classes;
   std::span<const float> scores;
   std::span<const float> counts;  // By picture.
-  int64_t class_count = 0;
+  size_t output_of_classes = 0;
 };
 
 Detections Collect(std::span<const Array> outputs, std::span<const SourceOperand> sources) {
@@ -31,19 +31,10 @@ Detections Collect(std::span<const Array> outputs, std::span<const SourceOperand
     if (role == DetectionRole::kCount) found.counts = values;
     if (role == DetectionRole::kClasses) {
       found.classes = values;
-      found.class_count = sources[i].class_count;
+      found.output_of_classes = i;
     }
   }
   return found;
-}
-
-absl::StatusOr<std::vector<std::string>> NamesOf(const Labels& labels, int64_t classes) {
-  if (std::optional<std::vector<std::string>> names = labels.For(classes)) return *std::move(names);
-  if (const std::optional<std::vector<std::string>> names = labels.For(classes + 1)) {
-    return std::vector(names->begin() + 1, names->end());
-  }
-  return InvalidArgument("the labels file has ", Counted(labels.count(), "label"),
-                         ", but the number of the detector's classes is ", classes);
 }
 
 }  // namespace
@@ -55,14 +46,10 @@ bool HasDetections(std::span<const Array> outputs, std::span<const SourceOperand
          !found.counts.empty() && rows % found.counts.size() == 0;
 }
 
-absl::StatusOr<std::string> DetectionsText(std::span<const Array> outputs,
-                                           std::span<const SourceOperand> sources,
-                                           const std::optional<Labels>& labels) {
+std::string DetectionsText(std::span<const Array> outputs, std::span<const SourceOperand> sources,
+                           const ClassNames& class_names) {
   const Detections found = Collect(outputs, sources);
-  std::vector<std::string> names;
-  if (labels) {
-    NNHAL_ASSIGN_OR_RETURN(names, NamesOf(*labels, found.class_count));
-  }
+  const std::vector<std::string>& names = class_names[found.output_of_classes];
   const size_t most = found.scores.size() / found.counts.size();
   std::string text;
   for (size_t picture = 0; picture < found.counts.size(); ++picture) {

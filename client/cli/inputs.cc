@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "client/cli/picture.h"
 #include "client/cli/results.h"
@@ -69,23 +70,36 @@ std::optional<PictureAxes> FindPictureAxes(const Dimensions& shape) {
   return std::nullopt;
 }
 
-// The value that `input` stores for each intensity.
-std::array<double, 256> StoredIntensities(const OperandInfo& input,
-                                          std::optional<PixelRange> range) {
+// What `input` stores for black and white.
+PixelRange StoredRange(const OperandInfo& input, std::optional<PixelRange> range) {
   const ElementType element = ElementTypeOf(input.type);
-  PixelRange stored = range.value_or(PixelRange());
   if (range && IsQuantized(input.type)) {
-    stored = {range->black / input.scale + input.zero_point,
-              range->white / input.scale + input.zero_point};
-  } else if (!range && !IsFloat(element)) {
-    stored = {RangeOf(element).lowest, RangeOf(element).highest};
+    return {range->black / input.scale + input.zero_point,
+            range->white / input.scale + input.zero_point};
   }
-  std::array<double, 256> values = {};
+  if (!range && !IsFloat(element)) return {RangeOf(element).lowest, RangeOf(element).highest};
+  return range.value_or(PixelRange());
+}
+
+// The value that `input` stores for each intensity.
+using Intensities = std::array<double, 256>;
+Intensities StoredIntensities(const OperandInfo& input, std::optional<PixelRange> range) {
+  const PixelRange stored = StoredRange(input, range);
+  Intensities values = {};
   for (int i = 0; i < 256; ++i) values[i] = std::lerp(stored.black, stored.white, i / 255.0);
   return values;
 }
 
 }  // namespace
+
+bool IsDefaultOfIntegers(PixelRange range, const OperandInfo& input) {
+  constexpr double kRounding = 1.5;  // Of the zero point, and of a scale of 1/128 for 1/127.5.
+  if (!IsQuantized(input.type)) return !IsFloat(ElementTypeOf(input.type));
+  const PixelRange given = StoredRange(input, range);
+  const PixelRange usual = StoredRange(input, std::nullopt);
+  return std::abs(given.black - usual.black) <= kRounding &&
+         std::abs(given.white - usual.white) <= kRounding;
+}
 
 absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input) {
   const std::optional<Dimensions> shape = FitShape(array.shape, input);
@@ -103,7 +117,7 @@ absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input) {
 }
 
 absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo& input,
-                                       std::optional<PixelRange> range) {
+                                       std::span<const PixelRange> ranges) {
   const ElementType element = ElementTypeOf(input.type);
   const std::optional<PictureAxes> axes = FindPictureAxes(input.dimensions);
   const bool holds_pixels = IsFloat(element) || (IsInteger(element) && ElementSize(element) <= 2 &&
@@ -115,6 +129,10 @@ absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo&
         NumpyType(input.type), " ", ShapeText(input.dimensions));
   }
   Dimensions shape = input.dimensions;
+  if (ranges.size() > 1 && std::ssize(ranges) != shape[axes->channels]) {
+    return InvalidArgument("the model normalizes ", ranges.size(), " channels, but the input has ",
+                           shape[axes->channels], ", so it needs --pixel-range");
+  }
   NNHAL_ASSIGN_OR_RETURN(Picture picture, DecodePicture(file, shape[axes->channels]));
   if (shape.size() == 4) shape[0] = 1;
   if (shape[axes->height] == 0) shape[axes->height] = picture.height;
@@ -126,18 +144,23 @@ absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo&
   NNHAL_ASSIGN_OR_RETURN(Array result, Allocate(input.WithShape(shape)));
   picture = Resize(picture, shape[axes->height], shape[axes->width]);
 
-  const std::array<double, 256> stored = StoredIntensities(input, range);
+  std::vector<Intensities> stored(picture.channels);
+  for (size_t channel = 0; channel < stored.size(); ++channel) {
+    stored[channel] = StoredIntensities(
+        input, ranges.empty() ? std::nullopt : std::optional(ranges[channel % ranges.size()]));
+  }
   const int64_t area = picture.height * picture.width;
   const bool is_planar = axes->channels < axes->height;
   for (int64_t i = 0; i < std::ssize(picture.pixels); ++i) {
-    const int64_t position = is_planar ? i % picture.channels * area + i / picture.channels : i;
-    StoreElement(element, result.bytes.data(), position, stored[picture.pixels[i]]);
+    const int64_t channel = i % picture.channels;
+    const int64_t position = is_planar ? channel * area + i / picture.channels : i;
+    StoreElement(element, result.bytes.data(), position, stored[channel][picture.pixels[i]]);
   }
   return result;
 }
 
-absl::StatusOr<Array> LoadInput(const std::string& path, const DeclaredInput& input,
-                                std::optional<PixelRange> range) {
+absl::StatusOr<LoadedInput> LoadInput(const std::string& path, const DeclaredInput& input,
+                                      std::span<const PixelRange> ranges) {
   NNHAL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxOperandBytes));
   const FileFormat format = IdentifyFile(file);
   if (format == FileFormat::kJpeg || format == FileFormat::kPng || format == FileFormat::kBmp) {
@@ -147,13 +170,15 @@ absl::StatusOr<Array> LoadInput(const std::string& path, const DeclaredInput& in
       const int64_t usual = input.default_shape.dimensions[axis];
       if (usual != 1) scaled.dimensions[axis] = usual;
     }
-    return InputFromPicture(file, scaled, range);
+    NNHAL_ASSIGN_OR_RETURN(Array pixels, InputFromPicture(file, scaled, ranges));
+    return LoadedInput{std::move(pixels), /*is_picture=*/true};
   }
   if (format != FileFormat::kNpy) {
     return WrongFormat("a .npy array or a JPEG, PNG or BMP picture", format);
   }
   NNHAL_ASSIGN_OR_RETURN(NpyArray array, DecodeNpy(file));
-  return InputFromArray(std::move(array), input.info);
+  NNHAL_ASSIGN_OR_RETURN(Array values, InputFromArray(std::move(array), input.info));
+  return LoadedInput{std::move(values)};
 }
 
 absl::StatusOr<Array> SeededInput(const OperandInfo& input, std::mt19937& generator) {

@@ -1,8 +1,8 @@
 // Turns the files that a user names into a model's inputs.
 #pragma once
 
-#include <optional>
 #include <random>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -17,12 +17,23 @@ namespace nnhal::cli {
 struct PixelRange {
   double black = 0;
   double white = 1;
+
+  bool operator==(const PixelRange&) const = default;
+};
+
+// Whether `input` holds integers, and `range` tells no more than their default: they have no scale
+// to apply it with, or it would change them by no more than rounding does.
+bool IsDefaultOfIntegers(PixelRange range, const OperandInfo& input);
+
+struct LoadedInput {
+  Array array;
+  bool is_picture = false;
 };
 
 // From a .npy file or a picture. Where the input's shape may vary, an array decides it, and a
 // picture is scaled to the default size, if there is one. An error does not name the file.
-absl::StatusOr<Array> LoadInput(const std::string& path, const DeclaredInput& input,
-                                std::optional<PixelRange> range);
+absl::StatusOr<LoadedInput> LoadInput(const std::string& path, const DeclaredInput& input,
+                                      std::span<const PixelRange> ranges);
 
 // Random values for an input whose shape is known.
 absl::StatusOr<Array> SeededInput(const OperandInfo& input, std::mt19937& generator);
@@ -31,9 +42,10 @@ absl::StatusOr<Array> SeededInput(const OperandInfo& input, std::mt19937& genera
 // the input's shape, with or without the batch axis. A quantized input takes stored integers.
 absl::StatusOr<Array> InputFromArray(NpyArray array, const OperandInfo& input);
 
-// Without a range, a float input gets 0 to 1. An 8-bit input then gets the pixels spread over all
-// that it can store, since converters fit its quantization to the range that the model expects.
+// There is one range, or one for each channel. Without any, a float input gets 0 to 1. An 8-bit
+// input then gets the pixels spread over all that it can store, since converters fit its
+// quantization to the range that the model expects.
 absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo& input,
-                                       std::optional<PixelRange> range);
+                                       std::span<const PixelRange> ranges);
 
 }  // namespace nnhal::cli

@@ -6,11 +6,16 @@
 #include <charconv>
 #include <map>
 
+#include "absl/strings/ascii.h"
+#include "client/cli/label_table.h"
 #include "client/import/common/files.h"
 #include "hal/base/status.h"
 
 namespace nnhal::cli {
 namespace {
+
+// TensorFlow's ImageNet models put a background class before these, and most lists leave it out.
+constexpr int64_t kImageNetClasses = 1000;
 
 absl::StatusOr<std::string> ToUtf8(std::string_view file) {
   constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
@@ -37,24 +42,26 @@ std::string_view Trim(std::string_view text, std::string_view characters) {
   return text.substr(0, text.find_last_not_of(characters) + 1);
 }
 
-struct IndexedLabel {
-  uint32_t index = 0;
-  std::string_view name;
-};
-
-// "7 seven", "7: seven", "7,seven" and the like, but neither "7", "7up" nor "7.5 volts".
-std::optional<IndexedLabel> SplitIndex(std::string_view line) {
-  IndexedLabel label;
-  const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), label.index);
-  std::string_view rest = line.substr(end - line.data());
-  if (rest.starts_with(". ") || rest.starts_with(") ")) rest.remove_prefix(1);
-  const size_t start = rest.find_first_not_of(" \t:,;|=");
-  if (error != std::errc() || start == 0 || start == std::string_view::npos) return std::nullopt;
-  label.name = rest.substr(start);
-  return label;
+bool IsBackground(const std::string& name) {
+  const std::string word = absl::AsciiStrToLower(std::string(Trim(name, "_")));
+  return word == "background" || word == "dummy" || word == "???";
 }
 
 }  // namespace
+
+// "7 seven", "7: seven", "7,seven" and the like have an index, but not "7", "7up" or "7.5 volts".
+Labels::Line Labels::ParseLine(int64_t position, std::string_view text) {
+  Line line = {position, std::string(text)};
+  uint32_t index = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
+  std::string_view rest = text.substr(end - text.data());
+  if (rest.starts_with(". ") || rest.starts_with(") ")) rest.remove_prefix(1);
+  const size_t start = rest.find_first_not_of(" \t:,;|=");
+  if (error != std::errc() || start == 0 || start == std::string_view::npos) return line;
+  line.index = index;
+  line.name_offset = text.size() - rest.size() + start;
+  return line;
+}
 
 absl::StatusOr<Labels> Labels::Parse(std::string_view file) {
   constexpr std::string_view kExpected = "a text with one label on each line";
@@ -71,15 +78,54 @@ absl::StatusOr<Labels> Labels::Parse(std::string_view file) {
   for (int64_t position = 0; !rest.empty(); ++position) {
     const size_t length = std::min(rest.find(line_end), rest.size() - 1) + 1;
     const std::string_view line = Trim(rest.substr(0, length), " \t\r\n");
-    if (!line.empty()) labels.lines_.push_back({position, std::string(line)});
+    if (!line.empty()) labels.lines_.push_back(ParseLine(position, line));
     rest.remove_prefix(length);
   }
   if (labels.lines_.empty()) return InvalidArgument("the file has only blank lines");
+
+  std::vector<std::string_view> lines;
+  lines.reserve(labels.lines_.size());
+  for (const Line& line : labels.lines_) lines.push_back(line.text);
+  NNHAL_ASSIGN_OR_RETURN(std::vector<TableRow> rows, ReadLabelTable(lines));
+  if (rows.empty()) return labels;
+  labels.lines_.clear();
+  for (auto& [index, name] : rows)
+    labels.lines_.push_back({labels.count(), std::move(name), index});
   return labels;
 }
 
 std::optional<std::vector<std::string>> Labels::For(int64_t classes) const {
-  if (std::optional<std::vector<std::string>> names = ByIndex(classes)) return names;
+  if (classes == 0) return std::nullopt;
+  if (std::optional<std::vector<std::string>> names = Exactly(classes)) return names;
+  if (std::optional<std::vector<std::string>> names = Exactly(classes + 1)) {
+    if (!IsBackground(names->front()) && !IsTitleOfNames(names->front())) return std::nullopt;
+    names->erase(names->begin());
+    return names;
+  }
+  // Any other list that is one short may as well have lost a line, and would then misname classes.
+  if (classes != kImageNetClasses + 1) return std::nullopt;
+  std::optional<std::vector<std::string>> names = Exactly(kImageNetClasses);
+  if (!names || IsBackground(names->front())) return std::nullopt;
+  names->insert(names->begin(), "background");
+  return names;
+}
+
+std::string Labels::Advice(int64_t classes) const {
+  if (classes > 0 && count() == classes + 1) {
+    return Text("; if the first, ", Quoted(lines_[0].text),
+                ", is a header or a background class that the model lacks, remove it");
+  }
+  if (count() != classes - 1) return "";
+  if (IsBackground(lines_[0].text)) return "; one is missing, and it is not the background's";
+  return "; if the model's class 0 is the background, add a first line for it";
+}
+
+std::optional<std::vector<std::string>> Labels::Exactly(int64_t classes) const {
+  std::optional<std::vector<std::string>> names = ByIndex(classes);
+  return names ? names : ByPosition(classes);
+}
+
+std::optional<std::vector<std::string>> Labels::ByPosition(int64_t classes) const {
   const bool counts_blank_lines = count() != classes;
   if (counts_blank_lines && lines_.back().position + 1 != classes) return std::nullopt;
   std::vector<std::string> names(classes);
@@ -92,8 +138,8 @@ std::optional<std::vector<std::string>> Labels::For(int64_t classes) const {
 std::optional<std::vector<std::string>> Labels::ByIndex(int64_t classes) const {
   std::map<int64_t, std::string_view> by_index;
   for (const Line& line : lines_) {
-    const std::optional<IndexedLabel> label = SplitIndex(line.text);
-    if (!label || !by_index.emplace(label->index, label->name).second) return std::nullopt;
+    const std::string_view name = std::string_view(line.text).substr(line.name_offset);
+    if (!line.index || !by_index.emplace(*line.index, name).second) return std::nullopt;
   }
   const int64_t last = by_index.rbegin()->first;
   const int64_t first = count() == classes && !by_index.contains(0) ? 1 : 0;

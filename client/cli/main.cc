@@ -31,6 +31,7 @@ The exit status is 0, 1 for a failure, or 2 for wrong usage.)";
 constexpr const char* kRunFooter = R"(Examples:
   nnhal run model.tflite cat.jpg --labels labels.txt
   nnhal run float_model.tflite cat.jpg --pixel-range -1,1
+  nnhal run encoder.tflite mask=mask.npy tokens=tokens.npy
   nnhal run model.tflite a.npy b.npy --device reference --output-dir results)";
 
 constexpr const char* kBenchFooter = R"(Examples:
@@ -113,16 +114,19 @@ void AddPrecision(CLI::App& command, Flags& flags) {
 
 void AddWorkload(CLI::App& command, Flags& flags) {
   AddModel(command, flags);
-  command.add_option("INPUT", flags.inputs, "A .npy array or a JPEG, PNG or BMP picture per input")
-      ->type_name("FILE");
+  command
+      .add_option(
+          "INPUT", flags.inputs,
+          "A .npy array or a JPEG, PNG or BMP picture per input,\nin order or by the input's name")
+      ->type_name("[NAME=]FILE");
   AddDevices(command, flags);
   AddPrecision(command, flags);
   command
       .add_option_function<std::string>(
           "--pixel-range",
           [&flags](const std::string& text) { flags.pixel_range = ParsePixelRange(text); },
-          "The real values of black and white. Default: 0,1 for a float\n"
-          "input, and the whole range of a quantized one")
+          "The real values of black and white. Default: as the model's metadata\n"
+          "says, or else 0,1 for a float input and all that a quantized one holds")
       ->type_name("LOW,HIGH");
 }
 
@@ -158,7 +162,9 @@ int Main(int argc, char** argv) {
 
   CLI::App& run = add_command("run", Run, "Run a model once, and print its results", kRunFooter);
   AddWorkload(run, flags);
-  run.add_option("--labels", flags.labels, "The names of the classes, one on each line")
+  run.add_option("--labels", flags.labels,
+                 "The names of the classes, one on each line or in a CSV table.\nDefault: those in "
+                 "the model's metadata")
       ->type_name("FILE");
   AddCount(run, "--top", flags.top, 1'000'000, "How many classes to print. Default: 5");
   run.add_option("--output-dir", flags.output_folder, "Write output_0.npy and so on to this folder")

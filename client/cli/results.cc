@@ -17,13 +17,6 @@ namespace {
 
 constexpr int64_t kMostValuesListed = 8;
 
-// Some files give their 8-bit scores no scale.
-bool MayHoldScores(const OperandInfo& info) {
-  const ElementType element = ElementTypeOf(info.type);
-  return IsQuantized(info.type) || IsFloat(element) ||
-         (IsInteger(element) && BitWidth(element) == 8);
-}
-
 std::vector<double> RealValues(const Array& array) {
   const OperandInfo& info = array.info;
   const double scale = IsQuantized(info.type) && info.scale > 0 ? info.scale : 1;
@@ -36,14 +29,6 @@ std::vector<double> RealValues(const Array& array) {
         scale;
   }
   return values;
-}
-
-// How many scores the output has for each example, or 0 if it does not look like scores.
-int64_t ClassCount(const OperandInfo& info) {
-  if (!MayHoldScores(info) || info.element_count() == 0) return 0;
-  if (info.rank() == 2) return info.dimensions[1];
-  const bool is_vector = std::ranges::count(info.dimensions, 1) + 1 >= info.rank();
-  return is_vector ? info.element_count() : 0;
 }
 
 // Without `names`, classes go by their index.
@@ -159,30 +144,19 @@ std::string OperandHeading(std::string_view role, size_t index, const OperandInf
               DeclarationText(info), "\n");
 }
 
-absl::StatusOr<std::string> ResultsText(std::span<const Array> outputs,
-                                        std::span<const SourceOperand> sources,
-                                        const std::optional<Labels>& labels, int64_t top) {
-  std::string text;
+std::string ResultsText(std::span<const Array> outputs, std::span<const SourceOperand> sources,
+                        const ClassNames& names, int64_t top) {
   const bool detects = HasDetections(outputs, sources);
-  if (detects) {
-    NNHAL_ASSIGN_OR_RETURN(text, DetectionsText(outputs, sources, labels));
-  }
-  bool labels_fit = detects;
+  std::string text = detects ? DetectionsText(outputs, sources, names) : "";
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (detects && sources[i].detection != DetectionRole::kNone) continue;
-    std::vector<std::string> names;
-    if (labels) names = labels->For(ClassCount(outputs[i].info)).value_or(names);
-    labels_fit |= !names.empty();
     // A classifier's answer is the first line.
-    if (outputs.size() > 1 || names.empty()) {
+    if (outputs.size() > 1 || names[i].empty()) {
       text += OperandHeading("output", i, outputs[i].info, sources[i]);
     }
-    text += ValuesText(outputs[i], names, top);
+    text += ValuesText(outputs[i], names[i], top);
   }
-  if (!labels || labels_fit) return text;
-  return InvalidArgument("the labels file has ", Counted(labels->count(), "label"),
-                         ", but no output is a list of as many scores; output 0 is ",
-                         DeclarationText(outputs[0].info));
+  return text;
 }
 
 absl::Status SaveOutputs(std::span<const Array> outputs, const std::string& folder) {

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "client/array.h"
-#include "client/cli/labels.h"
+#include "client/cli/class_names.h"
 #include "client/loaded_model.h"
 
 namespace nnhal::cli {
@@ -28,11 +27,9 @@ std::string OperandHeading(std::string_view role, size_t index, const OperandInf
                            const SourceOperand& source);
 
 // Lines that give the `top` best classes of each output that holds scores, a detector's findings,
-// and a summary of any other output. Values are real numbers, not stored ones. Fails if `labels`
-// suit no output.
-absl::StatusOr<std::string> ResultsText(std::span<const Array> outputs,
-                                        std::span<const SourceOperand> sources,
-                                        const std::optional<Labels>& labels, int64_t top);
+// and a summary of any other output. Values are real numbers, not stored ones.
+std::string ResultsText(std::span<const Array> outputs, std::span<const SourceOperand> sources,
+                        const ClassNames& names, int64_t top);
 
 // Writes output_0.npy and so on. Creates `folder` if need be.
 absl::Status SaveOutputs(std::span<const Array> outputs, const std::string& folder);

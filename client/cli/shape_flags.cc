@@ -22,24 +22,19 @@ std::optional<int64_t> ParseNumber(std::string_view text) {
   return number;
 }
 
+}  // namespace
+
 absl::StatusOr<size_t> FindInput(const std::string& name, std::span<const DeclaredInput> inputs) {
-  if (name.empty()) {
-    if (inputs.size() == 1) return 0;
-    return InvalidArgument("the model has ", Counted(std::ssize(inputs), "input"),
-                           ", so --shape must name one");
-  }
   const auto named = std::ranges::find(inputs, name, &DeclaredInput::name);
-  if (named != inputs.end()) return named - inputs.begin();
+  if (!name.empty() && named != inputs.end()) return named - inputs.begin();
   const std::optional<int64_t> position = ParseNumber(name);
   if (position && *position < std::ssize(inputs)) return *position;
   std::string names;
   for (size_t i = 0; i < inputs.size(); ++i) {
     names += Text(i > 0 ? ", " : "", inputs[i].name.empty() ? Text(i) : Quoted(inputs[i].name));
   }
-  return InvalidArgument("--shape: there is no input ", Quoted(name), " among ", names);
+  return InvalidArgument("there is no input ", Quoted(name), " among ", names);
 }
-
-}  // namespace
 
 absl::StatusOr<ShapeFlag> ParseShapeFlag(std::string_view text) {
   ShapeFlag flag;
@@ -62,7 +57,12 @@ absl::StatusOr<std::vector<Dimensions>> MatchShapeFlags(std::span<const ShapeFla
                                                         std::span<const DeclaredInput> inputs) {
   std::vector<Dimensions> shapes(inputs.size());
   for (const auto& [name, sizes] : flags) {
-    NNHAL_ASSIGN_OR_RETURN(const size_t index, FindInput(name, inputs));
+    if (name.empty() && inputs.size() != 1) {
+      return InvalidArgument("the model has ", Counted(std::ssize(inputs), "input"),
+                             ", so --shape must name one");
+    }
+    NNHAL_ASSIGN_OR_RETURN(const size_t index, name.empty() ? 0 : FindInput(name, inputs),
+                           "--shape");
     if (!shapes[index].empty()) return InvalidArgument("--shape names input ", index, " twice");
     shapes[index] = sizes;
   }

@@ -16,6 +16,9 @@ struct ShapeFlag {
   Dimensions sizes;   // With kOpenSize for each `?`.
 };
 
+// The input with that name, or else at that position. The error lists them all.
+absl::StatusOr<size_t> FindInput(const std::string& name, std::span<const DeclaredInput> inputs);
+
 absl::StatusOr<ShapeFlag> ParseShapeFlag(std::string_view text);
 
 // The sizes for each input, which are none if no flag names it.

@@ -7,9 +7,10 @@
 #include <random>
 #include <utility>
 
+#include "client/cli/input_files.h"
 #include "client/cli/progress.h"
 #include "client/cli/results.h"
-#include "client/model_file.h"
+#include "client/opened_model.h"
 #include "hal/base/status.h"
 
 namespace nnhal::cli {
@@ -25,28 +26,29 @@ struct Choice {
   std::optional<Array> array;
 };
 
-// The files are for all inputs in order, or else for those that have no --shape.
+bool ReadsFiles(const Flags& flags, Purpose purpose) {
+  return purpose == Purpose::kRun || (purpose == Purpose::kTime && !flags.inputs.empty());
+}
+
 absl::Status ReadFiles(const Flags& flags, std::span<const DeclaredInput> inputs,
+                       std::span<const Dimensions> shapes, PackedMetadata& metadata,
                        std::vector<Choice>& choices) {
-  const bool is_for_all = flags.inputs.size() == inputs.size();
-  if (!is_for_all && flags.inputs.size() + flags.shapes.size() != inputs.size()) {
-    std::string hint = inputs.size() == 1 ? "; it takes " : "; the first is ";
-    hint = inputs.empty() ? "" : hint + DeclarationText(inputs[0].info);
-    return InvalidArgument("the model needs ", Counted(std::ssize(inputs), "input"), ", got ",
-                           flags.inputs.size(), hint);
-  }
-  auto path = flags.inputs.begin();
+  NNHAL_ASSIGN_OR_RETURN(const auto paths, MatchInputFiles(flags.inputs, inputs, shapes));
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!paths[i]) continue;
     auto& [sizes, origin, array] = choices[i];
     DeclaredInput input = inputs[i];
     if (origin == Origin::kFlag) {
-      if (!is_for_all) continue;
       input.default_shape = DeclaredShapeOf(sizes);
       input.info = input.info.WithDeclaredShape(input.default_shape);
     }
-    NNHAL_ASSIGN_OR_RETURN(array, LoadInput(*path, input, flags.pixel_range), "input ", i, " ",
-                           Quoted(*path));
-    ++path;
+    const std::vector<PixelRange> ranges =
+        flags.pixel_range ? std::vector{*flags.pixel_range} : metadata.PixelRangesOf(i, input.info);
+    NNHAL_ASSIGN_OR_RETURN(LoadedInput loaded, LoadInput(*paths[i], input, ranges), "input ", i,
+                           " ", Quoted(*paths[i]));
+    if (loaded.is_picture && !flags.pixel_range && !ranges.empty())
+      metadata.NotePixelRanges(i, ranges);
+    array = std::move(loaded.array);
     sizes = array->info.dimensions;
     if (!IsFullyKnown(input.info)) origin = Origin::kFile;
   }
@@ -54,15 +56,16 @@ absl::Status ReadFiles(const Flags& flags, std::span<const DeclaredInput> inputs
 }
 
 absl::StatusOr<std::vector<Choice>> Choose(const Flags& flags, Purpose purpose,
-                                           std::span<const DeclaredInput> inputs) {
+                                           std::span<const DeclaredInput> inputs,
+                                           PackedMetadata& metadata) {
   NNHAL_ASSIGN_OR_RETURN(const auto shapes, MatchShapeFlags(flags.shapes, inputs));
   std::vector<Choice> choices;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Origin own = IsFullyKnown(inputs[i].info) ? Origin::kModel : Origin::kDefault;
     choices.push_back({shapes[i], shapes[i].empty() ? own : Origin::kFlag});
   }
-  if (purpose == Purpose::kRun || (purpose == Purpose::kTime && !flags.inputs.empty())) {
-    NNHAL_RETURN_IF_ERROR(ReadFiles(flags, inputs, choices));
+  if (ReadsFiles(flags, purpose)) {
+    NNHAL_RETURN_IF_ERROR(ReadFiles(flags, inputs, shapes, metadata, choices));
   }
   return choices;
 }
@@ -73,8 +76,8 @@ struct Chooser {
   std::vector<Dimensions> Shapes(std::span<const DeclaredInput> inputs) {
     if (!choices) {
       const Stopwatch::time_point start = Stopwatch::now();
-      choices = Choose(flags, purpose, inputs);
-      time = Stopwatch::now() - start;
+      choices = Choose(flags, purpose, inputs, metadata);
+      time += Stopwatch::now() - start;
     }
     std::vector<Dimensions> shapes;
     for (size_t i = 0; choices->ok() && i < inputs.size(); ++i) {
@@ -85,9 +88,25 @@ struct Chooser {
 
   const Flags flags;
   const Purpose purpose;
+  PackedMetadata metadata;
   std::optional<absl::StatusOr<std::vector<Choice>>> choices;
   Stopwatch::duration time = {};
 };
+
+// The file is opened once for the metadata and the model, since it may be a pipe.
+absl::StatusOr<LoadedModel> Load(const ImportOptions& options, Chooser& chooser) {
+  const Flags& flags = chooser.flags;
+  NNHAL_ASSIGN_OR_RETURN(const PinnedFile::Opened opened, PinnedFile::Open(flags.model));
+  const bool wants_labels = chooser.purpose == Purpose::kRun && !flags.labels;
+  if (wants_labels || (ReadsFiles(flags, chooser.purpose) && !flags.pixel_range)) {
+    const Stopwatch::time_point start = Stopwatch::now();
+    const std::span file(opened.contents->data(), opened.contents->size());
+    NNHAL_ASSIGN_OR_RETURN(chooser.metadata,
+                           PackedMetadata::Read(file, flags.signature, wants_labels));
+    chooser.time += Stopwatch::now() - start;
+  }
+  return LoadOpenedModel(opened, options);
+}
 
 // A Model message is not imported, so a flag can only fill in what it leaves open.
 absl::StatusOr<ValidatedModel> FillInShapes(const ValidatedModel& model,
@@ -120,7 +139,7 @@ absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose) {
       .keep_sizes_open = purpose == Purpose::kDescribe && flags.shapes.empty(),
       .choose_shapes = [chooser](auto inputs) { return chooser->Shapes(inputs); }};
   const Stopwatch::time_point start = Stopwatch::now();
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel model, LoadModel(flags.model, options));
+  NNHAL_ASSIGN_OR_RETURN(LoadedModel model, Load(options, *chooser), "model ", Quoted(flags.model));
   const std::chrono::duration<double, std::milli> time = Stopwatch::now() - start - chooser->time;
 
   const bool is_message = !chooser->choices;
@@ -137,7 +156,8 @@ absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose) {
     NNHAL_ASSIGN_OR_RETURN(model.model, FillInShapes(model.model, choices));
   }
 
-  Workload workload = {.model = std::move(model), .load_ms = time.count()};
+  Workload workload = {
+      .model = std::move(model), .metadata = std::move(chooser->metadata), .load_ms = time.count()};
   std::mt19937 generator(1);
   for (size_t i = 0; i < choices.size(); ++i) {
     std::optional<Array>& array = choices[i].array;

@@ -10,6 +10,7 @@
 #include "client/array.h"
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
+#include "client/cli/packed_metadata.h"
 #include "client/loaded_model.h"
 
 namespace nnhal::cli {
@@ -31,6 +32,7 @@ struct UsedShape {
 
 struct Workload {
   LoadedModel model;
+  PackedMetadata metadata;
   std::vector<Array> inputs;
   std::vector<UsedShape> shapes;  // By input.
   double load_ms = 0;             // Without the time for the inputs.

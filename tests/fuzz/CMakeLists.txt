@@ -6,10 +6,12 @@ add_custom_command(OUTPUT ${generated} inputs.pb.h
   DEPENDS inputs.proto)
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
-# With the .npy reader's own source: its library links the SDK, which has the messages too.
+# With the sources of the .npy and label readers: their library links the SDK, which has the messages too.
 nnhal_library(nnhal_fuzz_targets SOURCES *.cc EXCLUDE fuzz_test.cc fuzzer.cc HEADER_SET data
-  LINKS nnhal_handlers nnhal_driver nnhal_cpu nnhal_test_models nnhal_import nnhal_vts_cases)
-target_sources(nnhal_fuzz_targets PRIVATE ${generated} ${PROJECT_SOURCE_DIR}/client/cli/npy.cc)
+  LINKS nnhal_metadata nnhal_handlers nnhal_driver nnhal_cpu nnhal_test_models nnhal_import nnhal_vts_cases)
+set(cli ${PROJECT_SOURCE_DIR}/client/cli)
+target_sources(nnhal_fuzz_targets PRIVATE ${generated} ${cli}/npy.cc ${cli}/labels.cc
+  ${cli}/label_table.cc)
 target_include_directories(nnhal_fuzz_targets SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(nnhal_fuzz_targets PRIVATE
   SAMPLE_MODEL="${PROJECT_SOURCE_DIR}/client/sample/digits.tflite")

@@ -11,7 +11,7 @@ cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../.."
 source .ci/setup.sh
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(model tflite request ring cache handover npy)
+((${#targets[@]} > 0)) || targets=(model tflite metadata request ring cache handover npy)
 
 install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}"
 configure build-fuzz "${with_clang[@]}" -DNNHAL_SANITIZE=address,undefined,fuzzer-no-link

@@ -28,11 +28,12 @@ Target RingTarget();
 Target HandoverTarget();
 Target CacheTarget();
 Target TfliteTarget();
+Target MetadataTarget();
 Target NpyTarget();
 
 inline std::vector<Target> AllTargets() {
-  return {ModelTarget(), RequestTarget(), RingTarget(), HandoverTarget(),
-          CacheTarget(), TfliteTarget(),  NpyTarget()};
+  return {ModelTarget(), RequestTarget(), RingTarget(),     HandoverTarget(),
+          CacheTarget(), TfliteTarget(),  MetadataTarget(), NpyTarget()};
 }
 
 // Aborts with the message, which is how a fuzzer learns of a finding.

@@ -188,21 +188,22 @@ TEST(InputsTest, MapsPixelsToTheInput) {
   const Dimensions shape = {1, 1, 2, 3};
   const struct {
     OperandInfo input;
-    std::optional<PixelRange> range;
+    std::vector<PixelRange> ranges;
     Values expected;
   } cases[] = {
       {Float32Tensor(shape), {}, {0, 0.2F, 1, 1, 0.4F, 0}},
-      {Float32Tensor(shape), PixelRange{-5, 5}, {-5, -3, 5, 5, -1, -5}},
+      {Float32Tensor(shape), {{-5, 5}}, {-5, -3, 5, 5, -1, -5}},
+      {Float32Tensor({1, 3, 1, 2}), {{-5, 5}, {0, 5}, {1, 2}}, {-5, 5, 1, 2, 2, 1}},
       {Uint8Tensor(shape, 0.3, 77), {}, {0, 51, 255, 255, 102, 0}},
       {{OperandType::kTensorUint8, shape}, {}, {0, 51, 255, 255, 102, 0}},
       {Int8Tensor(shape, 0.3, 7), {}, {-128, -77, 127, 127, -26, -128}},
-      {Int8Tensor(shape, 0.5, 1), PixelRange{-50, 100}, {-99, -39, 127, 127, 21, -99}},
+      {Int8Tensor(shape, 0.5, 1), {{-50, 100}}, {-99, -39, 127, 127, 21, -99}},
       {Uint8Tensor({1, 3, 1, 2}, 1, 0), {}, {0, 255, 51, 102, 255, 0}},  // Channels first.
       {Uint8Tensor({1, 1, 2}, 1, 0), {}, {59, 136}},                     // Grey.
       {Uint8Tensor({0, 0, 0, 3}, 1, 0), {}, {0, 51, 255, 255, 102, 0}},
   };
-  for (const auto& [input, range, expected] : cases) {
-    EXPECT_EQ(ValuesOf(InputFromPicture(file, input, range).value()), expected) << input;
+  for (const auto& [input, ranges, expected] : cases) {
+    EXPECT_EQ(ValuesOf(InputFromPicture(file, input, ranges).value()), expected) << input;
   }
   for (const OperandInfo& input : {Float32Tensor({1, 6}), Float32Tensor({2, 1, 2, 3}),
                                    Float32Tensor({1, 4, 4, 4}), Int32Tensor(shape)}) {
@@ -222,6 +223,14 @@ TEST(LabelsTest, ReadsEveryFormOfOneList) {
            "0 a\n1  b c\n2\té\n"s,
            "2: é\n0:a\n1,b c\n"s,
            "1. a\n2. b c\n3. é\n"s,
+           "index,mid,display_name\r\n0,/m/1,a\r\n1,\"x,y\",\"b c\"\r\n2,/m/3,é\r\n"s,
+           "Class Name; ID\né; 3\na; 1\nb c; 2\n"s,
+           "label\tcategory\n0\ta\n1\tb c\n2\té\n"s,
+           "name,count\na,2\nb c,1\né,0\n"s,
+           "nr,tier\n0,a\n1,b c\n2,é\n"s,
+           ",0\n0,a\n1,b c\n2,é\n"s,
+           "Label\na\nb c\né\n"s,
+           "__background__\na\nb c\né\n"s,
        }) {
     EXPECT_EQ(Labels::Parse(file).value().For(3), (Names{"a", "b c", "é"})) << Quoted(file);
   }
@@ -236,6 +245,10 @@ TEST(LabelsTest, SettlesDoubtsByTheNumberOfClasses) {
       {"0 a\n2 c\n", Names{"a", "", "c"}},
       {"2\n1\n0\n", Names{"2", "1", "0"}},
       {"1 euro\n2 euro\n5 euro\n", Names{"1 euro", "2 euro", "5 euro"}},
+      {"name\nb\nc\n", Names{"name", "b", "c"}},
+      {"a, A\nb, B\nc\n", Names{"a, A", "b, B", "c"}},
+      {"id,name\n0,a, A\n1,\"b, \"\"B\"\"\"\n2,3\" c\n", Names{"a, A", "b, \"B\"", "3\" c"}},
+      {"id,name\n1,a\n5,b\n9,c\n", Names{"a", "b", "c"}},
       {"a\nb\n", std::nullopt},
       {"a\nb\nc\nd\n", std::nullopt},
       {"0 a\n4000000000 b\n", std::nullopt},
@@ -243,7 +256,38 @@ TEST(LabelsTest, SettlesDoubtsByTheNumberOfClasses) {
   for (const auto& [file, names] : cases) EXPECT_EQ(Labels::Parse(file)->For(3), names) << file;
 }
 
+TEST(LabelsTest, GivesImageNetsListItsBackground) {
+  std::string plain;
+  std::string indexed;
+  for (int i = 0; i < 1000; ++i) {
+    plain += Text("n", i, "\n");
+    indexed += Text(i, " n", i, "\n");
+  }
+  for (const std::string& file : {plain, indexed}) {
+    const Names names = Labels::Parse(file)->For(1001).value();
+    EXPECT_EQ((Names{names[0], names[1], names[1000]}), (Names{"background", "n0", "n999"}));
+  }
+  EXPECT_EQ(Labels::Parse("dummy\n" + plain)->For(1000).value()[0], "n0");
+  EXPECT_EQ(Labels::Parse(plain.replace(0, 2, "background"))->For(1001), std::nullopt);
+}
+
+TEST(LabelsTest, SaysWhyAListMayBeOffByOne) {
+  const SourceOperand sources[] = {{}, {}};
+  const Array outputs[] = {Array::Of<float>(Float32Tensor({9}), std::vector<float>(9)),
+                           Array::Of<float>(Float32Tensor({3}), {1, 2, 3})};
+  const auto message = [&](const char* file) {
+    return MessageOf(NameClasses(*Labels::Parse(file), outputs, sources));
+  };
+  EXPECT_THAT(message("a\nb\n"),
+              HasSubstr("output 1 is float32 [3]; if the model's class 0 is the background"));
+  EXPECT_THAT(message("background\nb\n"), HasSubstr("one is missing"));
+  EXPECT_THAT(message("Tier\na\nb\nc\n"), HasSubstr("if the first, \"Tier\", is a header"));
+}
+
 TEST(LabelsTest, NamesTheFault) {
+  EXPECT_THAT(MessageOf(Labels::Parse("nr,en,de\n0,cat,Katze\n")),
+              HasSubstr("no column is called"));
+  EXPECT_THAT(MessageOf(Labels::Parse("id,name\n0,a\n1\n")), HasSubstr("the row \"1\" has 1"));
   EXPECT_THAT(MessageOf(Labels::Parse(" \r\n\n")), HasSubstr("only blank lines"));
   EXPECT_THAT(MessageOf(Labels::Parse("a\0b"s)), HasSubstr("binary data"));
   EXPECT_THAT(MessageOf(Labels::Parse("\xff\xfe!")), HasSubstr("not valid UTF-16"));
@@ -254,10 +298,10 @@ TEST(ResultsTest, RanksRealScoresAndEscapesLabels) {
   const SourceOperand source[] = {{}};
   const Labels labels = *Labels::Parse("猫\n\x1b[2J\nfox\n");
   const Array bytes[] = {Array::Of<uint8_t>(Uint8Tensor({1, 3}, 0.25, 1), {4, 2, 1})};
-  EXPECT_EQ(*ResultsText(bytes, source, labels, 2),
+  EXPECT_EQ(ResultsText(bytes, source, *NameClasses(labels, bytes, source), 2),
             "  0.7500  猫 (0)\n  0.2500  \"\\x1b[2J\" (1)\n");
   const Array floats[] = {Array::Of<float>(Float32Tensor({2, 3}), {NAN, -2, -1, 3, 2, 1})};
-  EXPECT_EQ(*ResultsText(floats, source, labels, 1),
+  EXPECT_EQ(ResultsText(floats, source, *NameClasses(labels, floats, source), 1),
             "row 0:\n -1.0000  fox (2)\nrow 1:\n  3.0000  猫 (0)\n");
 }
 
@@ -272,7 +316,7 @@ TEST(ResultsTest, SummarizesOutputsWithoutLabels) {
                            Array::Of(Float32Tensor({3, 3}), nine),
                            Array::Of(Int64Tensor({9}), longs),
                            Array{Float32Tensor({}).WithExactShape({0, 2})}};
-  EXPECT_EQ(*ResultsText(outputs, sources, std::nullopt, 1),
+  EXPECT_EQ(ResultsText(outputs, sources, ClassNames(5), 1),
             "output 0 \"y\": float32 [1, 9]\n 14.0000  index 4\n"
             "output 1: int64 scalar\n  -9223372036854775807\n"
             "output 2: float32 [3, 3]\n  min 1, max 14, mean 6\n"
