@@ -13,5 +13,5 @@ target_sources(nnhal_import PRIVATE ${generated})
 target_include_directories(nnhal_import SYSTEM PUBLIC
   $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}> $<BUILD_INTERFACE:${FLATBUFFERS_INCLUDE_DIR}>)
 # FlexBuffers would otherwise need libflatbuffers, only to read numbers out of strings.
-set_source_files_properties(tflite/operators/detection_operators.cc PROPERTIES
+set_source_files_properties(tflite/operators/named_options.cc PROPERTIES
   COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)

@@ -294,6 +294,28 @@ def composite() -> Example:
     return Example([main, inner], [[reals(2, 3)]])
 
 
+def reducer(builtin: str | None, kind: str = F) -> Graph:
+    """A function of two scalars. Without a builtin it gives the second."""
+    graph, inputs = taking((kind, ()), (kind, ()))
+    graph.outputs = [graph.apply(builtin, inputs, kind, ()) if builtin else inputs[1]]
+    return graph
+
+
+def scatter_and_window() -> Example:
+    """The delegate must leave LiteRT the graphs that these call."""
+    main, inputs = taking((F, (4, 3)), (I, (2, 1)), (F, (2, 3)))
+    axes = {"updateWindowDims": [1], "insertedWindowDims": [0], "scatterDimsToOperandDims": [0]}
+    options = {**axes, "indexVectorDim": 1, "updateComputationSubgraphIndex": 1}
+    sums = main.apply("STABLEHLO_SCATTER", inputs, F, (4, 3), "StablehloScatter", **options)
+    inputs = [main.apply("TANH", [sums], F, (4, 3)), main.constant(-1, F)]
+    options = {"windowDimensions": [2, 2], "bodySubgraphIndex": 2}
+    main.outputs = [
+        main.apply("STABLEHLO_REDUCE_WINDOW", inputs, F, (3, 2), "StablehloReduceWindow", **options)
+    ]
+    graphs = [main, reducer("STABLEHLO_ADD"), reducer("STABLEHLO_MAXIMUM")]
+    return Example(graphs, [[reals(4, 3), np.int32([[2], [0]]), reals(2, 3)]])
+
+
 def variables() -> Example:
     """Adds its input to a total, which it reads before and after."""
     main, (x,) = taking((F, (3,)))
@@ -330,6 +352,7 @@ GRAPHS: dict[str, Callable[[], Example]] = {
         packed_weights,
         pruned_weights,
         composite,
+        scatter_and_window,
         variables,
     )
 }

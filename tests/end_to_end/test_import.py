@@ -10,7 +10,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import load_delegate
 from import_cases import CASES
-from import_cases.case import Case, Tensor, const, given, to, x
+from import_cases.case import Case, Tensor, bias, const, given, to, weights, x
 from import_cases.detection import postprocessing_options
 from import_cases.models import build, limits_of
 from import_graphs import GRAPHS, Example, sparse_constant
@@ -141,7 +141,7 @@ def test_an_int64_index_is_never_cut_short(
     for device in ("cpu", "reference"):
         done = run(NNHAL, "run", *save(encode(graph), arrays), "--device", device)
         assert done.returncode == 1, done.stdout
-        assert re.search("index|indices|fit 32 bits|outside|range|constant", done.stderr), (
+        assert re.search("axis|index|indices|fit 32 bits|outside|range|constant", done.stderr), (
             done.stderr
         )
 
@@ -192,14 +192,14 @@ def test_every_builtin_is_compared_or_reported_missing() -> None:
     assert imported == set(re.findall(r"\w+", table)) & names
 
 
-def detector() -> list[str]:
+def detector(**options: Any) -> list[str]:
     """Three anchors in a row, of which the first two hold something."""
     graph = Graph()
     anchors = graph.constant([[0.5, at, 0.5, 0.2] for at in (0.2, 0.5, 0.8)], "float32")
     sources = [graph.input("float32", (1, 3, 4)), graph.input("float32", (1, 3, 4)), anchors]
     graph.outputs = [graph.tensor(shape=()) for _ in range(4)]
     node = graph.node("TFLite_Detection_PostProcess", sources, graph.outputs)
-    node.customOptions = list(postprocessing_options())
+    node.customOptions = list(postprocessing_options(**options))
     scores = np.array([[[1, 0.5, 0, 0], [0, 0, 0, 0.75], [1, 0, 0.1, 0]]], np.float32)
     return save(encode(graph), [np.zeros((1, 3, 4), np.float32), scores])
 
@@ -218,6 +218,62 @@ def test_refuses_labels_that_are_not_the_detectors() -> None:
     assert "class 2" in run(NNHAL, "run", *detector()).stdout
     done = run(NNHAL, "run", *detector(), "--labels", "labels")
     assert "has 2 labels, but the number of the detector's classes is 3" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("regular", "classes", "scores"),
+    [
+        (False, [2, 0, 1, 0, 0, 1, 2, 0], [0.75, 0, 0, 0, 0.5, 0, 0, 0]),
+        (True, [2, 0], [0.75, 0.5]),
+    ],
+)
+def test_a_detectors_unused_rows_are_zeros(regular: bool, classes: Any, scores: Any) -> None:
+    """LiteRT does not write them. The lesser score equals the threshold."""
+    options = {"max_classes_per_detection": 4, "nms_score_threshold": 0.5}
+    model, *inputs = detector(use_regular_nms=regular, **options)
+    for device in ("cpu", "reference"):
+        boxes, *rest = run_nnhal(Path(model).read_bytes(), [np.load(i) for i in inputs], device)
+        rows = [np.float32([[*row, *[0] * (20 - len(row))]]) for row in (classes, scores)]
+        assert_close(rest, [*rows, np.float32([2])])
+        used = [0, 1] if regular else [0, 1, 2, 4, 5, 6]
+        assert np.flatnonzero(boxes.any(axis=2)).tolist() == used
+
+
+@pytest.mark.parametrize(("padding", "size"), [(1, (5, 7)), (2, (8, 10))], ids=["same", "valid"])
+def test_mediapipes_transposed_convolution_has_the_files_size(padding: int, size: Any) -> None:
+    case = Case(
+        "Convolution2DTransposeBias",
+        [x(1, 3, 4, 2), weights(2, 3, 3, 2), bias(2)],
+        outputs=(x(1, *size, 2),),
+        custom_options=struct.pack("<3i", padding, 2, 2),
+    )
+    graph, inputs = build(case, "float32")
+    assert_agrees(encode(graph), inputs, run_litert(encode(graph), inputs, "AUTO"))
+
+
+@pytest.mark.parametrize("axis", [2, -3])
+@pytest.mark.parametrize("builtin", ["ARG_MAX", "CUMSUM", "REVERSE_V2", "SPLIT_V"])
+def test_an_axis_from_the_data_is_checked(builtin: str, axis: int) -> None:
+    sizes = [const([2])] if builtin == "SPLIT_V" else []
+    outputs = to("int32") if builtin == "ARG_MAX" else (Tensor(),)
+    graph, inputs = build(
+        Case(builtin, [x(2, 2), *sizes, given([axis])], outputs=outputs), "float32"
+    )
+    done = run(NNHAL, "run", *save(encode(graph), inputs))
+    assert done.returncode == 1 and re.search("axis|index", done.stderr), done.stderr
+
+
+def test_a_refusal_leaves_out_what_follows_from_its_cause() -> None:
+    graph = Graph()
+    picture = graph.input("float32", (1, 8, 8, 1))
+    stale = graph.apply("Unheard", [picture], "float32", (1, 1, 1, 1))
+    pool = {"padding": 1, "strideW": 1, "strideH": 1, "filterWidth": 3, "filterHeight": 3}
+    graph.outputs = [
+        graph.apply("MAX_POOL_2D", [stale], "float32", (1, 1, 1, 1), "Pool2D", **pool),
+        graph.apply("ADD", [picture], "float32", (1,)),
+    ]
+    done = run(NNHAL, "validate", *save(encode(graph), []))
+    assert done.stderr.endswith('operator custom "Unheard"; node 2 (ADD): needs 2 inputs, got 1\n')
 
 
 def test_resizes_only_what_may_vary() -> None:

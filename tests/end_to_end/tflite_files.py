@@ -13,7 +13,6 @@ from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 from programs import NNHAL, run
 
-MORE_OPTIONS = {"StableHLOComposite"}
 OLDEST_VERSIONS = {"BROADCAST_TO": 2}
 
 
@@ -49,7 +48,7 @@ class Graph:
 
     def node(self, builtin: str, inputs: Any, outputs: Any, table: str = "", **options: Any) -> Any:
         operator = make("Operator", inputs=list(inputs), outputs=list(outputs))
-        if table in MORE_OPTIONS:
+        if hasattr(schema.BuiltinOptions2, f"{table}Options"):
             operator.builtinOptions2Type = getattr(schema.BuiltinOptions2, f"{table}Options")
             operator.builtinOptions2 = make(f"{table}Options", **options)
         elif table:

@@ -12,8 +12,8 @@ const std::map<std::string_view, OperatorRule>& Rules() {
     auto* by_name = new std::map<std::string_view, OperatorRule>;
     for (const auto& kind :
          {LayerOperators(), MathOperators(), ReductionOperators(), ShapeOperators(),
-          BlockOperators(), IndexOperators(), RecurrentOperators(), DetectionOperators(),
-          ControlOperators(), VariableOperators()}) {
+          BlockOperators(), IndexOperators(), GatherScatterOperators(), StablehloOperators(),
+          RecurrentOperators(), DetectionOperators(), ControlOperators(), VariableOperators()}) {
       for (const OperatorRule& rule : kind) by_name->emplace(rule.builtin, rule);
     }
     return by_name;

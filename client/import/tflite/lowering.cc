@@ -118,8 +118,13 @@ absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main
   const auto is_ready = [&](int32_t input) {
     return input == kNoTensor || main.graph().IsAvailable(input);
   };
+  // What follows a declined node has only the file's shapes to go by, and those may be stale.
+  std::set<int32_t> guessed;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
+    const bool follows =
+        std::ranges::any_of(node.inputs, [&](int32_t input) { return guessed.contains(input); });
+    if (follows) guessed.insert(node.outputs.begin(), node.outputs.end());
     // One reason for each operator is enough, and none that merely follows from an earlier one.
     if (IsImported(node) && !declined_builtins.contains(node.builtin) &&
         (!any_declined || std::ranges::all_of(node.inputs, is_ready))) {
@@ -131,10 +136,13 @@ absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main
         return AfterMissingOperators(
             graphs, graph, InvalidArgument("the graph cannot take ", overrides, ": ", reason));
       }
-      declined_builtins.insert(node.builtin);
-      reasons += "; " + reason;
+      if (!follows || !absl::IsInvalidArgument(status)) {
+        declined_builtins.insert(node.builtin);
+        reasons += "; " + reason;
+      }
     }
     any_declined = true;
+    guessed.insert(node.outputs.begin(), node.outputs.end());
     for (const int32_t output : node.outputs) {
       const bool has_shape =
           output >= 0 && output < std::ssize(graph.tensors) && !graph.tensors[output].shape.empty();
@@ -288,7 +296,7 @@ absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
     if (other.ok() || !options.keep_sizes_open) loaded = std::move(other);
   }
   NNHAL_RETURN_IF_ERROR(loaded.status());
-  const absl::Status fit = SetDefaultShapes(*loaded, shapes.defaults);
+  absl::Status fit = SetDefaultShapes(*loaded, shapes.defaults);
   if (fit.ok() || !shapes.are_defaults_chosen) return loaded;
   NNHAL_RETURN_IF_ERROR(lower(/*is_open=*/false).status());  // It names the file's node.
   return fit;

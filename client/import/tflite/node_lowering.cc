@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "client/import/tflite/compressed_weights.h"
+#include "client/import/tflite/scaled_integers.h"
 #include "client/import/tflite/sparsity.h"
 #include "client/import/tflite/tensors.h"
 #include "hal/model/elements.h"
+#include "hal/operations/spec.h"
 
 namespace nnhal::tflite {
 namespace {
@@ -65,12 +67,14 @@ Binding NodeLowering::InputBinding(size_t i) {
 OperandId NodeLowering::Input(size_t i) {
   const Binding binding = InputBinding(i);
   if (binding.resource) Fail(Unsupported("input ", i, " cannot be the handle of a variable"));
-  return binding.operand;
+  const Tensor& tensor = InputTensor(i);
+  return HasScalesApart(tensor) ? ApplyScales(*this, binding.operand, tensor) : binding.operand;
 }
 
 OperandId NodeLowering::IntegerInput(size_t i) {
   const OperandId x = Input(i);
   const Tensor& tensor = InputTensor(i);
+  if (HasScalesApart(tensor)) return InputBinding(i).operand;
   if (!status().ok() || !IsCompressed(tensor)) return x;
   const absl::StatusOr<OperandId> widened = AddWidened(tensor);
   return widened.ok() ? *widened : Fail(WithContext(widened.status(), Text("input ", i)));
@@ -187,12 +191,6 @@ absl::StatusOr<Dimensions> NodeLowering::Ints(size_t i) {
   return values;
 }
 
-absl::StatusOr<int32_t> NodeLowering::Int(size_t i) {
-  NNHAL_ASSIGN_OR_RETURN(const Dimensions values, Ints(i));
-  if (values.size() == 1) return static_cast<int32_t>(values[0]);
-  return InvalidArgument("input ", i, " needs 1 value, got ", values.size());
-}
-
 Size NodeLowering::SizeInput(size_t i) {
   const Sizes values = Elements(IndexInput(i));
   if (values.size() == 1) return values[0];
@@ -201,6 +199,10 @@ Size NodeLowering::SizeInput(size_t i) {
 }
 
 OperandInfo NodeLowering::OutputInfo(size_t i) {
+  return HasScalesApart(OutputTensor(i)) ? Float32Tensor({}) : StoredOutputInfo(i);
+}
+
+OperandInfo NodeLowering::StoredOutputInfo(size_t i) {
   absl::StatusOr<OperandInfo> info = DescribeEncoding(OutputTensor(i));
   if (info.ok()) return *std::move(info);
   Fail(WithContext(info.status(), Text("output ", i)));
@@ -222,10 +224,12 @@ Activation NodeLowering::FusedActivation() {
 
 absl::Status NodeLowering::Yield(OperandId x, size_t i) {
   const Tensor& tensor = OutputTensor(i);
-  const OperandInfo wanted = OutputInfo(i);
+  const OperandInfo wanted = StoredOutputInfo(i);
   NNHAL_RETURN_IF_ERROR(status());
   const OperandInfo given = Encoding(x);
-  if (given.type == wanted.type) {
+  if (HasScalesApart(tensor) && given.type == spec::kF32) {
+    x = RoundToScales(*this, x, tensor, wanted);
+  } else if (given.type == wanted.type) {
     x = Convert(x, wanted);
   } else if (ElementTypeOf(given.type) == ElementTypeOf(wanted.type) && HasUnitSteps(given) &&
              HasUnitSteps(wanted)) {
@@ -255,6 +259,8 @@ absl::Status NodeLowering::Emit(OperationType type, const Inputs& inputs) {
 
 void NodeLowering::Update(size_t i, OperandId x) {
   if (!InputTensor(i).is_variable) return;
+  if (HasScalesApart(InputTensor(i)))
+    Fail(Unsupported("a variable cannot be quantized as input ", i, " is"));
   const OperandInfo before = Info(Input(i));
   const OperandId after = Convert(x, before);
   builder().Declare(after, before.shape());

@@ -45,7 +45,8 @@ class NodeLowering : public Emitter {
   }
 
   Binding InputBinding(size_t i);
-  OperandId Input(size_t i);  // A compressed constant comes as its real values, in float32.
+  // A compressed constant, or a tensor with its scales apart, comes as real values in float32.
+  OperandId Input(size_t i);
   Inputs AllInputs();
 
   OperandId NumberInput(size_t i) { return Number(Input(i)); }
@@ -67,11 +68,10 @@ class NodeLowering : public Emitter {
 
   // The values of a small constant, which must fit int32.
   absl::StatusOr<Dimensions> Ints(size_t i);
-  absl::StatusOr<int32_t> Int(size_t i);
   // One integer, which a run may supply.
   Size SizeInput(size_t i);
 
-  // The output's type and quantization, with no shape.
+  // The output's type and quantization, with no shape. It is float32 if the scales are apart.
   OperandInfo OutputInfo(size_t i = 0);
   // The same, with rank 0 if the file says so. It is for where only a run could tell.
   OperandInfo OutputInfoOrScalar();
@@ -99,6 +99,7 @@ class NodeLowering : public Emitter {
   absl::Status Run(absl::Status (*lower)(NodeLowering&)) &&;
 
  private:
+  OperandInfo StoredOutputInfo(size_t i);
   absl::StatusOr<OperandId> AddConstant(const Tensor& tensor);
   absl::StatusOr<OperandId> AddStored(const Tensor& tensor, OperandInfo info);
   absl::StatusOr<OperandId> AddCompressed(const Tensor& tensor);

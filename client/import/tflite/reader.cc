@@ -240,6 +240,7 @@ class Reader {
     ReadRecurrentOptions(source, node.options);
     ReadCallOptions(source, node.options);
     ReadShapeOptions(source, node.options);
+    ReadStablehloOptions(source, node.options);
     return absl::OkStatus();
   }
 
@@ -271,7 +272,7 @@ class Reader {
     if (const auto* table = source.options_as_Projection()) options.projection_type = table->type();
   }
 
-  static void ReadMathOptions(const schema::Operator& source, Options& options) {
+  void ReadMathOptions(const schema::Operator& source, Options& options) {
     for (const schema::Sum* table : {source.options_as_Add(), source.options_as_Sub()}) {
       if (table != nullptr) options.activation = table->activation();
     }
@@ -291,6 +292,9 @@ class Reader {
       options.keep_dimensions = table->keep_dimensions();
     }
     if (const auto* table = source.options_as_Gelu()) options.approximate = table->approximate();
+    if (const auto* table = source.options_as_Buckets()) {
+      options.boundaries = Copy(table->boundaries());
+    }
     if (const auto* table = source.options_as_Cumsum()) {
       options.exclusive = table->exclusive();
       options.reverse = table->reverse();
@@ -338,6 +342,12 @@ class Reader {
     if (const auto* table = source.options_as_CallOnce()) options.body_graph = table->body_graph();
     if (const auto* table = source.more_options_as_Composite()) {
       options.body_graph = table->body_graph();
+      options.composite_name = Copy(table->name());
+      options.composite_version = table->version();
+      if (const List<uint8_t>* bytes = table->attributes();
+          bytes != nullptr && table->attributes_format() == 0) {
+        options.composite_attributes = std::as_bytes(std::span(bytes->data(), bytes->size()));
+      }
     }
     if (const auto* table = source.options_as_Handle()) {
       options.container = Copy(table->container());
@@ -392,6 +402,35 @@ class Reader {
       options.ellipsis_mask = table->ellipsis_mask();
       options.new_axis_mask = table->new_axis_mask();
       options.end_is_offset = table->end_is_offset();
+    }
+  }
+
+  template <typename Table>
+  SliceIndexing ReadIndexing(const Table& table) {
+    return {Copy(table.window_axes()), Copy(table.collapsed_axes()), Copy(table.indexed_axes()),
+            table.index_axis()};
+  }
+
+  void ReadStablehloOptions(const schema::Operator& source, Options& options) {
+    if (const auto* table = source.more_options_as_GatherSlices()) {
+      options.slices = ReadIndexing(*table);
+      options.slices.sizes = Copy(table->sizes());
+    }
+    if (const auto* table = source.more_options_as_ScatterSlices()) {
+      options.slices = ReadIndexing(*table);
+      options.slices.are_unique = table->are_unique();
+      options.body_graph = table->body_graph();
+    }
+    if (const auto* table = source.more_options_as_EdgePadding()) {
+      options.edges = {Copy(table->low()), Copy(table->high()), Copy(table->interior())};
+    }
+    if (const auto* table = source.more_options_as_SlidingWindow()) {
+      options.window = {Copy(table->sizes()), Copy(table->strides()), Copy(table->dilations()),
+                        Copy(table->base_dilations()), Copy(table->padding())};
+      options.body_graph = table->body_graph();
+    }
+    if (const auto* table = source.more_options_as_WindowFunction()) {
+      options.reduce_function = table->function();
     }
   }
 

@@ -88,6 +88,32 @@ enum class Padding : int32_t { kSame = 0, kValid = 1 };
 inline constexpr int32_t kFullKernel = 0;
 inline constexpr int32_t kBasicKernel = 1;
 
+// Where the slices of STABLEHLO_GATHER and STABLEHLO_SCATTER lie.
+struct SliceIndexing {
+  std::vector<int64_t> window_axes;     // Of the result or the updates: those within a slice.
+  std::vector<int64_t> collapsed_axes;  // Of the operand: those of size 1 that a slice leaves out.
+  std::vector<int64_t> indexed_axes;    // Of the operand: one for each entry of an index vector.
+  int64_t index_axis = 0;               // Of the indices: the one that index vectors lie along.
+  std::vector<int64_t> sizes;           // Of a gathered slice.
+  bool are_unique = false;              // Whether scattered slices never overlap.
+};
+
+// STABLEHLO_PAD.
+struct EdgePadding {
+  std::vector<int64_t> low;
+  std::vector<int64_t> high;
+  std::vector<int64_t> interior;
+};
+
+// STABLEHLO_REDUCE_WINDOW.
+struct SlidingWindow {
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+  std::vector<int64_t> dilations;
+  std::vector<int64_t> base_dilations;  // Of the input.
+  std::vector<int64_t> padding;         // Two sizes for each axis.
+};
+
 // The options of all operators together. Each operator reads those that it has.
 struct Options {
   int32_t activation = 0;  // Codes 0 to 3 are NNAPI's. Recurrent nodes also have 4, for tanh.
@@ -158,10 +184,20 @@ struct Options {
   int32_t then_graph = 0;
   int32_t else_graph = 0;
   int32_t condition_graph = 0;
-  int32_t body_graph = 0;  // Also what CALL_ONCE calls, and STABLEHLO_COMPOSITE's decomposition.
+  int32_t body_graph = 0;  // Also the only graph of any other operator.
 
   std::string container;  // VAR_HANDLE.
   std::string shared_name;
+
+  std::string composite_name;
+  int32_t composite_version = 0;
+  std::span<const std::byte> composite_attributes;  // A FlexBuffer. Borrowed.
+
+  std::vector<float> boundaries;  // BUCKETIZE.
+  int32_t reduce_function = 0;    // REDUCE_WINDOW.
+  SliceIndexing slices;
+  EdgePadding edges;
+  SlidingWindow window;
 };
 
 inline constexpr int32_t kCustomOperator = 32;

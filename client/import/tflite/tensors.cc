@@ -33,11 +33,15 @@ constexpr TypeMapping kTypes[] = {
     {TensorType::kBool, OperandType::kTensorBool8},
 };
 
+bool HasZeroPoint(const Tensor& tensor) {
+  return std::ranges::any_of(tensor.quantization.zero_points,
+                             [](int64_t point) { return point != 0; });
+}
+
 absl::StatusOr<OperandInfo> DescribePerChannel(const Tensor& tensor, OperandType type) {
   const Quantization& quantization = tensor.quantization;
-  if (type != OperandType::kTensorQuant8AsymmSigned || !IsConstant(tensor) ||
-      std::ranges::any_of(quantization.zero_points, [](int64_t point) { return point != 0; })) {
-    return Unsupported("only constants of at most 8 bits can have a scale per channel");
+  if (type != OperandType::kTensorQuant8AsymmSigned || HasZeroPoint(tensor)) {
+    return Unsupported("a scale per channel needs int8 and zero points of 0");
   }
   return PerChannelTensor({}, quantization.scales, quantization.axis);
 }
@@ -56,7 +60,8 @@ absl::StatusOr<OperandInfo> DescribeEncoding(const Tensor& tensor) {
   if (is_packed && tensor.data.empty()) return Unsupported("only constants can be ", tensor.type);
   if (tensor.blocks) return Unsupported("only constants of at most 8 bits can have blocks");
   const auto& [scales, zero_points, axis] = tensor.quantization;
-  OperandInfo info = {.type = scales.empty() ? mapping->plain : mapping->with_scale};
+  const bool is_plain = scales.empty() || HasScalesApart(tensor);
+  OperandInfo info = {.type = is_plain ? mapping->plain : mapping->with_scale};
   if (!IsQuantized(info.type)) return info;
   if (scales.size() > 1) return DescribePerChannel(tensor, info.type);
   const int64_t zero_point = zero_points.empty() ? 0 : zero_points[0];
@@ -76,6 +81,21 @@ absl::StatusOr<OperandInfo> DescribeTensor(const Tensor& tensor) {
   info = info.WithExactShape({tensor.shape.begin(), tensor.shape.end()});
   NNHAL_RETURN_IF_ERROR(CheckedByteSize(info.type, info.dimensions).status());
   return info;
+}
+
+bool HasScalesApart(const Tensor& tensor) {
+  const size_t scales = tensor.quantization.scales.size();
+  switch (tensor.type) {
+    case TensorType::kInt8:
+    case TensorType::kUint8:
+      return scales > 1 && !HasData(tensor);
+    case TensorType::kInt16:
+      return scales > 1 || (scales == 1 && HasZeroPoint(tensor));
+    case TensorType::kUint16:
+      return scales > 1;
+    default:
+      return false;
+  }
 }
 
 std::optional<ElementType> StoredElement(const Tensor& tensor) {

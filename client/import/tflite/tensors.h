@@ -18,6 +18,10 @@ absl::StatusOr<OperandInfo> DescribeTensor(const Tensor& tensor);
 // The same without the shape. Files often hold stale shapes for computed tensors.
 absl::StatusOr<OperandInfo> DescribeEncoding(const Tensor& tensor);
 
+// Whether it is quantized in a way that no type of a model can hold, and is not compressed weights.
+// It is then described as plain integers: see scaled_integers.h.
+bool HasScalesApart(const Tensor& tensor);
+
 // How the tensor's elements are stored, if nnhal has that type.
 std::optional<ElementType> StoredElement(const Tensor& tensor);
 

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <initializer_list>
 #include <vector>
@@ -13,6 +14,16 @@ namespace nnhal::delegate {
 namespace {
 
 using tflite::Options;
+
+constexpr int32_t kRoom = 8;  // In a struct, for the values of a list.
+using Room = std::array<int64_t, kRoom>;
+
+// A list that has no count goes on with zeros.
+std::vector<int64_t> WithoutLastZeros(const Room& room) {
+  std::vector<int64_t> list(room.begin(), room.end());
+  while (!list.empty() && list.back() == 0) list.pop_back();
+  return list;
+}
 
 // Reads the members of a C struct one after another, each at its natural alignment.
 class Members {
@@ -28,7 +39,7 @@ class Members {
   template <typename T>
   void ReadOne(T& member) {
     offset_ = RoundUp(offset_, alignof(T));
-    std::memcpy(&member, data_ + offset_, sizeof(T));
+    std::memcpy(static_cast<void*>(&member), data_ + offset_, sizeof(T));
     offset_ += sizeof(T);
   }
 
@@ -39,13 +50,19 @@ class Members {
     padding = static_cast<tflite::Padding>(code - 1);
   }
 
-  // Room for eight values, and then how many there are.
+  // Room for values, and then how many there are.
   void ReadOne(std::vector<int32_t>& list) {
-    constexpr int32_t kRoom = 8;
     int32_t values[kRoom];
     int32_t count = 0;
     Read(values, count);
     list.assign(values, values + std::clamp(count, 0, kRoom));
+  }
+
+  void ReadOne(std::vector<int64_t>& list) {
+    Room room;
+    int32_t count = 0;
+    Read(room, count);
+    list.assign(room.begin(), room.begin() + std::clamp(count, 0, kRoom));
   }
 
   const std::byte* data_;
@@ -139,6 +156,24 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
   in({"BIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.merge_outputs,
      o.time_major);
 
+  in({"STABLEHLO_GATHER"}, o.slices.window_axes, o.slices.collapsed_axes, o.slices.indexed_axes,
+     o.slices.index_axis, o.slices.sizes);
+  in({"REDUCE_WINDOW"}, o.reduce_function);
+  if (std::array<Room, 3> lists = {}; in({"STABLEHLO_PAD"}, lists)) {
+    o.edges = {WithoutLastZeros(lists[0]), WithoutLastZeros(lists[1]), WithoutLastZeros(lists[2])};
+  }
+  if (const float* values = nullptr; in({"BUCKETIZE"}, code, values) && code > 0) {
+    o.boundaries.assign(values, values + code);
+  }
+
+  const char* text = nullptr;
+  const std::byte* bytes = nullptr;
+  size_t size = 0;
+  if (in({"STABLEHLO_COMPOSITE"}, text, unused, o.composite_version, bytes, size)) {
+    o.composite_name = text != nullptr ? text : "";
+    o.composite_attributes = {bytes, size};
+    o.body_graph = -1;  // LiteRT does not show the decomposition.
+  }
   in({"WHILE"}, o.condition_graph, o.body_graph);
   return o;
 }

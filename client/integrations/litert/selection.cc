@@ -16,12 +16,27 @@ namespace {
 using litert::ValuesOf;
 using tflite::kNoTensor;
 
+constexpr char kCallsSubgraphs[] = "the subgraphs that it calls are delegated on their own";
+
+// LiteRT tells from the one node of such a graph how a scatter or a window combines elements.
+bool MayBeReducer(const tflite::SourceGraph& graph, const tflite::Node& node) {
+  const auto is_single = [&](int32_t tensor) {
+    return tensor != kNoTensor &&
+           std::ranges::all_of(graph.tensors[tensor].shape, [](int32_t size) { return size == 1; });
+  };
+  return graph.nodes.size() == 1 && node.inputs.size() == 2 &&
+         tflite::BuiltinName(node.builtin).starts_with("STABLEHLO_") &&
+         std::ranges::all_of(node.inputs, is_single);
+}
+
 // The importer takes these from a file, but what they work on stays inside the interpreter.
 absl::Status CheckIsWithinReach(const tflite::SourceGraph& graph, const tflite::Node& node) {
   const std::string_view name = tflite::BuiltinName(node.builtin);
-  if (name == "IF" || name == "WHILE" || name == "CALL_ONCE" || name == "STABLEHLO_COMPOSITE") {
-    return Unsupported("the subgraphs that it calls are delegated on their own");
+  if (name == "IF" || name == "WHILE" || name == "CALL_ONCE") return Unsupported(kCallsSubgraphs);
+  if (name == "STABLEHLO_SCATTER" || name == "STABLEHLO_REDUCE_WINDOW") {
+    return Unsupported("LiteRT does not show how it combines elements");
   }
+  if (MayBeReducer(graph, node)) return Unsupported("LiteRT may need to see it");
   if (name == "MULTINOMIAL") return Unsupported("LiteRT holds the state of its generator");
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const int32_t tensor : *tensors) {
@@ -85,7 +100,8 @@ class Selector {
       }
       if (status.ok()) status = lowering.AddNode(node);
       if (!status.ok()) {
-        Leave(i, Text(status.message()));
+        const bool is_composite = tflite::BuiltinName(node.builtin) == "STABLEHLO_COMPOSITE";
+        Leave(i, is_composite ? kCallsSubgraphs : Text(status.message()));
       } else if (std::ranges::all_of(node.inputs,
                                      [&](int32_t t) { return IsMadeOfConstants(t); })) {
         for (const int32_t output : node.outputs) selection_.constant_sources[output] = i;

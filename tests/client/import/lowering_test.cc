@@ -239,7 +239,7 @@ TEST(LoweringTest, SaysWhyItDeclines) {
       {{"ADD", {x, Vector({1, 2, 3})}, {x}}, "shapes [2] and [3] do not broadcast"},
       {{"ADD", {x, Const(F32({2}, {1}))}, {x}}, "input 1: a constant TENSOR_FLOAT32 [2] needs 8"},
       {{"ADD", {x, custom}, {x}}, "input 1: custom quantization"},
-      {{"ARG_MAX", {x, Const(I64({}, {0x1p32}))}, {ints}}, "input 1: 4294967296 is out of range"},
+      {{"ARG_MAX", {x, Const(I64({}, {0x1p32}))}, {ints}}, "axis must be"},
       {{"BROADCAST_TO", {x, Ints({3})}, {x}}, "shape [2] does not broadcast to [3]"},
       {{"READ_VARIABLE", {x}, {x}}, "input 0 must come from VAR_HANDLE"},
       {{"ABS", {Of(TensorType::kString, {1}, {})}, {x}}, "input 0: string tensors are not"},
@@ -249,7 +249,6 @@ TEST(LoweringTest, SaysWhyItDeclines) {
       {{"RESHAPE", {Of(TensorType::kInt8, {1}, {})}, {I8({1}, 0.5, 0, {})}, {.new_shape = {1}}},
        "output 0 must be TENSOR_INT8"},
       {{"TILE", {x, Const(I64({1}, {1e12}))}, {x}}, "multiples must fit 32 bits, got 1000000000000"},
-      {{"CUMSUM", {x, ints}, {x}}, "input 1: must be a constant"},
   };
   // clang-format on
   for (const auto& [test, message] : cases) {
@@ -261,7 +260,7 @@ TEST(LoweringTest, ListsEveryMissingOperatorInOneLine) {
   const Data x = I32({1}, {1});
   TestGraph test;
   int32_t last = test.Add(x);
-  for (const char* builtin : {"UNIQUE", "SPLIT", "CUSTOM", "ADD", "SPLIT", "UNIQUE", "IMAG"}) {
+  for (const char* builtin : {"ABS", "UNIQUE", "CUSTOM", "ADD", "ABS", "UNIQUE", "IMAG"}) {
     last = test.Apply(builtin, {last, last}, x);
   }
   test.graph.nodes[2].custom_name = "My\nOperator";
@@ -274,7 +273,7 @@ TEST(LoweringTest, ListsEveryMissingOperatorInOneLine) {
   EXPECT_EQ(
       status.message(),
       R"(unsupported operators IMAG, SKIP_GRAM, UNIQUE, builtin 9999, custom "My\x0aOperator"; )"
-      "node 1 (SPLIT): input 0: must be a constant");
+      "node 0 (ABS): takes at most 1 input, got 2");
 }
 
 TEST(LoweringTest, LeavesNothingBehindWhenItDeclines) {

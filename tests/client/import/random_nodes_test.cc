@@ -97,6 +97,15 @@ class RandomNodes {
     options.kernel_type = Flag() ? kBasicKernel : kFullKernel;
     for (float* real : {&options.alpha, &options.lowest, &options.highest}) *real = Real();
     options.new_shape = options.squeezed_axes = Shape(Pick({0, 1, 2}), Number());
+    for (std::vector<int64_t>* list :
+         {&options.slices.window_axes, &options.slices.collapsed_axes, &options.slices.indexed_axes,
+          &options.slices.sizes, &options.edges.low, &options.edges.high,
+          &options.edges.interior}) {
+      list->resize(Pick({0, 1, 1, 2}), Number());
+    }
+    options.slices.index_axis = Number();
+    options.reduce_function = Number();
+    options.boundaries = {Real(), Real()};
     return options;
   }
 

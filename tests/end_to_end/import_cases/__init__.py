@@ -8,10 +8,21 @@ from import_cases.layers import layers
 from import_cases.recurrent import recurrent
 from import_cases.reductions import reductions
 from import_cases.shapes import shapes
+from import_cases.stablehlo import stablehlo
 
 ORDINARY = [
     case
-    for family in (layers, unary, binary, reductions, shapes, indexing, recurrent, detection)
+    for family in (
+        layers,
+        unary,
+        binary,
+        reductions,
+        shapes,
+        indexing,
+        stablehlo,
+        recurrent,
+        detection,
+    )
     for case in family()
 ]
 CASES = ORDINARY + edges(ORDINARY)

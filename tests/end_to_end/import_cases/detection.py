@@ -46,4 +46,23 @@ def detection() -> list[Case]:
             for columns, regular in ((4, False), (3, False), (4, True))
             for steps in [rng.permutation(128)[: 20 * columns]]  # No two scores tie.
         ),
+        *(
+            Case(
+                "TFLite_Detection_PostProcess",
+                [
+                    x(1, 20, 4, scale=0.02),
+                    Tensor((1, 20, columns), 1 / 128, 0, values=steps.reshape(1, 20, columns)),
+                    anchors,
+                ],
+                f"{F} uint8",
+                outputs=to(F) * 4,
+                custom_options=postprocessing_options(
+                    max_classes_per_detection=classes, max_detections=3
+                ),
+                kernels=USUAL,
+            )
+            # Every row is used, since LiteRT does not write the others.
+            for columns, classes in ((4, 2), (3, 3))
+            for steps in [rng.permutation(128)[: 20 * columns]]
+        ),
     ]

@@ -147,6 +147,32 @@ def unusual_shapes() -> list[Case]:
     ]
 
 
+def axes_from_data() -> list[Case]:
+    three = (Tensor(),) * 3
+    return [
+        *(Case("EXPAND_DIMS", [x(2, 3), given(axis)]) for axis in ([1], -1)),
+        Case("REVERSE_V2", [x(2, 3, 4), given([-2])], f"{F} huge"),
+        Case("SPLIT", [given(-1), x(2, 6)], F, "Split", {"numSplits": 3}, three),
+        *(
+            Case("SPLIT_V", [x(6, 2, 6), sizes, axis], F, "SplitV", {"numSplits": 3}, three)
+            for sizes, axis in ((const([1, -1, 2]), given(-1)), (given([3, 2, 1]), given([0])))
+        ),
+    ]
+
+
+def buckets() -> list[Case]:
+    edge = given([-np.inf, -1, 0, 0.5, 2, np.inf, np.nan], F)
+    return [
+        Case("BUCKETIZE", [data], types, "Bucketize", {"boundaries": boundaries}, to("int32"))
+        for data, types, boundaries in (
+            (x(4, 9), f"{F} float64 int32 int64", list(np.linspace(-40, 5, 20))),
+            (edge, F, [-1, 0, 0, 2]),
+            (edge, F, [-1, 0.5, 2]),
+            (x(), F, [0]),
+        )
+    ]
+
+
 def edges(ordinary: list[Case]) -> list[Case]:
     first = {case.builtin: case for case in reversed(ordinary)}
     return [
@@ -157,6 +183,8 @@ def edges(ordinary: list[Case]) -> list[Case]:
             for kind, names in OTHER_TYPES.items()
             for name in names.split()
         ),
+        *axes_from_data(),
+        *buckets(),
         *casts(),
         *overflows(),
         *unusual_floats(),

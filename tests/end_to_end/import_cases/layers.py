@@ -1,5 +1,6 @@
 """Layers with weights, and operators on images."""
 
+import struct
 from dataclasses import replace
 
 from import_cases.case import (
@@ -118,6 +119,30 @@ def layers() -> list[Case]:
                 ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor", REAL),
             )
             for options in ({}, {"alignCorners": True}, {"halfPixelCenters": True})
+        ),
+        *(
+            Case(
+                "RESIZE_NEAREST_NEIGHBOR",
+                [X, size],
+                f"{F} int8",
+                "ResizeNearestNeighbor",
+                {"alignCorners": True, "halfPixelCenters": True},
+            )
+            for size in (const([13, 4]), given([1, 11]))
+        ),
+        *(
+            Case(
+                "Convolution2DTransposeBias",
+                [X, weights(3, *taps, 4), bias(3)],
+                outputs=(x(2, *size, 3),),
+                custom_options=struct.pack("<3i", padding, *strides[::-1]),
+                kernels="AUTO",  # Only XNNPACK has it.
+            )
+            for padding, taps, strides, size in (
+                (1, (2, 2), (2, 2), (14, 12)),
+                (1, (3, 4), (2, 3), (14, 18)),
+                (2, (3, 2), (2, 1), (15, 7)),
+            )
         ),
         Case("EMBEDDING_LOOKUP", [rows, weights(3, 2, 4)], f"{F} hybrid"),
         Case("EMBEDDING_LOOKUP", [rows, weights(3, 4, axis=0)], "hybrid"),

@@ -41,6 +41,9 @@ def reductions() -> list[Case]:
             Case("CUMSUM", [X, const(axis)], f"{F} {INTS}", "Cumsum", options)
             for axis, options in ((1, {}), (-1, {"exclusive": True}), (0, {"reverse": True}))
         ),
+        Case("CUMSUM", [X, given(-2)], F, "Cumsum"),
+        Case("ARG_MAX", [X, given([1])], f"{F} int8", "ArgMax", {"outputType": 4}, to("int64")),
+        Case("ARG_MIN", [x(5), given(-1, "int64")], F, "ArgMin", {"outputType": 2}, to("int32")),
         *(
             Case("MULTINOMIAL", [certain, const(4)], F, "Random", {"seed": 5}, to(kind))
             for kind in ("int32", "int64")

@@ -3,6 +3,7 @@
 
 #include "client/import/common/shape_inference.h"
 #include "client/import/tflite/operators/calls.h"
+#include "client/import/tflite/operators/composites.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/tensors.h"
 
@@ -38,7 +39,10 @@ absl::Status Inline(NodeLowering& node, int32_t graph, size_t first_input) {
   return absl::OkStatus();
 }
 
-absl::Status Decompose(NodeLowering& node) { return Inline(node, node.options().body_graph, 0); }
+absl::Status Composite(NodeLowering& node) {
+  if (const std::optional<OperandId> result = ApplyKnownComposite(node)) return node.Yield(*result);
+  return Inline(node, node.options().body_graph, 0);
+}
 
 // One of the values that IF chooses between: an output of the node, or a variable.
 struct Choice {
@@ -125,7 +129,7 @@ absl::Status Branch(NodeLowering& node) {
 
 // Which sizes of a tensor the file may be believed to fix, with 0 for the others.
 Dimensions BelievedSizes(const Tensor& tensor, Trust trust, const Dimensions& otherwise) {
-  const Dimensions signature = SignatureOf(tensor);
+  Dimensions signature = SignatureOf(tensor);
   if (trust != Trust::kRanks && signature.size() == otherwise.size()) return signature;
   return trust == Trust::kShapes ? otherwise : Dimensions(otherwise.size(), 0);
 }
@@ -301,7 +305,7 @@ class Loop {
 
 constexpr OperatorRule kRules[] = {
     {"IF", kIf, Branch, 1, kAnyNumber, kAnyNumberOrNone},
-    {"STABLEHLO_COMPOSITE", kCast, Decompose, 0, kAnyNumber, kAnyNumberOrNone},
+    {"STABLEHLO_COMPOSITE", kCast, Composite, 0, kAnyNumber, kAnyNumberOrNone},
     {"WHILE", kWhile, Loop::Lower, 0, kAnyNumber, kAnyNumberOrNone},
 };
 

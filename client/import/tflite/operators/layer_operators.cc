@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cstring>
 #include <optional>
 #include <utility>
 
 #include "client/import/tflite/compressed_weights.h"
+#include "client/import/tflite/operators/margins.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/tensors.h"
 #include "hal/operations/built_in_types.h"
@@ -57,7 +59,7 @@ OperandId RealWeights(NodeLowering& node, size_t i, const OperandInfo& encoding)
 // a convolution of integers stays one, on a copy of 8 bits.
 bool HasIntegerWeights(const NodeLowering& node, size_t i) {
   const Tensor& weights = node.InputTensor(i);
-  if (!IsCompressed(weights)) return true;
+  if (!IsCompressed(weights)) return !HasScalesApart(weights);
   const bool is_product = node.counterpart() == kFullyConnected;
   return CanBeWidened(weights) && !(is_product && IsPacked(*StoredElement(weights)));
 }
@@ -150,6 +152,47 @@ absl::Status TransposedConvolution(NodeLowering& node) {
                                      layer.result.WithShape({0, 0, 0, filter[0]})));
 }
 
+// Of MediaPipe's transposed convolution, as they are stored.
+struct MediaPipeOptions {
+  PaddingScheme padding = PaddingScheme::kSame;
+  int32_t stride_width = 1;
+  int32_t stride_height = 1;
+};
+
+// Several sizes of output fit one input. The file's shapes say which, unless they are open.
+Size TransposedSize(NodeLowering& node, int axis, const Size& size, int64_t stride, int64_t usual) {
+  const Dimensions input = OpenShapeOf(node.InputTensor(0)).dimensions;
+  const Dimensions output = OpenShapeOf(node.OutputTensor()).dimensions;
+  const bool is_stated =
+      input.size() == 4 && output.size() == 4 && input[axis] > 0 && output[axis] > 0;
+  return node.Combine(kAdd, node.Combine(kMul, size, stride),
+                      is_stated ? output[axis] - input[axis] * stride : usual);
+}
+
+absl::Status MediaPipeTransposedConvolution(NodeLowering& node) {
+  MediaPipeOptions options;
+  const std::span<const std::byte> bytes = node.source().custom_options;
+  if (bytes.size() < sizeof(options)) {
+    return InvalidArgument("its options need ", sizeof(options), " bytes, got ", bytes.size());
+  }
+  std::memcpy(&options, bytes.data(), sizeof(options));
+  NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 4));
+  Sizes shape = node.InputShape(0);
+  if (shape.size() != 4) return InvalidArgument("the input must have rank 4");
+  for (const int axis : {1, 2}) {
+    const int64_t stride = axis == 1 ? options.stride_height : options.stride_width;
+    const int64_t usual = options.padding == PaddingScheme::kSame ? 0 : filter[axis] - stride;
+    shape[axis] = TransposedSize(node, axis, shape[axis], stride, usual);
+  }
+  shape[3] = filter[0];
+  const Layer layer = ReadLayer(node, filter[0]);
+  return YieldLayer(node, node.Apply(kTransposeConv2d,
+                                     {layer.data, layer.weights, layer.bias, node.Vector(shape),
+                                      options.padding, options.stride_width, options.stride_height,
+                                      Activation::kNone, kChannelsLast},
+                                     Shaped(layer.result, shape)));
+}
+
 absl::Status Convolution3d(NodeLowering& node) {
   const Options& options = node.options();
   NNHAL_ASSIGN_OR_RETURN(const Dimensions filter, node.FixedShape(1, 5));
@@ -159,26 +202,6 @@ absl::Status Convolution3d(NodeLowering& node) {
        node.Vector({options.stride_depth, options.stride_height, options.stride_width}),
        node.Vector({options.dilation_depth, options.dilation_height, options.dilation_width}),
        node.FusedActivation()});
-}
-
-// Puts `stride - 1` zeros after each element along `axis`, and `before` of them in front. It then
-// cuts or pads the end to `length`.
-OperandId Spread(Emitter& to, OperandId x, int axis, int64_t stride, const Size& before,
-                 const Size& length) {
-  Sizes shape = to.Shape(x);
-  if (!to.status().ok()) return {};
-  const Size inner = to.Product(shape, axis + 1, shape.size());
-  const auto pad = [&](OperandId y, const Sizes& rows, const Size& first, const Size& last) {
-    const OperandId margins = to.Reshape(to.Vector({0, 0, first, last, 0, 0}), {3, 2});
-    return to.Apply(kPad, {to.Reshape(y, rows), margins}, to.Info(y).WithShape({0, 0, 0}));
-  };
-  x = pad(x, {to.Product(shape, 0, axis + 1), 1, inner}, 0, stride - 1);
-  const Size size = to.Combine(kMul, shape[axis], stride);
-  const Size after =
-      to.Combine(kMaximum, to.Combine(kSub, length, to.Combine(kAdd, before, size)), 0);
-  x = pad(x, {to.Product(shape, 0, axis), size, inner}, before, after);
-  shape[axis] = length;
-  return to.Reshape(to.Slice(x, 1, 0, length), shape);
 }
 
 // It is the plain convolution of the spread input by the mirrored filter, which is given as
@@ -194,6 +217,7 @@ absl::Status TransposedConvolution3d(NodeLowering& node) {
   const Dimensions dilations = {options.dilation_depth, options.dilation_height,
                                 options.dilation_width};
   Layer layer = ReadLayer(node, filter[3], {.data = 2, .bias = 3});
+  std::vector<Margins> margins(4);
   for (int i = 0; i < 3; ++i) {
     const int64_t reach = (filter[i] - 1) * dilations[i];
     if (std::min(strides[i], dilations[i]) < 1 || reach >= kMaxDimension) {
@@ -202,12 +226,13 @@ absl::Status TransposedConvolution3d(NodeLowering& node) {
     // What the windows cover beyond the output is cut off, half of it in front.
     const Size covered =
         node.Combine(kAdd, node.Combine(kMul, input[i + 1], strides[i]), reach + 1 - strides[i]);
-    const Size excess = node.Combine(kMaximum, node.Combine(kSub, covered, output[i + 1]), 0);
-    const Size before = node.Combine(kSub, reach, node.Combine(kDiv, excess, 2));
-    layer.data = Spread(node, layer.data, i + 1, strides[i], before,
-                        node.Combine(kAdd, output[i + 1], reach));
+    const Size excess = node.Combine(kSub, covered, output[i + 1]);
+    const Size in_front = node.Combine(kDiv, node.Combine(kMaximum, excess, 0), 2);
+    margins[i + 1] = {node.Combine(kSub, reach, in_front),
+                      node.Combine(kSub, reach, node.Combine(kSub, excess, in_front)), strides[i]};
     layer.weights = node.Apply(kReverse, {layer.weights, node.Vector({i})});
   }
+  layer.data = AddMargins(node, layer.data, node.Scalar(layer.data, 0), margins);
   return node.Emit({layer.data, node.Transpose(layer.weights, {0, 1, 2, 4, 3}), layer.bias,
                     PaddingScheme::kValid, node.Vector({1, 1, 1}),
                     node.Vector({dilations.begin(), dilations.end()}), node.FusedActivation()});
@@ -319,23 +344,42 @@ OperandId Resample(NodeLowering& node, OperandId image, const Size& height, cons
                     encoding.WithShape({shape[0], 0, 0, shape[3]}));
 }
 
-// For a type that NNAPI lacks, the nearest neighbours are those of the rows' and columns' numbers.
+// Which of `before` rows or columns is the nearest to each of `after`, as floats.
+OperandId NearestNumbers(NodeLowering& node, const Size& before, const Size& after) {
+  if (!node.options().align_corners || !node.options().half_pixel_centers) {
+    const OperandId numbers = node.Reshape(node.Iota(before, spec::kF32), {1, -1, 1, 1});
+    return node.Reshape(Resample(node, numbers, after, 1, Float32Tensor({})), {after});
+  }
+  // NNAPI refuses both options at once. LiteRT then scales the centers as it would the corners.
+  const auto real = [&](const Size& size) {
+    return node.Convert(node.Vector({size}), Float32Tensor({}));
+  };
+  const Size trim = node.Choose(kGreater, after, 1, 1, 0);
+  const OperandId span = real(node.Combine(kSub, before, trim));
+  const OperandId step = node.Binary(kDiv, span, real(node.Combine(kSub, after, trim)));
+  const OperandId half = node.Scalar(step, 0.5);
+  const OperandId centers = node.Binary(kAdd, node.Iota(after, spec::kF32), half);
+  const OperandId nearest =
+      node.Apply(kFloor, {node.Binary(kAdd, node.Binary(kMul, centers, step), half)});
+  return node.Binary(kMinimum, nearest, real(node.Combine(kSub, before, 1)));
+}
+
+// For a form that NNAPI lacks, it gathers the nearest rows and columns.
 absl::Status Resize(NodeLowering& node) {
   const Sizes size = node.Elements(node.Input(1));
   if (size.size() != 2) return InvalidArgument("the size needs 2 values, got ", size.size());
   OperandId x = node.Input(0);
   const OperandType type = node.Info(x).type;
-  const bool is_lacking = type == spec::kB8 || (IsPlainInteger(type) && ElementSize(type) > 2);
+  const bool is_lacking = type == spec::kB8 || (IsPlainInteger(type) && ElementSize(type) > 2) ||
+                          (node.options().align_corners && node.options().half_pixel_centers);
   if (node.counterpart() != kResizeNearestNeighbor || !is_lacking) {
     return node.Yield(Resample(node, x, size[0], size[1], node.OutputInfo()));
   }
   const Sizes shape = node.Shape(x);
   if (shape.size() != 4) return InvalidArgument("the input must have rank 4");
   for (const int axis : {1, 2}) {
-    const OperandId numbers = node.Reshape(node.Iota(shape[axis], spec::kF32), {1, -1, 1, 1});
-    const OperandId nearest = Resample(node, numbers, size[axis - 1], 1, Float32Tensor({}));
-    x = node.Gather(x, axis,
-                    node.Convert(node.Reshape(nearest, {size[axis - 1]}), Int32Tensor({})));
+    const OperandId nearest = NearestNumbers(node, shape[axis], size[axis - 1]);
+    x = node.Gather(x, axis, node.Convert(nearest, Int32Tensor({})));
   }
   return node.Yield(x);
 }
@@ -396,6 +440,7 @@ constexpr OperatorRule kRules[] = {
     {"CONV_2D", kConv2d, Convolution, 2, 1},
     {"CONV_3D", built_in::kConv3d, Convolution3d, 2, 1},
     {"CONV_3D_TRANSPOSE", built_in::kConv3d, TransposedConvolution3d, 3, 1},
+    {"Convolution2DTransposeBias", kTransposeConv2d, MediaPipeTransposedConvolution, 3},
     {"DEPTHWISE_CONV_2D", kDepthwiseConv2d, Depthwise, 2, 1},
     {"EMBEDDING_LOOKUP", kEmbeddingLookup, LookUpEmbedding, 2},
     {"FULLY_CONNECTED", kFullyConnected, FullyConnected, 2, 1},

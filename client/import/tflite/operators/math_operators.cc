@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "client/import/tflite/operators/operators.h"
+#include "client/import/tflite/tensors.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/spec.h"
 
@@ -149,6 +151,9 @@ absl::Status FakeQuantize(NodeLowering& node) {
 absl::Status Cast(NodeLowering& node) {
   const OperandId x = node.IntegerInput(0);
   const OperandInfo from = node.Info(x);
+  if (HasScalesApart(node.OutputTensor())) {
+    return Unsupported("its output cannot have a scale per channel, or 16 bits and a zero point");
+  }
   const OperandInfo output = node.OutputInfo();
   if (from.type == output.type) return node.Yield(node.Reinterpret(x, output));
   // What is known of a list of sizes is not lost.
@@ -160,6 +165,28 @@ absl::Status Cast(NodeLowering& node) {
   if (output.type == spec::kB8 && !IsQuantized(from.type)) return node.YieldNumber(x);
   const bool may_wrap = IsInteger(ElementTypeOf(from.type)) && IsQuantized(output.type);
   return node.Emit(may_wrap ? built_in::General(kCast) : kCast, {x});
+}
+
+// A binary search counts the boundaries that are not above each element. The last one is repeated,
+// so that every step has one to look at.
+absl::Status Bucketize(NodeLowering& node) {
+  const std::vector<float>& given = node.options().boundaries;
+  if (!std::ranges::is_sorted(given)) return InvalidArgument("the boundaries must be in order");
+  OperandId x = node.NumberInput(0);
+  if (node.Info(x).type != spec::kTensorFloat64) x = node.Convert(x, Float32Tensor({}));
+  std::vector<double> values(given.begin(), given.end());
+  values.resize(std::bit_ceil(std::max<size_t>(given.size(), 1) + 1) - 1,
+                given.empty() ? 0 : given.back());
+  const OperandId boundaries = node.Constant(node.Info(x).WithShape({std::ssize(values)}), values);
+  OperandId count = node.IntegerConstant(Int32Tensor({}), {0});
+  for (int64_t step = (std::ssize(values) + 1) / 2; step > 0; step /= 2) {
+    const OperandId place = WithScalar(node, kAdd, count, static_cast<double>(step - 1));
+    const OperandId boundary = node.Apply(kGather, {boundaries, 0, place},
+                                          node.Info(x).WithDeclaredShape(node.Info(place).shape()));
+    const OperandId is_below = node.Binary(kLess, x, boundary);
+    count = node.Select(is_below, count, WithScalar(node, kAdd, place, 1));
+  }
+  return node.YieldNumber(WithScalar(node, kMinimum, count, static_cast<double>(given.size())));
 }
 
 absl::Status SelectBroadcast(NodeLowering& node) {
@@ -190,6 +217,7 @@ constexpr OperatorRule kRules[] = {
     {"ADD", kAdd, Arithmetic, 2},
     {"ADD_N", kAdd, AddAll, 1, kAnyNumber},
     {"ATAN2", built_in::kAtan2, Direct, 2},
+    {"BUCKETIZE", kGather, Bucketize},
     {"CAST", kCast, Cast},
     {"CEIL", built_in::kCeil, Direct},
     {"COS", built_in::kCos, Direct},

@@ -34,6 +34,10 @@ std::span<const OperatorRule> ShapeOperators();
 std::span<const OperatorRule> BlockOperators();
 // Those that pick or place elements by position.
 std::span<const OperatorRule> IndexOperators();
+// StableHLO's two, which pick or place slices.
+std::span<const OperatorRule> GatherScatterOperators();
+// StableHLO's others.
+std::span<const OperatorRule> StablehloOperators();
 // The RNNs, the LSTMs and SVDF.
 std::span<const OperatorRule> RecurrentOperators();
 // Those that choose among boxes.

@@ -25,6 +25,9 @@ OperandInfo ReducedOutput(NodeLowering& node, OperandId axes, bool keeps_axes) {
   const std::optional<std::vector<int64_t>> listed = node.Integers(axes);
   if (rank == 0 || !listed) {
     const int64_t count = node.Info(axes).element_count();
+    if (count == 1 && rank > 1 && !keeps_axes) {
+      return node.OutputInfo().WithShape(Dimensions(rank - 1, 0));
+    }
     if (keeps_axes || (count > 0 && count < rank)) return node.OutputInfo();
     return rank == 1 && count > 0 ? Shaped(node.OutputInfo(), {}) : node.OutputInfoOrScalar();
   }
@@ -133,15 +136,16 @@ absl::Status Mean(NodeLowering& node) {
 
 // NNAPI's refuses an input with no rows.
 absl::Status FindIndex(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t axis, node.Int(1));
+  const Size axis = node.SizeInput(1);
   const OperandId x = node.Input(0);
   const OperationType type =
       IsFullyKnown(node.Info(x)) ? node.counterpart() : built_in::General(node.counterpart());
-  return node.Yield(ApplyReduction(node, type, {x, axis}, node.Vector({axis}), false));
+  return node.Yield(
+      ApplyReduction(node, type, {x, node.Parameter(axis)}, node.Vector({axis}), false));
 }
 
 absl::Status Cumsum(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t axis, node.Int(1));
+  const OperandOrScalar axis = node.Parameter(node.SizeInput(1));
   return node.Emit({node.Input(0), axis, node.options().exclusive, node.options().reverse});
 }
 

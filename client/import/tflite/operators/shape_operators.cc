@@ -30,6 +30,14 @@ OperandOrScalar AxisAtRunTime(NodeLowering& node, int added) {
   return node.Parameter(node.Combine(kAdd, RankAtRunTime(node, node.Input(0)), axis + added));
 }
 
+// Counted from the front. One that is out of range stays so, if only a run gives it.
+Size FromFront(Emitter& to, const Size& axis, int rank) {
+  if (!axis.value) return to.Choose(kLess, axis, 0, to.Combine(kAdd, axis, rank), axis);
+  const absl::StatusOr<int> normalized = NormalizeAxis("axis", *axis.value, rank);
+  if (!normalized.ok()) to.Fail(normalized.status());
+  return normalized.value_or(0);
+}
+
 // Inference cannot see through a computed shape. The file's shape is believed if it has room for
 // exactly the input's elements, and the driver checks it against the real one.
 Dimensions PlausibleOutputShape(NodeLowering& node) {
@@ -94,11 +102,16 @@ absl::Status Squeeze(NodeLowering& node) {
 }
 
 absl::Status ExpandDimensions(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t value, node.Int(1));
+  const Size given = node.SizeInput(1);
   const OperandId x = node.Input(0);
-  if (!IsFullyKnown(node.Info(x))) return node.Yield(node.Apply(kExpandDims, {x, value}));
+  if (!given.value || !IsFullyKnown(node.Info(x))) {
+    const int rank = node.HasRank(x) ? node.Rank(x) + 1 : 0;
+    return node.Yield(node.Apply(kExpandDims, {x, node.Parameter(given)},
+                                 node.Info(x).WithShape(Dimensions(rank, 0))));
+  }
   Sizes shape = node.Shape(x);
-  NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axis", value, std::ssize(shape) + 1));
+  NNHAL_ASSIGN_OR_RETURN(const int axis,
+                         NormalizeAxis("axis", *given.value, std::ssize(shape) + 1));
   shape.insert(shape.begin() + axis, 1);
   return node.Yield(node.Reshape(x, shape));
 }
@@ -245,31 +258,47 @@ absl::Status Unpack(NodeLowering& node) {
 }
 
 absl::Status Split(NodeLowering& node) {
-  NNHAL_ASSIGN_OR_RETURN(const int32_t axis, node.Int(0));
+  const OperandOrScalar axis = node.Parameter(node.SizeInput(0));
   return node.Emit({node.Input(1), axis, static_cast<int32_t>(node.output_count())});
+}
+
+// As Emitter::Slice, but a run may give the axis.
+OperandId SliceAlong(Emitter& to, OperandId x, const Size& axis, const Size& begin,
+                     const Size& size) {
+  if (axis.value) return to.Slice(x, static_cast<int>(*axis.value), begin, size);
+  Sizes begins;
+  Sizes sizes;
+  for (int i = 0; i < to.Rank(x); ++i) {
+    begins.push_back(to.Choose(kEqual, axis, i, begin, 0));
+    sizes.push_back(to.Choose(kEqual, axis, i, size, -1));
+  }
+  return to.Apply(kSlice, {x, to.Vector(begins), to.Vector(sizes)},
+                  to.Info(x).WithShape(Dimensions(sizes.size(), 0)));
 }
 
 // One size may be -1, for what the others leave.
 absl::Status SplitUnevenly(NodeLowering& node) {
   const Sizes shape = node.InputShape(0);
-  NNHAL_ASSIGN_OR_RETURN(const int32_t value, node.Int(2));
-  NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axis", value, std::ssize(shape)));
+  const Size axis = FromFront(node, node.SizeInput(2), node.InputRank(0));
+  NNHAL_RETURN_IF_ERROR(node.status());
   const Sizes sizes = SizesIn(node, 1);
   if (sizes.size() != node.output_count()) {
     return InvalidArgument("needs ", Counted(std::ssize(sizes), "output"), ", got ",
                            node.output_count());
   }
-  Size rest = shape[axis];
+  Size rest =
+      axis.value ? shape[*axis.value] : node.Gather(node.Vector(shape), 0, node.Vector({axis}));
+  // It is 0, but an axis that is out of range must fail the run.
+  Size begin = axis.value ? Size(0) : node.Combine(kMinimum, rest, 0);
   for (const Size& size : sizes) {
     if (!size.Is(-1)) rest = node.Combine(kSub, rest, size);
   }
-  Size begin = 0;
   for (size_t i = 0; i < sizes.size(); ++i) {
     Size size = sizes[i].Is(-1) ? rest : sizes[i];
     if (!sizes[i].known()) {  // A -1 that comes at run time has made `rest` too large by 1.
       size = node.Choose(kLess, size, 0, node.Combine(kSub, rest, 1), size);
     }
-    NNHAL_RETURN_IF_ERROR(node.Yield(node.Slice(node.Input(0), axis, begin, size), i));
+    NNHAL_RETURN_IF_ERROR(node.Yield(SliceAlong(node, node.Input(0), axis, begin, size), i));
     begin = node.Combine(kAdd, begin, size);
   }
   return absl::OkStatus();
@@ -303,10 +332,8 @@ absl::Status Tile(NodeLowering& node) {
 
 absl::Status Reverse(NodeLowering& node) {
   OperandId x = node.Input(0);
-  NNHAL_ASSIGN_OR_RETURN(const Dimensions axes, node.Ints(1));
-  for (const int64_t value : axes) {
-    NNHAL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis("axis", value, node.Rank(x)));
-    x = node.Apply(kReverse, {x, node.Vector({axis})});
+  for (const Size& axis : SizesIn(node, 1)) {
+    x = node.Apply(kReverse, {x, node.Vector({FromFront(node, axis, node.Rank(x))})});
   }
   return node.Yield(x);
 }
