@@ -291,7 +291,7 @@ std::vector<KnownShape> InferShapes(NativeInstance& self, const std::vector<Shap
     self.outline = ValueOrRaise(
         self.Use([](const Handles& held) -> absl::StatusOr<std::shared_ptr<const Model>> {
           NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, held.reload());
-          const auto outline = std::make_shared<Model>(*model);
+          auto outline = std::make_shared<Model>(*model);
           outline->pools.clear();
           return outline;
         }));

@@ -1,6 +1,7 @@
 #include "driver/compile/in_place.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace nnhal::driver {
 
@@ -23,16 +24,16 @@ std::vector<int32_t> FindUpdatedInputs(const Graph& graph, std::span<const Comma
   // Backwards, so that `reads` counts those of the command at hand and of all later ones.
   std::vector<int32_t> reads(arguments.size());
   std::vector<int32_t> updated(graph.outputs.size(), kNoInput);
-  for (auto command = commands.rbegin(); command != commands.rend(); ++command) {
-    for (const TensorId id : command->reads) {
+  for (const CommandInfo& command : std::views::reverse(commands)) {
+    for (const TensorId id : command.reads) {
       if (slot_of(id) > kArenaSlot) ++reads[slot_of(id)];
     }
-    if (!updates(*command) || !is_whole_argument(command->updates) ||
-        !is_whole_argument(command->writes[0])) {
+    if (!updates(command) || !is_whole_argument(command.updates) ||
+        !is_whole_argument(command.writes[0])) {
       continue;
     }
-    const int32_t from = slot_of(command->updates);
-    const int32_t to = slot_of(command->writes[0]);
+    const int32_t from = slot_of(command.updates);
+    const int32_t to = slot_of(command.writes[0]);
     if (from < first_output && to >= first_output && reads[from] == 1) {
       updated[to - first_output] = from - kArenaSlot - 1;
     }

@@ -58,6 +58,7 @@ class CompressedWeightsTest : public testing::Test {
   std::vector<std::string> CommandsOf(const ValidatedModel& model) const {
     const ModelDescription description = cpu.Prepare(model)->Describe().value();
     std::vector<std::string> names;
+    names.reserve(description.commands.size());
     for (const CommandDescription& command : description.commands) names.push_back(command.name);
     return names;
   }

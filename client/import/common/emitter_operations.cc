@@ -251,7 +251,7 @@ void Emitter::DeclareResults(const Call& call, const std::vector<OperandId>& res
 // Each unknown size gets a name of its own, which is enough to find the results' known sizes.
 absl::StatusOr<Resolution> Emitter::ResolveOnOpenSizes(const Call& call) const {
   const OperationSpec& spec = *FindOperation(call.type);
-  const absl::Status must_wait = Unsupported("only a run resolves it");
+  absl::Status must_wait = Unsupported("only a run resolves it");
   if (!spec.takes_open_sizes) return must_wait;
   std::vector<Value> values(call.inputs.size());
   ArgumentList inputs;

@@ -141,7 +141,7 @@ absl::StatusOr<ChannelQuantization> ReadBlocks(const SourceGraph& graph, const T
   const absl::StatusOr<BlockValues> points = FindBlockValues(graph, index, /*are_reals=*/false);
   const bool is_left_out = index == 0 && (!points.ok() || points->shape != scales.shape);
   if (index == kNoTensor || is_left_out) return result;
-  NNHAL_RETURN_IF_ERROR(points.status(), "the zero points");
+  if (!points.ok()) return WithContext(points.status(), "the zero points");
   const auto load_point = [](ElementType type, const std::byte* data, int64_t i) {
     return Saturated(LoadInteger(type, data, i));
   };

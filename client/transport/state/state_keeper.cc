@@ -134,7 +134,7 @@ absl::StatusOr<ExecutionResult> StateKeeper::RunOnce(const ValidatedRequest& req
     NNHAL_RETURN_IF_ERROR(MakeRoom(*result));
   } else if (!may_spill && !CallersOutputsFit(*result)) {
     Lose(MakeStatus(ErrorStatus::kOutputInsufficientSize, "an output's buffer is too small"));
-  } else if (const absl::Status advanced = Advance(*result); !advanced.ok()) {
+  } else if (absl::Status advanced = Advance(*result); !advanced.ok()) {
     Lose(advanced);
     return advanced;
   }
