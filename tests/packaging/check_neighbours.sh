@@ -23,10 +23,10 @@ python=${1:-$work/tensorflow/bin/python}
 for order in "tensorflow nnhal tensorflow_delegate grpc" "nnhal tensorflow grpc tensorflow_delegate" \
   "tensorflow delegate nnhal" "delegate tensorflow nnhal"; do
   read -ra libraries <<<"$order"
-  "$python" "$tests/end_to_end/neighbours.py" "${libraries[@]}"
+  "$python" "$tests/end_to_end/python/neighbours.py" "${libraries[@]}"
 done
 
 echo "== Under NumPy 1"
 environment numpy1 'numpy<2' ai-edge-litert grpcio pillow pytest
 "$work/numpy1/bin/python" -c 'import numpy; print("NumPy", numpy.__version__)'
-"$work/numpy1/bin/pytest" "$tests"/end_to_end/test_{python,python_neighbours,delegate}.py
+"$work/numpy1/bin/pytest" "$tests"/end_to_end/{python/test_python,python/test_python_neighbours,integrations/test_delegate}.py

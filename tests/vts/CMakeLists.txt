@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-nnhal_library(nnhal_vts_cases SOURCES cases/*.cc LINKS nnhal_vts_harness HEADER_SET data)
+nnhal_library(nnhal_vts_cases SOURCES cases/*.cc cases/*/*.cc LINKS nnhal_vts_harness
+  HEADER_SET data)
 
 # Mutants, and a row for each validation rule.
 nnhal_library(nnhal_vts_validation SOURCES validation/*.cc LINKS nnhal_vts_harness HEADER_SET data)

@@ -1,4 +1,4 @@
-// Remote devices. TLS is tested from the command line, in tests/end_to_end/test_remote.py.
+// Remote devices. TLS is tested from the command line, in tests/end_to_end/daemon/test_remote.py.
 #include <csignal>
 #include <numeric>
 #include <set>

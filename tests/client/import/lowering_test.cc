@@ -206,7 +206,7 @@ void ExpectOutputs(const TestGraph& test, const std::vector<Data>& expected) {
   }
 }
 
-// tests/end_to_end/test_import.py compares every imported builtin with LiteRT.
+// tests/end_to_end/importer/test_import.py compares every imported builtin with LiteRT.
 TEST(LoweringTest, ComputesKnownAnswers) {
   for (const std::vector<Case>& cases : {LayerCases(), MathCases(), ShapeCases()}) {
     for (const Case& test : cases) {

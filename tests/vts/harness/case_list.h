@@ -1,4 +1,4 @@
-// How to write a case. In tests/vts/cases/FAMILY.cc, with the operands of value.h:
+// How to write a case. In its family's file in tests/vts/cases/, with the operands of value.h:
 //
 //   cases.Answer(kAdd, "broadcast", {F32({2, 2}, {1, 2, 3, 4}), F32({1}, {10}), 0},
 //                {F32({2, 2}, {11, 12, 13, 14})}).AlsoFloat16();

@@ -1,4 +1,4 @@
-#include "tests/vts/cases/lstm.h"
+#include "tests/vts/cases/nnapi/lstm.h"
 
 #include <cmath>
 

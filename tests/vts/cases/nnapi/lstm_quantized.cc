@@ -4,7 +4,7 @@
 
 #include "hal/operations/built_in_types.h"
 #include "tests/vts/cases/families.h"
-#include "tests/vts/cases/lstm.h"
+#include "tests/vts/cases/nnapi/lstm.h"
 
 namespace nnhal::vts::lstm {
 namespace {

@@ -1,8 +1,8 @@
 #include <numbers>
 
-#include "tests/vts/cases/boxes.h"
 #include "tests/vts/cases/families.h"
 #include "tests/vts/cases/long_lists.h"
+#include "tests/vts/cases/nnapi/boxes.h"
 
 namespace nnhal::vts {
 namespace {

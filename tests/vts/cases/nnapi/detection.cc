@@ -1,9 +1,9 @@
 #include <numbers>
 #include <utility>
 
-#include "tests/vts/cases/boxes.h"
 #include "tests/vts/cases/families.h"
 #include "tests/vts/cases/long_lists.h"
+#include "tests/vts/cases/nnapi/boxes.h"
 #include "tests/vts/harness/graph_builder.h"
 
 namespace nnhal::vts {
