@@ -16,8 +16,22 @@ struct Detections {
   std::span<const float> boxes;
   std::span<const float> classes;
   std::span<const float> scores;
-  std::span<const float> counts;  // By picture.
+  std::span<const float> counts;  // By picture. Without them, the unused rows are zeros.
   size_t output_of_classes = 0;
+
+  size_t pictures() const { return std::max<size_t>(counts.size(), 1); }
+  std::span<const float> Box(size_t row) const { return boxes.subspan(row * kBoxSize, kBoxSize); }
+
+  std::vector<size_t> UsedRows(size_t picture) const {
+    const size_t most = scores.size() / pictures();
+    std::vector<size_t> rows;
+    for (size_t i = 0; i < most; ++i) {
+      const bool is_used = counts.empty() ? std::ranges::count(Box(i), 0.0F) < int{kBoxSize}
+                                          : i < RoundAndSaturate<uint32_t>(counts[picture]);
+      if (is_used) rows.push_back(picture * most + i);
+    }
+    return rows;
+  }
 };
 
 Detections Collect(std::span<const Array> outputs, std::span<const SourceOperand> sources) {
@@ -43,23 +57,22 @@ bool HasDetections(std::span<const Array> outputs, std::span<const SourceOperand
   const Detections found = Collect(outputs, sources);
   const size_t rows = found.scores.size();
   return rows > 0 && found.classes.size() == rows && found.boxes.size() == rows * kBoxSize &&
-         !found.counts.empty() && rows % found.counts.size() == 0;
+         rows % found.pictures() == 0;
 }
 
 std::string DetectionsText(std::span<const Array> outputs, std::span<const SourceOperand> sources,
                            const ClassNames& class_names) {
   const Detections found = Collect(outputs, sources);
   const std::vector<std::string>& names = class_names[found.output_of_classes];
-  const size_t most = found.scores.size() / found.counts.size();
   std::string text;
-  for (size_t picture = 0; picture < found.counts.size(); ++picture) {
-    if (found.counts.size() > 1) text += Text("picture ", picture, ":\n");
-    const size_t count = std::min<size_t>(RoundAndSaturate<uint32_t>(found.counts[picture]), most);
-    if (count == 0) text += "no detections\n";
-    for (size_t row = picture * most; row < picture * most + count; ++row) {
+  for (size_t picture = 0; picture < found.pictures(); ++picture) {
+    if (found.pictures() > 1) text += Text("picture ", picture, ":\n");
+    const std::vector<size_t> rows = found.UsedRows(picture);
+    if (rows.empty()) text += "no detections\n";
+    for (const size_t row : rows) {
       const auto index = RoundAndSaturate<uint32_t>(found.classes[row]);
       const bool has_name = index < names.size() && !names[index].empty();
-      const std::span<const float> box = found.boxes.subspan(row * kBoxSize, kBoxSize);
+      const std::span<const float> box = found.Box(row);
       text +=
           Text(std::fixed, std::setprecision(4), std::setw(8), found.scores[row], "  ",
                has_name ? Text(Printable(names[index]), " (", index, ")") : Text("class ", index),

@@ -10,7 +10,7 @@
 
 namespace nnhal::cli {
 
-// Whether the outputs hold boxes, classes, scores and their count.
+// Whether the outputs hold boxes, classes and scores.
 bool HasDetections(std::span<const Array> outputs, std::span<const SourceOperand> sources);
 
 // A line for each detection, best first, with its score, label and box.

@@ -213,6 +213,19 @@ def test_prints_detections(background: str) -> None:
     ]
 
 
+def test_prints_each_class_of_a_box() -> None:
+    Path("labels").write_text("cat\ndog\nowl\n")
+    files = detector(max_classes_per_detection=2)
+    lines = run(NNHAL, "run", *files, "--labels", "labels").stdout.splitlines()
+    assert [line[:17] for line in lines[:4]] == [
+        "  0.7500  owl (2)",
+        "  0.0000  cat (0)",
+        "  0.5000  cat (0)",
+        "  0.0000  dog (1)",
+    ]
+    assert lines[4].startswith("output 3")
+
+
 def test_refuses_labels_that_are_not_the_detectors() -> None:
     Path("labels").write_text("cat\ndog\n")
     assert "class 2" in run(NNHAL, "run", *detector()).stdout

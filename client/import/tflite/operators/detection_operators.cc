@@ -111,8 +111,11 @@ absl::Status Postprocess(NodeLowering& node) {
     scores = node.Slice(scores, 2, node.Combine(kSub, 1, lacking), classes);
     const Detections found = DetectSeveralClassesEach(
         node, options, node.Reshape(scores, {shape[1], classes}), classes, rows);
-    // They get no roles, since the count is not that of the rows.
-    for (size_t i = 0; i < found.size(); ++i) NNHAL_RETURN_IF_ERROR(node.YieldNumber(found[i], i));
+    for (size_t i = 0; i < found.size(); ++i) {
+      NNHAL_RETURN_IF_ERROR(node.YieldNumber(found[i], i));
+      // The count is that of the boxes, and not of the rows.
+      if (kRoles[i] != DetectionRole::kCount) node.MarkDetection(i, kRoles[i], classes);
+    }
     return absl::OkStatus();
   }
   if (!lacking.Is(0)) {
