@@ -1,10 +1,14 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libexif libjpeg libwebpdemux spng)
 find_library(STB_LIBRARY stb REQUIRED)
+find_library(YUV_LIBRARY yuv REQUIRED)
+find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
 
-nnhal_library(nnhal_cli SOURCES *.cc EXCLUDE main.cc
-  LINKS nnhal_metadata nnhal_client absl::strings nlohmann_json::nlohmann_json ${STB_LIBRARY})
+nnhal_library(nnhal_cli SOURCES *.cc picture/*.cc EXCLUDE main.cc
+  LINKS nnhal_metadata nnhal_client absl::strings nlohmann_json::nlohmann_json PkgConfig::PICTURES
+        ${STB_LIBRARY} ${YUV_LIBRARY})
 target_include_directories(nnhal_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 
 add_executable(nnhal main.cc)

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "client/cli/picture.h"
+#include "client/cli/picture/picture.h"
 #include "client/cli/results.h"
 #include "client/import/common/files.h"
 #include "hal/base/status.h"
@@ -142,7 +142,7 @@ absl::StatusOr<Array> InputFromPicture(std::string_view file, const OperandInfo&
                      " pixels");
   }
   NNHAL_ASSIGN_OR_RETURN(Array result, Allocate(input.WithShape(shape)));
-  picture = Resize(picture, shape[axes->height], shape[axes->width]);
+  NNHAL_ASSIGN_OR_RETURN(picture, Resize(picture, shape[axes->height], shape[axes->width]));
 
   std::vector<Intensities> stored(picture.channels);
   for (size_t channel = 0; channel < stored.size(); ++channel) {
@@ -163,7 +163,8 @@ absl::StatusOr<LoadedInput> LoadInput(const std::string& path, const DeclaredInp
                                       std::span<const PixelRange> ranges) {
   NNHAL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxOperandBytes));
   const FileFormat format = IdentifyFile(file);
-  if (format == FileFormat::kJpeg || format == FileFormat::kPng || format == FileFormat::kBmp) {
+  if (format == FileFormat::kJpeg || format == FileFormat::kPng || format == FileFormat::kWebp ||
+      format == FileFormat::kBmp) {
     // Converters write 1 where they know no size, and then the picture keeps its own.
     OperandInfo scaled = input.info;
     for (int axis = 0; axis < scaled.rank(); ++axis) {
@@ -174,7 +175,7 @@ absl::StatusOr<LoadedInput> LoadInput(const std::string& path, const DeclaredInp
     return LoadedInput{std::move(pixels), /*is_picture=*/true};
   }
   if (format != FileFormat::kNpy) {
-    return WrongFormat("a .npy array or a JPEG, PNG or BMP picture", format);
+    return WrongFormat("a .npy array or a JPEG, PNG, WebP or BMP picture", format);
   }
   NNHAL_ASSIGN_OR_RETURN(NpyArray array, DecodeNpy(file));
   NNHAL_ASSIGN_OR_RETURN(Array values, InputFromArray(std::move(array), input.info));

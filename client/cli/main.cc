@@ -115,9 +115,9 @@ void AddPrecision(CLI::App& command, Flags& flags) {
 void AddWorkload(CLI::App& command, Flags& flags) {
   AddModel(command, flags);
   command
-      .add_option(
-          "INPUT", flags.inputs,
-          "A .npy array or a JPEG, PNG or BMP picture per input,\nin order or by the input's name")
+      .add_option("INPUT", flags.inputs,
+                  "A .npy array or a JPEG, PNG, WebP or BMP picture\nper input, in order or by the "
+                  "input's name")
       ->type_name("[NAME=]FILE");
   AddDevices(command, flags);
   AddPrecision(command, flags);

@@ -5,7 +5,7 @@
 #include "client/cli/inputs.h"
 #include "client/cli/labels.h"
 #include "client/cli/npy.h"
-#include "client/cli/picture.h"
+#include "client/cli/picture/picture.h"
 #include "client/cli/results.h"
 #include "hal/base/text.h"
 #include "hal/model/elements.h"
@@ -160,13 +160,15 @@ TEST(PictureTest, RefusesTruncatedAndHugeFiles) {
   std::string bmp;
   stbi_write_jpg_to_func(Append, &jpeg, 9, 9, 3, pixels.data(), 90);
   stbi_write_bmp_to_func(Append, &bmp, 9, 9, 3, pixels.data());
-  const std::string png = Png(9, 3, pixels);
-  constexpr size_t kPngTrailer = 8;  // It holds no pixels.
-  for (const std::string& file : {jpeg, bmp, png}) {
-    EXPECT_EQ(DecodePicture(file, 3).value().width, 9);
-    for (size_t size = 0; size < file.size() - (file == png ? kPngTrailer : 0); ++size) {
-      ASSERT_THAT(MessageOf(DecodePicture(file.substr(0, size), 3)), HasSubstr("truncated"))
-          << size;
+  for (const std::string& file : {jpeg, bmp, Png(9, 3, pixels)}) {
+    const Pixels whole = DecodePicture(file, 3).value().pixels;
+    for (size_t size = 0; size < file.size(); ++size) {
+      const absl::StatusOr<Picture> part = DecodePicture(file.substr(0, size), 3);
+      if (part.ok()) {
+        ASSERT_EQ(part->pixels, whole) << size;  // A file's last bytes hold no pixels.
+      } else {
+        ASSERT_THAT(MessageOf(part), HasSubstr("truncated")) << size;
+      }
     }
   }
   bmp[19] = bmp[23] = 0x7f;  // The second bytes of the width and height.
@@ -175,12 +177,12 @@ TEST(PictureTest, RefusesTruncatedAndHugeFiles) {
 
 TEST(PictureTest, InterpolatesToGrowAndAveragesToShrink) {
   const Picture picture = {2, 2, 1, {0, 100, 200, 40}};
-  EXPECT_EQ(Resize(picture, 2, 2).pixels, picture.pixels);
-  EXPECT_EQ(Resize(picture, 2, 4).pixels, (Pixels{0, 25, 75, 100, 200, 160, 80, 40}));
-  EXPECT_EQ(Resize(picture, 4, 1).pixels, (Pixels{50, 68, 103, 120}));
+  EXPECT_EQ(Resize(picture, 2, 2)->pixels, picture.pixels);
+  EXPECT_EQ(Resize(picture, 2, 4)->pixels, (Pixels{0, 25, 75, 100, 200, 160, 80, 40}));
+  EXPECT_EQ(Resize(picture, 4, 1)->pixels, (Pixels{50, 68, 103, 120}));
   Picture stripes = {1, 999, 1, Pixels(999)};
   for (size_t i = 1; i < stripes.pixels.size(); i += 3) stripes.pixels[i] = 240;
-  EXPECT_EQ(Resize(stripes, 1, 3).pixels, (Pixels{80, 80, 80}));
+  EXPECT_EQ(Resize(stripes, 1, 3)->pixels, (Pixels{80, 80, 80}));
 }
 
 TEST(InputsTest, MapsPixelsToTheInput) {

@@ -8,67 +8,24 @@ import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
-from programs import NNHAL, ROOT, Argument, run
-
-MODEL, PICTURE, LABELS = (
-    ROOT / "client/sample" / name for name in ("digits.tflite", "digit.png", "labels.txt")
+from command_line import (
+    LABELS,
+    MODEL,
+    PICTURE,
+    as_the_model_gets_it,
+    encoded,
+    error_of,
+    negation,
+    nnhal,
+    npy,
+    output_of,
+    saved,
 )
-
-
-def nnhal(*arguments: Argument) -> subprocess.CompletedProcess[str]:
-    return run(NNHAL, *arguments)
-
-
-def output_of(*arguments: Argument) -> str:
-    done = nnhal(*arguments)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
-
-
-def error_of(*arguments: Argument, status: int = 1) -> str:
-    """Expects one line on standard error, and nothing on standard output."""
-    done = nnhal(*arguments)
-    assert (done.returncode, done.stdout) == (status, "")
-    [line] = done.stderr.splitlines()
-    return line
-
-
-def saved(contents: bytes, name: str = "file") -> Path:
-    Path(name).write_bytes(contents)
-    return Path(name)
-
-
-def npy(array: Any, version: tuple[int, int] | None = None) -> bytes:
-    file = io.BytesIO()
-    np.lib.format.write_array(file, array, version)
-    return file.getvalue()
-
-
-def encoded(picture: Image.Image, form: str, **options: Any) -> bytes:
-    file = io.BytesIO()
-    picture.save(file, form, **options)
-    return file.getvalue()
-
-
-def negation(shape: list[int]) -> dict[str, Any]:
-    """An nnhal.v1.Model that negates a float32 tensor."""
-    operands = [
-        {"type": "TENSOR_FLOAT32", "dimensions": shape, "lifetime": lifetime}
-        for lifetime in ("SUBGRAPH_INPUT", "SUBGRAPH_OUTPUT")
-    ]
-    operations = [{"type": "NEG", "inputs": [0], "outputs": [1]}]
-    return {"main": {"operands": operands, "operations": operations, "inputs": [0], "outputs": [1]}}
-
-
-def as_the_model_gets_it(contents: bytes, shape: list[int], *flags: str) -> Any:
-    model = saved(json.dumps(negation(shape)).encode(), "negation.json")
-    output_of("run", model, saved(contents), "--output-dir", "out", *flags)
-    return -np.load("out/output_0.npy")
+from PIL import Image
+from programs import NNHAL, Argument
 
 
 def test_devices_of_a_private_daemon() -> None:
@@ -180,61 +137,6 @@ def test_array_forms(form: str) -> None:
     assert np.array_equal(as_the_model_gets_it(ARRAYS[form], [1, 2, 3, 4]), ARRAY)
 
 
-def gradient(mode: str) -> Image.Image:
-    """A smooth picture of 24 by 16 pixels that no turn or mirror leaves the same."""
-    y, x = np.mgrid[:16, :24]
-    return Image.fromarray(np.dstack([8 * x, 12 * y, 4 * (x + y)]).astype(np.uint8)).convert(mode)
-
-
-def assert_shows(contents: bytes, expected: Image.Image, tolerance: int) -> None:
-    shape = [1, expected.height, expected.width, 3]
-    pixels = as_the_model_gets_it(contents, shape, "--pixel-range", "0,255")[0]
-    assert np.abs(pixels - np.asarray(expected.convert("RGB"))).max() <= tolerance
-
-
-@pytest.mark.parametrize(
-    ("form", "mode"),
-    [
-        *(("PNG", mode) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")),
-        *(("BMP", mode) for mode in ("RGB", "L", "P", "1")),
-        *(("JPEG", mode) for mode in ("RGB", "L", "CMYK")),
-    ],
-)
-def test_picture_modes(form: str, mode: str) -> None:
-    contents = encoded(gradient(mode), form)
-    assert_shows(contents, Image.open(io.BytesIO(contents)), 4 if form == "JPEG" else 0)
-
-
-def test_progressive_and_16_bit_pictures() -> None:
-    assert_shows(encoded(gradient("RGB"), "JPEG", progressive=True, quality=99), gradient("RGB"), 9)
-    deep = Image.fromarray(np.asarray(gradient("L")).astype(np.uint16) * 257)
-    assert_shows(encoded(deep, "PNG"), gradient("L"), 0)
-
-
-@pytest.mark.parametrize(("form", "code"), [*(("JPEG", code) for code in range(1, 9)), ("PNG", 6)])
-def test_exif_orientation(form: str, code: int) -> None:
-    exif = Image.Exif()
-    exif[0x112] = code
-    exif.endian = "<" if code % 2 else ">"
-    contents = encoded(gradient("RGB"), form, exif=exif)
-    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(contents)))
-    assert upright is not None
-    assert_shows(contents, upright, 4)
-
-
-@pytest.mark.parametrize("size", [(5, 7), (50, 9), (64, 80)])
-def test_pictures_are_resized_as_pillow_does(size: tuple[int, int]) -> None:
-    noise = Image.fromarray(np.random.default_rng(1).integers(0, 256, (40, 31, 3), np.uint8))
-    assert_shows(encoded(noise, "PNG"), noise.resize(size, Image.Resampling.BILINEAR), 1)
-
-
-def test_pixel_range() -> None:
-    ramp = encoded(Image.fromarray(np.array([[0, 255]], np.uint8)), "PNG")
-    assert as_the_model_gets_it(ramp, [1, 1, 2, 1]).ravel().tolist() == [0, 1]
-    signed = as_the_model_gets_it(ramp, [1, 1, 2, 1], "--pixel-range", "-1,1")
-    assert signed.ravel().tolist() == [-1, 1]
-
-
 def zipped() -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
@@ -278,8 +180,7 @@ BAD_INPUTS = {
     "wrong type: expected int8": npy(DIGIT.astype(np.float32)),
     "element 0 is 300, which does not fit int8": npy(DIGIT.astype(np.int64) + 300),
     "needs 784 bytes, got 783": npy(DIGIT)[:-1],
-    "a JPEG picture that is truncated": encoded(gradient("RGB"), "JPEG")[:-20],
-    "found a GIF picture": encoded(gradient("P"), "GIF"),
+    "found a GIF picture": encoded(Image.new("P", (2, 2)), "GIF"),
     "found a file of an unknown kind": b"1,2,3",
 }
 
