@@ -70,6 +70,7 @@ install(CODE "
     file(INSTALL [[${CMAKE_CURRENT_SOURCE_DIR}/nnhald.conf]] DESTINATION /etc/nnhal)
   endif()" ${on_request})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nnhald.service DESTINATION lib/systemd/system ${on_request})
+install(PROGRAMS nnhal-network-generator DESTINATION lib/systemd/system-generators ${on_request})
 install(FILES sysusers.conf RENAME nnhal.conf DESTINATION lib/sysusers.d ${on_request})
 install(FILES tmpfiles.conf RENAME nnhal.conf DESTINATION lib/tmpfiles.d ${on_request})
 
