@@ -22,10 +22,15 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 // Of accounts, of clients and of models, so that no report is large.
 constexpr int kMostListed = 1000;
 
-// Root in a container is no operator, and comes in on a socket with an account of its own.
+// Root in a container is no operator, nor on a socket with an account of its own.
 bool IsOperator(const Peer& peer) {
-  return peer.account->name == peer.name &&
+  return peer.container.empty() && peer.account->name == peer.name &&
          (peer.name == "user:0" || peer.name == Text("user:", geteuid()));
+}
+
+// A user sees into their containers, but not out of one.
+bool IsOwn(const Peer& viewer, const Peer& client) {
+  return viewer == client && (viewer.container.empty() || viewer.container == client.container);
 }
 
 // A certificate's name may hold any bytes, and a string in a message must be UTF-8.
@@ -156,7 +161,7 @@ Response Monitor::Report(const Peer& viewer) const {
   std::vector<Holdings> clients;
   int listed_models = 0;
   for (const std::shared_ptr<const Lease>& lease : leases_.All()) {
-    if (!shows_all && lease->owner() != viewer) continue;
+    if (!shows_all && !IsOwn(viewer, lease->owner())) continue;
     accounts.emplace(lease->owner().account->name, lease->owner().account.get());
     Holdings& client = clients.emplace_back(Holdings{lease});
     lease->ForEach<const ServedModel>([&](uint64_t handle, const ServedModel& model) {

@@ -2,18 +2,42 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
 
 #include "hal/base/text.h"
+#include "hal/base/unique_id.h"
 
 namespace nnhal::service {
+namespace {
+
+// How many PID namespaces a process is in, or 0 if it cannot be seen. Which ones they are, only
+// those who may trace it are told.
+int64_t NamespaceDepth(const std::string& process) {
+  std::ifstream status(process + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("NSpid:")) return std::ranges::count(line, '\t');
+  }
+  return 0;
+}
+
+}  // namespace
 
 std::string ProgramOf(pid_t pid) {
   std::string name;
   if (pid > 0) std::getline(std::ifstream(Text("/proc/", pid, "/comm")), name);
   return name;
+}
+
+std::string ContainerOf(pid_t pid) {
+  static const int64_t own_depth = NamespaceDepth("/proc/self");
+  const std::string process = Text("/proc/", pid);
+  if (pid > 0 && NamespaceDepth(process) == own_depth) return "";
+  std::string groups;
+  std::getline(std::ifstream(process + "/cgroup"), groups, '\0');
+  return groups.empty() ? Text(UniqueId()) : groups;
 }
 
 int64_t ResidentBytes() {

@@ -44,6 +44,7 @@ absl::Status ConnectionRouter::Route(UniqueFd connection, const std::string& add
                          StartThread([this, peer, connection = std::move(connection),
                                       descriptor = *std::move(descriptor)]() mutable {
                            peer.program = ProgramOf(peer.pid);
+                           peer.container = ContainerOf(peer.pid);
                            Serve(std::move(connection), peer, std::move(descriptor));
                          }));
   thread.detach();

@@ -51,6 +51,9 @@ struct Peer {
   pid_t pid = 0;
   std::string program;
 
+  // Empty unless that process is in a container. It limits what the status shows.
+  std::string container;
+
   // What a lease's owner has said of itself. It may hold secrets, so it is never logged.
   std::string command_line;
 };

@@ -113,6 +113,23 @@ def test_a_socket_with_an_account_of_its_own_makes_no_operator(socket_path, monk
     assert [account["name"] for account in daemon["accounts"]] == [f"socket:{guests}"]
 
 
+@pytest.mark.usefixtures("target")
+def test_a_container_sees_only_itself():
+    container = ["unshare", "--pid", "--kill-child", "--mount-proc"]
+    container += ["--map-root-user"] * (os.geteuid() != 0)
+    if run(*container, "true").returncode != 0:
+        pytest.skip("this user cannot make namespaces")
+    bench = [*container, NNHAL, "bench", MODEL, "--device=cpu", "--runs=10000000", "--json"]
+    with busy(), subprocess.Popen(bench) as inside:
+        try:
+            wait_until(lambda: len(status()["clients"]) == 2, "the host sees both")
+            [daemon] = json.loads(run(*container, NNHAL, "status", "--json").stdout)["daemons"]
+        finally:
+            inside.kill()
+    assert not daemon["shows_all"]
+    assert ["--json" in client["command_line"] for client in daemon["clients"]] == [True]
+
+
 def test_it_finds_running_daemons_and_starts_none(socket_path, monkeypatch):
     if Path("/run/nnhal").exists():
         pytest.skip("this machine has a daemon of its own")
