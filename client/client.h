@@ -12,6 +12,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +42,10 @@ struct ClientOptions {
   std::optional<TcpSecurity> tcp;
 
   Transport transport = Transport::kBurst;
+
+  // For connecting alone.
+  Deadline deadline = kNoDeadline;
+  std::stop_token cancellation;
 };
 
 struct DeviceEntry {

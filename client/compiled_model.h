@@ -68,7 +68,8 @@ class CompiledModel {
 
   // Returns at once, and runs when the wait fences have signalled. Every output's shape must be
   // known, and the buffers must last until the result signals. If all are shared memory or driver
-  // buffers, the daemon does the waiting, and a chain of runs needs nothing more of this process.
+  // buffers, and the run has no time limit and cannot be cancelled, the daemon does the waiting.
+  // A chain of such runs needs nothing more of this process.
   absl::StatusOr<std::shared_ptr<FencedRun>> Start(std::span<const InputBuffer> inputs,
                                                    std::span<const OutputBuffer> outputs,
                                                    FenceOptions fences = {},

@@ -25,6 +25,15 @@ struct DeviceStatus {
   RunStatistics statistics;
 };
 
+struct WorkerStatus {
+  std::vector<std::string> devices;
+  std::string state;
+  int64_t restarts = 0;
+  int32_t pid = 0;
+  int64_t resident_bytes = 0;
+  std::string last_failure;
+};
+
 struct QuotaStatus {
   std::string resource;
   int64_t used = 0;
@@ -73,6 +82,7 @@ struct DaemonStatus {
   std::vector<DeviceStatus> devices;
   std::vector<AccountStatus> accounts;
   std::vector<ClientStatus> clients;
+  std::vector<WorkerStatus> workers;
 };
 
 // Asks the daemons that Client::Connect would use, but opens no lease and starts no private daemon.

@@ -170,11 +170,13 @@ void RemoveUnused(DraftSubgraph& draft) {
 
 absl::StatusOr<ValidatedModel> AssembleModel(const DraftSubgraph& main,
                                              bool relax_float32_to_float16,
-                                             const std::shared_ptr<const Memory>& file) {
+                                             const std::shared_ptr<const Memory>& file,
+                                             const FinishModel& finish) {
   const bool uses_file = file != nullptr && IsWorthSending(*file, main);
   NNHAL_ASSIGN_OR_RETURN(Model model, Assembler(uses_file ? file : nullptr).Assemble(main));
   model.relax_float32_to_float16 = relax_float32_to_float16;
   NNHAL_ASSIGN_OR_RETURN(const std::vector<Extension> extensions, ListExtensions(model));
+  if (finish) finish(model);
   return ValidateModel(std::move(model), extensions);
 }
 

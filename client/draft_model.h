@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -42,12 +43,16 @@ inline bool MayDeclareExactResults(const Subgraph& subgraph, const Operation& op
 // Removes the operations and operands that no output depends on. Inputs stay.
 void RemoveUnused(DraftSubgraph& draft);
 
+// The last change to a model, before it is validated.
+using FinishModel = std::function<void(Model&)>;
+
 // Flattens `main` and the subgraphs that it references into one model, and validates it.
 // CONSTANT_POOL operands that have no memory yet are copied into one new, sealed pool. Those whose
 // bytes lie in `file` stay there instead, unless a daemon would then be sent much that it does not
 // need.
 absl::StatusOr<ValidatedModel> AssembleModel(const DraftSubgraph& main,
                                              bool relax_float32_to_float16,
-                                             const std::shared_ptr<const Memory>& file = nullptr);
+                                             const std::shared_ptr<const Memory>& file = nullptr,
+                                             const FinishModel& finish = nullptr);
 
 }  // namespace nnhal

@@ -1,9 +1,8 @@
 // A compiled model with state of its own, which each run takes over from the last.
 //
 //   NNHAL_ASSIGN_OR_RETURN(const auto links, FindState(loaded, {{Feedback{"*kv_cache*"}}}));
-//   NNHAL_ASSIGN_OR_RETURN(const auto decoder, Instance::Create(compiled, links,
-//   StatePlace::kDevice)); NNHAL_ASSIGN_OR_RETURN(const auto outputs, decoder.model().Run({token,
-//   position}));
+//   NNHAL_ASSIGN_OR_RETURN(const auto decoder, Instance::Create(compiled, links));
+//   NNHAL_ASSIGN_OR_RETURN(const auto outputs, decoder.model().Run({token, position}));
 #pragma once
 
 #include <cstddef>
@@ -20,6 +19,7 @@
 namespace nnhal {
 
 class StateKeeper;
+class StateStore;
 
 enum class StatePlace : uint8_t {
   // In this process. It is copied at each run, and survives a failed one and a new daemon.
@@ -38,12 +38,17 @@ class Instance {
   static absl::StatusOr<Instance> Create(const CompiledModel& model, std::vector<StateLink> links,
                                          StatePlace place = StatePlace::kClient);
 
+  // An instance of another model, such as another signature of the same file, on the same state
+  // and in the same place. Variables keep their values. Runs of joined instances take turns.
+  absl::StatusOr<Instance> Join(const CompiledModel& model, std::vector<StateLink> links) const;
+
   // The model without the inputs and outputs of the links. It carries the state however it is run,
   // an Execution included.
   const CompiledModel& model() const { return model_; }
 
   const std::vector<StateLink>& links() const;
 
+  // All of it, that of joined instances included.
   absl::Status ResetState() const;
 
   // One for each link.
@@ -59,6 +64,10 @@ class Instance {
  private:
   Instance(CompiledModel model, std::shared_ptr<StateKeeper> keeper)
       : model_(std::move(model)), keeper_(std::move(keeper)) {}
+
+  static absl::StatusOr<Instance> CreateIn(std::shared_ptr<StateStore> store,
+                                           const CompiledModel& model,
+                                           std::vector<StateLink> links);
 
   CompiledModel model_;
   std::shared_ptr<StateKeeper> keeper_;

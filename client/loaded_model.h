@@ -22,7 +22,8 @@ enum class DetectionRole {
 
 // What the source says of an input or output, beyond the type and shape that the model has.
 struct SourceOperand {
-  std::string name;  // May be empty, and may hold any bytes.
+  // What the file's signature calls it, or else its tensor. May be empty, and may hold any bytes.
+  std::string name;
 
   // Of an input that the source lets vary: its shape, with 0 for each such size. Otherwise empty.
   Dimensions signature;
@@ -34,6 +35,12 @@ struct SourceOperand {
   // source's defaults for the others. An output has what follows from those, or the model's own
   // shape if the graph cannot take them.
   DeclaredShape default_shape;
+
+  std::string tensor_name;  // It answers to this too, unless that is another's `name`.
+
+  // The source has complex numbers here. The model has their real and imaginary parts, along one
+  // more axis of size 2.
+  bool is_complex = false;
 };
 
 // An input as its source declares it.
@@ -41,6 +48,8 @@ struct DeclaredInput {
   std::string name;
   OperandInfo info;  // What may vary is open.
   DeclaredShape default_shape;
+  std::string tensor_name;
+  bool is_complex = false;
 };
 
 enum class Precision {
@@ -80,12 +89,22 @@ struct ImportOptions {
   // If set, it gives `input_shapes`, for a caller that must first see the inputs of a .tflite file.
   // It is asked at each import of the file, and must give the same answer.
   std::function<std::vector<Dimensions>(std::span<const DeclaredInput>)> choose_shapes;
+
+  // With `expose_state`: whether the model is to run beside the file's other signatures. A variable
+  // that one of them writes is then state here too, where it would otherwise be a constant.
+  bool share_state = false;
 };
 
 // A value that the source keeps from one run to the next, such as the cell of an LSTM.
 struct StateVariable {
   std::string name;
   Array initial;
+
+  // As in StateLink. Each has its default, unless ImportOptions::share_state is set.
+  std::string shared_name;
+  bool has_initial = true;
+  bool is_read = true;
+  bool is_written = true;
 };
 
 struct LoadedModel {
@@ -93,7 +112,8 @@ struct LoadedModel {
   std::vector<SourceOperand> inputs;  // In the order of the model's.
   std::vector<SourceOperand> outputs;
 
-  // If exposed, these are the last inputs and the last outputs, in this order.
+  // If exposed, these are the last inputs and, of those that it writes, the last outputs, in this
+  // order.
   std::vector<StateVariable> state;
   bool state_is_exposed = false;
 

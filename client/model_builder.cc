@@ -126,7 +126,7 @@ std::vector<OperandId> ModelBuilder::ApplyMany(OperationType type,
                                                std::vector<std::optional<OperandInfo>> outputs) {
   std::vector<OperandId> results(outputs.size());
   if (!status_.ok()) return results;
-  Operation operation = {.type = type};
+  Operation operation = {.type = type, .source = source_};
   if (const absl::Status status = AddOperation(operation, inputs, std::move(outputs));
       !status.ok()) {
     status_ = WithContext(status, OperationLabel(std::ssize(graph_.operations), type));
@@ -189,12 +189,12 @@ void ModelBuilder::RollBack(const Checkpoint& checkpoint) {
   status_ = checkpoint.status;
 }
 
-absl::StatusOr<ValidatedModel> ModelBuilder::Build(
-    const std::shared_ptr<const Memory>& pool) const {
+absl::StatusOr<ValidatedModel> ModelBuilder::Build(const std::shared_ptr<const Memory>& pool,
+                                                   const FinishModel& finish) const {
   NNHAL_RETURN_IF_ERROR(status_);
   DraftSubgraph draft = {graph_, contents_};
   if (drops_unused_) RemoveUnused(draft);
-  return AssembleModel(draft, relaxed_, pool);
+  return AssembleModel(draft, relaxed_, pool, finish);
 }
 
 // Keeps `status` if it is the first error, and says whether all is still well.

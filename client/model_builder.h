@@ -102,6 +102,11 @@ class ModelBuilder {
   std::vector<OperandId> ApplyMany(OperationType type, const std::vector<OperandOrScalar>& inputs,
                                    size_t output_count);
 
+  // Where the operations from here on come from, if anywhere. Returns the one before.
+  std::shared_ptr<const SourceNode> SetSource(std::shared_ptr<const SourceNode> source) {
+    return std::exchange(source_, std::move(source));
+  }
+
   // Lets devices compute float32 with the range and precision of float16.
   void RelaxPrecision(bool relaxed = true) { relaxed_ = relaxed; }
 
@@ -143,7 +148,8 @@ class ModelBuilder {
 
   // Small constants go into the model itself, and all others into one pool of shared memory.
   // Those that are borrowed from `pool` stay there instead, if they fill most of it.
-  absl::StatusOr<ValidatedModel> Build(const std::shared_ptr<const Memory>& pool = nullptr) const;
+  absl::StatusOr<ValidatedModel> Build(const std::shared_ptr<const Memory>& pool = nullptr,
+                                       const FinishModel& finish = nullptr) const;
 
  private:
   bool Keep(const absl::Status& status);
@@ -163,6 +169,7 @@ class ModelBuilder {
   uint32_t id_;
   Subgraph graph_;
   std::vector<OperandContent> contents_;  // By operand.
+  std::shared_ptr<const SourceNode> source_;
   bool relaxed_ = false;
   bool drops_unused_ = false;
   bool keeps_rank_zero_ = false;

@@ -16,10 +16,20 @@
 namespace nnhal {
 
 struct StateLink {
+  static constexpr int32_t kNoOutput = -1;  // The model only reads what others write.
+
   std::string name;
   int32_t input = 0;
   int32_t output = 0;
   Array initial;  // If it has no bytes, it is all zeros.
+
+  // Links of joined instances that have the same one here are one variable. Empty shares nothing.
+  std::string shared_name;
+
+  // If not, `initial` only holds its place. Until it is written or set, a model that reads it
+  // fails.
+  bool has_initial = true;
+  bool is_read = true;
 };
 
 // Names inputs that are to be fed from outputs.

@@ -76,8 +76,8 @@ struct BackendInfo {
   Capabilities capabilities;
   Optimizations optimizations;
 
-  // How much Node::work to put in one submission. Only between submissions are deadlines
-  // noticed, and other clients served.
+  // How much Node::work to put in one submission. Deadlines are noticed, and other clients served,
+  // between submissions, and at the checkpoints that Submit passes on the calling thread.
   double work_per_slice = 5e7;
 
   // If above 0, the driver cuts slices to this length by what it has measured, and work_per_slice
@@ -98,11 +98,18 @@ struct BackendInfo {
 
   bool wants_sent_form = false;  // Whether to fill in Node::sent and Tensor::sent.
 
+  // Whether it reads a constant of more than kMaxParameterBytes only while WeightCache::Get has it
+  // pack that constant. In a worker, no other large constant then has to cross.
+  bool reads_constants_only_to_pack = false;
+
   // Whether each compilation makes a copy of its constants that no WeightCache knows of. The driver
   // then charges for one.
   bool copies_constants = false;
 
   bool saves_work = false;  // Whether Compilation::Save returns anything.
+
+  // The most of the host's memory that it holds for no model, such as for staging or tuning.
+  int64_t overhead_bytes = 0;
 };
 
 struct ExtensionResolution {
@@ -118,8 +125,9 @@ struct Alias {
   int64_t offset = 0;
 };
 
-// One unit of work, which is never interrupted. A tensor that no command reads or writes, such as
-// one between fused nodes, gets no memory. Constants never do: they are the backend's to keep.
+// One unit of work, which only its own checkpoints can interrupt. A tensor that no command reads or
+// writes, such as one between fused nodes, gets no memory. Constants never do: they are the
+// backend's to keep.
 struct CommandInfo {
   std::string name;            // For profiles and explanations.
   std::vector<int32_t> nodes;  // The nodes that it carries out.
@@ -131,6 +139,13 @@ struct CommandInfo {
   // If set, its only write is this tensor with a part replaced. A run may then bind the two to the
   // same memory, in which case the command writes that part alone, after all earlier reads.
   TensorId updates = kNoTensor;
+
+  // For a backend that states a time_per_slice. A command too long for one slice is divided into
+  // this many pieces of about equal length, and the driver may submit a few at a time.
+  int32_t pieces = 1;
+
+  // If above 0, the driver goes by this and not by the work of its nodes, until it has timed it.
+  double work = 0;
 };
 
 // The driver's answer to a list of commands. What a command writes never overlaps what it reads,
@@ -196,6 +211,15 @@ class Completion {
   ~Completion() = default;
 };
 
+// The pieces of one command from `first` up to `end`. A run submits all of them, in order.
+struct Pieces {
+  int32_t first = 0;
+  int32_t end = 0;
+
+  bool empty() const { return first == end; }
+  bool operator==(const Pieces&) const = default;
+};
+
 // Consecutive commands of one command buffer. All that it points to outlives its fence's signal.
 struct Submission {
   const CommandBuffer* commands = nullptr;
@@ -214,6 +238,9 @@ struct Submission {
   // If given, Submit may put a Completion here and leave the waiting to its caller. A backend then
   // needs no thread to signal fences, and the caller can queue more work before it waits.
   Completion** completion = nullptr;
+
+  // If not empty, there is one command and one pass, and only this much of it is to run.
+  Pieces pieces;
 };
 
 // Safe to call from many threads at once. It outlives every buffer and command buffer it made.
@@ -265,6 +292,14 @@ class Backend {
   // Lets commands use a client's pool in place. `pool` outlives the result. Null means that this
   // backend cannot, and the driver then copies through memory from AllocateStaged.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) = 0;
+
+  // How much its models and buffers may take of memory that is the device's own, which the driver
+  // shares out among accounts. It is 0 if they use the host's. The call may open the device.
+  virtual int64_t DeviceMemoryBytes() const { return 0; }
+
+  // Whether the device has been lost, with all that it held, since this backend was made. It is
+  // cheap, and worth asking after an Unavailable error: a new process is the surest way to recover.
+  virtual bool WasLost() const { return false; }
 
   // Runs the submissions of one queue in order, and signals `done` exactly once for each. Those of
   // different queues may overlap. It may do the work on the calling thread.

@@ -108,6 +108,7 @@ class PreparedModel : public std::enable_shared_from_this<PreparedModel> {
   // Runs the model once and blocks until it ends. `request` must have been validated against
   // interface(). Returns DeadlineExceeded once the deadline or a loop's timeout passes, and
   // InvalidArgument for illegal values such as an index out of range; outputs are then undefined.
+  // They are not written after the return, even if the run was cancelled.
   virtual absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
                                                   const ExecuteOptions& options) const = 0;
 

@@ -26,7 +26,8 @@ inline constexpr int64_t kMaxExtensionNameBytes = 256;
 inline constexpr int64_t kMaxCandidateBoxes = 1 << 22;
 inline constexpr int64_t kMaxSuppressedBoxes = 1 << 20;
 inline constexpr int64_t kMaxRecurrentRow = 1 << 22;
-inline constexpr int64_t kMaxRegionSamples = 1024;  // Along one side of a bin.
+inline constexpr int64_t kMaxRegionSamples = 1024;      // Along one side of a bin.
+inline constexpr int64_t kMaxHashedRowBytes = 4 << 20;  // A hash cannot be set aside.
 
 // Memory.
 inline constexpr int64_t kMaxPools = 4096;  // In one model or request.
@@ -53,6 +54,11 @@ inline constexpr size_t kMaxNameBytes = 1024;  // Of a model's name or a command
 
 // Plans. Each step holds a model and a burst in a daemon.
 inline constexpr size_t kMaxPlanSteps = 1000;
+
+// Model files. What an import adds, such as dense weights for sparse ones, may take this many bytes
+// beyond 8 times the file's own constants.
+inline constexpr int64_t kMaxImportedBytes = 64 << 20;
+inline constexpr int64_t kMaxMetadataBytes = 1 << 20;  // As stored, and again once it is read.
 
 // Files other than models and arrays.
 inline constexpr int64_t kMaxPicturePixels = 1 << 27;

@@ -2,6 +2,8 @@
 
 #include <ostream>
 
+#include "hal/model/source_node.h"
+
 namespace nnhal {
 
 std::ostream& operator<<(std::ostream& stream, OperandLifetime lifetime) {
@@ -19,6 +21,12 @@ std::string SubgraphLabel(int64_t index) {
 
 std::string OperationLabel(int32_t index, OperationType type) {
   return Text("operation ", index, " (", type, ")");
+}
+
+std::string OperationLabel(const Subgraph& subgraph, int32_t index) {
+  const Operation& operation = subgraph.operations[index];
+  return operation.source != nullptr ? operation.source->label
+                                     : OperationLabel(index, operation.type);
 }
 
 const std::byte* ConstantData(const Model& model, const Operand& operand) {

@@ -16,6 +16,8 @@
 
 namespace nnhal {
 
+struct SourceNode;  // See hal/model/source_node.h.
+
 enum class OperandLifetime : int32_t {
   kTemporaryVariable = 0,  // Written by one operation.
   kSubgraphInput = 1,
@@ -53,6 +55,7 @@ struct Operation {
   OperationType type = OperationType::kAdd;
   std::vector<int32_t> inputs;  // Indexes of operands.
   std::vector<int32_t> outputs;
+  std::shared_ptr<const SourceNode> source;  // Null unless it came from a file.
 };
 
 struct Subgraph {
@@ -80,9 +83,9 @@ inline const Subgraph& SubgraphAt(const Model& model, int64_t index) {
 // For messages: "main subgraph", "referenced subgraph 2", "operation 7 (CONV_2D)".
 std::string SubgraphLabel(int64_t index);
 std::string OperationLabel(int32_t index, OperationType type);
-inline std::string OperationLabel(const Subgraph& subgraph, int32_t index) {
-  return OperationLabel(index, subgraph.operations[index].type);
-}
+
+// The label of the operation's source, if it has one.
+std::string OperationLabel(const Subgraph& subgraph, int32_t index);
 
 // The first byte of a constant operand of a valid model, or null for any other operand.
 const std::byte* ConstantData(const Model& model, const Operand& operand);

@@ -22,11 +22,12 @@ inline constexpr std::string_view kNames = "names";
 inline constexpr std::string_view kPoolStreams = "pool-streams";
 inline constexpr std::string_view kReusable = "reusable";
 inline constexpr std::string_view kSavedWork = "saved-work";
+inline constexpr std::string_view kSourceNodes = "source-nodes";
 inline constexpr std::string_view kSpills = "spills";
 inline constexpr std::string_view kState = "state";
 inline constexpr std::string_view kAll[] = {
-    kBuffers, kBursts,      kCache,    kDescribe,  kFences, kGeneralTensors,
-    kNames,   kPoolStreams, kReusable, kSavedWork, kSpills, kState,
+    kBuffers,     kBursts,   kCache,     kDescribe,    kFences, kGeneralTensors, kNames,
+    kPoolStreams, kReusable, kSavedWork, kSourceNodes, kSpills, kState,
 };
 }  // namespace features
 

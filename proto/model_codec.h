@@ -39,6 +39,9 @@ struct HandleLookup {
 absl::Status Encode(const Model& model, const HandleSource& handles, v1::Model& message);
 absl::StatusOr<Model> Decode(const v1::Model& message, const HandleLookup& handles);
 
+// For a daemon that lacks the feature `source-nodes`.
+void DropSourceNodes(v1::Model& message);
+
 // The parts that requests have too.
 
 void Encode(const DataLocation& location, v1::DataLocation& message);

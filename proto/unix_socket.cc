@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <string>
 
@@ -51,16 +52,19 @@ std::vector<std::filesystem::path> SocketFolders() {
   return folders;
 }
 
-absl::StatusOr<UniqueFd> ConnectTo(const std::filesystem::path& path) {
+absl::StatusOr<UniqueFd> ConnectTo(const std::filesystem::path& path,
+                                   std::chrono::microseconds longest) {
   UniqueFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!connection.valid()) return SystemError("cannot make a socket");
   // This also bounds connect, which would wait for ever on a stopped daemon with a full backlog.
-  const timeval patience = {.tv_sec = 10};
+  const int64_t microseconds = std::max<int64_t>(longest.count(), 1);  // 0 would be no limit.
+  const timeval patience = {microseconds / 1'000'000, microseconds % 1'000'000};
   setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
   const int error = UseAddress(connect, connection.get(), path);
   if (error == 0) return connection;
   if (error == ENOENT) return absl::NotFoundError("there is no such socket");
   if (error == ECONNREFUSED) return absl::UnavailableError("nothing listens on that socket");
+  if (error == EAGAIN) return absl::DeadlineExceededError("it accepts no more connections");
   return SystemError("cannot connect", error);
 }
 

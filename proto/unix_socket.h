@@ -1,6 +1,7 @@
 // Addresses of daemons, and the Unix sockets behind them.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <string_view>
 #include <vector>
@@ -22,8 +23,9 @@ std::vector<std::filesystem::path> SocketFolders();
 // A path may be longer than sockaddr_un allows, as long as its last part is not.
 
 // Returns a blocking socket. The error is NotFound if there is no such file, and Unavailable if
-// nobody listens on it.
-absl::StatusOr<UniqueFd> ConnectTo(const std::filesystem::path& path);
+// nobody listens on it. It is DeadlineExceeded if the listener's backlog stays full for `longest`.
+absl::StatusOr<UniqueFd> ConnectTo(const std::filesystem::path& path,
+                                   std::chrono::microseconds longest = std::chrono::seconds(10));
 
 // Returns a non-blocking socket, in a new file that only this user can connect to.
 absl::StatusOr<UniqueFd> ListenAt(const std::filesystem::path& path);

@@ -144,8 +144,9 @@ py::list Describe(const std::vector<SourceOperand>& sources,
 
 py::list Links(const NativeSource& self) {
   py::list links;
-  for (const auto& [name, input, output, initial] : self.links) {
-    links.append(py::make_tuple(ToText(name), input, output, ToShape(initial.info.dimensions)));
+  for (const StateLink& link : self.links) {
+    links.append(py::make_tuple(ToText(link.name), link.input, link.output,
+                                ToShape(link.initial.info.dimensions)));
   }
   return links;
 }

@@ -37,6 +37,11 @@ class BurstConnection {
                                                   std::span<const int64_t> memory_ids,
                                                   const ExecuteOptions& options, bool repeats) = 0;
   virtual absl::Status ReleaseMemory(int64_t memory_id) = 0;
+
+  // A run that is given up ends the burst, which cancels it. All that is then left to do is to wait
+  // until the daemon has stopped working on it, and that any number of threads may do.
+  virtual bool HasEnded() const = 0;
+  virtual absl::Status AwaitEnd() = 0;
 };
 
 // One lease at one daemon, with a method for each call of the protocol. It validates nothing, so
@@ -45,6 +50,9 @@ class BurstConnection {
 // Memory that can be shared is handed over the first time that a call names it, and released when
 // it is destroyed. Other memory crosses as bytes in each call, streamed if it is large. Once the
 // daemon has died, every call fails with ErrorStatus::kDeadObject.
+//
+// A call waits for as long as its thread's Patience lasts. The daemon may still carry out one that
+// has been given up, and whatever handle comes of that is released.
 class Connection {
  public:
   // What to run: a request on a model, or a reusable execution that was made from them.
@@ -124,6 +132,7 @@ class Connection {
   virtual absl::StatusOr<Handle> HandOver(int fd, int64_t offset, int64_t size, int protection) = 0;
   virtual absl::StatusOr<Handle> HandOverFence(int fd) = 0;
 
+  // If the daemon does not answer within a moment, this returns and leaves the rest to it.
   virtual absl::Status Release(Handle handle) = 0;
 };
 

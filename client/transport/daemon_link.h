@@ -36,7 +36,7 @@ class DaemonLink {
 
   const Opener open_;
   const Transport transport_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::shared_ptr<Connection> connection_;
 };
 

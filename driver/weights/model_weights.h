@@ -34,6 +34,7 @@ class ModelWeights final : public WeightCache {
 
   absl::StatusOr<std::shared_ptr<const std::byte>> Keep(const Tensor& constant) override;
   Object Reserve(int64_t bytes) override;
+  Quota memory() const override { return tenant_.memory; }
 
   HeldMemory held() const;
   Digester& digester() { return digester_; }

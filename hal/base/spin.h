@@ -28,7 +28,12 @@ inline std::atomic<int> busy_devices = 0;
 // How many threads that help with slices are working or polling, and so each hold a CPU.
 inline std::atomic<int> awake_helpers = 0;
 
-// How many CPUs the calling thread may run on.
+// How many CPUs the calling thread can keep busy: those that it may run on, or fewer if its control
+// group has the time of fewer.
 int AvailableCpus();
+
+// Whether a control group gives this process less time than its CPUs have. Spinning then uses up
+// time that work needs, even on a CPU that would be idle.
+bool IsCpuTimeRationed();
 
 }  // namespace nnhal

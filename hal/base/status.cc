@@ -52,7 +52,7 @@ ErrorStatus ErrorStatusOf(const absl::Status& status) {
 }
 
 absl::Status WithContext(const absl::Status& status, std::string_view context) {
-  if (status.ok()) return status;
+  if (status.ok() || context.empty()) return status;
   absl::Status result(status.code(), Text(context, ": ", status.message()));
   status.ForEachPayload(
       [&](absl::string_view key, const absl::Cord& value) { result.SetPayload(key, value); });

@@ -22,7 +22,7 @@ enum class ErrorStatus : int32_t {
   kMissedDeadlinePersistent = 6,
   kResourceExhaustedTransient = 7,
   kResourceExhaustedPersistent = 8,
-  kDeadObject = 10000,  // The daemon died. Only a client sees this.
+  kDeadObject = 10000,  // The daemon has died, or the worker that held the model or buffer.
 };
 
 // A status with the nearest canonical code, from which ErrorStatusOf recovers `error` exactly.

@@ -1,6 +1,7 @@
 #include "hal/graph/graph.h"
 
 #include "hal/base/text.h"
+#include "hal/model/source_node.h"
 
 namespace nnhal {
 
@@ -15,7 +16,12 @@ std::vector<int32_t> CountReads(const Graph& graph) {
   return reads;
 }
 
+std::string Node::FaultLabel() const {
+  return source_node != nullptr ? nnhal::FaultLabel(*source_node) : Label();
+}
+
 std::string Node::Label() const {
+  if (source_node != nullptr) return source_node->label;
   if (source_operations.empty()) return std::string(name());
   return Text("operation ", source_operations.front(), " (", name(), ")");
 }

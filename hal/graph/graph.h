@@ -20,6 +20,7 @@
 namespace nnhal {
 
 class SizeTable;
+struct SourceNode;
 
 using TensorId = int32_t;
 inline constexpr TensorId kNoTensor = -1;
@@ -81,9 +82,13 @@ struct Node {
   // changed more than its activation.
   std::shared_ptr<const SentOperation> sent;
 
+  // That of its own source operation, which may be null.
+  std::shared_ptr<const SourceNode> source_node;
+
   // For people: in commands' names, and in errors.
   std::string_view name() const { return source_name.empty() ? NameOf(op) : source_name; }
-  std::string Label() const;  // "operation 7 (CONV_2D)".
+  std::string Label() const;       // "operation 7 (CONV_2D)", or the file's node.
+  std::string FaultLabel() const;  // For a failure that the run's inputs have caused.
 
   template <typename Parameters>
   const Parameters& Get() const {

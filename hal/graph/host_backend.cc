@@ -7,6 +7,7 @@
 #include <cstring>
 #include <new>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/model/shape.h"
 
@@ -15,26 +16,33 @@ namespace {
 
 constexpr int64_t kHugePageBytes = 2 << 20;
 
+// So that many commands, each too short to count its own steps, still add up.
+constexpr int64_t kStepsPerCommand = 256;
+
 absl::Status RunCommands(const Submission& submission) {
   const auto& recorded = static_cast<const HostCommandBuffer&>(*submission.commands);
   const std::span commands =
       std::span(recorded.commands).subspan(submission.first_command, submission.command_count);
-  const std::scoped_lock lock(recorded.running);
+  // The bindings of a repeat's pass. They are kept, so that a repeated run allocates nothing.
+  thread_local std::vector<Binding> moving;
   try {
     std::span<const Binding> bindings = submission.bindings;
     if (!submission.repeat.strides.empty()) {
-      recorded.moving.assign(bindings.begin(), bindings.end());
-      bindings = recorded.moving;
+      moving.assign(bindings.begin(), bindings.end());
+      bindings = moving;
     }
     for (int64_t pass = 0; pass < submission.repeat.passes; ++pass) {
       for (const Stride& stride : submission.repeat.strides) {
-        recorded.moving[stride.slot].offset =
+        moving[stride.slot].offset =
             submission.bindings[stride.slot].offset + stride.OffsetAt(pass);
       }
       for (const auto& command : commands) {
+        Checkpoint(kStepsPerCommand);
         if (command != nullptr) NNHAL_RETURN_IF_ERROR(command->Run(bindings));
       }
     }
+  } catch (const Abandoned& abandoned) {
+    return abandoned.reason;
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("a kernel ran out of memory");
   }

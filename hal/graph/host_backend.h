@@ -39,7 +39,8 @@ inline std::byte* HostPointer(std::span<const Binding> bindings, Address address
   return static_cast<HostBuffer*>(binding.buffer)->data() + binding.offset + address.offset;
 }
 
-// One recorded command. Runs of one command never overlap in time.
+// One recorded command. If it can take long, it passes checkpoints (hal/base/checkpoint.h). Another
+// thread may run the same command while it is set aside at one, so it keeps no state of a run.
 class HostCommand {
  public:
   virtual ~HostCommand() = default;
@@ -49,8 +50,6 @@ class HostCommand {
 // A command for each CommandInfo. A null one has nothing to do, as when its alias was granted.
 struct HostCommandBuffer final : CommandBuffer {
   std::vector<std::unique_ptr<const HostCommand>> commands;
-  mutable std::mutex running;
-  mutable std::vector<Binding> moving;  // The bindings of a repeat's pass. Guarded by `running`.
 };
 
 // Uses pools in place, and runs HostCommandBuffers on the submitting thread.

@@ -17,6 +17,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
+#include "hal/base/quota.h"
 #include "hal/base/status.h"
 #include "hal/graph/graph.h"
 
@@ -92,15 +93,34 @@ class WeightCache {
     return std::static_pointer_cast<const T>(std::move(found));
   }
 
+  // The same for code that is slow to compile and holds no constant, such as a GPU's pipeline. It
+  // lies in the host's memory. After its last use it stays, at its owner's expense, as a cache.
+  template <typename T, typename Build>
+  absl::StatusOr<std::shared_ptr<const T>> GetCode(const Recipe& recipe, int64_t bytes,
+                                                   const Build& build) {
+    const auto erased = [&]() -> Object {
+      NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const T> built, build());
+      return std::shared_ptr<const void>(std::move(built));
+    };
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const void> found, FindCode(recipe, bytes, erased));
+    return std::static_pointer_cast<const T>(std::move(found));
+  }
+
   // The bytes of a constant, for a command that reads them as they are.
   virtual absl::StatusOr<std::shared_ptr<const std::byte>> Keep(const Tensor& constant);
 
   // Charges for weights that cannot be shared, until the result is dropped.
   virtual Object Reserve(int64_t bytes);
 
+  // The quota of the model's owner, which a command may keep to charge what it takes in a run.
+  virtual Quota memory() const { return {}; }
+
  protected:
   virtual Object Find(Sources sources, const Recipe& recipe, Size bytes,
                       absl::FunctionRef<Object()> pack);
+  virtual Object FindCode(const Recipe& recipe, int64_t bytes, absl::FunctionRef<Object()> build) {
+    return Find({}, recipe, bytes, build);
+  }
 };
 
 }  // namespace nnhal

@@ -38,6 +38,17 @@ inline constexpr OperationType kLayerNorm = WithId(20);
 inline constexpr OperationType kRmsNorm = WithId(21);
 inline constexpr OperationType kAttention = WithId(22);
 inline constexpr OperationType kRotary = WithId(23);
+inline constexpr OperationType kBitwiseAnd = WithId(24);
+inline constexpr OperationType kBitwiseOr = WithId(25);
+inline constexpr OperationType kBitwiseXor = WithId(26);
+inline constexpr OperationType kShiftLeft = WithId(27);
+inline constexpr OperationType kShiftRight = WithId(28);
+inline constexpr OperationType kBitcast = WithId(29);
+inline constexpr OperationType kUnique = WithId(30);
+inline constexpr OperationType kDft = WithId(31);
+inline constexpr OperationType kRandomBits = WithId(32);
+inline constexpr OperationType kRandomUniform = WithId(33);
+inline constexpr OperationType kRandomNormal = WithId(34);
 
 // Most of NNAPI's operations are a general one within limits. This is the code of that general
 // operation, which has the same name and operands, but takes any rank and type, and broadcasts.

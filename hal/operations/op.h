@@ -60,6 +60,11 @@ enum class Op : uint8_t {
   kGreaterEqual,
   kAnd,
   kOr,
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kShiftLeft,
+  kShiftRight,
   kSelect,
   kMultiplyAdd,
 
@@ -79,6 +84,7 @@ enum class Op : uint8_t {
   kBatchToSpace,
   kSpaceToBatch,
   kChannelShuffle,
+  kBitcast,
 
   // Shapes and positions.
   kFill,
@@ -88,6 +94,7 @@ enum class Op : uint8_t {
   kScatterNd,
   kNonZero,
   kTopK,
+  kUnique,
 
   // Layers.
   kMatMul,
@@ -102,6 +109,7 @@ enum class Op : uint8_t {
   kL2Norm,
   kLocalResponseNorm,
   kInstanceNorm,
+  kDft,
 
   // Large on purpose, because devices have kernels for them. Each has a decomposition.
   kLayerNorm,
@@ -112,6 +120,9 @@ enum class Op : uint8_t {
   // MATMUL and GATHER on weights that are not decompressed first. Only a pass makes them.
   kCompressedMatMul,
   kCompressedGather,
+
+  // Bits or real numbers, drawn by chance.
+  kRandom,
 
   // NNAPI's recurrent, hashing and detection operations.
   kLstm,
@@ -137,6 +148,9 @@ inline constexpr int kOpCount = static_cast<int>(Op::kWhile) + 1;
 
 constexpr bool IsUnary(Op op) { return op >= Op::kAbs && op <= Op::kTable; }
 constexpr bool IsElementwise(Op op) { return op >= Op::kAbs && op <= Op::kMultiplyAdd; }
+
+// Whether equal inputs may give other results, which must then be neither folded nor shared.
+constexpr bool IsRandom(Op op) { return op == Op::kRandom || op == Op::kRandomMultinomial; }
 
 // Such as LAYER_NORM.
 std::string_view NameOf(Op op);

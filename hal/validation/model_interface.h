@@ -4,6 +4,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "hal/base/memory.h"
@@ -29,6 +30,7 @@ struct FileRange {
 
 struct InterfaceOperand : OperandInfo {
   bool omissible = false;  // Every operation that uses it can do without it.
+  std::string name;        // The user's, if it has one. It stays in the client.
 };
 
 struct ModelInterface {
@@ -40,6 +42,9 @@ struct ModelInterface {
   const std::vector<InterfaceOperand>& operands(Direction direction) const {
     return direction == Direction::kInput ? inputs : outputs;
   }
+
+  // For messages: `input 0 "ids"`, or `input 0`.
+  std::string Label(Direction direction, size_t index) const;
 };
 
 }  // namespace nnhal

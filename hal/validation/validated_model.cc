@@ -114,7 +114,22 @@ ModelInterface DescribeInterface(const Model& model) {
   return {describe(model.main.inputs), describe(model.main.outputs), FindPoolConstants(model)};
 }
 
+void Name(std::vector<InterfaceOperand>& operands, std::vector<std::string> names) {
+  names.resize(operands.size());
+  for (size_t i = 0; i < names.size(); ++i) operands[i].name = std::move(names[i]);
+}
+
 }  // namespace
+
+ValidatedModel ValidatedModel::WithNames(std::vector<std::string> inputs,
+                                         std::vector<std::string> outputs) const {
+  auto named = std::make_shared<ModelInterface>(*interface_);
+  Name(named->inputs, std::move(inputs));
+  Name(named->outputs, std::move(outputs));
+  ValidatedModel copy = *this;
+  copy.interface_ = std::move(named);
+  return copy;
+}
 
 absl::StatusOr<ValidatedModel> ValidateModel(Model model, std::span<const Extension> known) {
   NNHAL_RETURN_IF_ERROR(CheckLimits(Count(model)));

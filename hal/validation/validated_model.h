@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "hal/model.h"
@@ -29,6 +31,9 @@ class ValidatedModel {
     copy.origin_ = std::move(origin);
     return copy;
   }
+
+  // The same model, whose interface calls its first inputs and outputs by these names.
+  ValidatedModel WithNames(std::vector<std::string> inputs, std::vector<std::string> outputs) const;
 
  private:
   friend absl::StatusOr<ValidatedModel> ValidateModel(Model model,

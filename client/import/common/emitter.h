@@ -44,7 +44,7 @@ inline bool IsPlainInteger(OperandType type) {
 
 // What one import may still spend. A small file could otherwise multiply both without bound.
 struct Budget {
-  int64_t bytes = 64 << 20;  // Of constants that the source does not hold. Its own earn more.
+  int64_t bytes = kMaxImportedBytes;  // Of constants that the source lacks. Its own earn more.
   int64_t steps = kMaxOperationArguments / 4;
   std::set<const std::byte*> credited;  // The source's constants that have earned their share.
 };

@@ -61,6 +61,9 @@ class RingClient final : public BurstConnection {
     return RoundTrip(/*repeats=*/false, proto::kUnset);
   }
 
+  bool HasEnded() const override { return false; }
+  absl::Status AwaitEnd() override { return absl::OkStatus(); }
+
  private:
   absl::Status RoundTrip(bool repeats, int64_t deadline) {
     const uint32_t seen = sequence_++;

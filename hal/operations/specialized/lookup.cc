@@ -1,7 +1,9 @@
 #include "hal/operations/specialized/lookup.h"
 
+#include <algorithm>
 #include <bit>
 
+#include "hal/limits.h"
 #include "hal/operations/families.h"
 #include "hal/operations/general/indexing.h"
 
@@ -47,6 +49,11 @@ absl::Status ResolveLshProjection(Resolver& resolver) {
   const Dimensions& hash = resolver.Shape("hash");
   if (ElementCount(hash) == 0) return InvalidArgument("hash is empty: ", ShapeText(hash));
   NNHAL_RETURN_IF_ERROR(resolver.ExpectShape("weights", {resolver.Shape("input")[0]}));
+  const OperandInfo& input = resolver.Input("input");
+  if (const int64_t row = input.byte_size() / std::max<int64_t>(input.dimensions[0], 1);
+      row > kMaxHashedRowBytes) {
+    return InvalidArgument("a row of ", row, " bytes is above the limit of ", kMaxHashedRowBytes);
+  }
   NNHAL_ASSIGN_OR_RETURN(const int64_t code, resolver.IntIn("type", 1, 3));
   const auto type = static_cast<LshProjectionType>(code);
   const int64_t index_bits =

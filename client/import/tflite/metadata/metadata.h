@@ -12,9 +12,6 @@
 
 namespace nnhal::tflite {
 
-// Of the buffer, and again of all that is copied out of it.
-inline constexpr int64_t kMaxMetadataBytes = 1 << 20;
-
 // The model wants (x - mean) / deviation. Both are finite, and the deviation is not 0.
 struct Normalization {
   float mean = 0;
