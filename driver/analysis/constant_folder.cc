@@ -5,10 +5,25 @@
 #include <utility>
 
 #include "driver/passes/evaluate.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/host_backend.h"
 
 namespace nnhal::driver {
+namespace {
+
+std::vector<std::byte> EndToEnd(std::span<const std::span<std::byte>> parts, int64_t bytes) {
+  std::vector<std::byte> whole;
+  whole.reserve(bytes);
+  for (const std::span<std::byte> part : parts) {
+    ForEachChunk(std::ssize(part), 1, [&](int64_t first, int64_t end) {
+      whole.insert(whole.end(), part.begin() + first, part.begin() + end);
+    });
+  }
+  return whole;
+}
+
+}  // namespace
 
 std::optional<ConstantFolder::Values> ConstantFolder::Fold(const Graph& graph,
                                                            std::vector<std::byte>* saved) {
@@ -46,15 +61,12 @@ absl::StatusOr<ConstantFolder::Values> ConstantFolder::Materialize(const Graph& 
   if (saved != nullptr && std::ssize(*saved) == bytes) {
     const std::byte* next = saved->data();
     for (const std::span<std::byte> output : outputs) {
-      std::copy_n(std::exchange(next, next + output.size()), output.size(), output.data());
+      CopyBytes(output.data(), std::exchange(next, next + output.size()), std::ssize(output));
     }
     return constants;
   }
-  NNHAL_ASSIGN_OR_RETURN(const Charge arena, memory_.Take(bytes));
-  NNHAL_RETURN_IF_ERROR(Evaluate(graph, backend_, outputs));
-  for (size_t i = 0; saved != nullptr && i < outputs.size(); ++i) {
-    saved->insert(saved->end(), outputs[i].begin(), outputs[i].end());
-  }
+  NNHAL_RETURN_IF_ERROR(Evaluate(graph, backend_, outputs, memory_));
+  if (saved != nullptr) *saved = EndToEnd(outputs, bytes);
   return constants;
 }
 

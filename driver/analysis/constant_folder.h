@@ -10,7 +10,8 @@
 
 namespace nnhal::driver {
 
-// Computes graphs of constants at prepare, within one model's budget of memory and work.
+// Computes graphs of constants at prepare, within one model's budget of memory and work. Its
+// methods pass checkpoints.
 class ConstantFolder {
  public:
   using Values = std::vector<std::shared_ptr<const std::byte>>;

@@ -1,6 +1,6 @@
 nnhal_library(nnhal_test_backends SOURCES *_backend.cc LINKS nnhal_reference)
 nnhal_test(driver_test SOURCES driver_test.cc in_place_test.cc memory_planner_test.cc saved_work_test.cc
-  overlapping_scheduler_test.cc scheduler_test.cc slicer_test.cc runtime/*_test.cc weights/*_test.cc
+  overlapping_scheduler_test.cc scheduler_test.cc slicer_test.cc analysis/*_test.cc runtime/*_test.cc weights/*_test.cc
   LINKS nnhal_test_backends nnhal_driver nnhal_builder LABELS unit threads)
 nnhal_library(nnhal_graph_parser SOURCES passes/graph_parser.cc passes/compressed_graph.cc
   LINKS nnhal_driver HEADER_SET data)

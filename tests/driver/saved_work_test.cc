@@ -3,6 +3,7 @@
 #include "tests/driver/discrete_backend.h"
 #include "tests/driver/float_request.h"
 #include "tests/driver/pixel_model.h"
+#include "tests/driver/watched_backend.h"
 #include "tests/support/status_matchers.h"
 #include "vendor/reference/reference_backend.h"
 
@@ -50,7 +51,7 @@ ValidatedModel PlusDepth(int64_t depth) {
 
 TEST(SavedWorkTest, OnlyConstantsThatAreSlowToFoldAreSaved) {
   for (const int depth : {1, 100}) {
-    const auto folder = std::make_shared<DiscreteBackend>();
+    const auto folder = std::make_shared<WatchedBackend>(reference::CreateBackend());
     const auto device = driver::CreateDevice(std::make_shared<DiscreteBackend>(), folder);
     SavedWork work;
     for (int round = 0; round < 2; ++round) {
@@ -61,7 +62,7 @@ TEST(SavedWorkTest, OnlyConstantsThatAreSlowToFoldAreSaved) {
       EXPECT_THAT(request.Output(), testing::ElementsAre(5 + depth, 7 + depth));
     }
     EXPECT_EQ(work.empty(), depth == 1);
-    EXPECT_EQ(folder->counters.submissions, depth == 1 ? 2 : 1);
+    EXPECT_EQ(folder->submissions, depth == 1 ? 2 : 1);
   }
 }
 

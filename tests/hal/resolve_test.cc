@@ -139,6 +139,9 @@ TEST(ResolveTest, RefusesSizesPastTheirLimits) {
   EXPECT_THAT(
       Refusal(kRnn, {F({1, row}), F({1, row}), F({1, 1}), F({1}), F({1, 1}), kInt}, {F(), F()}),
       HasSubstr("above the limit of 4194304"));
+  EXPECT_THAT(
+      Refusal(kLshProjection, {F({1, 1}), F({2, kMaxHashedRowBytes / 4 + 1}), F({2}), kInt}, {I()}),
+      HasSubstr("a row of 4194308 bytes is above the limit"));
 }
 
 }  // namespace
