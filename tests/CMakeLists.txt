@@ -47,7 +47,7 @@ if(NNHAL_CPU_ALONE)
 endif()
 add_subdirectory(vts)
 if(NNHAL_UNIT_TESTS)
-  foreach(folder hal vendor/reference vendor/cpu vendor/vulkan vendor/plugin driver proto service client bench fuzz soak)
+  foreach(folder worst_models hal vendor/reference vendor/cpu vendor/vulkan vendor/plugin driver proto service client bench fuzz soak)
     add_subdirectory(${folder})
   endforeach()
   add_test(NAME public_headers COMMAND ${CMAKE_COMMAND} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/staged
