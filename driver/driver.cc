@@ -11,6 +11,7 @@
 #include "driver/compile/model_plan.h"
 #include "driver/compile/plan_size.h"
 #include "driver/compile/signed_backend.h"
+#include "driver/runtime/device_memory.h"
 #include "driver/runtime/prepared_model.h"
 #include "driver/runtime/stored_buffer.h"
 #include "driver/weights/shared_weights.h"
@@ -69,18 +70,20 @@ class DriverDevice final : public Device {
                            SealConstants(model, info_.extensions, memory));
     // The pools are paid for, and so bound the time that digests take, unless constants overlap.
     NNHAL_ASSIGN_OR_RETURN(const Charge overlap, memory.Take(OverlappingBytes(sealed)));
-    auto weights = std::make_unique<ModelWeights>(weights_, *core_->backend, options.tenant);
+    PrepareOptions on_device = options;
+    on_device.tenant.memory = device_memory_.QuotaOf(options.tenant);
+    auto weights = std::make_unique<ModelWeights>(weights_, *core_->backend, on_device.tenant);
     if (!core_->backend->info().copies_constants) weights->digester().StartAhead(*sealed);
     NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
                            AnalyzeModel(sealed, *core_->backend, folder_, options));
     NNHAL_RETURN_IF_ERROR(FirstRefusal(*facts.main));
     NNHAL_ASSIGN_OR_RETURN(auto charge, weights->Reserve(EstimatePlanBytes(facts)));
     NNHAL_ASSIGN_OR_RETURN(auto plan,
-                           PlanModel(facts, *core_->backend, std::move(weights), options));
+                           PlanModel(facts, *core_->backend, std::move(weights), on_device));
     plan->weights->digester().StopAhead();
     for (const auto& pool : model->pools) UnmapPages(*pool);
     return std::make_shared<DriverPreparedModel>(core_, *model.interface(), std::move(plan),
-                                                 std::move(charge), options);
+                                                 std::move(charge), on_device);
   }
 
   absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(
@@ -103,6 +106,7 @@ class DriverDevice final : public Device {
   const std::shared_ptr<DeviceCore> core_;
   const std::shared_ptr<Backend> folder_;
   const std::shared_ptr<SharedWeights> weights_;
+  mutable DeviceMemory device_memory_{*core_->backend};
 };
 
 }  // namespace

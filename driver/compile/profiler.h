@@ -14,8 +14,9 @@ namespace nnhal::driver {
 // Collects the times of one run's commands, counted from its own creation.
 class Profiler {
  public:
+  // A pass over a long command may come in several parts.
   void Add(const CommandDescription& command, BootClock::time_point start,
-           BootClock::time_point end);
+           BootClock::time_point end, bool begins_pass);
 
   std::vector<CommandTime> Finish() && { return std::move(times_); }
 

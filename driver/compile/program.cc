@@ -60,11 +60,15 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
   program.arena_bytes_ = plan.arena_bytes;
   program.updated_inputs_ = FindUpdatedInputs(graph, compilation->commands(), plan);
   program.descriptions_.reserve(compilation->commands().size());
+  std::vector<Slicer::Cost> costs;
+  costs.reserve(compilation->commands().size());
   for (const CommandInfo& command : compilation->commands()) {
     program.descriptions_.push_back(Describe(graph, command, options.subgraph));
-    program.work_ += program.descriptions_.back().work;
+    const double work = program.descriptions_.back().work;
+    program.work_ += work;
+    costs.push_back({command.work > 0 ? command.work : work, command.pieces});
   }
-  program.slicer_ = std::make_unique<Slicer>(program.descriptions_, info);
+  program.slicer_ = std::make_unique<Slicer>(costs, info);
   for (const TensorId id : graph.outputs) {
     program.outputs_.push_back(static_cast<const TensorType&>(graph.tensors[id]));
   }

@@ -1,6 +1,8 @@
 #include "driver/compile/slicer.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace nnhal::driver {
 namespace {
@@ -10,11 +12,11 @@ constexpr double kLeastWork = 1e-3;
 
 }  // namespace
 
-Slicer::Slicer(std::span<const CommandDescription> commands, const BackendInfo& backend)
+Slicer::Slicer(std::span<const Cost> commands, const BackendInfo& backend)
     : work_per_slice_(backend.work_per_slice), time_per_slice_(backend.time_per_slice) {
   if (is_timed()) {
-    for (const CommandDescription& command : commands)
-      commands_.push_back({std::max(command.work, kLeastWork * work_per_slice_)});
+    for (const auto& [work, pieces] : commands)
+      commands_.push_back({{std::max(work, kLeastWork * work_per_slice_), pieces}});
     nanoseconds_per_work_ = static_cast<double>(time_per_slice_.count()) / work_per_slice_;
     return;
   }
@@ -29,17 +31,45 @@ Slicer::Slicer(std::span<const CommandDescription> commands, const BackendInfo& 
   }
 }
 
+// That other commands were fast for their work is no reason to run a long one in one go.
+double Slicer::Estimate(const Command& command) const {
+  const double assumed = static_cast<double>(time_per_slice_.count()) / work_per_slice_;
+  const double pace = std::max(nanoseconds_per_work_, command.cost.pieces > 1 ? assumed : 0);
+  return command.nanoseconds.value_or(command.cost.work * pace);
+}
+
 double Slicer::Estimate(int32_t first, int32_t end) const {
   double sum = 0;
   for (const Command& command : std::span(commands_).subspan(first, end - first))
-    sum += command.nanoseconds.value_or(command.work * nanoseconds_per_work_);
+    sum += Estimate(command);
   return sum;
 }
 
-int32_t Slicer::EndOfSlice(int32_t first, bool is_shared) const {
-  if (!is_timed()) return *std::ranges::upper_bound(ends_by_work_, first);
+double Slicer::LimitAfter(const Slice& last, bool is_shared) const {
   const auto limit = static_cast<double>(TimePerSlice(is_shared).count());
+  const auto count = static_cast<int32_t>(commands_.size());
+  return is_shared || (last.end == 0 && Estimate(0, count) <= limit) ? limit : limit / 2;
+}
+
+Slice Slicer::OneCommandWithin(const Slice& last, double limit) const {
+  const int32_t index = last.is_unfinished ? last.first : last.end;
+  const Command& command = commands_[index];
+  const int32_t count = command.cost.pieces;
+  const double time = std::max(Estimate(command), last.is_unfinished ? command.latest : 0);
+  if (!last.is_unfinished && (count == 1 || time <= limit)) return {index, index + 1};
+  const auto fitting = static_cast<uint32_t>(std::clamp<double>(count * limit / time, 1, count));
+  const int32_t first = last.is_unfinished ? last.pieces.end : 0;
+  const auto end =
+      static_cast<int32_t>(std::min<int64_t>(int64_t{first} + std::bit_floor(fitting), count));
+  return {index, index + 1, {first, end}, end < count};
+}
+
+Slice Slicer::After(const Slice& last, bool is_shared) const {
+  const int32_t first = last.end;
+  if (!is_timed()) return {first, *std::ranges::upper_bound(ends_by_work_, first)};
   const std::scoped_lock lock(mutex_);
+  const double limit = LimitAfter(last, is_shared);
+  if (const Slice one = OneCommandWithin(last, limit); !one.pieces.empty()) return one;
   const auto count = static_cast<int32_t>(commands_.size());
   // Doubles the slice for as long as it stays aligned, and short enough.
   int32_t end = first + 1;
@@ -50,7 +80,7 @@ int32_t Slicer::EndOfSlice(int32_t first, bool is_shared) const {
     if (time > limit) break;
     end = doubled;
   }
-  return end;
+  return {first, end};
 }
 
 int64_t Slicer::MostPasses(bool is_shared) const {
@@ -63,23 +93,32 @@ int64_t Slicer::MostPasses(bool is_shared) const {
   return static_cast<int64_t>(std::clamp(passes, 1.0, 1e9));
 }
 
-void Slicer::Learn(int32_t first, int32_t end, std::chrono::nanoseconds time) {
+// Pieces may differ, as the windows of a pool do, so the slowest count for the next run. It takes
+// two slow slices in a row, or one hiccup would have that run cut to bits.
+void Slicer::LearnFromPieces(Command& command, const Slice& slice, double time) {
+  const double whole = time * command.cost.pieces / (slice.pieces.end - slice.pieces.first);
+  const double before = std::exchange(command.latest, whole);
+  if (slice.pieces.first == 0) return;
+  command.slowest = std::max(command.slowest, std::min(before, whole));
+  if (!slice.is_unfinished) command.nanoseconds = std::exchange(command.slowest, 0);
+}
+
+void Slicer::Learn(const Slice& slice, std::chrono::nanoseconds time) {
+  const double took = std::max(static_cast<double>(time.count()), 1.0);
   const std::scoped_lock lock(mutex_);
-  const std::span slice = std::span(commands_).subspan(first, end - first);
-  double factor = std::max(static_cast<double>(time.count()), 1.0) / Estimate(first, end);
+  if (!slice.pieces.empty()) return LearnFromPieces(commands_[slice.first], slice, took);
+  const std::span commands = std::span(commands_).subspan(slice.first, slice.end - slice.first);
+  double factor = took / Estimate(slice.first, slice.end);
   // A measurement replaces a guess. But once there is one, a hiccup must not undo it.
-  const bool was_guessed = !slice.back().nanoseconds;
+  const bool was_guessed = !commands.back().nanoseconds;
   if (!was_guessed) factor = std::min(factor, 2.0);
-  for (Command& command : slice) {
-    command.nanoseconds =
-        factor * command.nanoseconds.value_or(command.work * nanoseconds_per_work_);
-  }
+  for (Command& command : commands) command.nanoseconds = factor * Estimate(command);
   if (!was_guessed) return;
   double work = 0;
   double measured = 0;
   for (const Command& command : commands_) {
     if (!command.nanoseconds) break;
-    work += command.work;
+    work += command.cost.work;
     measured += *command.nanoseconds;
   }
   if (work > 0) nanoseconds_per_work_ = measured / work;

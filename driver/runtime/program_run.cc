@@ -18,6 +18,7 @@ struct ProgramRun::Flight {
     return std::exchange(is_pending, false) ? done.Wait() : absl::OkStatus();
   }
 
+  Slice slice;
   Submission submission;
   BootClock::time_point start;
   std::chrono::nanoseconds clocked{0};
@@ -28,7 +29,7 @@ struct ProgramRun::Flight {
 
 absl::StatusOr<bool> ProgramRun::TakeTurn(Turn& turn) {
   if (settings_.profiler != nullptr) {
-    NNHAL_RETURN_IF_ERROR(Profile(NextSlice(turn)));
+    NNHAL_RETURN_IF_ERROR(Profile(turn));
     return has_more();
   }
   std::optional<Flight> flights[2];
@@ -43,22 +44,22 @@ absl::StatusOr<bool> ProgramRun::TakeTurn(Turn& turn) {
   return has_more();
 }
 
-Submission ProgramRun::NextSlice(const Turn& turn) {
-  const int32_t first = next_;
-  next_ = repeat_.passes > 1 ? static_cast<int32_t>(program_.commands().size())
-                             : program_.slicer().EndOfSlice(first, turn.is_shared);
-  return {.commands = &program_.command_buffer(),
-          .first_command = first,
-          .command_count = next_ - first,
-          .bindings = bindings_,
-          .hints = settings_.hints,
-          .repeat = repeat_,
-          .queue = turn.queue};
+Slice ProgramRun::NextSlice(const Turn& turn) const {
+  if (repeat_.passes > 1) return {0, static_cast<int32_t>(program_.commands().size())};
+  return program_.slicer().After(last_, turn.is_shared);
 }
 
 void ProgramRun::Start(const Turn& turn, Flight& flight) {
-  Submission& submission = flight.submission = NextSlice(turn);
-  submission.completion = &flight.completion;
+  flight.slice = last_ = NextSlice(turn);
+  Submission& submission = flight.submission = {.commands = &program_.command_buffer(),
+                                                .first_command = last_.first,
+                                                .command_count = last_.end - last_.first,
+                                                .bindings = bindings_,
+                                                .hints = settings_.hints,
+                                                .repeat = repeat_,
+                                                .queue = turn.queue,
+                                                .completion = &flight.completion,
+                                                .pieces = last_.pieces};
   // Reading the device's clock takes time, and the host's will do while no one else is there.
   if (turn.is_shared || settings_.clocked != nullptr) submission.time_on_device = &flight.clocked;
   if (program_.slicer().is_timed()) flight.start = BootClock::now();
@@ -74,30 +75,46 @@ absl::Status ProgramRun::Finish(Flight& flight, Turn& turn) {
     const BootClock::time_point start = std::max(flight.start, last_end_);
     last_end_ = BootClock::now();
     const auto time = flight.clocked.count() > 0 ? flight.clocked : last_end_ - start;
-    const int32_t first = flight.submission.first_command;
-    slicer.Learn(first, first + flight.submission.command_count, time / repeat_.passes);
+    slicer.Learn(flight.slice, time / repeat_.passes);
   }
   return absl::OkStatus();
 }
 
-absl::Status ProgramRun::Profile(const Submission& whole) const {
-  std::vector<Binding> bindings(whole.bindings.begin(), whole.bindings.end());
-  for (int64_t pass = 0; pass < whole.repeat.passes; ++pass) {
-    for (const Stride& stride : whole.repeat.strides) {
-      bindings[stride.slot].offset = whole.bindings[stride.slot].offset + stride.OffsetAt(pass);
+absl::Status ProgramRun::Profile(const Turn& turn) {
+  last_ = NextSlice(turn);
+  if (!last_.pieces.empty()) return ProfileOneCommand(last_, bindings_, turn);
+  std::vector<Binding> bindings(bindings_.begin(), bindings_.end());
+  for (int64_t pass = 0; pass < repeat_.passes; ++pass) {
+    for (const Stride& stride : repeat_.strides) {
+      bindings[stride.slot].offset = bindings_[stride.slot].offset + stride.OffsetAt(pass);
     }
-    for (int32_t i = whole.first_command; i < whole.first_command + whole.command_count; ++i) {
-      const BootClock::time_point start = BootClock::now();
-      std::chrono::nanoseconds clocked{0};
-      Fence done;
-      program_.backend().Submit(
-          {whole.commands, i, 1, bindings, whole.hints, {}, &clocked, whole.queue}, done);
-      NNHAL_RETURN_IF_ERROR(done.Wait());
-      const BootClock::time_point end = BootClock::now();
-      settings_.profiler->Add(program_.commands()[i],
-                              clocked.count() > 0 ? std::max(start, end - clocked) : start, end);
+    for (int32_t i = last_.first; i < last_.end; ++i) {
+      NNHAL_RETURN_IF_ERROR(ProfileOneCommand({i, i + 1}, bindings, turn));
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status ProgramRun::ProfileOneCommand(const Slice& slice, std::span<const Binding> bindings,
+                                           const Turn& turn) const {
+  BootClock::time_point start = BootClock::now();
+  std::chrono::nanoseconds clocked{0};
+  Fence done;
+  program_.backend().Submit({.commands = &program_.command_buffer(),
+                             .first_command = slice.first,
+                             .command_count = 1,
+                             .bindings = bindings,
+                             .hints = settings_.hints,
+                             .time_on_device = &clocked,
+                             .queue = turn.queue,
+                             .pieces = slice.pieces},
+                            done);
+  NNHAL_RETURN_IF_ERROR(done.Wait());
+  const BootClock::time_point end = BootClock::now();
+  if (clocked.count() > 0) start = std::max(start, end - clocked);
+  if (!slice.pieces.empty()) program_.slicer().Learn(slice, end - start);
+  settings_.profiler->Add(program_.commands()[slice.first], start, end,
+                          /*begins_pass=*/slice.pieces.first == 0);
   return absl::OkStatus();
 }
 

@@ -34,17 +34,21 @@ class ProgramRun {
  private:
   struct Flight;
 
-  bool has_more() const { return next_ < std::ssize(program_.commands()); }
-  Submission NextSlice(const Turn& turn);
+  bool has_more() const {
+    return last_.is_unfinished || last_.end < std::ssize(program_.commands());
+  }
+  Slice NextSlice(const Turn& turn) const;
   void Start(const Turn& turn, Flight& flight);
   absl::Status Finish(Flight& flight, Turn& turn);
-  absl::Status Profile(const Submission& whole) const;
+  absl::Status Profile(const Turn& turn);
+  absl::Status ProfileOneCommand(const Slice& slice, std::span<const Binding> bindings,
+                                 const Turn& turn) const;
 
   const Program& program_;
   const std::span<const Binding> bindings_;
   const RunSettings& settings_;
   const Repeat repeat_;
-  int32_t next_ = 0;                // The first command that has not been submitted.
+  Slice last_;                      // That has been submitted.
   BootClock::time_point last_end_;  // Of a slice, if they are timed.
 };
 

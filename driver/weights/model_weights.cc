@@ -55,6 +55,8 @@ class ModelWeights::Ahead final : public WeightCache {
     return weights_.Copy(constant, known, /*pins=*/true);
   }
 
+  Object Reserve(int64_t bytes) override { return weights_.Reserve(bytes); }
+
  private:
   Object Find(Sources sources, const Recipe& recipe, Size bytes,
               absl::FunctionRef<Object()> pack) override {
@@ -129,6 +131,11 @@ WeightCache::Object ModelWeights::Find(Sources sources, const Recipe& recipe, Si
                                        absl::FunctionRef<Object()> pack) {
   if (std::shared_ptr<const void> found = pinned_.Find(sources, recipe)) return found;
   return FindPacking(sources, recipe, bytes, pack, /*is_ahead=*/false);
+}
+
+WeightCache::Object ModelWeights::FindCode(const Recipe& recipe, int64_t bytes,
+                                           absl::FunctionRef<Object()> build) {
+  return shared_->code().Find(recipe, tenant_, bytes, build);
 }
 
 WeightCache::Object ModelWeights::FindPacking(Sources sources, const Recipe& recipe, Size bytes,

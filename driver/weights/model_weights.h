@@ -52,6 +52,7 @@ class ModelWeights final : public WeightCache {
 
   Object Find(Sources sources, const Recipe& recipe, Size bytes,
               absl::FunctionRef<Object()> pack) override;
+  Object FindCode(const Recipe& recipe, int64_t bytes, absl::FunctionRef<Object()> build) override;
   Object FindPacking(Sources sources, const Recipe& recipe, Size bytes,
                      absl::FunctionRef<Object()> pack, bool is_ahead);
   Object Hold(Recipe key, Size bytes, absl::FunctionRef<Object()> make, bool pins);

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "driver/weights/code_cache.h"
 #include "driver/weights/sharing.h"
 #include "hal/device/held_memory.h"
 #include "hal/device/options.h"
@@ -33,6 +34,7 @@ class SharedWeights : public std::enable_shared_from_this<SharedWeights> {
   explicit SharedWeights(Sharing sharing) : sharing_(std::move(sharing)) {}
 
   const Sharing& sharing() const { return sharing_; }
+  CodeCache& code() { return code_; }
 
   // Charges `size` unless the account has the copy already, and then calls `make` unless anyone
   // has. Only those who ask for the same key wait for that.
@@ -51,6 +53,7 @@ class SharedWeights : public std::enable_shared_from_this<SharedWeights> {
   std::atomic<int64_t> held_bytes_ = 0;
   std::mutex mutex_;
   std::unordered_map<std::string_view, std::weak_ptr<Copy>> copies_;  // Each owns its key.
+  CodeCache code_;
 };
 
 }  // namespace nnhal::driver

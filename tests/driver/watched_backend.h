@@ -50,6 +50,7 @@ class WatchedBackend : public Backend {
   absl::StatusOr<std::unique_ptr<Buffer>> Import(const Memory& pool) override {
     return inner_->Import(pool);
   }
+  int64_t DeviceMemoryBytes() const override { return inner_->DeviceMemoryBytes(); }
   void Submit(const Submission& submission, Fence& done) override {
     ++submissions;
     commands_run += submission.command_count * submission.repeat.passes;

@@ -237,8 +237,8 @@ class Parser {
   }
 
   ReductionParameters ParseReduction(const Node& node) {
-    ReductionParameters reduction = {static_cast<Reduction>(
-        Choice({"sum", "product", "mean", "max", "min", "all", "any"}, words_by_name_["kind"]))};
+    ReductionParameters reduction = {static_cast<Reduction>(Choice(
+        {"sum", "product", "mean", "max", "min", "all", "any", "argmax"}, words_by_name_["kind"]))};
     Dimensions shape = Shape(node, 0);
     for (const int64_t axis : lists_["axes"]) {
       reduction.axes[axis] = true;
@@ -285,6 +285,7 @@ class Parser {
                                List("stride", Dimensions(lists_["begin"].size(), 1)),
                                type_.value().dimensions};
       case Op::kSoftmax:
+      case Op::kLogSoftmax:
         return SoftmaxParameters{axis, Number("beta", 1)};
       case Op::kConcat:
         return JoinParameters{axis};
