@@ -8,6 +8,7 @@
 #include "client/plan/roles.h"
 #include "client/transport/fork_guard.h"
 #include "client/transport/remote/remote_run.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/base/thread.h"
 
@@ -136,6 +137,7 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& 
 absl::Status CompiledModel::RunFor(OutputReceiver receiver, std::span<const InputBuffer> inputs,
                                    const ExecuteOptions& options) const {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  const Patience patience(options);
   return state_->WithArea([&](StagingArea& area) {
     return state_->WithBurst([&](Burst& burst) {
       return area.RunFor(receiver, burst, prepared()->interface(), inputs, options);
@@ -147,6 +149,7 @@ absl::StatusOr<ExecutionResult> CompiledModel::RunOn(std::span<const InputBuffer
                                                      std::span<const OutputBuffer> outputs,
                                                      const ExecuteOptions& options) const {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  const Patience patience(options);
   return state_->WithArea(
       [&](StagingArea& area) { return RunThrough(area, inputs, outputs, options); });
 }
@@ -156,6 +159,7 @@ absl::StatusOr<ExecutionResult> CompiledModel::RunThrough(StagingArea& area,
                                                           std::span<const OutputBuffer> outputs,
                                                           const ExecuteOptions& options) const {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
+  const Patience patience(options);
   const ModelInterface& interface = prepared()->interface();
   NNHAL_RETURN_IF_ERROR(area.Bind(interface, inputs, outputs));
   return state_->WithBurst(

@@ -1,7 +1,10 @@
 #include "client/plan/cpu_fallback.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "client/transport/scratch_pool.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/operations/built_in.h"
 
@@ -22,7 +25,7 @@ absl::StatusOr<const Memory*> StandIn(const DriverBuffer& buffer, RequestArgumen
   }
   if (operand.byte_size() == 0)
     return GeneralFailure("its driver buffer is empty, and cannot be copied");
-  NNHAL_ASSIGN_OR_RETURN(auto memory, Memory::CreateShared(operand.byte_size()));
+  NNHAL_ASSIGN_OR_RETURN(auto memory, CreateScratchPool(operand.byte_size()));
   argument.location = {static_cast<int32_t>(request.pools.size()), 0, memory->size()};
   argument.dimensions = operand.dimensions;
   argument.is_exact = operand.is_exact;
@@ -59,20 +62,17 @@ bool CanFallBack(const Model& model) {
   return true;
 }
 
-absl::StatusOr<std::shared_ptr<PreparedModel>> CpuFallback::Prepared(
-    const ExecuteOptions& options) const {
-  const std::scoped_lock lock(mutex_);
-  if (prepared_ == nullptr) {
-    NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, load_());
-    NNHAL_ASSIGN_OR_RETURN(prepared_, cpu_->Prepare(model, {.deadline = options.deadline,
-                                                            .cancellation = options.cancellation}));
-  }
-  return prepared_;
-}
+CpuFallback::CpuFallback(std::shared_ptr<Device> cpu, ModelLoader load)
+    : prepared_([cpu = std::move(cpu),
+                 load = std::move(load)]() -> absl::StatusOr<std::shared_ptr<PreparedModel>> {
+        NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, load());
+        return cpu->Prepare(model, {});
+      }) {}
 
 absl::StatusOr<ExecutionResult> CpuFallback::Execute(const Request& request,
                                                      const ExecuteOptions& options) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto prepared, Prepared(options));
+  const Patience patience(options);
+  NNHAL_ASSIGN_OR_RETURN(const auto prepared, prepared_.Get());
   Request in_memory = request;
   for (size_t i = 0; i < request.inputs.size(); ++i) {
     const DriverBuffer* buffer = BufferOf(request, request.inputs[i]);

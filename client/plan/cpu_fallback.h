@@ -2,9 +2,8 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <utility>
 
+#include "client/transport/renewable.h"
 #include "hal/device.h"
 #include "hal/validation/model_origin.h"
 
@@ -16,8 +15,7 @@ bool CanFallBack(const Model& model);
 // Loads and compiles the model when it is first needed, with the default options. Thread-safe.
 class CpuFallback {
  public:
-  CpuFallback(std::shared_ptr<Device> cpu, ModelLoader load)
-      : cpu_(std::move(cpu)), load_(std::move(load)) {}
+  CpuFallback(std::shared_ptr<Device> cpu, ModelLoader load);
 
   // `request` was valid for another compilation of the model. Its driver buffers are copied through
   // shared memory, which for an output needs a known shape.
@@ -25,12 +23,7 @@ class CpuFallback {
                                           const ExecuteOptions& options) const;
 
  private:
-  absl::StatusOr<std::shared_ptr<PreparedModel>> Prepared(const ExecuteOptions& options) const;
-
-  const std::shared_ptr<Device> cpu_;
-  const ModelLoader load_;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<PreparedModel> prepared_;
+  const Renewable<PreparedModel> prepared_;
 };
 
 }  // namespace nnhal::plan

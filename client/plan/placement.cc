@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/plan/figures.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/operations/general/control_flow.h"
 
@@ -59,7 +60,7 @@ class Placer {
   // Each subgraph is placed once, however often it is used. The validator bounds the recursion.
   absl::Status PlaceSubgraph(int64_t index) {
     if (const auto done = outcomes_.find(index); done != outcomes_.end()) return done->second;
-    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
+    NNHAL_RETURN_IF_ERROR(Patience::Check());
     PlacedSubgraph placed = {Survey(model_, index, candidates_)};
     const absl::Status unanswered = AskDevices(placed.survey, SubgraphAt(*model_, index));
     placed.subgraph = placed.survey.WithInferredShapes();

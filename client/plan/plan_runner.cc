@@ -1,9 +1,12 @@
 #include "client/plan/plan_runner.h"
 
 #include <algorithm>
+#include <future>
 #include <thread>
 #include <utility>
 
+#include "client/transport/scratch_pool.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/base/thread.h"
 #include "hal/device/loop_stepping.h"
@@ -23,6 +26,7 @@ std::vector<Value> ValuesOf(const Frame& frame, std::span<const int32_t> operand
 
 absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
                                                 const ExecuteOptions& options) {
+  const Patience patience(options);
   options_ = options;
   options_.measure_timing = false;  // No one device could tell the time of the whole.
   loop_timed_out_ = false;
@@ -43,8 +47,8 @@ absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
     }
   }
   if (result.ok()) return result;
-  if (absl::IsCancelled(result.status())) blocks_.clear();  // A daemon may still write the arena.
-  if (plan_.fallback == nullptr || loop_timed_out_ || !CheckStillWanted(options).ok() ||
+  if (patience.gave_up()) blocks_.clear();  // A daemon may still write the arena.
+  if (plan_.fallback == nullptr || loop_timed_out_ || !Patience::Check().ok() ||
       std::ranges::any_of(request->pools, HoldsState)) {
     return result;
   }
@@ -55,7 +59,7 @@ absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
 
 absl::Status PlanRunner::SetUp() {
   if (const int64_t size = plan_.main().arena_end; size > 0) {
-    NNHAL_ASSIGN_OR_RETURN(arena_, Memory::CreateShared(size));
+    NNHAL_ASSIGN_OR_RETURN(arena_, CreateScratchPool(size));
   }
   for (const auto& [index, block] : plan_.blocks) {
     BlockState& state = blocks_.emplace(index, BlockState{block}).first->second;
@@ -93,7 +97,7 @@ absl::StatusOr<ExecutionResult> PlanRunner::RunSteps(const Request& request) {
 absl::Status PlanRunner::RunBlock(BlockState& state, Deadline loop_end) {
   const std::vector<PlanStep>& steps = state.block.steps;
   for (size_t first = 0, end = 0; first < steps.size(); first = end) {
-    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
+    NNHAL_RETURN_IF_ERROR(Patience::Check());
     while (end < steps.size() && steps[end].wave == steps[first].wave) ++end;
     if (steps[first].place == kInterpreted) {
       NNHAL_RETURN_IF_ERROR(RunControlFlow(state, steps[first], loop_end),
@@ -113,11 +117,20 @@ absl::Status PlanRunner::RunWave(BlockState& state, size_t first, size_t end) {
     outcomes[i - first] = state.runners[i]->Run(state.frame, options_);
   };
   std::vector<size_t> own;
+  Patience patience(options_);
+  const auto help = [&](size_t i) {
+    const Patience shared = Patience::Within(patience);
+    run(i);
+  };
+  std::vector<std::future<void>> helped;
   std::vector<std::jthread> threads;
   bool owns_a_long_step = false;
   for (size_t i = first; i < end; ++i) {
     if (!state.block.steps[i].is_brief && std::exchange(owns_a_long_step, true)) {
-      if (auto thread = StartThread([&run, i] { run(i); }); thread.ok()) {
+      std::packaged_task<void()> task([&help, i] { help(i); });
+      std::future<void> end = task.get_future();
+      if (auto thread = StartThread(std::move(task)); thread.ok()) {
+        helped.push_back(std::move(end));
         threads.push_back(*std::move(thread));
         continue;
       }
@@ -125,7 +138,10 @@ absl::Status PlanRunner::RunWave(BlockState& state, size_t first, size_t end) {
     own.push_back(i);
   }
   for (const size_t i : own) run(i);
+  // Only this thread notices an interruption. The others give up when it does.
+  for (const std::future<void>& end : helped) Patience::Await(end).IgnoreError();
   threads.clear();
+  for (std::future<void>& end : helped) end.get();  // Passes on std::bad_alloc.
   for (size_t i = first; i < end; ++i) {
     NNHAL_RETURN_IF_ERROR(outcomes[i - first]);
     copied_state_bytes_ += state.runners[i]->copied_state_bytes();

@@ -6,6 +6,7 @@
 
 #include "client/plan/fenced_chain.h"
 #include "client/plan/plan_runner.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/device/fenced_run.h"
 
@@ -40,6 +41,7 @@ class PlannedModel::SimpleBurst final : public Burst {
                                           const ExecuteOptions& options) override {
     NNHAL_RETURN_IF_ERROR(model_->CheckIsMine(request));
     NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    const Patience patience(options);
     const Plan& plan = model_->plan();
     const bool repeats = std::exchange(last_id_, request.id()) == request.id();
     if (!repeats || !own_) {
@@ -47,7 +49,7 @@ class PlannedModel::SimpleBurst final : public Burst {
     }
     absl::StatusOr<ExecutionResult> result = burst_->Execute(*own_, options);
     if (!repeats) own_.reset();  // It holds the caller's memory.
-    if (result.ok() || plan.fallback == nullptr || !CheckStillWanted(options).ok() ||
+    if (result.ok() || plan.fallback == nullptr || !Patience::Check().ok() ||
         std::ranges::any_of(request->pools, HoldsState)) {
       return result;
     }
@@ -92,6 +94,7 @@ std::unique_ptr<Burst> PlannedModel::CreateBurst() const {
 
 absl::StatusOr<ExecutionResult> PlannedModel::Execute(const ValidatedRequest& request,
                                                       const ExecuteOptions& options) const {
+  const Patience patience(options);  // For the burst's end too.
   return CreateBurst()->Execute(request, options);
 }
 
@@ -101,8 +104,10 @@ absl::StatusOr<std::shared_ptr<FencedRun>> PlannedModel::ExecuteFenced(
   NNHAL_RETURN_IF_ERROR(ValidateForFencedRun(request, interface()));
   NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
   NNHAL_RETURN_IF_ERROR(ValidateOptions(fences));
-  // Only a thread here can read a condition, learn a shape, or time a duration over several steps.
-  if (!plan_->is_simple() && (fences.duration || !CanChain(*plan_, *request))) {
+  // Only a thread here can read a condition, learn a shape, or give up on several steps.
+  const bool has_limit =
+      fences.duration || options.deadline != kNoDeadline || options.cancellation.stop_possible();
+  if (!plan_->is_simple() && (has_limit || !CanChain(*plan_, *request))) {
     const auto run = [self = shared_from_this(), request](const ExecuteOptions& now) {
       return self->Execute(request, now);
     };

@@ -7,6 +7,7 @@
 #include "client/plan/explain.h"
 #include "client/plan/open_cache.h"
 #include "client/transport/log.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 
 namespace nnhal::plan {
@@ -67,7 +68,7 @@ class Planner {
     absl::Status status = MakeSteps(source_, placement_, *plan_);
     if (status.ok()) status = PrepareSteps();
     if (status.ok() || absl::IsInvalidArgument(status) ||
-        !CheckStillWanted(options_.prepare).ok() ||
+        !Patience::Check().ok() ||
         !FallsBackFrom(placement_.at(kMainSubgraph).OnlyPlace(), *source_)) {
       return status;
     }
@@ -151,6 +152,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const ValidatedModel& model
                                                      const PlanOptions& options,
                                                      Explanation* explanation) {
   NNHAL_RETURN_IF_ERROR(ValidateOptions(options.prepare));
+  const Patience patience(options.prepare);
   if (candidates.empty()) return Unsupported("there is no device");
   std::ranges::stable_sort(candidates, {}, &Candidate::is_cpu);
   return Planner(model, std::move(candidates), options).Run(explanation);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/transport/scratch_pool.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -43,7 +45,7 @@ absl::Status StepRunner::Run(Frame& frame, const ExecuteOptions& options) {
   });
   if (failure.ok()) return failure;
   if (step_.fallback == nullptr || !has_asked_device || HasShortOutput(frame) ||
-      WritesState(frame) || !CheckStillWanted(options).ok()) {
+      WritesState(frame) || !Patience::Check().ok()) {
     return WithContext(failure, Label());
   }
   plan_.warn(Text(Label(), " failed, so it runs on ", plan_.candidates.back().name, ": ",
@@ -104,7 +106,7 @@ absl::Status StepRunner::AllocateDynamicOutputs(Frame& frame) {
   }
   if (end == 0) return absl::OkStatus();
   if (dynamic_pool_ == nullptr || dynamic_pool_->size() < end) {
-    NNHAL_ASSIGN_OR_RETURN(dynamic_pool_, Memory::CreateShared(end));
+    NNHAL_ASSIGN_OR_RETURN(dynamic_pool_, CreateScratchPool(end));
   }
   for (const int32_t operand : step_.outputs) {
     if (frame[operand].is_dynamic) frame[operand].pool = dynamic_pool_;

@@ -7,10 +7,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/model/shape.h"
 
@@ -39,10 +42,42 @@ class ReleasedGil {
   PyThreadState* const thread_ = PyEval_SaveThread();
 };
 
+// Python runs signal handlers on its main thread alone.
+inline bool IsMainThread() {
+  thread_local std::optional<bool> is_main;
+  if (!is_main) {
+    const py::object main = py::module_::import("threading").attr("main_thread")();
+    is_main = main.attr("ident").cast<uint64_t>() == PyThread_get_thread_ident();
+  }
+  return *is_main;
+}
+
+// Runs the handlers of the signals that have come, for a thread that has released the GIL. Says
+// whether one has raised an exception, as that of Ctrl-C does. The exception stays set.
+inline bool HandleSignals() {
+  const PyGILState_STATE state = PyGILState_Ensure();
+  const bool has_raised = PyErr_CheckSignals() != 0;
+  PyGILState_Release(state);
+  return has_raised;
+}
+
+// If a signal handler raises an exception meanwhile, `function` gives up on its daemon, and that
+// exception takes the place of its result. One without a result cleans up, and is not interrupted.
 template <typename Function>
 auto WithoutGil(const Function& function) {
-  const ReleasedGil released;
-  return function();
+  const auto call = [&] {
+    const ReleasedGil released;
+    return function();
+  };
+  if constexpr (std::is_void_v<decltype(function())>) {
+    call();
+  } else {
+    if (!IsMainThread()) return call();
+    const Patience patience = Patience::Until(HandleSignals);
+    auto result = call();
+    if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+    return result;
+  }
 }
 
 // Freeing a handle waits for its daemon.

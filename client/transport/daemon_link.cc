@@ -4,6 +4,7 @@
 
 #include "client/transport/fork_guard.h"
 #include "client/transport/log.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
@@ -16,10 +17,11 @@ absl::StatusOr<std::shared_ptr<DaemonLink>> DaemonLink::Open(Opener open, Transp
 
 absl::StatusOr<std::shared_ptr<Connection>> DaemonLink::Current() {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
-  const std::scoped_lock lock(mutex_);
+  NNHAL_ASSIGN_OR_RETURN(const auto lock, Patience::Lock(mutex_));
   if (connection_->IsAlive()) return connection_;
   absl::StatusOr<std::shared_ptr<Connection>> reopened = open_();
   if (!reopened.ok()) {
+    NNHAL_RETURN_IF_ERROR(Patience::Check());
     return MakeStatus(ErrorStatus::kDeadObject,
                       Text("the daemon has died: ", reopened.status().message()));
   }
@@ -29,6 +31,7 @@ absl::StatusOr<std::shared_ptr<Connection>> DaemonLink::Current() {
 
 absl::Status DaemonLink::WaitUntilAlive(Deadline deadline) {
   constexpr std::chrono::milliseconds kInterval{50};
+  const Patience patience(deadline, {});
   while (true) {
     absl::Status status = Current().status();
     if (ErrorStatusOf(status) != ErrorStatus::kDeadObject || HasPassed(deadline)) return status;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/model.h"
 
@@ -34,7 +35,7 @@ class PoolLoan {
   // As Memory::Attach, but the object ends with the loan.
   template <typename T, typename Make>
   absl::StatusOr<T*> Attach(uint64_t key, const Make& make) {
-    const std::scoped_lock lock(mutex_);
+    NNHAL_ASSIGN_OR_RETURN(const auto lock, Patience::Lock(mutex_));
     std::shared_ptr<void>& attachment = attachments_[key];
     if (attachment == nullptr) {
       NNHAL_ASSIGN_OR_RETURN(attachment, make());
@@ -43,7 +44,7 @@ class PoolLoan {
   }
 
  private:
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::map<uint64_t, std::shared_ptr<void>> attachments_;
 };
 

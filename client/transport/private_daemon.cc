@@ -6,12 +6,15 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
@@ -20,6 +23,9 @@ namespace {
 // Where the child finds its sockets.
 constexpr int kChildRpc = 3;
 constexpr int kChildCompanion = 4;
+
+// The daemon gives its runs two seconds to end.
+constexpr std::chrono::seconds kLongestExit{3};
 
 absl::StatusOr<std::string> FindDaemon() {
   if (const char* named = std::getenv("NNHAL_DAEMON"); named != nullptr && *named != 0) {
@@ -106,6 +112,16 @@ absl::StatusOr<PrivateDaemon::Started> PrivateDaemon::Start(int threads) {
                  std::move(companion.ours)};
 }
 
-PrivateDaemon::~PrivateDaemon() { TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0)); }
+PrivateDaemon::~PrivateDaemon() {
+  const Deadline end = DeadlineAfter(kLongestExit);
+  int state = 0;
+  do {
+    const pid_t changed = waitpid(pid_, &state, WNOHANG | WUNTRACED);
+    if (changed < 0 || (changed > 0 && !WIFSTOPPED(state))) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  } while (!WIFSTOPPED(state) && !HasPassed(end) && Patience::Check().ok());
+  kill(pid_, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+}
 
 }  // namespace nnhal

@@ -27,7 +27,7 @@ class PrivateDaemon {
   PrivateDaemon(const PrivateDaemon&) = delete;
   PrivateDaemon& operator=(const PrivateDaemon&) = delete;
 
-  // Reaps the child, whose companion socket must have been closed.
+  // Reaps the child, whose companion socket must have been closed. One that does not exit is killed.
   ~PrivateDaemon();
 
  private:

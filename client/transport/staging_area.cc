@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "client/transport/room.h"
+#include "client/transport/scratch_pool.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
@@ -71,7 +73,7 @@ absl::Status StagingArea::AdoptNextLayout(const ModelInterface& interface, int64
 
   request_.reset();
   if (const int64_t size = pool_ != nullptr ? pool_->size() : 0; staged_bytes > size) {
-    NNHAL_ASSIGN_OR_RETURN(pool_, Memory::CreateShared(GrownRoom(size, staged_bytes)));
+    NNHAL_ASSIGN_OR_RETURN(pool_, CreateScratchPool(GrownRoom(size, staged_bytes)));
   }
   Request unchecked = layout_;
   std::ranges::replace(unchecked.pools, RequestPool(), RequestPool(pool_));
@@ -88,10 +90,11 @@ absl::StatusOr<ExecutionResult> StagingArea::CopyInAndRun(Burst& burst,
     std::copy_n(inputs[i].bytes.data(), inputs[i].bytes.size(),
                 pool_->data() + layout_.inputs[i].location.offset);
   }
+  const Patience patience(options);
   absl::StatusOr<ExecutionResult> result = burst.Execute(*request_, options);
   // After the one, the daemon may still be writing the pool. After the other, its size may be what
   // the quota refuses, even to a smaller run.
-  if (absl::IsCancelled(result.status()) || absl::IsResourceExhausted(result.status())) *this = {};
+  if (!result.ok() && (patience.gave_up() || absl::IsResourceExhausted(result.status()))) *this = {};
   return result;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/base/thread.h"
 
@@ -84,12 +85,15 @@ absl::StatusOr<std::shared_ptr<FencedRun>> StartFencedRun(FencedWork work, Execu
                                                           FenceOptions fences) {
   NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
   NNHAL_RETURN_IF_ERROR(ValidateOptions(fences));
+  const Patience patience(options);  // A fence may be another process's, which must be asked.
   auto launch = std::make_unique<Launch>(
       Launch{std::move(fences.held), std::move(work), std::move(options), fences.duration});
   for (size_t i = 0; i < fences.wait_for.size(); ++i) {
     const SyncFence& fence = *fences.wait_for[i];
     if (const std::optional<absl::Status> outcome = fence.Poll()) {
-      if (!outcome->ok()) return InvalidArgument("wait fence ", i, " is already in error");
+      if (outcome->ok()) continue;
+      NNHAL_RETURN_IF_ERROR(Patience::Check());
+      return InvalidArgument("wait fence ", i, " is already in error");
     } else {
       NNHAL_ASSIGN_OR_RETURN(launch->pending.emplace_back(), fence.Export());
     }

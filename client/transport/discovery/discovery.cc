@@ -11,6 +11,7 @@
 #include "client/transport/connection.h"
 #include "client/transport/log.h"
 #include "client/transport/remote/remote_device.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "proto/unix_socket.h"
 
@@ -94,6 +95,7 @@ TcpSecurity TcpSecurityOf(const ClientOptions& options) {
 }
 
 absl::StatusOr<std::vector<DeviceEntry>> DiscoverDevices(const ClientOptions& options) {
+  const Patience patience(options);
   std::vector<DeviceEntry> devices;
   const std::vector<std::string> targets = NamedTargets(options);
   for (const std::string& address : targets) {
@@ -103,7 +105,9 @@ absl::StatusOr<std::vector<DeviceEntry>> DiscoverDevices(const ClientOptions& op
 
   for (const std::string& address : LocalSockets()) {
     const absl::Status added = AddDevicesAt(address, options, devices);
-    if (!added.ok()) LogIfAsked(added.message());  // Stale, or another user's.
+    if (added.ok()) continue;
+    if (!Patience::Check().ok()) return added;
+    LogIfAsked(added.message());  // Stale, or another user's.
   }
   const auto is_cpu = [](const DeviceEntry& entry) { return entry.device->info().name == "cpu"; };
   if (std::ranges::none_of(devices, is_cpu)) {

@@ -6,13 +6,14 @@
 #include <utility>
 
 #include "client/transport/fork_guard.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
 namespace {
 
 struct Clients {
-  std::mutex mutex;
+  std::timed_mutex mutex;
   std::map<std::vector<std::string>, std::weak_ptr<const Client>> by_request;
 };
 
@@ -32,7 +33,7 @@ absl::StatusOr<std::shared_ptr<const Client>> SharedClient(const std::vector<std
                                                            int private_daemon_threads) {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
   static auto* const clients = new Clients;
-  const std::scoped_lock lock(clients->mutex);
+  NNHAL_ASSIGN_OR_RETURN(const auto lock, Patience::Lock(clients->mutex));
   std::erase_if(clients->by_request, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<const Client>& known = clients->by_request[KeyOf(targets, private_daemon_threads)];
   if (std::shared_ptr<const Client> alive = known.lock()) return alive;

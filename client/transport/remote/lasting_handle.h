@@ -2,11 +2,11 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "client/transport/daemon_link.h"
 #include "client/transport/fork_guard.h"
+#include "client/transport/renewable.h"
 #include "hal/base/status.h"
 
 namespace nnhal::remote {
@@ -16,21 +16,17 @@ class LastingHandle {
  public:
   using Remake = std::function<absl::StatusOr<Handle>(Connection&)>;
 
-  LastingHandle(std::shared_ptr<DaemonLink> link, std::shared_ptr<Connection> connection,
+  LastingHandle(const std::shared_ptr<DaemonLink>& link, std::shared_ptr<Connection> connection,
                 Handle handle, Remake remake)
-      : link_(std::move(link)),
-        remake_(std::move(remake)),
-        current_(std::make_shared<OwnedHandle>(std::move(connection), handle)) {}
+      : link_(link),
+        current_(std::bind_front(Renew, link, std::move(remake)),
+                 std::make_shared<OwnedHandle>(std::move(connection), handle)) {}
 
   const std::shared_ptr<DaemonLink>& link() const { return link_; }
 
   absl::StatusOr<std::shared_ptr<const OwnedHandle>> Current() const {
     NNHAL_RETURN_IF_ERROR(CheckNotForked());
-    const std::scoped_lock lock(mutex_);
-    if (current_->connection()->IsAlive()) return current_;
-    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, link_->Current());
-    NNHAL_ASSIGN_OR_RETURN(const Handle handle, remake_(*connection));
-    return current_ = std::make_shared<OwnedHandle>(std::move(connection), handle);
+    return current_.Get([](const OwnedHandle& handle) { return handle.connection()->IsAlive(); });
   }
 
   // For use in a call on `connection`, which must be of the same link.
@@ -40,11 +36,19 @@ class LastingHandle {
     return MakeStatus(ErrorStatus::kDeadObject, "the daemon was replaced during the call");
   }
 
+  // Has it made again at its next use.
+  void Discard() const { current_.Discard(); }
+
  private:
+  static absl::StatusOr<std::shared_ptr<const OwnedHandle>> Renew(
+      const std::shared_ptr<DaemonLink>& link, const Remake& remake) {
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, link->Current());
+    NNHAL_ASSIGN_OR_RETURN(const Handle handle, remake(*connection));
+    return std::make_shared<const OwnedHandle>(std::move(connection), handle);
+  }
+
   const std::shared_ptr<DaemonLink> link_;
-  const Remake remake_;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const OwnedHandle> current_;
+  const Renewable<const OwnedHandle> current_;
 };
 
 }  // namespace nnhal::remote

@@ -6,50 +6,15 @@
 #include <utility>
 
 #include "client/transport/log.h"
+#include "client/transport/remote/remote_buffer.h"
 #include "client/transport/remote/remote_model.h"
+#include "hal/base/patience.h"
 #include "hal/validation/model_origin.h"
 #include "proto/features.h"
 #include "proto/general_tensors.h"
 
 namespace nnhal::remote {
 namespace {
-
-class RemoteBuffer final : public DriverBuffer, public RemoteObject {
- public:
-  RemoteBuffer(const ValidatedAllocation& allocation, std::shared_ptr<DaemonLink> link,
-               std::shared_ptr<Connection> connection, Handle handle, LastingHandle::Remake remake)
-      : DriverBuffer(allocation.operand(), allocation.roles(), allocation->is_state),
-        handle_(std::move(link), std::move(connection), handle, std::move(remake)) {}
-
-  absl::StatusOr<Handle> HandleAt(Connection& connection) const override {
-    return handle_.At(connection);
-  }
-
-  absl::Status CopyFrom(const Memory& source, const Dimensions& dimensions) override {
-    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-    return buffer->connection()->CopyToBuffer(buffer->get(), source, dimensions);
-  }
-
-  absl::Status CopyTo(const Memory& target) const override {
-    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-    return buffer->connection()->CopyFromBuffer(buffer->get(), target);
-  }
-
-  absl::Status Clear(const Dimensions& shape) override {
-    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-    return buffer->connection()->ClearBuffer(buffer->get(), shape);
-  }
-
-  absl::StatusOr<Dimensions> GetShape() const override {
-    NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-    NNHAL_ASSIGN_OR_RETURN(Dimensions shape, buffer->connection()->GetBufferShape(buffer->get()));
-    NNHAL_RETURN_IF_ERROR(CheckedByteSize(operand(), shape).status(), "the daemon's answer");
-    return shape;
-  }
-
- private:
-  const LastingHandle handle_;
-};
 
 // It does not keep the models alive, and leaves out the roles of those that have gone.
 LastingHandle::Remake Allocator(const std::string& device, const ValidatedAllocation& validated) {
@@ -120,7 +85,8 @@ class RemoteDevice final : public Device {
   const DeviceInfo& info() const override { return info_; }
 
   absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
-      const ValidatedModel& model, const PrepareOptions& /*options*/) const override {
+      const ValidatedModel& model, const PrepareOptions& options) const override {
+    const Patience patience(options);
     NNHAL_ASSIGN_OR_RETURN(const auto connection, link_->Current());
     if (const absl::Status known = CheckKnowsModel(*connection, *model); !known.ok()) {
       return std::vector<OperationSupport>(model->main.operations.size(),
@@ -132,13 +98,17 @@ class RemoteDevice final : public Device {
   absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(
       const ValidatedModel& model, const PrepareOptions& options) const override {
     NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    const Patience patience(options);
     NNHAL_ASSIGN_OR_RETURN(auto connection, link_->Current());
     NNHAL_RETURN_IF_ERROR(CheckKnowsModel(*connection, *model));
     PrepareOptions named = options;
     if (named.name.empty()) named.name = NameOf(model);
     NNHAL_ASSIGN_OR_RETURN(const Handle handle, LoadOrPrepare(*connection, *model, named));
-    return std::make_shared<RemoteModel>(*model.interface(), link_, std::move(connection), handle,
-                                         Preparer(info_.name, LoaderOf(model), named));
+    auto prepared =
+        std::make_shared<RemoteModel>(*model.interface(), link_, std::move(connection), handle,
+                                      Preparer(info_.name, LoaderOf(model), named));
+    NNHAL_RETURN_IF_ERROR(Patience::Check());
+    return prepared;
   }
 
   absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(

@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "client/transport/log.h"
+#include "client/transport/remote/output_detour.h"
+#include "client/transport/remote/remote_buffer.h"
 #include "client/transport/remote/remote_run.h"
+#include "hal/base/patience.h"
 #include "hal/device/fenced_run.h"
 #include "hal/limits.h"
 #include "proto/burst_ring.h"
@@ -33,6 +36,10 @@ bool Holds(const Spill& spill, const Dimensions& shape, const RequestArgument& a
          spill.offset <= spill.memory->size() - output.element_size() * ElementCount(shape);
 }
 
+bool HasLimit(const ExecuteOptions& options) {
+  return options.deadline != kNoDeadline || options.cancellation.stop_possible();
+}
+
 // Room for every argument with a shape of the highest rank, and for an error's text.
 int64_t RingBytesFor(const ModelInterface& interface) {
   constexpr int64_t kBytesPerArgument = 512;
@@ -48,28 +55,25 @@ class RemoteModel::RemoteBurst final : public Burst {
 
   absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
                                           const ExecuteOptions& options) override {
-    if (options.profile) return model_->Execute(request, options);  // It would not fit a ring.
     NNHAL_RETURN_IF_ERROR(model_->CheckIsMine(request));
-    NNHAL_ASSIGN_OR_RETURN(auto current, model_->handle_.Current());
-    if (current != prepared_) StartOver(std::move(current));
-    const Signature signature = {request.id(), options.measure_timing, options.spill_outputs,
-                                 options.loop_timeout};
-    const bool is_plain = options.hints.values.empty() && options.hints.extensions.empty();
-    const bool repeats = is_plain && signature == last_;
-    last_ = is_plain ? signature : Signature();
-    if (!repeats) {
-      execution_.reset();
-      ring_holds_last_ = false;
-    }
-    absl::StatusOr<ExecutionResult> result = Send(*request, options, repeats);
+    NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    NNHAL_RETURN_IF_ERROR(CheckNotForked());
+    const Patience patience(options);
+    absl::StatusOr<ExecutionResult> result = Run(request, options);
+    if (result.ok()) return result;
     if (ErrorStatusOf(result.status()) == ErrorStatus::kDeadObject) StartOver(nullptr);
-    return model_->Checked(std::move(result), request);
+    if (!Patience::Check().ok()) RemoteBuffer::DiscardOutputs(*request);
+    if (patience.gave_up() || absl::IsResourceExhausted(result.status())) detour_.Reset();
+    last_ = {};
+    return result;
   }
 
  private:
   // All that a run consists of but its deadline.
   struct Signature {
     uint64_t request = 0;
+    uint64_t discard_count = 0;
+    bool is_diverted = false;
     bool measure_timing = false;
     bool spill_outputs = false;
     std::chrono::nanoseconds loop_timeout{0};
@@ -85,19 +89,67 @@ class RemoteModel::RemoteBurst final : public Burst {
     runs_ = 0;
   }
 
-  absl::StatusOr<ExecutionResult> Send(const Request& request, const ExecuteOptions& options,
-                                       bool repeats) {
-    Connection& connection = *prepared_->connection();
-    if (++runs_ == 2) OpenRing();
-    if (!connection.CanShare(request))
-      return connection.Execute(prepared_->get(), request, options);
+  absl::StatusOr<ExecutionResult> Run(const ValidatedRequest& request,
+                                      const ExecuteOptions& options) {
+    NNHAL_RETURN_IF_ERROR(Patience::Check());
+    NNHAL_ASSIGN_OR_RETURN(auto current, model_->handle_.Current());
+    if (current != prepared_) StartOver(std::move(current));
+    NNHAL_RETURN_IF_ERROR(model_->AwaitInterrupted());
+    if (!options.profile && ++runs_ == 2) OpenRing();
 
-    // Only a gRPC call can be cancelled.
-    if (ring_ != nullptr && !options.cancellation.stop_possible()) {
-      memory_ids_.assign(request.pools.size(), -1);
-      return ring_->Execute(request, memory_ids_, options, std::exchange(ring_holds_last_, true));
+    // A profile would not fit a ring.
+    const bool uses_ring =
+        ring_ != nullptr && !options.profile && prepared_->connection()->CanShare(*request);
+    // Only a ring tells when the daemon has left a run that was interrupted.
+    const bool is_diverted = (HasLimit(options) || (!uses_ring && Patience::IsLimited())) &&
+                             OutputDetour::IsNeededFor(*request);
+    Request diverted;
+    if (is_diverted) {
+      NNHAL_ASSIGN_OR_RETURN(diverted, detour_.Divert(*request));
     }
-    if (repeats && !execution_ && connection.Offers(features::kReusable)) {
+    const bool repeats = Repeats({request.id(), RemoteBuffer::discard_count(), is_diverted,
+                                  options.measure_timing, options.spill_outputs,
+                                  options.loop_timeout},
+                                 options);
+    const Request& sent = is_diverted ? diverted : *request;
+    absl::StatusOr<ExecutionResult> result = model_->Checked(
+        uses_ring ? SendByRing(sent, options) : SendByGrpc(sent, options, repeats), request);
+    if (!result.ok()) return result;
+    NNHAL_RETURN_IF_ERROR(Patience::Check());  // An answer that comes late is none.
+    if (is_diverted) {
+      NNHAL_RETURN_IF_ERROR(detour_.CopyBack(diverted, *request, model_->interface(), *result));
+    }
+    return result;
+  }
+
+  // If it does not, this forgets the last run.
+  bool Repeats(const Signature& signature, const ExecuteOptions& options) {
+    const bool is_plain =
+        !options.profile && options.hints.values.empty() && options.hints.extensions.empty();
+    if (is_plain && signature == last_) return true;
+    last_ = is_plain ? signature : Signature();
+    execution_.reset();
+    ring_holds_last_ = false;
+    return false;
+  }
+
+  absl::StatusOr<ExecutionResult> SendByRing(const Request& request,
+                                             const ExecuteOptions& options) {
+    memory_ids_.assign(request.pools.size(), -1);
+    absl::StatusOr<ExecutionResult> result =
+        ring_->Execute(request, memory_ids_, options, std::exchange(ring_holds_last_, true));
+    if (result.ok() || !ring_->HasEnded()) return result;
+    if (OutputDetour::IsNeededFor(request)) model_->NoteInterrupted(std::move(ring_));
+    ring_ = nullptr;
+    runs_ = 1;
+    return result;
+  }
+
+  absl::StatusOr<ExecutionResult> SendByGrpc(const Request& request, const ExecuteOptions& options,
+                                             bool repeats) {
+    Connection& connection = *prepared_->connection();
+    if (repeats && !execution_ && connection.Offers(features::kReusable) &&
+        connection.CanShare(request)) {
       const absl::StatusOr<Handle> made =
           connection.CreateExecution(prepared_->get(), request, options);
       if (made.ok()) execution_.emplace(prepared_->connection(), *made);
@@ -117,7 +169,12 @@ class RemoteModel::RemoteBurst final : public Burst {
       NNHAL_ASSIGN_OR_RETURN(ring_, connection.CreateBurst(prepared_->get(), std::move(memory)));
       return absl::OkStatus();
     }();
-    if (!opened.ok()) LogIfAsked("runs go by gRPC, for want of a burst: ", opened.message());
+    if (opened.ok()) return;
+    if (Patience::Check().ok()) {
+      LogIfAsked("runs go by gRPC, for want of a burst: ", opened.message());
+    } else {
+      runs_ = 1;  // The next run tries again.
+    }
   }
 
   const std::shared_ptr<const RemoteModel> model_;
@@ -128,7 +185,29 @@ class RemoteModel::RemoteBurst final : public Burst {
   bool ring_holds_last_ = false;
   std::vector<int64_t> memory_ids_;
   std::optional<OwnedHandle> execution_;  // Of the last run.
+  OutputDetour detour_;
 };
+
+void RemoteModel::NoteInterrupted(std::shared_ptr<BurstConnection> ended) const {
+  const std::scoped_lock lock(mutex_);
+  interrupted_.push_back(std::move(ended));
+  has_interrupted_ = true;
+}
+
+absl::Status RemoteModel::AwaitInterrupted() const {
+  while (has_interrupted_) {
+    std::unique_lock lock(mutex_);
+    if (interrupted_.empty()) break;
+    const std::shared_ptr<BurstConnection> burst = interrupted_.back();
+    lock.unlock();
+    NNHAL_RETURN_IF_ERROR(burst->AwaitEnd());
+    lock.lock();
+    std::erase(interrupted_, burst);
+    has_interrupted_ = !interrupted_.empty();
+    lock.unlock();  // Before the burst goes, which makes a call.
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<ExecutionResult> RemoteModel::Checked(absl::StatusOr<ExecutionResult> result,
                                                      const ValidatedRequest& request) const {
@@ -149,9 +228,8 @@ absl::StatusOr<ExecutionResult> RemoteModel::Checked(absl::StatusOr<ExecutionRes
 
 absl::StatusOr<ExecutionResult> RemoteModel::Execute(const ValidatedRequest& request,
                                                      const ExecuteOptions& options) const {
-  NNHAL_RETURN_IF_ERROR(CheckIsMine(request));
-  NNHAL_ASSIGN_OR_RETURN(const auto model, handle_.Current());
-  return Checked(model->connection()->Execute(model->get(), *request, options), request);
+  const Patience patience(options);  // For the burst's end too.
+  return CreateBurst()->Execute(request, options);
 }
 
 absl::StatusOr<std::shared_ptr<FencedRun>> RemoteModel::ExecuteFenced(
@@ -159,19 +237,21 @@ absl::StatusOr<std::shared_ptr<FencedRun>> RemoteModel::ExecuteFenced(
   NNHAL_RETURN_IF_ERROR(CheckIsMine(request));
   NNHAL_RETURN_IF_ERROR(ValidateForFencedRun(request, interface()));
   NNHAL_RETURN_IF_ERROR(ValidateOptions(fences));
+  const auto wait_here = [&] {
+    const auto run = [self = shared_from_this(), request](const ExecuteOptions& now) {
+      return self->Execute(request, now);
+    };
+    return StartFencedRun(WorkOfThisProcess(*request, run), options, std::move(fences));
+  };
+  if (HasLimit(options) || fences.duration) return wait_here();
   NNHAL_ASSIGN_OR_RETURN(const auto model, handle_.Current());
   const std::shared_ptr<Connection>& connection = model->connection();
   const auto can_reach = [&](const auto& fence) {
     return connection->IsLocal() || HandleOfRun(*fence, *connection);
   };
   if (!connection->Offers(features::kFences) || !connection->CanShare(*request) ||
-      !std::ranges::all_of(fences.wait_for, can_reach) || options.cancellation.stop_possible()) {
-    return StartFencedRun(
-        WorkOfThisProcess(*request,
-                          [self = shared_from_this(), request](const ExecuteOptions& now) {
-                            return self->Execute(request, now);
-                          }),
-        options, std::move(fences));
+      !std::ranges::all_of(fences.wait_for, can_reach)) {
+    return wait_here();
   }
 
   std::list<OwnedHandle> handed_over;

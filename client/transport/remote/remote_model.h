@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
+#include <vector>
 
 #include "client/transport/remote/lasting_handle.h"
 #include "hal/device.h"
@@ -9,16 +12,16 @@ namespace nnhal::remote {
 
 class RemoteModel final : public PreparedModel {
  public:
-  RemoteModel(const ModelInterface& interface, std::shared_ptr<DaemonLink> link,
+  RemoteModel(const ModelInterface& interface, const std::shared_ptr<DaemonLink>& link,
               std::shared_ptr<Connection> connection, Handle handle, LastingHandle::Remake remake)
       : PreparedModel(interface),
-        handle_(std::move(link), std::move(connection), handle, std::move(remake)) {}
+        handle_(link, std::move(connection), handle, std::move(remake)) {}
 
   absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
                                           const ExecuteOptions& options) const override;
 
-  // The daemon does the waiting if it can reach the memory and the fences. Otherwise a thread of
-  // this process does.
+  // The daemon does the waiting if it can reach the memory and the fences, and the run cannot be
+  // given up. Otherwise a thread of this process does.
   absl::StatusOr<std::shared_ptr<FencedRun>> ExecuteFenced(const ValidatedRequest& request,
                                                            const ExecuteOptions& options,
                                                            FenceOptions fences) const override;
@@ -36,7 +39,15 @@ class RemoteModel final : public PreparedModel {
   absl::StatusOr<ExecutionResult> Checked(absl::StatusOr<ExecutionResult> result,
                                           const ValidatedRequest& request) const;
 
+  // A run in the caller's memory is given up only when its thread is interrupted. Later runs wait
+  // until the daemon has left it.
+  void NoteInterrupted(std::shared_ptr<BurstConnection> ended) const;
+  absl::Status AwaitInterrupted() const;
+
   const LastingHandle handle_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<BurstConnection>> interrupted_;
+  mutable std::atomic<bool> has_interrupted_ = false;
 };
 
 }  // namespace nnhal::remote

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <stop_token>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -22,10 +21,15 @@ namespace nnhal::wire {
 
 struct CallOptions {
   bool is_quick = false;  // It involves no computing, so a daemon that stays silent is given up on.
-  std::stop_token cancellation;
+
+  // It may take any time. So it is cancelled with its caller, and later calls never wait for it.
+  bool is_long = false;
+
+  bool is_harmless = false;  // It leaves nothing behind, so it is cancelled at a deadline too.
 };
 
-// gRPC, behind an interface that keeps its headers out of other files. Thread-safe.
+// gRPC, behind an interface that keeps its headers out of other files. Calls wait and are given up
+// as those of a Connection. Thread-safe.
 class Channel {
  public:
   static absl::StatusOr<std::unique_ptr<Channel>> OverSocket(UniqueFd socket);
@@ -39,6 +43,9 @@ class Channel {
 #undef NNHAL_DECLARE
 
   virtual absl::Status GetStatus(v1::GetStatusResponse& response) = 0;
+
+  // As Connection::Release.
+  virtual absl::Status Release(const v1::ReleaseRequest& request) = 0;
 
   // Called once. The lease then ends with this channel, and the daemon's death is noticed at once.
   virtual absl::Status HoldLease(const std::string& lease) = 0;

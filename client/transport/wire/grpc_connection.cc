@@ -10,6 +10,7 @@
 #include "client/transport/wire/pool_transfer.h"
 #include "client/transport/wire/ring_client.h"
 #include "client/transport/wire/spills.h"
+#include "hal/base/patience.h"
 #include "proto/call_codec.h"
 #include "proto/description_codec.h"
 #include "proto/features.h"
@@ -17,7 +18,8 @@
 namespace nnhal::wire {
 namespace {
 
-const CallOptions kQuick = {.is_quick = true};
+constexpr CallOptions kQuick = {.is_quick = true};
+constexpr CallOptions kLong = {.is_long = true};
 
 // Asking the kernel before every run would cost a tenth of a small one.
 constexpr std::chrono::milliseconds kLivenessInterval{1};
@@ -55,7 +57,9 @@ class GrpcConnection final : public Connection,
     NNHAL_ASSIGN_OR_RETURN(const auto opened, channel_->Call(open, kQuick));
     lease_ = opened.lease();
     pools_.emplace(shared_from_this(), *channel_, lease_);
-    absl::Status held = IsLocal() ? companion_->HoldLease(lease_) : channel_->HoldLease(lease_);
+    const auto release = [this](Handle handle) { Release(handle).IgnoreError(); };
+    absl::Status held =
+        IsLocal() ? companion_->HoldLease(lease_, release) : channel_->HoldLease(lease_);
     if (!held.ok()) channel_->Call(InLease<v1::CloseLeaseRequest>(), kQuick).IgnoreError();
     return held;
   }
@@ -91,7 +95,7 @@ class GrpcConnection final : public Connection,
     auto request = InLease<v1::GetSupportedOperationsRequest>();
     request.set_device(device);
     NNHAL_ASSIGN_OR_RETURN(const PoolLoans loans, pools_->Encode(model, *request.mutable_model()));
-    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request));
+    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, {.is_long = true, .is_harmless = true}));
     if (response.operations_size() != std::ssize(model.main.operations)) {
       return GeneralFailure("the daemon judged ", response.operations_size(), " of ",
                             Counted(std::ssize(model.main.operations), "operation"));
@@ -105,6 +109,7 @@ class GrpcConnection final : public Connection,
 
   absl::StatusOr<Handle> PrepareModel(const std::string& device, const Model& model,
                                       const PrepareOptions& options) override {
+    const Patience patience(kNoDeadline, options.cancellation);  // The deadline is the daemon's.
     auto request = InLease<v1::PrepareModelRequest>();
     request.set_device(device);
     if (Offers(features::kNames)) request.set_name(options.name);
@@ -116,7 +121,7 @@ class GrpcConnection final : public Connection,
     proto::Encode(options, request);
     proto::EncodeDeadline(options.deadline, IsLocal(), request);
     NNHAL_ASSIGN_OR_RETURN(const auto response,
-                           channel_->Call(request, {.cancellation = options.cancellation}));
+                           channel_->Call(request, kLong));
     return response.model();
   }
 
@@ -129,7 +134,7 @@ class GrpcConnection final : public Connection,
     std::list<OwnedHandle> files;
     NNHAL_RETURN_IF_ERROR(Encode(cache, files, *request.mutable_cache()));
     proto::EncodeDeadline(deadline, IsLocal(), request);
-    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request));
+    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, kLong));
     return response.model();
   }
 
@@ -142,10 +147,11 @@ class GrpcConnection final : public Connection,
 
   absl::StatusOr<ExecutionResult> Execute(Runnable what, const Request& request,
                                           const ExecuteOptions& options) override {
+    const Patience patience(kNoDeadline, options.cancellation);
     v1::ExecuteRequest message;
     NNHAL_RETURN_IF_ERROR(Encode(what, request, options, message));
     NNHAL_ASSIGN_OR_RETURN(const auto response,
-                           channel_->Call(message, {.cancellation = options.cancellation}));
+                           channel_->Call(message, kLong));
     NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, proto::Decode(response, request));
     NNHAL_RETURN_IF_ERROR(FetchSpill(*this, response, result));
     NNHAL_RETURN_IF_ERROR(pools_->FetchOutputs(request, message.request(), response));
@@ -191,7 +197,7 @@ class GrpcConnection final : public Connection,
     auto request = InLease<v1::WaitFenceRequest>();
     request.set_fence(fence);
     request.set_only_poll(!block);
-    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request));
+    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, kLong));
     if (response.has_outcome()) return std::optional(proto::DecodeStatus(response.outcome()));
     if (block) return GeneralFailure("the daemon did not wait for the fence");
     return std::optional<absl::Status>();
@@ -284,7 +290,7 @@ class GrpcConnection final : public Connection,
   absl::Status Release(Handle handle) override {
     auto request = InLease<v1::ReleaseRequest>();
     request.set_handle(handle);
-    return channel_->Call(request, kQuick).status();
+    return channel_->Release(request);
   }
 
  private:

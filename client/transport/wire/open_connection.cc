@@ -1,10 +1,15 @@
 // Connection::Open and OpenPrivate. They are here so that the interface does not depend on the
 // wire.
+#include <algorithm>
+#include <chrono>
 #include <utility>
+#include <vector>
 
 #include "client/transport/connection.h"
 #include "client/transport/fork_guard.h"
+#include "client/transport/renewable.h"
 #include "client/transport/wire/grpc_connection.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "proto/unix_socket.h"
 
@@ -18,20 +23,42 @@ absl::StatusOr<std::shared_ptr<Connection>> OverSockets(UniqueFd rpc, UniqueFd c
   return wire::StartConnection(std::move(channel), std::move(owned), std::move(daemon));
 }
 
+// A daemon that has stopped still takes connections, until its backlog is full.
+absl::StatusOr<UniqueFd> Connect(const std::filesystem::path& path) {
+  const Deadline end = DeadlineAfter(std::chrono::seconds(10));
+  absl::StatusOr<UniqueFd> socket;
+  NNHAL_RETURN_IF_ERROR(Patience::Await([&](std::chrono::nanoseconds longest) {
+    socket = proto::ConnectTo(
+        path, std::chrono::ceil<std::chrono::microseconds>(std::min(longest, TimeUntil(end))));
+    return !absl::IsDeadlineExceeded(socket.status()) || HasPassed(end);
+  }));
+  return socket;
+}
+
+// A name server may take seconds, and cannot be interrupted.
+absl::StatusOr<std::shared_ptr<std::vector<wire::TcpTarget>>> Resolve(const std::string& address) {
+  using Targets = std::vector<wire::TcpTarget>;
+  const auto resolve = [address]() -> absl::StatusOr<std::shared_ptr<Targets>> {
+    NNHAL_ASSIGN_OR_RETURN(Targets targets, wire::ResolveTcpTargets(address));
+    return std::make_shared<Targets>(std::move(targets));
+  };
+  return Renewable<Targets>(resolve).Get();
+}
+
 absl::StatusOr<std::shared_ptr<Connection>> OpenUnix(const std::string& address) {
   NNHAL_ASSIGN_OR_RETURN(const auto path, proto::SocketPathOf(address));
-  NNHAL_ASSIGN_OR_RETURN(UniqueFd rpc, proto::ConnectTo(path));
-  NNHAL_ASSIGN_OR_RETURN(UniqueFd companion, proto::ConnectTo(path));
+  NNHAL_ASSIGN_OR_RETURN(UniqueFd rpc, Connect(path));
+  NNHAL_ASSIGN_OR_RETURN(UniqueFd companion, Connect(path));
   return OverSockets(std::move(rpc), std::move(companion), nullptr);
 }
 
 absl::StatusOr<std::shared_ptr<Connection>> OpenTcp(const std::string& address,
                                                     const TcpSecurity& security) {
-  NNHAL_ASSIGN_OR_RETURN(const auto targets, wire::ResolveTcpTargets(address));
+  NNHAL_ASSIGN_OR_RETURN(const auto targets, Resolve(address));
   NNHAL_ASSIGN_OR_RETURN(const proto::TlsMaterial tls, proto::LoadTlsMaterial(security),
                          Quoted(address));
   absl::StatusOr<std::shared_ptr<Connection>> connection;
-  for (const wire::TcpTarget& target : targets) {
+  for (const wire::TcpTarget& target : *targets) {
     connection = wire::StartConnection(wire::Channel::OverTcp(target, tls), nullptr, nullptr);
     if (connection.ok()) return connection;
   }
@@ -53,6 +80,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& 
   const absl::Status& status = connection.status();
   if (status.ok() || absl::IsInvalidArgument(status)) return connection;
   const std::string context = Text("cannot reach the daemon at ", Quoted(address));
+  NNHAL_RETURN_IF_ERROR(Patience::Check(), context);
   if (absl::IsResourceExhausted(status)) return WithContext(status, context);
   return absl::UnavailableError(Text(context, ": ", status.message()));
 }

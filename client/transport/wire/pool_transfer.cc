@@ -2,6 +2,7 @@
 
 #include "client/transport/fork_guard.h"
 #include "hal/base/cpu_access.h"
+#include "hal/base/patience.h"
 #include "proto/call_codec.h"
 #include "proto/features.h"
 #include "proto/general_tensors.h"
@@ -58,9 +59,18 @@ absl::StatusOr<std::unique_ptr<PoolTransfer::RemotePool>> PoolTransfer::CreateRe
 
 absl::StatusOr<Handle> PoolTransfer::HandleOf(const Memory& pool) {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
-  NNHAL_ASSIGN_OR_RETURN(const RemotePool* remote,
-                         pool.Attach<RemotePool>(key_, [&] { return CreateRemote(pool); }));
-  return remote->handle();
+  // It has a lock of its own, for which another thread need not wait past its deadline.
+  struct Slot {
+    std::timed_mutex mutex;
+    std::unique_ptr<RemotePool> remote;
+  };
+  Slot& slot = **pool.Attach<Slot>(
+      key_, [] { return absl::StatusOr<std::unique_ptr<Slot>>(std::make_unique<Slot>()); });
+  NNHAL_ASSIGN_OR_RETURN(const auto lock, Patience::Lock(slot.mutex));
+  if (slot.remote == nullptr) {
+    NNHAL_ASSIGN_OR_RETURN(slot.remote, CreateRemote(pool));
+  }
+  return slot.remote->handle();
 }
 
 // The caller holds the loan.

@@ -1,11 +1,13 @@
 #include "client/transport/wire/ring_client.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "client/transport/fork_guard.h"
 #include "client/transport/wire/spills.h"
+#include "hal/base/patience.h"
 #include "nnhal/v1/burst.pb.h"
 #include "proto/call_codec.h"
 
@@ -15,7 +17,7 @@ namespace {
 using std::chrono::nanoseconds;
 
 // A daemon that is killed wakes no one, so a waiting client looks this often.
-constexpr std::chrono::milliseconds kLivenessInterval{20};
+constexpr nanoseconds kLivenessInterval = std::chrono::milliseconds(20);
 
 // Whatever the daemon advises.
 constexpr nanoseconds kLongestSpin = std::chrono::milliseconds(10);
@@ -27,7 +29,8 @@ class RingClient final : public BurstConnection {
       : pools_(pools),
         model_(model),
         memory_(std::move(memory)),
-        burst_(std::move(connection), burst),
+        connection_(std::move(connection)),
+        burst_(std::in_place, connection_, burst),
         ring_(ring) {}
 
   absl::StatusOr<ExecutionResult> Execute(const Request& request,
@@ -38,17 +41,17 @@ class RingClient final : public BurstConnection {
     if (!repeats) {
       holds_a_run_ = false;
       v1::BurstRequest message;
-      EncodeOptions(*burst_.connection(), options, *message.mutable_run());
+      EncodeOptions(*connection_, options, *message.mutable_run());
       NNHAL_RETURN_IF_ERROR(pools_.Encode(request, *message.mutable_run()->mutable_request()));
       message.mutable_memory_ids()->Add(memory_ids.begin(), memory_ids.end());
       if (!message.SerializeToString(&bytes_) || bytes_.size() > ring_.requests.capacity()) {
-        return burst_.connection()->Execute(model_, request, options);
+        return connection_->Execute(model_, request, options);
       }
       holds_a_run_ = true;
     }
     NNHAL_RETURN_IF_ERROR(RoundTrip(repeats, options.deadline.time_since_epoch().count()));
     NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, proto::Decode(reply_.result(), request));
-    NNHAL_RETURN_IF_ERROR(FetchSpill(*burst_.connection(), reply_.result(), result));
+    NNHAL_RETURN_IF_ERROR(FetchSpill(*connection_, reply_.result(), result));
     return result;
   }
 
@@ -61,15 +64,27 @@ class RingClient final : public BurstConnection {
     return RoundTrip(/*repeats=*/false, proto::kUnset);
   }
 
-  bool HasEnded() const override { return false; }
-  absl::Status AwaitEnd() override { return absl::OkStatus(); }
+  bool HasEnded() const override { return !burst_; }
+
+  // The daemon closes the slot once it has left the run.
+  absl::Status AwaitEnd() override { return AwaitReply(); }
 
  private:
+  absl::Status AwaitReply() {
+    return Patience::Await([this](nanoseconds longest) {
+      return ring_.replies.Sleep(sequence_ - 1, std::min(longest, kLivenessInterval)) ||
+             !connection_->IsAlive();
+    });
+  }
+
   absl::Status RoundTrip(bool repeats, int64_t deadline) {
+    if (HasEnded()) return absl::FailedPreconditionError("the burst has ended");
     const uint32_t seen = sequence_++;
     ring_.requests.Post({sequence_, repeats, deadline}, bytes_);
     if (!ring_.replies.Spin(seen, spin_, [] { return true; })) {
-      while (!ring_.replies.Sleep(seen, kLivenessInterval) && burst_.connection()->IsAlive()) {
+      if (absl::Status waited = AwaitReply(); !waited.ok()) {
+        burst_.reset();
+        return waited;
       }
     }
     const proto::Slot::Envelope envelope = ring_.replies.ReadEnvelope();
@@ -85,7 +100,8 @@ class RingClient final : public BurstConnection {
   PoolTransfer& pools_;
   const Handle model_;
   const std::shared_ptr<Memory> memory_;
-  const OwnedHandle burst_;
+  const std::shared_ptr<Connection> connection_;
+  std::optional<OwnedHandle> burst_;
   proto::BurstRing ring_;
   uint32_t sequence_ = 0;
   bool holds_a_run_ = false;  // The request slot does.

@@ -1,0 +1,59 @@
+#include "client/transport/remote/remote_buffer.h"
+
+#include <atomic>
+#include <utility>
+
+namespace nnhal::remote {
+namespace {
+
+std::atomic<uint64_t> discards = 0;
+
+}  // namespace
+
+RemoteBuffer::RemoteBuffer(const ValidatedAllocation& allocation,
+                           const std::shared_ptr<DaemonLink>& link,
+                           std::shared_ptr<Connection> connection, Handle handle,
+                           LastingHandle::Remake remake)
+    : DriverBuffer(allocation.operand(), allocation.roles(), allocation->is_state),
+      handle_(link, std::move(connection), handle, std::move(remake)) {}
+
+absl::StatusOr<Handle> RemoteBuffer::HandleAt(Connection& connection) const {
+  return handle_.At(connection);
+}
+
+absl::Status RemoteBuffer::CopyFrom(const Memory& source, const Dimensions& dimensions) {
+  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+  return buffer->connection()->CopyToBuffer(buffer->get(), source, dimensions);
+}
+
+absl::Status RemoteBuffer::CopyTo(const Memory& target) const {
+  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+  return buffer->connection()->CopyFromBuffer(buffer->get(), target);
+}
+
+absl::Status RemoteBuffer::Clear(const Dimensions& shape) {
+  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+  return buffer->connection()->ClearBuffer(buffer->get(), shape);
+}
+
+absl::StatusOr<Dimensions> RemoteBuffer::GetShape() const {
+  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
+  NNHAL_ASSIGN_OR_RETURN(Dimensions shape, buffer->connection()->GetBufferShape(buffer->get()));
+  NNHAL_RETURN_IF_ERROR(CheckedByteSize(operand(), shape).status(), "the daemon's answer");
+  return shape;
+}
+
+void RemoteBuffer::DiscardOutputs(const Request& request) {
+  for (const RequestArgument& output : request.outputs) {
+    if (output.has_no_value) continue;
+    const DriverBuffer* buffer = request.pools[output.location.pool_index].buffer.get();
+    if (const auto* remote = dynamic_cast<const RemoteBuffer*>(buffer)) {
+      remote->handle_.Discard();
+      ++discards;
+    }
+  }
+}
+
+uint64_t RemoteBuffer::discard_count() { return discards; }
+
+}  // namespace nnhal::remote
