@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 #include "hal/validation/counts.h"
@@ -86,10 +87,12 @@ Subgraph DecodeSubgraph(const v1::Subgraph& message) {
   Subgraph subgraph;
   subgraph.operands.reserve(message.operands_size());
   for (const v1::Operand& operand : message.operands()) {
+    Checkpoint(100);
     subgraph.operands.push_back(DecodeOperand(operand));
   }
   subgraph.operations.reserve(message.operations_size());
   for (const v1::Operation& operation : message.operations()) {
+    Checkpoint(100 + operation.inputs_size() + operation.outputs_size());
     subgraph.operations.push_back({static_cast<OperationType>(operation.type())});
     DecodeInputsAndOutputs(operation, subgraph.operations.back());
   }

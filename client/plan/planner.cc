@@ -7,6 +7,7 @@
 #include "client/plan/explain.h"
 #include "client/plan/open_cache.h"
 #include "client/transport/log.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/patience.h"
 #include "hal/base/status.h"
 
@@ -67,8 +68,7 @@ class Planner {
         placement_, PlaceOperations(source_, plan_->candidates, options_.prepare, plan_->warn));
     absl::Status status = MakeSteps(source_, placement_, *plan_);
     if (status.ok()) status = PrepareSteps();
-    if (status.ok() || absl::IsInvalidArgument(status) ||
-        !Patience::Check().ok() ||
+    if (status.ok() || absl::IsInvalidArgument(status) || !Patience::Check().ok() ||
         !FallsBackFrom(placement_.at(kMainSubgraph).OnlyPlace(), *source_)) {
       return status;
     }
@@ -155,7 +155,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const ValidatedModel& model
   const Patience patience(options.prepare);
   if (candidates.empty()) return Unsupported("there is no device");
   std::ranges::stable_sort(candidates, {}, &Candidate::is_cpu);
-  return Planner(model, std::move(candidates), options).Run(explanation);
+  return Supervise([] { return Patience::Check(); },
+                   [&] { return Planner(model, std::move(candidates), options).Run(explanation); });
 }
 
 }  // namespace nnhal::plan

@@ -180,6 +180,13 @@ void LinkState(NativeSource& self, const Pairs& pairs) {
   self.links = ValueOrRaise(FindState(self.loaded, feedback));
 }
 
+NativeClient Connect(const std::vector<std::string>& targets, int threads, Seconds deadline) {
+  return {ValueOrRaise(WithoutGil([&] {
+    const Patience patience(ToDeadline(deadline), {});
+    return SharedClient(targets, threads);
+  }))};
+}
+
 py::list Devices(const NativeClient& self) {
   py::list devices;
   for (const DeviceEntry& entry : self.client->devices()) {
@@ -203,6 +210,7 @@ Holder<NativeInstance> Compile(const NativeClient& self, const NativeSource& sou
   if (cache_folder) options.cache = CacheFolder{.path = *cache_folder};
   const StatePlace place = state_is_on_device ? StatePlace::kDevice : StatePlace::kClient;
   Handles handles = ValueOrRaise(WithoutGil([&]() -> absl::StatusOr<Handles> {
+    const Patience patience(options.prepare);  // For the state too.
     const ValidatedModel& model = source.loaded.model;
     NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled, self.client->Compile(model, options));
     NNHAL_ASSIGN_OR_RETURN(Instance instance, Instance::Create(compiled, source.links, place));
@@ -431,9 +439,7 @@ void Define(py::module_& module) {
   py::class_<NativeClient, Holder<NativeClient>>(module, "Client")
       .def("devices", Devices)
       .def("compile", Compile);
-  module.def("connect", [](const std::vector<std::string>& targets, int threads) {
-    return NativeClient{ValueOrRaise(WithoutGil([&] { return SharedClient(targets, threads); }))};
-  });
+  module.def("connect", Connect, py::arg(), py::arg(), py::arg("deadline") = py::none());
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ class PrivateDaemon {
   PrivateDaemon(const PrivateDaemon&) = delete;
   PrivateDaemon& operator=(const PrivateDaemon&) = delete;
 
-  // Reaps the child, whose companion socket must have been closed. One that does not exit is killed.
+  // Reaps the child, whose companion socket must have been closed. One that does not exit is
+  // killed.
   ~PrivateDaemon();
 
  private:

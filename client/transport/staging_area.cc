@@ -94,7 +94,8 @@ absl::StatusOr<ExecutionResult> StagingArea::CopyInAndRun(Burst& burst,
   absl::StatusOr<ExecutionResult> result = burst.Execute(*request_, options);
   // After the one, the daemon may still be writing the pool. After the other, its size may be what
   // the quota refuses, even to a smaller run.
-  if (!result.ok() && (patience.gave_up() || absl::IsResourceExhausted(result.status()))) *this = {};
+  if (!result.ok() && (patience.gave_up() || absl::IsResourceExhausted(result.status())))
+    *this = {};
   return result;
 }
 

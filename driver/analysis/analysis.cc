@@ -11,6 +11,7 @@
 #include "driver/loops/loop_analyzer.h"
 #include "driver/passes/passes.h"
 #include "driver/shapes/shape_arithmetic.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/constant_bytes.h"
 #include "hal/operations/built_in.h"
@@ -27,6 +28,7 @@ std::vector<OperandFacts> DeclaredFacts(const ValidatedModel& model, int64_t ind
   std::vector<OperandFacts> operands;
   operands.reserve(subgraph.operands.size());
   for (const Operand& operand : subgraph.operands) {
+    Checkpoint(100);
     KnownOperand tensor = {static_cast<const OperandInfo&>(operand)};
     const std::byte* data = ConstantData(*model, operand);
     if (IsConstant(operand.lifetime) && operand.location.length == 0) {
@@ -147,11 +149,11 @@ class Analyzer {
         SubgraphFacts{model_.shared(), index, DeclaredFacts(model_, index), {}, context_});
     SubgraphFacts& facts = *result;
     facts.operations.resize(facts.subgraph().operations.size());
-    for (int32_t i = 0; i < std::ssize(facts.operations) && CheckStillWanted(options_).ok(); ++i) {
+    for (int32_t i = 0; i < std::ssize(facts.operations); ++i) {
+      Checkpoint(1000);
       facts.operations[i].support = AnalyzeOperation(facts, i);
     }
-    if (!CheckStillWanted(options_).ok()) return result;
-    if (index == kMainSubgraph) FindSupportedGroups(facts, options_);
+    if (index == kMainSubgraph) FindSupportedGroups(facts);
     loop_analyzer_.Analyze(facts, result_.loops);
     for (OperationFacts& operation : facts.operations) {
       if (operation.loop >= 0 && result_.loops[operation.loop]->passes.is_exact()) {
@@ -274,7 +276,8 @@ class Analyzer {
 absl::StatusOr<ModelFacts> AnalyzeModel(const ValidatedModel& model, const Backend& backend,
                                         const std::shared_ptr<Backend>& folder,
                                         const PrepareOptions& options) {
-  return Analyzer(model, backend, folder, options).Run();
+  return Supervise([&] { return CheckStillWanted(options); },
+                   [&] { return Analyzer(model, backend, folder, options).Run(); });
 }
 
 std::vector<std::byte>* SavedFor(const PrepareOptions& options, std::string_view kind,

@@ -10,6 +10,7 @@
 
 #include "driver/compile/lowering.h"
 #include "driver/passes/passes.h"
+#include "hal/base/checkpoint.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/table.h"
 
@@ -36,7 +37,7 @@ class GroupFinder {
   }
 
   // `run` is consecutive operations that will lie in one graph.
-  void Search(const std::vector<int32_t>& run, const PrepareOptions& options) {
+  void Search(const std::vector<int32_t>& run) {
     const auto is_refused = [&](int32_t index) { return !facts_.operations[index].support.ok(); };
     if (std::ranges::none_of(run, is_refused)) return;
     const std::optional<Graph> graph = Optimized(run);
@@ -50,9 +51,7 @@ class GroupFinder {
     std::map<int32_t, std::vector<int32_t>> groups;
     for (const int32_t index : run) groups[Leader(index)].push_back(index);
     for (const auto& [leader, members] : groups) {
-      if (std::ranges::none_of(members, is_refused) || !CheckStillWanted(options).ok() ||
-          !IsSupportedAlone(members))
-        continue;
+      if (std::ranges::none_of(members, is_refused) || !IsSupportedAlone(members)) continue;
       for (const int32_t index : members) {
         facts_.operations[index].support = absl::OkStatus();
         if (members.size() > 1) facts_.operations[index].group = members.front();
@@ -80,12 +79,14 @@ class GroupFinder {
     std::map<int32_t, int32_t> reads_inside;
     std::set<int32_t> written;
     for (const int32_t index : operations) {
+      Checkpoint(500);
       const Operation& operation = subgraph_.operations[index];
       for (const int32_t operand : operation.inputs) ++reads_inside[operand];
       written.insert(operation.outputs.begin(), operation.outputs.end());
     }
     std::vector<LoweringInput> inputs;
     for (const auto& [operand, count] : reads_inside) {
+      Checkpoint(100);
       const KnownOperand& known = facts_.operands[operand].tensor;
       if (written.contains(operand) || facts_.operands[operand].is_constant() ||
           subgraph_.operands[operand].lifetime == OperandLifetime::kNoValue)
@@ -111,7 +112,7 @@ class GroupFinder {
 
 }  // namespace
 
-void FindSupportedGroups(SubgraphFacts& facts, const PrepareOptions& options) {
+void FindSupportedGroups(SubgraphFacts& facts) {
   const auto is_supported = [](const OperationFacts& operation) { return operation.support.ok(); };
   if (!MayChangeVerdicts(facts.context->backend.info().optimizations) ||
       std::ranges::all_of(facts.operations, is_supported)) {
@@ -126,10 +127,10 @@ void FindSupportedGroups(SubgraphFacts& facts, const PrepareOptions& options) {
         !FindOperation(type)->counts_rows) {
       run.push_back(index);
     } else if (state != OperationState::kFolded) {
-      finder.Search(std::exchange(run, {}), options);
+      finder.Search(std::exchange(run, {}));
     }
   }
-  finder.Search(run, options);
+  finder.Search(run);
 }
 
 }  // namespace nnhal::driver

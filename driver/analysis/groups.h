@@ -4,12 +4,11 @@
 #pragma once
 
 #include "driver/analysis/subgraph_facts.h"
-#include "hal/device/options.h"
 
 namespace nnhal::driver {
 
 // Marks each refused operation as supported if it is part of a group that the backend takes when it
 // gets no more than that group. Every operation has had its own verdict.
-void FindSupportedGroups(SubgraphFacts& facts, const PrepareOptions& options);
+void FindSupportedGroups(SubgraphFacts& facts);
 
 }  // namespace nnhal::driver

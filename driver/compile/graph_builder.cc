@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/constant_bytes.h"
 #include "hal/operations/built_in.h"
@@ -77,6 +78,7 @@ absl::Status GraphBuilder::AddOperation(int32_t index) {
 
 // Validation saw declared shapes. Ranks that were unknown then, and omissions, are checked here.
 absl::StatusOr<Arguments> GraphBuilder::Match(int32_t index) {
+  Checkpoint(1000);
   const Operation& operation = facts_.subgraph().operations[index];
   ArgumentList inputs;
   for (const int32_t operand : operation.inputs) {
@@ -194,6 +196,7 @@ bool GraphBuilder::AddOutputs(const Operation& operation, std::span<const Dimens
 }
 
 absl::Status GraphBuilder::AddVendorOperation(int32_t index) {
+  Checkpoint(1000);
   if (graph_.sizes != nullptr) return Unsupported("its sizes must be known");
   const Operation& operation = facts_.subgraph().operations[index];
   Node node = VendorNode(index);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "hal/base/checkpoint.h"
 #include "hal/graph/arena_packer.h"
 
 namespace nnhal::driver {
@@ -34,6 +35,7 @@ class AliasGroups {
   }
 
   Place InRoot(TensorId id) {
+    Checkpoint(10);
     Place place = {id};
     while (parents_[place.tensor].tensor != place.tensor) {
       // Skipping a level on the way keeps long chains from costing quadratic time.

@@ -6,6 +6,7 @@
 
 #include "driver/compile/retained_facts.h"
 #include "driver/shapes/shape_arithmetic.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/general/control_flow.h"
@@ -55,7 +56,7 @@ class SubgraphPlanner {
     SplitIntoSteps();
     plan_.steps.resize(groups_.size());
     for (int32_t step = 0; step < std::ssize(groups_); ++step) {
-      NNHAL_RETURN_IF_ERROR(CheckStillWanted(options_));
+      Checkpoint(1000);
       if (const int32_t first = groups_[step][0]; IsControlFlow(subgraph_.operations[first].type)) {
         NNHAL_ASSIGN_OR_RETURN(plan_.steps[step].work, PlanControlFlow(first));
       } else {
@@ -107,6 +108,7 @@ class SubgraphPlanner {
 
   void SplitIntoSteps() {
     for (const int32_t index : part_.operations) {
+      Checkpoint(50);
       if (facts_->operations[index].state == OperationState::kFolded) continue;
       if (!CanJoinLastStep(index)) groups_.emplace_back();
       groups_.back().push_back(index);
@@ -123,6 +125,7 @@ class SubgraphPlanner {
     SegmentOutline outline = {.operations = groups_[step]};
     std::unordered_map<int32_t, size_t> input_positions;
     for (const int32_t index : outline.operations) {
+      Checkpoint(100);
       const Operation& operation = subgraph_.operations[index];
       if (is_arithmetic_[index]) outline.arithmetic.push_back(index);
       for (const int32_t operand : operation.inputs) {
@@ -241,7 +244,6 @@ absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop
   if (!plan.loop->rewrite) return absl::OkStatus();
   const std::shared_ptr<const SubgraphFacts>& body = facts.referenced[plan.loop->body];
   const auto add = [&](const SubgraphPart& part) -> absl::StatusOr<int64_t> {
-    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
     const int64_t index = std::ssize(model.referenced);
     NNHAL_ASSIGN_OR_RETURN(
         model.referenced.emplace_back(),
@@ -258,12 +260,9 @@ absl::Status PlanLoop(const ModelFacts& facts, std::shared_ptr<const loops::Loop
                             : absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
-                                                           Backend& backend,
-                                                           std::unique_ptr<ModelWeights> weights,
-                                                           const PrepareOptions& options) {
+absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanAll(const ModelFacts& facts, Backend& backend,
+                                                         std::unique_ptr<ModelWeights> weights,
+                                                         const PrepareOptions& options) {
   if (options.saved_work != nullptr) DropStaleCompilations(facts, *options.saved_work);
   auto plan = std::make_unique<ModelPlan>();
   plan->weights = std::move(weights);
@@ -283,6 +282,16 @@ absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& fac
   }
   if (options.saved_work != nullptr) DropEmptyEntries(*options.saved_work);
   return plan;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanModel(const ModelFacts& facts,
+                                                           Backend& backend,
+                                                           std::unique_ptr<ModelWeights> weights,
+                                                           const PrepareOptions& options) {
+  return Supervise([&] { return CheckStillWanted(options); },
+                   [&] { return PlanAll(facts, backend, std::move(weights), options); });
 }
 
 }  // namespace nnhal::driver

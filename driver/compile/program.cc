@@ -6,6 +6,7 @@
 #include "driver/compile/memory_planner.h"
 #include "driver/passes/graph_text.h"
 #include "driver/passes/signed_graph.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/weight_cache.h"
 #include "hal/limits.h"
@@ -63,6 +64,7 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
   std::vector<Slicer::Cost> costs;
   costs.reserve(compilation->commands().size());
   for (const CommandInfo& command : compilation->commands()) {
+    Checkpoint(200);
     program.descriptions_.push_back(Describe(graph, command, options.subgraph));
     const double work = program.descriptions_.back().work;
     program.work_ += work;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/constant_bytes.h"
 
@@ -28,6 +29,7 @@ std::shared_ptr<SubgraphFacts> WithoutConstants(const SubgraphFacts& facts) {
   auto kept = std::make_shared<SubgraphFacts>(facts);
   kept->model = model;
   for (size_t i = 0; i < kept->operands.size(); ++i) {
+    Checkpoint(100);
     KnownOperand& known = kept->operands[i].tensor;
     if (std::exchange(known.constant, nullptr) == nullptr) continue;
     DropScales(subgraph.operands[i]);

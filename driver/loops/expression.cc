@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "hal/base/checkpoint.h"
+
 namespace nnhal::driver::loops {
 namespace {
 
@@ -69,6 +71,7 @@ SumParts::SumParts(Expr e)
       terms(e->op == kSum ? e->terms : std::vector<Term>{{e}}) {}
 
 bool Algebra::Spend(int64_t steps) {
+  Checkpoint(100 * steps);
   effort_left_ = std::max<int64_t>(effort_left_ - steps, -1);
   return effort_left_ >= 0;
 }

@@ -8,6 +8,7 @@
 #include "driver/loops/rewriter.h"
 #include "driver/loops/site.h"
 #include "driver/loops/wording.h"
+#include "hal/base/checkpoint.h"
 #include "hal/operations/general/control_flow.h"
 
 namespace nnhal::driver::loops {
@@ -52,6 +53,7 @@ void LoopAnalyzer::Analyze(SubgraphFacts& facts, std::vector<std::shared_ptr<con
   Summary& summary = summaries_.try_emplace(facts.index, algebra_, facts).first->second;
   const Uses uses(facts.subgraph());
   for (int32_t index = 0; index < std::ssize(facts.operations); ++index) {
+    Checkpoint(100);
     const OperationType type = facts.subgraph().operations[index].type;
     if (type == OperationType::kWhile) {
       facts.operations[index].loop = std::ssize(loops);

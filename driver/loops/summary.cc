@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "hal/base/checkpoint.h"
 #include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 
@@ -139,6 +140,7 @@ Summary::Summary(Algebra& algebra, const SubgraphFacts& subgraph_facts)
       origins(facts.operands.size(), kNone),
       effects(facts.operations.size()) {
   for (size_t operand = 0; operand < cells.size(); ++operand) {
+    Checkpoint(20);
     const KnownOperand& tensor = facts.operands[operand].tensor;
     cells[operand].resize(CountCells(facts.operands[operand]));
     for (size_t i = 0; tensor.constant != nullptr && i < cells[operand].size(); ++i) {

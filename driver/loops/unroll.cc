@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "hal/base/checkpoint.h"
+
 namespace nnhal::driver::loops {
 
 UnrolledGraph Unroll(const Graph& pass, std::span<const Port> ports, int64_t passes) {
@@ -29,6 +31,7 @@ UnrolledGraph Unroll(const Graph& pass, std::span<const Port> ports, int64_t pas
       ++port;
     }
     for (Node node : pass.nodes) {
+      Checkpoint(200);
       for (TensorId& id : node.inputs) id = copy_of(id);
       for (TensorId& id : node.outputs) id = copy_of(id);
       graph.nodes.push_back(std::move(node));

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "hal/base/checkpoint.h"
 #include "hal/model/elements.h"
 #include "hal/model/size_table.h"
 #include "hal/operations/general/activations.h"
@@ -57,6 +58,7 @@ class Printer {
   bool IsFull() const { return text_.size() > kMostBytes; }
 
   void PrintNode(const Node& node) {
+    Checkpoint(1000);
     const std::string inputs = List(node.inputs);
     for (size_t i = 0; i < node.outputs.size() && !IsFull(); ++i) {
       absl::StrAppend(&text_, i == 0 ? "" : ", ", Define(node.outputs[i]));

@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "hal/base/checkpoint.h"
+
 namespace nnhal::driver {
 
 void RemoveDeadNodes(Graph& graph) {
@@ -11,6 +13,7 @@ void RemoveDeadNodes(Graph& graph) {
   for (const TensorId output : graph.outputs) needed[output] = true;
   std::vector<bool> dead(graph.nodes.size());
   for (size_t i = graph.nodes.size(); i-- > 0;) {
+    Checkpoint(20);
     const Node& node = graph.nodes[i];
     dead[i] = std::ranges::none_of(node.outputs, [&](TensorId id) -> bool { return needed[id]; });
     if (dead[i]) continue;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "driver/passes/passes.h"
+#include "hal/base/checkpoint.h"
 #include "hal/operations/general/compressed.h"
 #include "hal/operations/general/indexing.h"
 #include "hal/operations/general/matrix.h"
@@ -48,6 +49,7 @@ Quantization JoinQuantization(const std::vector<CompressedMatrix>& parts, int32_
   int64_t column = 0;
   for (const CompressedMatrix& part : parts) {
     for (int64_t i = 0; i < part.columns(); ++i, ++column) {
+      Checkpoint(10 * blocks);
       for (int64_t block = 0; block < blocks; ++block) {
         const int64_t place = is_transposed ? column * blocks + block : block * columns + column;
         joined.scales[place] = part.Scale(block, i);

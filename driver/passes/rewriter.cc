@@ -1,9 +1,11 @@
 #include "driver/passes/rewriter.h"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "driver/passes/evaluate.h"
+#include "hal/base/checkpoint.h"
 #include "hal/graph/constant_bytes.h"
 #include "hal/model/elements.h"
 #include "hal/operations/general/conversion.h"
@@ -35,6 +37,7 @@ void RemoveRepeats(std::vector<int32_t>& operations) {
 // A backend sees the node alone, since its answer may take time in the size of the graph.
 absl::Status CheckSupport(const Backend& backend, const Node& node,
                           absl::FunctionRef<const Tensor&(TensorId)> tensor) {
+  Checkpoint(500);
   Graph alone = {.nodes = {node}};
   bool is_open = false;
   for (std::vector<TensorId>* ids : {&alone.nodes[0].inputs, &alone.nodes[0].outputs}) {
@@ -59,6 +62,7 @@ Rewriter::Rewriter(Graph& graph, const PassTarget& target)
     tensors_[AddTensor(std::move(graph.tensors[id]))].reads = reads[id];
   for (const TensorId id : graph.outputs) tensors_[id].is_output = true;
   for (Node& node : graph.nodes) {
+    Checkpoint(100);
     ops_.set(static_cast<size_t>(node.op));
     const auto position = nodes_.insert(nodes_.end(), std::move(node));
     for (const TensorId id : position->outputs) tensors_[id].writer = position;
@@ -66,6 +70,7 @@ Rewriter::Rewriter(Graph& graph, const PassTarget& target)
 }
 
 Rewriter::~Rewriter() {
+  if (std::uncaught_exceptions() > 0) return;  // Nobody will look at the graph.
   graph_.tensors.clear();
   graph_.nodes.clear();
   graph_.tensors.reserve(tensors_.size());
@@ -94,6 +99,7 @@ void Rewriter::ReplaceEach(Build build) { Sweep(build); }
 void Rewriter::Sweep(absl::FunctionRef<TensorId(const Node&)> build) {
   has_replacements_ = false;
   for (auto next = nodes_.begin(); next != nodes_.end();) {
+    Checkpoint(100);
     const auto position = next++;
     for (size_t i = 0; has_replacements_ && i < position->inputs.size(); ++i) {
       TensorId& id = position->inputs[i];
@@ -214,6 +220,7 @@ std::shared_ptr<const std::byte> Rewriter::Compute(Node node, std::vector<Tensor
 }
 
 TensorId Rewriter::AddTensor(Tensor tensor) {
+  Checkpoint(50);
   elements_.set(static_cast<size_t>(tensor.element));
   has_empty_tensors_ = has_empty_tensors_ || std::ranges::count(tensor.dimensions, 0) > 0;
   tensors_.push_back({std::move(tensor)});
@@ -271,7 +278,9 @@ TensorId Rewriter::JoinConstants(const std::vector<TensorId>& parts, int axis) {
     for (const TensorId id : parts) {
       const int64_t length = tensor(id).byte_size() / rows;
       const std::byte* start = tensor(id).constant.get() + row * length;
-      bytes->insert(bytes->end(), start, start + length);
+      ForEachChunk(length, 1, [&](int64_t first, int64_t end) {
+        bytes->insert(bytes->end(), start + first, start + end);
+      });
     }
   }
   return AddTensor({std::move(whole), {bytes, bytes->data()}});

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/constant_bytes.h"
 #include "hal/model/elements.h"
@@ -95,9 +96,11 @@ void RemoveSignFlips(Graph& graph) {
 void FlipSigns(std::span<std::byte> values) {
   // By words, since -O2 does not vectorize a loop of unknown length.
   const int64_t words = std::ssize(values) / 8;
-  for (int64_t i = 0; i < words; ++i) {
-    StoreAs(values.data(), i, LoadAs<uint64_t>(values.data(), i) ^ 0x8080'8080'8080'8080);
-  }
+  ForEachChunk(words, 1, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) {
+      StoreAs(values.data(), i, LoadAs<uint64_t>(values.data(), i) ^ 0x8080'8080'8080'8080);
+    }
+  });
   for (std::byte& value : values.subspan(words * 8)) value ^= std::byte{0x80};
 }
 

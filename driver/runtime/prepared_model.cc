@@ -7,6 +7,7 @@
 #include "driver/runtime/overlapping_scheduler.h"
 #include "driver/runtime/request_binding.h"
 #include "driver/runtime/serial_scheduler.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/device/fenced_run.h"
 
@@ -80,10 +81,13 @@ absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest&
   if (options.profile) profiler.emplace();
   std::unique_ptr<Interpreter> interpreter = TakeInterpreter();
   RequestBinding binding(request, interface(), device_->importer, *interpreter);
-  NNHAL_RETURN_IF_ERROR(binding.Bind());
+  const auto is_wanted = [&] { return CheckStillWanted(options); };
+  NNHAL_RETURN_IF_ERROR(Supervise(is_wanted, [&] { return binding.Bind(); }));
   NNHAL_RETURN_IF_ERROR(interpreter->Run(options, profiler ? &*profiler : nullptr));
-  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result,
-                         binding.Deliver(options.spill_outputs ? &memory_ : nullptr));
+  NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, Supervise(is_wanted, [&] {
+                           return binding.Deliver(options.spill_outputs ? &memory_ : nullptr);
+                         }));
+  NNHAL_RETURN_IF_ERROR(is_wanted());  // A run that ends late has failed.
 
   for (size_t i = 0; i < request->outputs.size(); ++i) interpreter->output(i) = {};
   for (size_t i = 0; i < request->inputs.size(); ++i) interpreter->input(i) = {};

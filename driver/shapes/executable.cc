@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "driver/passes/passes.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/operations/general/attention.h"
 #include "hal/operations/general/matrix.h"
@@ -74,6 +75,7 @@ Executable::Executable(OpenGraph open)
   }
   const auto is_open = [&](TensorId id) { return id != kNoTensor && varies[id]; };
   for (int32_t index = 0; index < std::ssize(graph_.nodes); ++index) {
+    Checkpoint(100);
     Node& node = graph_.nodes[index];
     if (std::ranges::none_of(node.inputs, is_open) && std::ranges::none_of(node.outputs, is_open) &&
         !HasOpenSize(ParameterSizes(node.op, node.parameters))) {
@@ -130,6 +132,7 @@ std::optional<Graph> Executable::Specialize(const SubgraphFacts& facts,
   for (const auto& [tensor, value] : pending_)
     graph.tensors[tensor].constant = result->Bytes(value);
   for (const auto& [index, check] : open_nodes_) {
+    Checkpoint(500);
     Node& node = graph.nodes[index];
     ForEachSize(node.op, node.parameters, [&](int64_t& size) { size = sizes(size); });
     if (!sizes.are_sound() || !ShapesAgree(graph, node) ||

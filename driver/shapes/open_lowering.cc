@@ -9,6 +9,7 @@
 #include "driver/compile/graph_builder.h"
 #include "driver/shapes/open_arithmetic.h"
 #include "driver/shapes/shape_arithmetic.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/operations/built_in.h"
 
@@ -121,6 +122,7 @@ class OpenLowering {
 
   absl::StatusOr<OpenGraph> Run() && {
     for (const int32_t index : outline_.operations) {
+      Checkpoint(1000);
       NNHAL_RETURN_IF_ERROR(Add(index), OperationLabel(facts_.subgraph(), index));
     }
     function_.last_size = sizes_.Opaque();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "driver/shapes/shape_arithmetic.h"
+#include "hal/base/checkpoint.h"
 #include "hal/graph/constant_bytes.h"
 #include "hal/model/elements.h"
 #include "hal/operations/parameter_sizes.h"
@@ -94,6 +95,7 @@ std::optional<ShapeFunction::Result> ShapeFunction::Apply(
                     CopyOfBytes(given[i].value.data(), std::ssize(given[i].value)));
   }
   for (const Check& check : checks) {
+    Checkpoint(500);
     if (!result.Run(facts, check)) return std::nullopt;
   }
   // A step on the way may have overflowed in the model, even if no later size shows it.

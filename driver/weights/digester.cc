@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "hal/base/checkpoint.h"
+#include "hal/base/quota.h"
+#include "hal/base/spin.h"
 #include "hal/base/thread.h"
 #include "hal/base/unique_id.h"
 
@@ -16,6 +19,12 @@ constexpr size_t kChunkBytes = 1 << 20;
 // Less is not worth telling the other thread about, or starting it for.
 constexpr int64_t kLeastBytesOfOne = 8 << 10;
 constexpr size_t kLeastBytesOfAll = 2 << 20;
+
+// Loads take turns on the CPUs, but their helpers do not. So there are few.
+const Quota& Helpers() {
+  static const auto* const helpers = new Quota("helpers", std::max(AvailableCpus() / 4, 1));
+  return *helpers;
+}
 
 std::vector<Bytes> ChunksOf(Bytes bytes) {
   std::vector<Bytes> chunks;
@@ -48,7 +57,10 @@ void Digester::StartAhead(const Model& model) {
   }
   if (bytes < kLeastBytesOfAll) return;
   // Without a thread, the caller does it all.
-  auto started = StartThread([this, queue = std::move(queue)](const std::stop_token& stopped) {
+  absl::StatusOr<Charge> helper = Helpers().Take();
+  if (!helper.ok()) return;
+  auto started = StartThread([this, queue = std::move(queue),
+                              helper = *std::move(helper)](const std::stop_token& stopped) {
     for (size_t i = 0; i < queue.size() && !stopped.stop_requested(); ++i) {
       OfChunk(queue[i]).IgnoreError();
     }
@@ -73,6 +85,7 @@ absl::StatusOr<Digest> Digester::Of(Bytes bytes) {
 }
 
 absl::StatusOr<Digest> Digester::OfChunk(Bytes bytes) {
+  Checkpoint(std::ssize(bytes));
   const auto found = expected_.find({bytes.data(), bytes.size()});
   if (found == expected_.end()) return Compute(bytes);
   Chunk& chunk = found->second;

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/memory.h"
 #include "hal/model/shape.h"
 
@@ -75,6 +76,7 @@ ArenaLayout PackArena(std::span<const ArenaBlock> blocks) {
   using Death = std::pair<int32_t, size_t>;
   std::priority_queue<Death, std::vector<Death>, std::greater<>> alive;
   for (const size_t i : by_birth) {
+    Checkpoint(100);
     if (blocks[i].size == 0) continue;
     for (; !alive.empty() && alive.top().first < blocks[i].first_step; alive.pop()) {
       space.Give(layout.offsets[alive.top().second], padded_size(alive.top().second));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hal/base/checkpoint.h"
 #include "hal/model/elements.h"
 #include "hal/validation/rules.h"
 #include "hal/validation/validated_model.h"
@@ -111,6 +112,7 @@ absl::Status CheckChannels(const OperandInfo& operand) {
   // Compressed weights are only ever multiplied by their scales.
   const bool has_any_sign = IsBuiltIn(operand.type);
   for (size_t i = 0; i < channels->scales.size(); ++i) {
+    Checkpoint(2);
     const float scale = channels->scales[i];
     if (has_any_sign ? !std::isfinite(scale) : !IsPositiveAndFinite(scale)) {
       return InvalidArgument("channel scale ", i, " must be finite",

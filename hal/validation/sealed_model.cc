@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/cpu_access.h"
 #include "hal/base/status.h"
 
@@ -36,6 +37,7 @@ absl::StatusOr<ValidatedModel> Gather(const ValidatedModel& source,
   std::map<std::tuple<int32_t, int64_t, int64_t>, int64_t> offsets;
   int64_t size = 0;
   ForEachOperand(model, [&](Operand& operand) {
+    Checkpoint(100);
     if (operand.lifetime != OperandLifetime::kConstantPool) return;
     DataLocation& at = operand.location;
     if (stays(*source->pools[at.pool_index])) {
@@ -54,7 +56,7 @@ absl::StatusOr<ValidatedModel> Gather(const ValidatedModel& source,
     for (const Pool& pool : source->pools) NNHAL_RETURN_IF_ERROR(access.Add(*pool));
     for (const auto& [from, offset] : offsets) {
       const auto [index, start, length] = from;
-      std::copy_n(source->pools[index]->data() + start, length, copy->data() + offset);
+      CopyBytes(copy->data() + offset, source->pools[index]->data() + start, length);
     }
     NNHAL_RETURN_IF_ERROR(copy->Seal());
     model.pools.push_back(Bundle(std::move(copy), std::move(charge)));

@@ -1,3 +1,4 @@
+#include "hal/base/checkpoint.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/table.h"
 #include "hal/validation/rules.h"
@@ -121,6 +122,7 @@ absl::Status CheckSubgraph(const Subgraph& subgraph, const ExtensionPrefixes& pr
       CheckList(subgraph, subgraph.outputs, OperandLifetime::kSubgraphOutput, "output"));
   DataFlow flow(subgraph);
   for (int32_t i = 0; i < std::ssize(subgraph.operations); ++i) {
+    Checkpoint(200 + 10 * std::ssize(subgraph.operations[i].inputs));
     NNHAL_RETURN_IF_ERROR(CheckOperation(subgraph, prefixes, i, flow), OperationLabel(subgraph, i));
   }
   return flow.Finish();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hal/base/checkpoint.h"
 #include "hal/operations/built_in.h"
 #include "hal/validation/built_in_prefix.h"
 #include "hal/validation/counts.h"
@@ -37,6 +38,7 @@ ModelCounts Count(const Model& model) {
 absl::Status CheckOnItsOwn(const Model& model, const ExtensionPrefixes& prefixes,
                            const Subgraph& subgraph) {
   for (size_t i = 0; i < subgraph.operands.size(); ++i) {
+    Checkpoint(100);
     NNHAL_RETURN_IF_ERROR(CheckOperand(model, prefixes, subgraph.operands[i]), "operand ", i);
   }
   return CheckSubgraph(subgraph, prefixes);
@@ -44,6 +46,7 @@ absl::Status CheckOnItsOwn(const Model& model, const ExtensionPrefixes& prefixes
 
 absl::Status CheckAgainstOthers(const Model& model, const Subgraph& subgraph) {
   for (int32_t i = 0; i < std::ssize(subgraph.operations); ++i) {
+    Checkpoint(10 * std::ssize(subgraph.operations[i].inputs));
     if (!IsControlFlow(subgraph.operations[i].type)) continue;
     NNHAL_RETURN_IF_ERROR(validation::CheckControlFlow(model, subgraph, subgraph.operations[i]),
                           OperationLabel(subgraph, i));
@@ -60,6 +63,7 @@ std::vector<bool> FindRequiredOperands(const Subgraph& subgraph) {
            lifetime == OperandLifetime::kSubgraphOutput;
   };
   for (const Operation& operation : subgraph.operations) {
+    Checkpoint(10 * std::ssize(operation.inputs));
     if (IsVendorOperation(operation.type)) {
       // Only the model, with NO_VALUE, can leave out an argument of a vendor's operation.
       for (const int32_t index : operation.inputs) required[index] = true;

@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <span>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -26,6 +27,8 @@ struct Header {
   std::array<char, CacheKey::kTagBytes> tag = {};
 };
 static_assert(sizeof(Header) == 56);
+
+constexpr int64_t kChunkBytes = 1 << 20;  // Of one read or write.
 
 absl::Status Stale() {
   return GeneralFailure("the cache is empty or damaged, or is of another model, build or client");
@@ -54,7 +57,9 @@ bool HasSize(int file, uint64_t size) {
 
 absl::Status ReadAt(int file, int64_t offset, std::span<std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t got = TEMP_FAILURE_RETRY(pread(file, bytes.data(), bytes.size(), offset));
+    const int64_t size = std::min(std::ssize(bytes), kChunkBytes);
+    Checkpoint(size);
+    const ssize_t got = TEMP_FAILURE_RETRY(pread(file, bytes.data(), size, offset));
     if (got <= 0) return got == 0 ? Stale() : SystemError("cannot read the cache");
     bytes = bytes.subspan(got);
     offset += got;
@@ -78,7 +83,9 @@ absl::Status Overwrite(int file, std::initializer_list<std::string_view> parts) 
   int64_t offset = 0;
   for (std::string_view rest : parts) {
     while (!rest.empty()) {
-      const ssize_t put = TEMP_FAILURE_RETRY(pwrite(file, rest.data(), rest.size(), offset));
+      const int64_t size = std::min(std::ssize(rest), kChunkBytes);
+      Checkpoint(size);
+      const ssize_t put = TEMP_FAILURE_RETRY(pwrite(file, rest.data(), size, offset));
       if (put <= 0) return SystemError("cannot write it");
       rest.remove_prefix(put);
       offset += put;

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 
 namespace nnhal::service {
@@ -23,7 +24,9 @@ absl::StatusOr<Poly1305Tag> Poly1305(std::string_view key,
                                                                       EVP_MAC_CTX_free);
   bool ok = mac != nullptr && EVP_MAC_init(mac.get(), Unsigned(key), key.size(), nullptr) == 1;
   for (const std::string_view part : parts) {
-    ok = ok && EVP_MAC_update(mac.get(), Unsigned(part), part.size()) == 1;
+    ForEachChunk(std::ssize(part), 1, [&](int64_t first, int64_t end) {
+      ok = ok && EVP_MAC_update(mac.get(), Unsigned(part) + first, end - first) == 1;
+    });
   }
   Poly1305Tag tag = {};
   size_t size = 0;

@@ -15,6 +15,7 @@
 #include "nnhal/v1/device_service.pb.h"
 #include "proto/calls.h"
 #include "service/cache/cache_key.h"
+#include "service/calls/load_queue.h"
 #include "service/tenancy/lease_table.h"
 
 namespace nnhal::service {
@@ -61,6 +62,10 @@ class Handlers {
                                                   std::string_view feature = "") const;
   absl::StatusOr<const Device*> FindDevice(const std::string& name) const;
 
+  // Does `work` when it is its turn, and gives it `options` with what only the daemon can say.
+  absl::Status Load(Caller& caller, const Lease& lease, PrepareOptions options,
+                    absl::FunctionRef<absl::Status(const PrepareOptions&)> work) const;
+
   // For a model that `device` began to prepare at `start`. Returns its handle.
   absl::StatusOr<uint64_t> AddModel(Lease& lease, const Device& device,
                                     std::shared_ptr<const PreparedModel> prepared,
@@ -69,6 +74,7 @@ class Handlers {
 
   const std::vector<std::shared_ptr<Device>> devices_;
   std::vector<std::shared_ptr<DeviceMeter>> meters_;
+  mutable LoadQueue loads_;
   LeaseTable& leases_;
   CacheKey& cache_key_;
   const std::set<std::string, std::less<>> disabled_;

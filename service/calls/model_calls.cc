@@ -1,6 +1,7 @@
 // The support query, the two ways to prepare, and the description of what was prepared.
 #include <algorithm>
 
+#include "hal/base/checkpoint.h"
 #include "proto/call_codec.h"
 #include "proto/description_codec.h"
 #include "proto/features.h"
@@ -23,24 +24,25 @@ std::string_view FeatureFor(const v1::Model& message) {
   return message.format_version() == proto::kModelFormatVersion ? features::kGeneralTensors : "";
 }
 
-// Adds what only the daemon can say.
-absl::StatusOr<PrepareOptions> Complete(PrepareOptions options, const Caller& caller,
-                                        const Lease& lease) {
+}  // namespace
+
+absl::Status Handlers::Load(Caller& caller, const Lease& lease, PrepareOptions options,
+                            absl::FunctionRef<absl::Status(const PrepareOptions&)> work) const {
   NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
   options.deadline = std::min(options.deadline, caller.deadline);
   options.cancellation = caller.cancellation.get_token();
   options.tenant = lease.tenant();
-  return options;
+  const auto link = CancelWith(lease, caller);
+  absl::Status status = loads_.Run(caller.peer, options, [&] { return work(options); });
+  TrimHeapSoon();
+  return status;
 }
-
-}  // namespace
 
 absl::StatusOr<uint64_t> Handlers::AddModel(Lease& lease, const Device& device,
                                             std::shared_ptr<const PreparedModel> prepared,
                                             std::optional<Priority> priority,
                                             std::string_view model_name,
                                             BootClock::time_point start, Charge count) const {
-  TrimHeapSoon();
   const std::string& name = device.info().name;
   const std::chrono::nanoseconds elapsed = BootClock::now() - start;
   auto meter =
@@ -64,14 +66,15 @@ absl::Status Handlers::GetSupportedOperations(Caller& caller,
   NNHAL_ASSIGN_OR_RETURN(const auto lease,
                          UseLease(request.lease(), caller, FeatureFor(request.model())));
   NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
-  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
-  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options, Complete({}, caller, *lease));
-  NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
-  const auto link = CancelWith(*lease, caller);
-  NNHAL_ASSIGN_OR_RETURN(const auto verdicts, device->GetSupportedOperations(model, options));
-  for (const OperationSupport& verdict : verdicts)
-    proto::Encode(verdict, *response.add_operations());
-  return absl::OkStatus();
+  return Load(caller, *lease, {}, [&](const PrepareOptions& options) -> absl::Status {
+    NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
+    NNHAL_ASSIGN_OR_RETURN(const auto verdicts, device->GetSupportedOperations(model, options));
+    for (const OperationSupport& verdict : verdicts) {
+      Checkpoint(100);
+      proto::Encode(verdict, *response.add_operations());
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Handlers::PrepareModel(Caller& caller, const v1::PrepareModelRequest& request,
@@ -80,24 +83,24 @@ absl::Status Handlers::PrepareModel(Caller& caller, const v1::PrepareModelReques
   NNHAL_ASSIGN_OR_RETURN(const auto lease,
                          UseLease(request.lease(), caller, FeatureFor(request.model())));
   NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
-  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
-  NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
-  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options,
-                         Complete(proto::DecodeOptions(request), caller, *lease));
-  NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
-  const auto link = CancelWith(*lease, caller);
+  const auto prepare = [&](const PrepareOptions& options) -> absl::Status {
+    NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
+    NNHAL_ASSIGN_OR_RETURN(const auto model, DecodeAndValidate(request.model(), *lease, *device));
 
-  // Files that cannot be used are no error.
-  const absl::StatusOr<ModelCache> cache =
-      ModelCache::Open(request.cache(), *lease, cache_key_, *device);
-  NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.ok() && !disabled_.contains(features::kCache)
-                                            ? cache->Prepare(model, options)
-                                            : device->Prepare(model, options));
-  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
-                         AddModel(*lease, *device, std::move(prepared), options.priority,
-                                  request.name(), start, std::move(count)));
-  response.set_model(handle);
-  return absl::OkStatus();
+    // Files that cannot be used are no error.
+    const absl::StatusOr<ModelCache> cache =
+        ModelCache::Open(request.cache(), *lease, cache_key_, *device);
+    NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.ok() && !disabled_.contains(features::kCache)
+                                              ? cache->Prepare(model, options)
+                                              : device->Prepare(model, options));
+    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));  // Or nobody would release it.
+    NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                           AddModel(*lease, *device, std::move(prepared), options.priority,
+                                    request.name(), start, std::move(count)));
+    response.set_model(handle);
+    return absl::OkStatus();
+  };
+  return Load(caller, *lease, proto::DecodeOptions(request), prepare);
 }
 
 absl::Status Handlers::PrepareModelFromCache(Caller& caller,
@@ -106,28 +109,31 @@ absl::Status Handlers::PrepareModelFromCache(Caller& caller,
   const auto start = BootClock::now();
   NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kCache));
   NNHAL_ASSIGN_OR_RETURN(const Device* device, FindDevice(request.device()));
-  NNHAL_ASSIGN_OR_RETURN(const Charge preparing, caller.peer.Take(Resource::kPrepares));
-  NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
-  NNHAL_ASSIGN_OR_RETURN(const PrepareOptions options,
-                         Complete({.deadline = proto::DecodeDeadline(request)}, caller, *lease));
-  NNHAL_ASSIGN_OR_RETURN(const ModelCache cache,
-                         ModelCache::Open(request.cache(), *lease, cache_key_, *device));
-  const auto link = CancelWith(*lease, caller);
-  NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.Load(options));
-  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
-                         AddModel(*lease, *device, std::move(prepared), std::nullopt,
-                                  request.name(), start, std::move(count)));
-  response.set_model(handle);
-  return absl::OkStatus();
+  const auto prepare = [&](const PrepareOptions& options) -> absl::Status {
+    NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kModels));
+    NNHAL_ASSIGN_OR_RETURN(const ModelCache cache,
+                           ModelCache::Open(request.cache(), *lease, cache_key_, *device));
+    NNHAL_ASSIGN_OR_RETURN(auto prepared, cache.Load(options));
+    NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));  // Or nobody would release it.
+    NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                           AddModel(*lease, *device, std::move(prepared), std::nullopt,
+                                    request.name(), start, std::move(count)));
+    response.set_model(handle);
+    return absl::OkStatus();
+  };
+  return Load(caller, *lease, {.deadline = proto::DecodeDeadline(request)}, prepare);
 }
 
 absl::Status Handlers::DescribeModel(Caller& caller, const v1::DescribeModelRequest& request,
                                      v1::DescribeModelResponse& response) const {
   NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kDescribe));
   NNHAL_ASSIGN_OR_RETURN(const auto model, lease->Find<const ServedModel>(request.model()));
-  NNHAL_ASSIGN_OR_RETURN(const ModelDescription description, model->prepared().Describe());
-  proto::Encode(description, response);
-  return absl::OkStatus();
+  // A graph with open sizes may have to go through the passes for it.
+  return Load(caller, *lease, {}, [&](const PrepareOptions& /*options*/) -> absl::Status {
+    NNHAL_ASSIGN_OR_RETURN(const ModelDescription description, model->prepared().Describe());
+    proto::Encode(description, response);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace nnhal::service

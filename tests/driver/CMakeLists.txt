@@ -20,6 +20,8 @@ nnhal_test(shapes_test SOURCES shapes/*_test.cc LINKS nnhal_open_models nnhal_dr
 
 nnhal_test(compressed_weights_test SOURCES compressed_weights_test.cc
   LINKS nnhal_loop_terms nnhal_vts_harness nnhal_cpu)
+nnhal_test(abandoned_load_test SOURCES abandoned_load_test.cc
+  LINKS nnhal_driver nnhal_cpu nnhal_reference nnhal_builder)
 nnhal_test(nchw_model_test SOURCES nchw_model_test.cc LINKS nnhal_loop_terms nnhal_cpu)
 
 nnhal_test_program(discrete_daemon SOURCES discrete_daemon.cc

@@ -107,10 +107,10 @@ class RemoteModel::RemoteBurst final : public Burst {
     if (is_diverted) {
       NNHAL_ASSIGN_OR_RETURN(diverted, detour_.Divert(*request));
     }
-    const bool repeats = Repeats({request.id(), RemoteBuffer::discard_count(), is_diverted,
-                                  options.measure_timing, options.spill_outputs,
-                                  options.loop_timeout},
-                                 options);
+    const bool repeats =
+        Repeats({request.id(), RemoteBuffer::discard_count(), is_diverted, options.measure_timing,
+                 options.spill_outputs, options.loop_timeout},
+                options);
     const Request& sent = is_diverted ? diverted : *request;
     absl::StatusOr<ExecutionResult> result = model_->Checked(
         uses_ring ? SendByRing(sent, options) : SendByGrpc(sent, options, repeats), request);

@@ -14,8 +14,7 @@ class RemoteModel final : public PreparedModel {
  public:
   RemoteModel(const ModelInterface& interface, const std::shared_ptr<DaemonLink>& link,
               std::shared_ptr<Connection> connection, Handle handle, LastingHandle::Remake remake)
-      : PreparedModel(interface),
-        handle_(link, std::move(connection), handle, std::move(remake)) {}
+      : PreparedModel(interface), handle_(link, std::move(connection), handle, std::move(remake)) {}
 
   absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
                                           const ExecuteOptions& options) const override;

@@ -204,15 +204,15 @@ class GrpcChannel final : public Channel {
     if (holder_.joinable()) hold_context_.TryCancel();
   }
 
-#define NNHAL_FORWARD(Name)                                                                  \
-  absl::StatusOr<v1::Name##Response> Call(const v1::Name##Request& request,                  \
-                                          const CallOptions& options) override {             \
-    NNHAL_RETURN_IF_ERROR(AwaitTurn());                                                      \
-    auto call = std::make_unique<UnaryCall<v1::Name##Response>>(stub_, LeaseOf(request));    \
-    SetDeadline(options, call->context);                                                     \
-    call->Begin(stub_->Async##Name(&call->context, request, &call->queue));                  \
-    NNHAL_RETURN_IF_ERROR(Finish(call, options));                                            \
-    return std::move(call->response);                                                        \
+#define NNHAL_FORWARD(Name)                                                               \
+  absl::StatusOr<v1::Name##Response> Call(const v1::Name##Request& request,               \
+                                          const CallOptions& options) override {          \
+    NNHAL_RETURN_IF_ERROR(AwaitTurn());                                                   \
+    auto call = std::make_unique<UnaryCall<v1::Name##Response>>(stub_, LeaseOf(request)); \
+    SetDeadline(options, call->context);                                                  \
+    call->Begin(stub_->Async##Name(&call->context, request, &call->queue));               \
+    NNHAL_RETURN_IF_ERROR(Finish(call, options));                                         \
+    return std::move(call->response);                                                     \
   }
   NNHAL_UNARY_CALLS(NNHAL_FORWARD)
 #undef NNHAL_FORWARD
@@ -246,9 +246,10 @@ class GrpcChannel final : public Channel {
   absl::Status HoldLease(const std::string& lease) override {
     std::promise<absl::Status> promise;
     std::future<absl::Status> held = promise.get_future();
-    NNHAL_ASSIGN_OR_RETURN(
-        holder_,
-        StartThread([this, lease, promise = std::move(promise)]() mutable { Hold(lease, promise); }));
+    NNHAL_ASSIGN_OR_RETURN(holder_,
+                           StartThread([this, lease, promise = std::move(promise)]() mutable {
+                             Hold(lease, promise);
+                           }));
     NNHAL_RETURN_IF_ERROR(Patience::Await(held));
     return held.get();
   }

@@ -20,6 +20,7 @@ namespace {
 
 constexpr CallOptions kQuick = {.is_quick = true};
 constexpr CallOptions kLong = {.is_long = true};
+constexpr CallOptions kQuery = {.is_long = true, .is_harmless = true};
 
 // Asking the kernel before every run would cost a tenth of a small one.
 constexpr std::chrono::milliseconds kLivenessInterval{1};
@@ -95,7 +96,7 @@ class GrpcConnection final : public Connection,
     auto request = InLease<v1::GetSupportedOperationsRequest>();
     request.set_device(device);
     NNHAL_ASSIGN_OR_RETURN(const PoolLoans loans, pools_->Encode(model, *request.mutable_model()));
-    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, {.is_long = true, .is_harmless = true}));
+    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, kQuery));
     if (response.operations_size() != std::ssize(model.main.operations)) {
       return GeneralFailure("the daemon judged ", response.operations_size(), " of ",
                             Counted(std::ssize(model.main.operations), "operation"));
@@ -120,8 +121,7 @@ class GrpcConnection final : public Connection,
     }
     proto::Encode(options, request);
     proto::EncodeDeadline(options.deadline, IsLocal(), request);
-    NNHAL_ASSIGN_OR_RETURN(const auto response,
-                           channel_->Call(request, kLong));
+    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, kLong));
     return response.model();
   }
 
@@ -141,7 +141,7 @@ class GrpcConnection final : public Connection,
   absl::StatusOr<ModelDescription> DescribeModel(Handle model) override {
     auto request = InLease<v1::DescribeModelRequest>();
     request.set_model(model);
-    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, kQuick));
+    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(request, kQuery));
     return proto::Decode(response);
   }
 
@@ -150,8 +150,7 @@ class GrpcConnection final : public Connection,
     const Patience patience(kNoDeadline, options.cancellation);
     v1::ExecuteRequest message;
     NNHAL_RETURN_IF_ERROR(Encode(what, request, options, message));
-    NNHAL_ASSIGN_OR_RETURN(const auto response,
-                           channel_->Call(message, kLong));
+    NNHAL_ASSIGN_OR_RETURN(const auto response, channel_->Call(message, kLong));
     NNHAL_ASSIGN_OR_RETURN(ExecutionResult result, proto::Decode(response, request));
     NNHAL_RETURN_IF_ERROR(FetchSpill(*this, response, result));
     NNHAL_RETURN_IF_ERROR(pools_->FetchOutputs(request, message.request(), response));
