@@ -9,7 +9,6 @@
 #include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/base/thread.h"
-#include "hal/device/loop_stepping.h"
 #include "hal/operations/general/control_flow.h"
 
 namespace nnhal::plan {
@@ -29,6 +28,7 @@ absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
   const Patience patience(options);
   options_ = options;
   options_.measure_timing = false;  // No one device could tell the time of the whole.
+  clock_ = {};
   loop_timed_out_ = false;
   copied_state_bytes_ = 0;
   start_ = BootClock::now();
@@ -142,11 +142,14 @@ absl::Status PlanRunner::RunWave(BlockState& state, size_t first, size_t end) {
   for (const std::future<void>& end : helped) Patience::Await(end).IgnoreError();
   threads.clear();
   for (std::future<void>& end : helped) end.get();  // Passes on std::bad_alloc.
+  std::chrono::nanoseconds waited{0};
   for (size_t i = first; i < end; ++i) {
     NNHAL_RETURN_IF_ERROR(outcomes[i - first]);
+    waited = std::max(waited, state.runners[i]->waited());
     copied_state_bytes_ += state.runners[i]->copied_state_bytes();
     if (options_.profile) AddToProfile(*state.runners[i], start);
   }
+  clock_.waited += waited;
   return absl::OkStatus();
 }
 
@@ -202,8 +205,10 @@ absl::Status PlanRunner::RunLoop(const PlanStep& step, std::vector<Value>& value
     has_failed_inside = !status.ok();
     return status;
   };
+  // Their timing tells how long the steps wait for others, which the timeout leaves out.
+  const bool measured = std::exchange(options_.measure_timing, true);
   absl::Status status = StepThroughLoop(
-      options_.loop_timeout, loop_end,
+      clock_, options_.loop_timeout, loop_end,
       [&](Deadline end) -> absl::StatusOr<bool> {
         NNHAL_RETURN_IF_ERROR(note(Call(step.subgraphs[0], values, {&condition, 1}, end)));
         return ReadCondition(condition);
@@ -216,6 +221,7 @@ absl::Status PlanRunner::RunLoop(const PlanStep& step, std::vector<Value>& value
         std::ranges::copy(carried, values.begin());
         return passed;
       });
+  options_.measure_timing = measured;
   if (!status.ok() && !has_failed_inside) loop_timed_out_ = true;
   return status;
 }

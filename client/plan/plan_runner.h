@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/plan/step_runner.h"
+#include "hal/device/loop_stepping.h"
 
 namespace nnhal::plan {
 
@@ -30,7 +31,7 @@ class PlanRunner {
   absl::Status SetUp();
   absl::StatusOr<ExecutionResult> RunSteps(const Request& request);
 
-  // `loop_end` is the earliest timeout of the loops around.
+  // `loop_end` is the earliest timeout of the loops around, by `clock_`.
   absl::Status RunBlock(BlockState& state, Deadline loop_end);
   absl::Status RunWave(BlockState& state, size_t first, size_t end);
   absl::Status RunControlFlow(BlockState& state, const PlanStep& step, Deadline loop_end);
@@ -46,6 +47,7 @@ class PlanRunner {
 
   // Of the run in progress.
   ExecuteOptions options_;
+  LoopClock clock_;
   bool loop_timed_out_ = false;
   int64_t copied_state_bytes_ = 0;
   BootClock::time_point start_;

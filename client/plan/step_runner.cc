@@ -14,6 +14,14 @@ namespace {
 // Enough for one room after another to double all the way to the limit.
 constexpr int kMostAttempts = 64;
 
+// A driver's time beside the device's is its own work, unless there is more of it than that takes.
+std::chrono::nanoseconds WaitIn(const ExecutionResult& result) {
+  constexpr std::chrono::microseconds kMostOverhead{250};
+  if (!result.timing) return {};
+  const std::chrono::nanoseconds beside = result.timing->in_driver - result.timing->on_device;
+  return beside > kMostOverhead ? beside : std::chrono::nanoseconds(0);
+}
+
 }  // namespace
 
 StepRunner::StepRunner(const Plan& plan, int64_t subgraph, size_t index)
@@ -86,6 +94,7 @@ absl::Status StepRunner::RunUntilItFits(Frame& frame, bool may_spill, Execute ex
       value.shape = {std::move(resolved), is_exact};
     }
     copied_state_bytes_ = result.copied_state_bytes;
+    waited_ = WaitIn(result);
     profile_ = std::move(result.profile);
     for (CommandTime& time : profile_) step_.numbering.ToSource(time.command);
     return absl::OkStatus();

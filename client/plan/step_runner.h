@@ -1,6 +1,7 @@
 // Runs one step on its device, with as much memory as its outputs turn out to need.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -24,6 +25,9 @@ class StepRunner {
   void ForgetRequest() { last_.reset(); }
 
   int64_t copied_state_bytes() const { return copied_state_bytes_; }  // By the last run.
+
+  // How long the last run waited for its device, if it measured its timing.
+  std::chrono::nanoseconds waited() const { return waited_; }
 
   // Of the last run, if it was asked for.
   std::vector<CommandTime> TakeProfile() { return std::move(profile_); }
@@ -51,6 +55,7 @@ class StepRunner {
   std::shared_ptr<const Memory> dynamic_pool_;
   std::vector<CommandTime> profile_;
   int64_t copied_state_bytes_ = 0;
+  std::chrono::nanoseconds waited_{0};
 };
 
 }  // namespace nnhal::plan

@@ -174,7 +174,8 @@ absl::StatusOr<bool> LoopRunner::Step(Deadline end) {
     ++pass;
     return absl::OkStatus();
   };
-  NNHAL_RETURN_IF_ERROR(StepThroughLoop(interpreter_.options().loop_timeout, end, test, run_pass));
+  NNHAL_RETURN_IF_ERROR(StepThroughLoop(interpreter_.clock(), interpreter_.options().loop_timeout,
+                                        end, test, run_pass));
   passes_ = {Passes::Kind::kExactly, pass};
   return rows_fit;
 }
@@ -245,7 +246,7 @@ absl::Status LoopRunner::Repeat(const Program& program, Deadline end) {
   return interpreter_.Schedule([&](Turn& turn) -> absl::StatusOr<bool> {
     const Slicer& slicer = program.slicer();
     if (!run) {
-      start = BootClock::now();
+      start = interpreter_.clock().now();
       if (start >= end) return LoopTimedOut(interpreter_.options().loop_timeout, done);
       batch = std::min(batch, slicer.MostPasses(turn.is_shared));
       bindings_.assign(1, {arena.get()});
@@ -260,7 +261,7 @@ absl::Status LoopRunner::Repeat(const Program& program, Deadline end) {
     run.reset();
     done += batch;
     if (done == rounds) return false;
-    const BootClock::time_point now = BootClock::now();
+    const BootClock::time_point now = interpreter_.clock().now();
     const nanoseconds slice_time = std::max(kSliceTime, slicer.TimePerSlice(turn.is_shared));
     const int64_t affordable = batch * std::clamp(end - now, nanoseconds(0), slice_time) /
                                std::max(now - start, nanoseconds(1));

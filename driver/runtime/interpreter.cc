@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "driver/compile/in_place.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
-#include "hal/device/loop_stepping.h"
 
 namespace nnhal::driver {
 namespace {
@@ -115,7 +115,9 @@ absl::Status Interpreter::Run(const ExecuteOptions& options, Profiler* profiler)
   settings_ = {hints_, profiler, options.measure_timing ? &clocked_ : nullptr};
   time_on_device_ = {};
   has_only_shapes_ = has_computed_ = false;
-  return RunSteps(main_, kNoDeadline);
+  clock_ = {};
+  return Supervise([&] { return CheckStillWanted(options); },
+                   [&] { return RunSteps(main_, kNoDeadline); });
 }
 
 absl::Status Interpreter::RunSteps(Frame& frame, Deadline loop_deadline) {
@@ -253,13 +255,13 @@ absl::Status Interpreter::Submit(const Program& program) {
 }
 
 absl::Status Interpreter::Schedule(Scheduler::TakeTurn take_turn, Scheduler::Kind kind) {
-  const auto start = options_->measure_timing ? BootClock::now() : BootClock::time_point();
+  const auto start = options_->measure_timing ? clock_.now() : BootClock::time_point();
   clocked_ = {};
   has_computed_ = true;
-  NNHAL_RETURN_IF_ERROR(
-      ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_, take_turn, kind));
+  NNHAL_RETURN_IF_ERROR(ticket_.scheduler.Run(*ticket_.client, ticket_.priority, *options_,
+                                              take_turn, kind, &clock_.waited));
   if (!options_->measure_timing) return absl::OkStatus();
-  const std::chrono::nanoseconds from_outside = BootClock::now() - start;
+  const std::chrono::nanoseconds from_outside = clock_.now() - start;
   time_on_device_ += clocked_.count() > 0 ? std::min(clocked_, from_outside) : from_outside;
   return absl::OkStatus();
 }
@@ -290,13 +292,13 @@ absl::Status Interpreter::RunControlFlow(Frame& frame, const ControlFlowStep& st
 absl::Status Interpreter::RunLoop(const WhileStep& step, std::vector<Value>& values,
                                   Deadline loop_deadline) {
   if (runners_[step.index]) {
-    loop_deadline = std::min(loop_deadline, DeadlineAfter(options_->loop_timeout));
+    loop_deadline = std::min(loop_deadline, clock_.now() + options_->loop_timeout);
     NNHAL_ASSIGN_OR_RETURN(const bool has_run, runners_[step.index]->Run(values, loop_deadline));
     if (has_run) return absl::OkStatus();
   }
   const loops::Loop& loop = *plan_.loops[step.index].loop;
   return StepThroughLoop(
-      options_->loop_timeout, loop_deadline,
+      clock_, options_->loop_timeout, loop_deadline,
       [&](Deadline end) { return Test(loop.condition, values, end); },
       [&](Deadline end) {
         return loop.ends_at_once_or_never ? loops::LoopNeverEnds()

@@ -13,6 +13,7 @@
 #include "driver/runtime/program_run.h"
 #include "driver/runtime/scheduler.h"
 #include "driver/runtime/value.h"
+#include "hal/device/loop_stepping.h"
 #include "hal/device/options.h"
 
 namespace nnhal::driver {
@@ -38,11 +39,12 @@ class Interpreter {
   bool has_only_shapes() const { return has_only_shapes_; }
   bool has_computed() const { return has_computed_; }
 
-  // How long the last run spent in the backend's queue, if it was asked to measure.
+  // How long the last run had the device, if it was asked to measure.
   std::chrono::nanoseconds time_on_device() const { return time_on_device_; }
 
   // The rest is for a LoopRunner, during a run. Subgraphs are indexes into ModelPlan::referenced,
-  // and `loop_deadline` is the earliest timeout of the loops around the call.
+  // and `loop_deadline` is the earliest timeout of the loops around the call, by `clock`.
+  const LoopClock& clock() const { return clock_; }
   const ExecuteOptions& options() const { return *options_; }
   const RunSettings& settings() const { return settings_; }
 
@@ -107,6 +109,7 @@ class Interpreter {
   bool has_computed_ = false;
   std::vector<Hint> hints_;
   RunSettings settings_;
+  LoopClock clock_;
   std::chrono::nanoseconds time_on_device_{0};
   std::chrono::nanoseconds clocked_{0};  // By the device itself, in the latest job.
 

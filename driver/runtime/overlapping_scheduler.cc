@@ -29,6 +29,7 @@ struct OverlappingScheduler::Job {
   Share& client;
   Priority priority;
   const ExecuteOptions& options;
+  nanoseconds* waited;
   std::optional<int32_t> queue;
   std::condition_variable woken;
 };
@@ -40,8 +41,8 @@ int64_t OverlappingScheduler::load() const {
 
 absl::Status OverlappingScheduler::Run(Share& client, Priority priority,
                                        const ExecuteOptions& options, TakeTurn take_turn,
-                                       Kind /*kind*/) {
-  Job job = {client, priority, options};
+                                       Kind /*kind*/, nanoseconds* waited) {
+  Job job = {client, priority, options, waited};
   Lock lock(mutex_);
   Admit(job);
   const absl::Cleanup leave = [&] {
@@ -124,6 +125,7 @@ void OverlappingScheduler::ReturnQueue(Job& job) {
 absl::Status OverlappingScheduler::AwaitQueue(Job& job, Lock& lock) {
   LendQueues();
   if (!job.queue) {
+    const BootClock::time_point start = BootClock::now();
     // The callback takes the lock, and may run in its constructor or hold up its destructor.
     lock.unlock();
     {
@@ -136,6 +138,7 @@ absl::Status OverlappingScheduler::AwaitQueue(Job& job, Lock& lock) {
         job.woken.wait_for(waiting, TimeUntil(job.options.deadline));
     }
     lock.lock();
+    if (job.waited != nullptr) *job.waited += BootClock::now() - start;
   }
   return CheckStillWanted(job.options);
 }
@@ -163,7 +166,9 @@ absl::StatusOr<bool> OverlappingScheduler::RunTurn(Job& job, TakeTurn take_turn,
     // A shared turn may have spent most of its time behind the slices of others.
     const nanoseconds elapsed = client.last_slice_end - paid_until;
     const bool is_clocked = is_shared && turn.clocked.count() > 0;
-    client.Charge(is_clocked ? std::min(turn.clocked, elapsed) : elapsed);
+    const nanoseconds own = is_clocked ? std::min(turn.clocked, elapsed) : elapsed;
+    client.Charge(own);
+    if (job.waited != nullptr) *job.waited += elapsed - own;
     ForgetAbsentClients(client.last_slice_end);
   };
   return take_turn(turn);

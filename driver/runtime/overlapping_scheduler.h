@@ -21,7 +21,8 @@ class OverlappingScheduler final : public Scheduler {
   explicit OverlappingScheduler(int queues) : holders_(queues) {}
 
   absl::Status Run(Share& client, Priority priority, const ExecuteOptions& options,
-                   TakeTurn take_turn, Kind kind = Kind::kUnlikeAnyOther) override;
+                   TakeTurn take_turn, Kind kind = Kind::kUnlikeAnyOther,
+                   std::chrono::nanoseconds* waited = nullptr) override;
   int64_t load() const override;
 
  private:

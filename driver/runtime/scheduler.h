@@ -84,8 +84,11 @@ class Scheduler {
   enum class Kind : uint64_t { kUnlikeAnyOther = 0 };
 
   // Blocks until the last turn has ended, one has failed, or the work is no longer wanted.
+  // `waited`, if given, grows by the time that others keep the job from the device. It is up to
+  // date during each turn.
   virtual absl::Status Run(Share& client, Priority priority, const ExecuteOptions& options,
-                           TakeTurn take_turn, Kind kind = Kind::kUnlikeAnyOther) = 0;
+                           TakeTurn take_turn, Kind kind = Kind::kUnlikeAnyOther,
+                           std::chrono::nanoseconds* waited = nullptr) = 0;
 
   // How many calls of Run are in progress.
   virtual int64_t load() const = 0;

@@ -11,14 +11,15 @@ absl::Status LoopTimedOut(std::chrono::nanoseconds timeout, int64_t passes) {
       Text("the loop timeout of ", timeout.count(), " ns ran out after ", passes, " passes"));
 }
 
-absl::Status StepThroughLoop(std::chrono::nanoseconds timeout, Deadline enclosing,
+absl::Status StepThroughLoop(const LoopClock& clock, std::chrono::nanoseconds timeout,
+                             Deadline enclosing,
                              absl::FunctionRef<absl::StatusOr<bool>(Deadline)> test,
                              absl::FunctionRef<absl::Status(Deadline)> pass) {
-  const Deadline end = std::min(enclosing, DeadlineAfter(timeout));
+  const Deadline end = std::min(enclosing, clock.now() + timeout);
   for (int64_t passes = 0;; ++passes) {
     NNHAL_ASSIGN_OR_RETURN(const bool again, test(end));
     if (!again) return absl::OkStatus();
-    if (HasPassed(end)) return LoopTimedOut(timeout, passes);
+    if (clock.now() >= end) return LoopTimedOut(timeout, passes);
     NNHAL_RETURN_IF_ERROR(pass(end));
   }
 }

@@ -74,12 +74,12 @@ absl::StatusOr<std::unique_ptr<HostBuffer>> HostBuffer::Allocate(int64_t size) {
 }
 
 absl::Status HostBuffer::Write(int64_t offset, std::span<const std::byte> bytes) {
-  std::copy_n(bytes.data(), bytes.size(), data() + offset);
+  CopyBytes(data() + offset, bytes.data(), std::ssize(bytes));
   return absl::OkStatus();
 }
 
 absl::Status HostBuffer::Read(int64_t offset, std::span<std::byte> bytes) const {
-  std::copy_n(data() + offset, bytes.size(), bytes.data());
+  CopyBytes(bytes.data(), data() + offset, std::ssize(bytes));
   return absl::OkStatus();
 }
 

@@ -164,6 +164,22 @@ TEST_F(PlanTest, AStepThatFailsOnTheCpuTooLeadsToTheWholeModel) {
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("step 0 on a failed"), HasSubstr("the whole model")));
 }
 
+// Another model holds the loop's device for twice the timeout.
+TEST_F(PlanTest, ALoopsTimeoutLeavesOutTheTimeThatItsStepsWaitForOthers) {
+  constexpr milliseconds kTimeout{200};
+  TestDevice& device = Add("a", 0.5, {kAdd});
+  const auto model = Prepare(Doubling());
+  const auto other = Prepare(AddThenMul());
+  std::atomic<bool> is_held = false;
+  *device.on_submit = [&] {
+    if (!is_held.exchange(true)) std::this_thread::sleep_for(2 * kTimeout);
+    return absl::OkStatus();
+  };
+  const auto holding = std::async(std::launch::async, [&] { return RunOn(*other, {{1, 2}}); });
+  while (!is_held) std::this_thread::sleep_for(milliseconds(1));
+  EXPECT_EQ(RunOn(*model, {{1, 2}, {3}}, {.loop_timeout = kTimeout}).status(), absl::OkStatus());
+}
+
 TEST_F(PlanTest, ALoopThatTimesOutDoesNotFallBackButADevicesMissedDeadlineDoes) {
   options.may_fall_back = true;
   TestDevice& device = Add("a", 0.5, {kAdd});

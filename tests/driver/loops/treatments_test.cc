@@ -232,6 +232,28 @@ TEST_F(LoopTest, AnOuterTimeoutHoldsAroundLoopsThatEachEndInTime) {
                     absl::StatusCode::kDeadlineExceeded, "loop timeout"));
 }
 
+// A higher rank has the device for twice the timeout. The loop's own work is a few microseconds.
+TEST_F(LoopTest, TheTimeoutLeavesOutTheTimeSpentWaitingForOthers) {
+  constexpr milliseconds kTimeout{200};
+  const auto urgent = cpu.Prepare(Accumulating(), {.tenant = {.rank = 1}});
+  const auto compiled = cpu.Prepare(Accumulating());
+  const auto interpreted = cpu.Prepare(MakeModel({kInteger}, [](const Terms& in) {
+    return While(
+        {in[0]}, [](const Terms& v) { return OpaqueLess(v[0], 3); },
+        [](const Terms& v) -> Terms { return {v[0] + 1}; });
+  }));
+  const auto other = std::async(std::launch::async, [&] {
+    return RunOn(*urgent, kVeryLong,
+                 {.deadline = DeadlineAfter(2 * kTimeout), .loop_timeout = kMaxLoopTimeout});
+  });
+  while (cpu.backend->submissions == 0) std::this_thread::sleep_for(milliseconds(1));
+  auto stepped = std::async(std::launch::async,
+                            [&] { return RunOn(*interpreted, {{0}}, {.loop_timeout = kTimeout}); });
+  EXPECT_EQ(RunOn(*compiled, {{1, 2}, {1, 1}, {3}}, {.loop_timeout = kTimeout}).status(),
+            absl::OkStatus());
+  EXPECT_EQ(stepped.get().status(), absl::OkStatus());
+}
+
 TEST_F(LoopTest, AnotherClientIsServedDuringARepeatWhichCanThenBeCancelled) {
   const auto hog = cpu.Prepare(Accumulating(), {.tenant = {.account = 1, .client = 1}});
   const auto other = cpu.Prepare(Accumulating(), {.tenant = {.account = 2, .client = 2}});
