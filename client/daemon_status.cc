@@ -57,6 +57,14 @@ absl::StatusOr<DaemonStatus> Ask(wire::Channel& channel, const std::string& addr
     }
   }
   for (const Response::Client& client : message.clients()) daemon.clients.push_back(Decode(client));
+  for (const Response::Worker& worker : message.workers()) {
+    daemon.workers.push_back({{worker.devices().begin(), worker.devices().end()},
+                              worker.state(),
+                              worker.restarts(),
+                              worker.pid(),
+                              worker.resident_bytes(),
+                              worker.last_failure()});
+  }
   return daemon;
 }
 

@@ -22,17 +22,6 @@
 namespace nnhal::driver {
 namespace {
 
-DeviceInfo Describe(const BackendInfo& backend) {
-  const std::string version =
-      BuildVersion() + (backend.version.empty() ? "" : "/") + backend.version;
-  return {.name = backend.name,
-          .version = version,
-          .type = backend.type,
-          .capabilities = backend.capabilities,
-          .extensions = backend.extensions,
-          .saves_work = backend.saves_work};
-}
-
 // A prepared model does not read its pools again. If the client keeps its handles, the pages still
 // need not count among this process's.
 void UnmapPages(const Memory& pool) {
@@ -44,7 +33,7 @@ void UnmapPages(const Memory& pool) {
 class DriverDevice final : public Device {
  public:
   DriverDevice(std::shared_ptr<Backend> backend, std::shared_ptr<Backend> folder, Sharing sharing)
-      : info_(Describe(backend->info())),
+      : info_(DescribeDevice(backend->info())),
         core_(std::make_shared<DeviceCore>(std::move(backend))),
         folder_(std::move(folder)),
         weights_(std::make_shared<SharedWeights>(std::move(sharing))) {}
@@ -115,6 +104,17 @@ std::shared_ptr<Device> CreateDevice(std::shared_ptr<Backend> backend,
                                      std::shared_ptr<Backend> folder, Sharing sharing) {
   if (backend->info().optimizations.uint8_as_int8) backend = WithUint8(std::move(backend));
   return std::make_shared<DriverDevice>(std::move(backend), std::move(folder), std::move(sharing));
+}
+
+DeviceInfo DescribeDevice(const BackendInfo& backend) {
+  const std::string version =
+      BuildVersion() + (backend.version.empty() ? "" : "/") + backend.version;
+  return {.name = backend.name,
+          .version = version,
+          .type = backend.type,
+          .capabilities = backend.capabilities,
+          .extensions = backend.extensions,
+          .saves_work = backend.saves_work};
 }
 
 }  // namespace nnhal::driver

@@ -14,4 +14,7 @@ namespace nnhal::driver {
 std::shared_ptr<Device> CreateDevice(std::shared_ptr<Backend> backend,
                                      std::shared_ptr<Backend> folder, Sharing sharing = {});
 
+// The info() of such a device.
+DeviceInfo DescribeDevice(const BackendInfo& backend);
+
 }  // namespace nnhal::driver

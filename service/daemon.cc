@@ -82,7 +82,7 @@ class Daemon {
         leases_(options.lease_idle_timeout),
         cache_key_(options.state_folder),
         handlers_(std::move(devices), leases_, cache_key_, options.disabled_features),
-        monitor_(options.version, handlers_.meters(), leases_, accounts_) {}
+        monitor_(options.version, handlers_.meters(), leases_, accounts_, options.workers) {}
 
   absl::Status Start(const DaemonOptions& options) {
     NNHAL_ASSIGN_OR_RETURN(const int stop_signal, CatchStopSignals());

@@ -11,6 +11,7 @@
 #include "hal/limits.h"
 #include "proto/tcp.h"
 #include "service/cache/cache_key.h"
+#include "service/monitoring/worker_report.h"
 #include "service/rpc/listener.h"
 #include "service/tenancy/policy.h"
 
@@ -32,6 +33,7 @@ struct DaemonOptions {
 
   std::string metrics_address;  // HOST:PORT, or empty for no metrics.
   std::string version;          // For reports.
+  std::vector<WorkerReporter> workers;
 };
 
 // Finds what can be found wrong without listening anywhere.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_join.h"
 #include "client/cli/columns.h"
 #include "client/cli/json.h"
 #include "client/cli/results.h"
@@ -53,6 +54,16 @@ std::string DeviceTable(const DaemonStatus& daemon) {
   return ColumnsText("<>>>>>>", rows);
 }
 
+std::string WorkerTable(const DaemonStatus& daemon) {
+  Rows rows = {{"WORKER OF", "STATE", "PID", "RESIDENT", "RESTARTS", "LAST FAILURE"}};
+  for (const auto& [devices, state, restarts, pid, resident_bytes, failure] : daemon.workers) {
+    rows.push_back({Printable(absl::StrJoin(devices, ",")), Printable(state),
+                    pid > 0 ? Text(pid) : "-", pid > 0 ? BytesText(resident_bytes) : "-",
+                    Text(restarts), OrDash(failure)});
+  }
+  return rows.size() > 1 ? ColumnsText("<<>>><", rows) + "\n" : "";
+}
+
 std::string AccountTable(const DaemonStatus& daemon) {
   Rows rows = {{"ACCOUNT", "MEMORY", "MODELS", "POOLS", "QUEUED WORK"}};
   for (const AccountStatus& account : daemon.accounts) {
@@ -94,7 +105,8 @@ std::string DaemonText(const DaemonStatus& daemon) {
               AgeText(daemon.uptime_seconds), ", ",
               daemon.shows_all ? Text(BytesText(daemon.resident_bytes), " resident, ", clients)
                                : clients + " of yours (only root sees those of others)",
-              "\n\n", DeviceTable(daemon), "\n", AccountTable(daemon), ClientTables(daemon));
+              "\n\n", DeviceTable(daemon), "\n", WorkerTable(daemon), AccountTable(daemon),
+              ClientTables(daemon));
 }
 
 Json WithStatistics(Json object, const RunStatistics& statistics) {
@@ -139,6 +151,15 @@ Json ToJson(const DaemonStatus& daemon) {
   for (const auto& [name, models, statistics] : daemon.devices) {
     devices.push_back(WithStatistics({{"name", name}, {"models", models}}, statistics));
   }
+  Json workers = Json::array();
+  for (const WorkerStatus& worker : daemon.workers) {
+    workers.push_back({{"devices", worker.devices},
+                       {"state", worker.state},
+                       {"pid", worker.pid},
+                       {"resident_bytes", worker.resident_bytes},
+                       {"restarts", worker.restarts},
+                       {"last_failure", worker.last_failure}});
+  }
   Json accounts = Json::array();
   for (const AccountStatus& account : daemon.accounts) {
     Json quotas = Json::object();
@@ -155,6 +176,7 @@ Json ToJson(const DaemonStatus& daemon) {
           {"shows_all", daemon.shows_all},
           {"resident_bytes", daemon.resident_bytes},
           {"devices", devices},
+          {"workers", workers},
           {"accounts", accounts},
           {"client_count", daemon.client_count},
           {"clients", clients}};

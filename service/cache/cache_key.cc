@@ -67,7 +67,7 @@ absl::StatusOr<std::string> RandomBytes(size_t count) {
 absl::StatusOr<std::string> CacheKey::Secret() {
   const std::scoped_lock lock(mutex_);
   if (!secret_.empty()) return secret_;
-  const std::filesystem::path path = folder_ / "cache.key";
+  const std::filesystem::path path = FileIn(folder_);
   absl::StatusOr<std::string> secret = LoadSecret(path);
   if (!secret.ok()) {
     Log(LogLevel::kWarning, "caches will not outlast this daemon, since it cannot use the key ",

@@ -22,6 +22,10 @@ class CacheKey {
 
   explicit CacheKey(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
+  static std::filesystem::path FileIn(const std::filesystem::path& folder) {
+    return folder / "cache.key";
+  }
+
   // Poly1305 over `parts`, with the key HMAC-SHA256(secret, `context`). That is several times as
   // fast as HMAC over the weights, and sound as long as no context is signed twice.
   absl::StatusOr<std::string> Tag(std::string_view context,

@@ -14,6 +14,7 @@
 #include "proto/features.h"
 #include "proto/unix_socket.h"
 #include "service/config/config_file.h"
+#include "service/workers/host/confinement.h"
 
 namespace nnhal::service {
 namespace {
@@ -88,6 +89,33 @@ void AddSharingFlags(CLI::App& app, DaemonOptions& options) {
           std::vector<std::string>(std::begin(features::kAll), std::end(features::kAll))));
 }
 
+void AddWorkerFlags(CLI::App& app, Flags& flags) {
+  app.add_option_function<int>(
+         "--worker-timeout",
+         [&flags](int seconds) { flags.worker_timeout = std::chrono::seconds(seconds); },
+         "When a worker's call counts as hung; 0 is never")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0, 86'400).description(""))
+      ->default_str(Text(flags.worker_timeout.count()));
+  using Rules = std::vector<std::pair<std::string, std::string>>;
+  const auto allow = [&flags](const Rules& rules) {
+    for (const auto& [whose, list] : rules) {
+      for (const std::string& call : Arguments(absl::StrSplit(list, ','))) {
+        if (std::ranges::count(workers::ForbiddenCalls(), call) == 0) {
+          throw CLI::ValidationError("--allow-calls", Quoted(call) + " is not a forbidden call");
+        }
+        flags.allowed_calls.emplace_back(whose, call);
+      }
+    }
+  };
+  app.add_option_function<Rules>("--allow-calls", allow,
+                                 "Let a worker make these forbidden system calls\n"
+                                 "WHOSE is a plug-in's file as given, or vulkan")
+      ->type_name("WHOSE LIST");
+  app.add_flag("--no-workers", flags.has_no_workers,
+               "Run GPU drivers and plug-ins in the daemon, as for a debugger");
+}
+
 // `names` are in the order of the enumeration.
 template <typename Enum>
 void AddChoice(CLI::App& app, const char* flag, Enum& chosen, const Arguments& names,
@@ -131,6 +159,7 @@ void AddSettings(CLI::App& app, Flags& flags) {
             "json is one object on each line");
   app.add_option("--metrics", options.metrics_address, "Serve /metrics to Prometheus there")
       ->type_name("HOST:PORT");
+  AddWorkerFlags(app, flags);
   AddSharingFlags(app, options);
   app.add_flag("--share-weights-across-accounts", flags.shares_weights_across_accounts,
                "Saves memory, but lets an account tell which weights another has");
@@ -160,7 +189,9 @@ struct Parser {
   CLI::App app{"Serves this machine's neural-network devices to other programs.", "nnhald"};
 };
 
-bool IsRule(const Setting& setting) { return setting.name == "quota" || setting.name == "rank"; }
+bool IsRule(const Setting& setting) {
+  return setting.name == "quota" || setting.name == "rank" || setting.name == "allow-calls";
+}
 
 bool IsList(const Setting& setting) {
   return setting.name == "backend" || setting.name == "disable";
@@ -251,6 +282,10 @@ std::variant<Flags, ExitStatus> ParseFlags(int argc, char** argv, const Argument
   std::erase(flags.backends, kNoBackend);
   if (flags.backends.empty() && flags.plugins.empty()) {
     return Refuse(InvalidArgument("there is no device to serve: name a backend or a plug-in"));
+  }
+  for (const auto& [whose, call] : flags.allowed_calls) {
+    if (whose == "vulkan" || std::ranges::count(flags.plugins, whose) > 0) continue;
+    return Refuse(InvalidArgument("allow-calls: ", Quoted(whose), " is not among the plug-ins"));
   }
   DaemonOptions& options = flags.daemon;
   options.version = NNHAL_VERSION;

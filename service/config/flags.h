@@ -1,7 +1,9 @@
 // nnhald's settings, from its command line and its configuration file.
 #pragma once
 
+#include <chrono>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -16,6 +18,10 @@ struct Flags {
   std::vector<std::string> plugins;
   int threads = 0;
   bool shares_weights_across_accounts = false;
+  bool has_no_workers = false;
+  std::chrono::seconds worker_timeout{30};
+  std::vector<std::pair<std::string, std::string>>
+      allowed_calls;  // Of a plug-in's file, or vulkan.
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kText;
   std::string config_file;

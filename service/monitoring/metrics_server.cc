@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "hal/base/status.h"
 #include "proto/tcp.h"
 #include "service/monitoring/monitor.h"
@@ -75,6 +76,25 @@ void CollectDevices(const Monitor& monitor, std::vector<MetricFamily>& families)
   families.insert(families.end(), {models, depth, runs, failures, prepares});
 }
 
+void CollectWorkers(const Monitor& monitor, std::vector<MetricFamily>& families) {
+  MetricFamily down = {"nnhal_worker_down", "1 while a worker that has failed is not yet back.",
+                       MetricType::Gauge};
+  MetricFamily restarts = {"nnhal_worker_restarts_total", "Starts of a worker after its first.",
+                           MetricType::Counter};
+  MetricFamily memory = {"nnhal_worker_resident_memory_bytes", "Resident memory of a worker.",
+                         MetricType::Gauge};
+  for (const WorkerReporter& reporter : monitor.workers()) {
+    const WorkerReport worker = reporter();
+    const Labels labels = {{"devices", absl::StrJoin(worker.devices, ",")}};
+    const bool is_down =
+        worker.state != WorkerReport::State::kRunning && !worker.last_failure.empty();
+    Add(down, labels, is_down ? 1 : 0);
+    Add(restarts, labels, worker.restarts);
+    Add(memory, labels, ResidentBytes(worker.pid));
+  }
+  if (!monitor.workers().empty()) families.insert(families.end(), {down, restarts, memory});
+}
+
 MetricFamily CollectCalls(const Monitor& monitor) {
   MetricFamily calls = {"nnhal_calls_total", "gRPC calls that have ended.", MetricType::Counter};
   for (size_t call = 0; call < std::size(kCallNames); ++call) {
@@ -108,6 +128,7 @@ class Collector final : public prometheus::Collectable {
         Single("process_resident_memory_bytes", "Resident memory.", ResidentBytes()),
         Single("process_open_fds", "Open file descriptors.", OpenDescriptors())};
     CollectDevices(monitor_, families);
+    CollectWorkers(monitor_, families);
     return families;
   }
 

@@ -94,6 +94,18 @@ void Encode(uint64_t handle, const ServedModel& model, Response::Model& message)
   Encode(model.meter().Read(), *message.mutable_statistics());
 }
 
+// Why a worker failed may tell of another's model.
+void Encode(const WorkerReport& worker, bool shows_all, Response::Worker& message) {
+  constexpr const char* kStates[] = {"unused", "starting", "running", "waiting"};
+  for (const std::string& device : worker.devices) message.add_devices(device);
+  message.set_state(kStates[static_cast<int>(worker.state)]);
+  message.set_restarts(worker.restarts);
+  if (!shows_all) return;
+  message.set_pid(worker.pid);
+  message.set_resident_bytes(ResidentBytes(worker.pid));
+  message.set_last_failure(worker.last_failure);
+}
+
 // One client's models and their memory, at one moment.
 struct Holdings {
   std::shared_ptr<const Lease> lease;
@@ -182,6 +194,7 @@ Response Monitor::Report(const Peer& viewer) const {
     device.set_models(counts.models);
     Encode(counts, *device.mutable_statistics());
   }
+  for (const WorkerReporter& worker : workers_) Encode(worker(), shows_all, *report.add_workers());
   return report;
 }
 

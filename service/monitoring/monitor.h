@@ -13,6 +13,7 @@
 #include "proto/calls.h"
 #include "service/monitoring/log.h"
 #include "service/monitoring/meters.h"
+#include "service/monitoring/worker_report.h"
 #include "service/tenancy/lease_table.h"
 
 namespace nnhal::service {
@@ -36,11 +37,13 @@ struct CallType {
 class Monitor {
  public:
   Monitor(std::string version, std::vector<std::shared_ptr<DeviceMeter>> devices,
-          const LeaseTable& leases, const Accounts& accounts)
+          const LeaseTable& leases, const Accounts& accounts,
+          std::vector<WorkerReporter> workers = {})
       : version_(std::move(version)),
         devices_(std::move(devices)),
         leases_(leases),
-        accounts_(accounts) {}
+        accounts_(accounts),
+        workers_(std::move(workers)) {}
 
   // Counts a gRPC call that has ended, and logs it if it failed.
   void NoteCall(CallType call, const Peer& peer, const absl::Status& outcome);
@@ -50,6 +53,7 @@ class Monitor {
 
   const std::string& version() const { return version_; }
   std::span<const std::shared_ptr<DeviceMeter>> devices() const { return devices_; }
+  std::span<const WorkerReporter> workers() const { return workers_; }
   int64_t calls(size_t call, size_t code) const { return calls_[call][code]; }
   int64_t TotalUse(Resource resource) const;
 
@@ -58,6 +62,7 @@ class Monitor {
   const std::vector<std::shared_ptr<DeviceMeter>> devices_;
   const LeaseTable& leases_;
   const Accounts& accounts_;
+  const std::vector<WorkerReporter> workers_;
   const BootClock::time_point started_ = BootClock::now();
   std::array<std::array<std::atomic<int64_t>, kStatusCodes>, std::size(kCallNames)> calls_ = {};
   OnceASecond quota_notices_;

@@ -13,6 +13,16 @@
 namespace nnhal::service {
 namespace {
 
+int64_t ResidentBytesOf(const std::string& process) {
+  int64_t mapped_pages = 0;
+  int64_t resident_pages = 0;
+  std::ifstream("/proc/" + process + "/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+}  // namespace
+namespace {
+
 // How many PID namespaces a process is in, or 0 if it cannot be seen. Which ones they are, only
 // those who may trace it are told.
 int64_t NamespaceDepth(const std::string& process) {
@@ -40,12 +50,9 @@ std::string ContainerOf(pid_t pid) {
   return groups.empty() ? Text(UniqueId()) : groups;
 }
 
-int64_t ResidentBytes() {
-  int64_t mapped_pages = 0;
-  int64_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
-}
+int64_t ResidentBytes(pid_t pid) { return ResidentBytesOf(Text(pid)); }
+
+int64_t ResidentBytes() { return ResidentBytesOf("self"); }
 
 int64_t OpenDescriptors() {
   int64_t count = 0;

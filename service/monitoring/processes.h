@@ -16,6 +16,9 @@ std::string ProgramOf(pid_t pid);
 // own.
 std::string ContainerOf(pid_t pid);
 
+// 0 if there is no such process.
+int64_t ResidentBytes(pid_t pid);
+
 // Of this process. 0 without /proc.
 int64_t ResidentBytes();
 int64_t OpenDescriptors();

@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Keeps three daemons and many clients at work on loopback, under faults, and checks every answer.
+"""Keeps four daemons and many clients at work on loopback, under faults, and checks every answer.
 
 `steady` is never killed, but runs out of descriptors now and then. It must end at its baseline.
 `victim` and `flaky` are killed at random, as are the clients, and flaky's backend fails and stalls.
+`host` is never killed either, but its workers, of a plug-in and of vulkan, are crashed and frozen.
+They and it must end at their baselines, and its clients of `cpu` must notice nothing.
 Half of the clients have a cache folder that is full.
 """
 
@@ -11,6 +13,7 @@ import os
 import random
 import resource
 import selectors
+import signal
 import socket
 import subprocess
 import sys
@@ -18,12 +21,15 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 HANG_SECONDS = 60
+HEALTHY_SECONDS = 6  # A worker that ends younger is restarted later and later.
+IDLE_LANES = 4  # What each worker may keep: a thread there, and a mapping and two descriptors.
 
-# All that the faults can explain. A driver buffer loses its contents with its daemon.
+# All that the faults can explain. A driver buffer loses its contents with its daemon or worker.
 EXPECTED_CODES = {"UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED"}
 EXPECTED_WORDS = ["injected: ", "is not initialized", "a fence is in error"]
 
@@ -40,6 +46,7 @@ class Process:
     heard: float = 0  # When it last finished a round.
     last_right: float = 0
     unread: bytes = b""
+    is_sheltered: bool = False  # No fault may reach it.
     popen: subprocess.Popen[bytes] = field(init=False)
 
     def start(self, folder: Path) -> None:
@@ -72,6 +79,30 @@ class Footprint:
             private_kib=int((proc / "status").read_text().split("RssAnon:")[1].split()[0]),
         )
 
+    def is_back_at(self, baseline: "Footprint", lanes: int, *, any_memory: bool) -> bool:
+        # gRPC keeps up to two polling threads for each of its servers.
+        return (
+            self.descriptors <= baseline.descriptors + 2 * lanes
+            and self.shared_mappings <= lanes
+            and self.threads <= baseline.threads + 4
+            and (self.private_kib <= baseline.private_kib + 8192 or any_memory)
+        )
+
+
+def workers_of(daemon: Process) -> dict[str, int]:
+    """The process id of each, by "plugin" or "vulkan"."""
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, IndexError):
+            if int((entry / "stat").read_text().rpartition(") ")[2].split()[1]) == daemon.popen.pid:
+                found[(entry / "cmdline").read_text().split("\0")[2]] = int(entry.name)
+    return found
+
+
+def send(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, number)
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -84,9 +115,12 @@ class Soak:
         self.random = random.Random(seed)
         self.counts: Counter[str] = Counter()
         self.selector = selectors.DefaultSelector()
+        self.worker_struck: dict[str, float] = {}
         self.undo: list[tuple[float, Callable[[], object]]] = []
 
-        unix = {name: f"unix:{folder}/{name}.sock" for name in ("steady", "victim", "flaky")}
+        unix = {
+            name: f"unix:{folder}/{name}.sock" for name in ("steady", "host", "victim", "flaky")
+        }
         plain, secure = f"127.0.0.1:{free_port()}", f"localhost:{free_port()}"
         pem, key = f"{folder}/both.pem", f"{folder}/both.key"
         identity = ["-subj", "/CN=soak", "-addext", "subjectAltName=DNS:localhost"]
@@ -99,11 +133,15 @@ class Soak:
 
         tls = [f"--tls-cert={pem}", f"--tls-key={key}", f"--tls-ca={pem}"]
         self.steady = nnhald("steady", "--listen", plain, "--allow-plain-tcp")
+        plugin = f"--plugin={build}/tests/libnnhal_unruly.so"
+        self.host = nnhald("host", "--backend=vulkan", plugin)
+        self.immortals = [self.steady, self.host]
         self.mortals = [
             nnhald("victim", "--listen", secure, *tls),
             Process("flaky", [build / "tests/flaky_daemon", unix["flaky"]]),
         ]
         as_tls_client = {"NNHAL_TLS_CERT": pem, "NNHAL_TLS_KEY": key, "NNHAL_TLS_CA": pem}
+        # The daemons, the transport and any devices that are named, and the environment.
         routes: list[tuple[str, str, dict[str, str]]] = [
             (unix["steady"], "burst", {}),
             (unix["steady"], "grpc", {}),
@@ -112,14 +150,21 @@ class Soak:
             (secure, "grpc", as_tls_client),
             (f"{unix['steady']},{unix['flaky']}", "burst", {}),
             (f"{unix['victim']},{unix['flaky']}", "grpc", {}),
+            (unix["host"], "burst", {}),
+            (unix["host"], "burst unruly cpu", {}),
+            (unix["host"], "grpc unruly cpu", {}),
+            (unix["host"], "burst vulkan", {}),
+            (unix["host"], "burst cpu", {}),
         ]
         self.clients = []
         for index in range(client_count):
-            target, transport, environment = routes[index % len(routes)]
-            cache = folder / ("full" if index % 2 else "cache")
-            command = [build / "tests/soak_client", str(seed + index + 1), cache, transport]
+            target, way, environment = routes[index % len(routes)]
+            cache = folder / ("full" if (index + index // len(routes)) % 2 else "cache")
+            command = [f"{build}/tests/soak_client", str(seed + index + 1), cache, *way.split()]
             environment = {**environment, "NNHAL_TARGET": target}
-            self.clients.append(Process(f"client{index}", list(map(str, command)), environment))
+            self.clients.append(
+                Process(f"client{index}", command, environment, is_sheltered=way == "burst cpu")
+            )
 
     def start_client(self, client: Process) -> None:
         client.start(self.folder)
@@ -131,8 +176,27 @@ class Soak:
         self.selector.unregister(client.popen.stdout)
         client.kill()
 
+    def strike_a_worker(self) -> None:
+        workers, now = workers_of(self.host), time.monotonic()
+        if not workers:
+            return
+        name, pid = self.random.choice(sorted(workers.items()))
+        if now - self.worker_struck.get(name, 0) < HEALTHY_SECONDS and self.random.random() > 0.1:
+            return
+        self.worker_struck[name] = now
+        kind = self.random.choice(["crashed", "killed", "frozen", "stalled"])
+        send(pid, {"crashed": signal.SIGSEGV, "killed": signal.SIGKILL}.get(kind, signal.SIGSTOP))
+        if kind == "stalled":
+            self.watch(self.random.uniform(0, 1))
+            send(pid, signal.SIGCONT)
+        self.counts[f"faults: worker {kind}"] += 1
+
     def inject_a_fault(self) -> None:
-        kind = self.random.choices(["client killed", "daemon killed", "descriptors"], [8, 2, 1])[0]
+        kinds = ["client killed", "daemon killed", "descriptors", "worker"]
+        kind = self.random.choices(kinds, [8, 2, 1, 4])[0]
+        if kind == "worker":
+            self.strike_a_worker()
+            return
         later = time.monotonic() + self.random.uniform(0, 1.5)
         if kind == "client killed":
             client = self.random.choice(self.clients)
@@ -159,7 +223,9 @@ class Soak:
             client.last_right = client.heard
             self.counts["right answers"] += int(rest)
         elif verdict == "failed" and (
-            code in EXPECTED_CODES or any(words in rest for words in EXPECTED_WORDS)
+            code == "DEADLINE_EXCEEDED"
+            if client.is_sheltered
+            else code in EXPECTED_CODES or any(words in rest for words in EXPECTED_WORDS)
         ):
             self.counts[f"errors: {code}"] += 1
         else:
@@ -175,7 +241,7 @@ class Soak:
                 *lines, client.unread = (client.unread + os.read(key.fd, 1 << 16)).split(b"\n")
                 for line in lines:
                     self.judge(client, line.decode(errors="replace"))
-            for process in [self.steady, *([] if self.undo else self.mortals), *self.clients]:
+            for process in [*self.immortals, *([] if self.undo else self.mortals), *self.clients]:
                 if (status := process.popen.poll()) is not None:
                     log = (self.folder / f"{process.name}.log").read_text(errors="replace")
                     raise SoakError(f"{process.name} ended with status {status}:\n{log[-2000:]}")
@@ -183,8 +249,8 @@ class Soak:
                 if now - client.heard > HANG_SECONDS:
                     raise SoakError(f"{client.name} of {client.environment['NNHAL_TARGET']} hangs")
 
-    def phase(self, seconds: float, *, with_faults: bool) -> Footprint:
-        """Returns what `steady` holds once all the clients have gone."""
+    def phase(self, seconds: float, *, with_faults: bool) -> dict[str, Footprint]:
+        """Returns what `steady`, `host` and its workers hold once all the clients have gone."""
         for client in self.clients:
             self.start_client(client)
         end = time.monotonic() + seconds
@@ -200,37 +266,36 @@ class Soak:
         for client in self.clients:
             self.kill_client(client)
         time.sleep(3)
-        return Footprint.of(self.steady.popen.pid)
+        pids = {daemon.name: daemon.popen.pid for daemon in self.immortals} | workers_of(self.host)
+        return {name: Footprint.of(pid) for name, pid in pids.items()}
 
     def run(self, seconds: float, *, any_memory: bool) -> None:
         try:
-            for daemon in [self.steady, *self.mortals]:
+            for daemon in [*self.immortals, *self.mortals]:
                 daemon.start(self.folder)
             # The C library keeps stacks and heaps for threads to come.
             baseline = self.phase(seconds / 10, with_faults=False)
             after = self.phase(seconds, with_faults=True)
         finally:
-            for process in [self.steady, *self.mortals, *self.clients]:
+            for process in [*self.immortals, *self.mortals, *self.clients]:
                 if hasattr(process, "popen"):
                     process.kill()
             for what, count in sorted(self.counts.items()):
                 print(f"{what}: {count}")
-        print(f"before: {baseline}\nafter:  {after}")
-        # gRPC keeps up to two polling threads for each of its servers.
-        if (
-            after.descriptors > baseline.descriptors
-            or after.shared_mappings > 0
-            or after.threads > baseline.threads + 4
-            or (after.private_kib > baseline.private_kib + 8192 and not any_memory)
-        ):
-            raise SoakError("steady is not back at its baseline")
+        lanes = {"steady": 0, "host": 2 * IDLE_LANES, "plugin": IDLE_LANES, "vulkan": IDLE_LANES}
+        for name, before in baseline.items():
+            print(f"{name} before: {before}\n{name} after:  {after[name]}")
+            # A software driver keeps heaps of its compiler's, which depend on its age.
+            is_exempt = any_memory or name == "vulkan"
+            if not after[name].is_back_at(before, lanes[name], any_memory=is_exempt):
+                raise SoakError(f"{name} is not back at its baseline")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--clients", type=int, default=36)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--any-memory", action="store_true", help="for a sanitizer, which holds freed memory back"

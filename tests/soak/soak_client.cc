@@ -1,7 +1,7 @@
 // One client of the soak. For ever, it compiles some model and runs it in some way, and prints a
 // line for each such round: "right RUNS", "failed CODE: MESSAGE" or "wrong: WHAT".
 //
-//   soak_client SEED CACHE_FOLDER burst|grpc      NNHAL_TARGET names its daemons.
+//   soak_client SEED CACHE_FOLDER burst|grpc [DEVICE...]     NNHAL_TARGET names its daemons.
 #include <algorithm>
 #include <chrono>
 #include <functional>
@@ -85,8 +85,12 @@ absl::StatusOr<Floats> RunOnce(const CompiledModel& model, Way way, const Floats
 
 class Soaker {
  public:
-  Soaker(uint32_t seed, std::string cache_folder, Transport transport)
-      : random_(seed), cache_folder_(std::move(cache_folder)), transport_(transport) {}
+  Soaker(uint32_t seed, std::string cache_folder, Transport transport,
+         std::vector<std::string> devices)
+      : random_(seed),
+        cache_folder_(std::move(cache_folder)),
+        transport_(transport),
+        devices_(std::move(devices)) {}
 
   // Returns the line to print.
   absl::StatusOr<std::string> Round() {
@@ -96,6 +100,7 @@ class Soaker {
     }
     const Task& task = tasks_[Below(std::ssize(tasks_))];
     CompileOptions options = {.on_warning = [](std::string_view) {}};
+    options.devices = devices_;
     if (Below(2) == 0) options.cache = {cache_folder_, task.name};
     NNHAL_ASSIGN_OR_RETURN(const CompiledModel model, client_->Compile(task.model, options));
 
@@ -123,6 +128,7 @@ class Soaker {
   std::minstd_rand random_;
   const std::string cache_folder_;
   const Transport transport_;
+  const std::vector<std::string> devices_;
   const std::vector<Task> tasks_ = Tasks();
   std::optional<Client> client_;
 };
@@ -132,10 +138,10 @@ class Soaker {
 
 int main(int argc, char** argv) {
   using nnhal::Transport;
-  if (argc != 4) return 2;
+  if (argc < 4) return 2;
   const bool by_grpc = std::string_view(argv[3]) == "grpc";
-  nnhal::Soaker soaker(std::stoul(argv[1]), argv[2],
-                       by_grpc ? Transport::kGrpc : Transport::kBurst);
+  nnhal::Soaker soaker(std::stoul(argv[1]), argv[2], by_grpc ? Transport::kGrpc : Transport::kBurst,
+                       {argv + 4, argv + argc});
   while (std::cout) {
     const absl::StatusOr<std::string> line = soaker.Round();
     const absl::Status& error = line.status();

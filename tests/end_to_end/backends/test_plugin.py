@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -186,22 +185,19 @@ def test_a_configuration_file_may_name_several_plugins(kit, socket_path, monkeyp
     assert re.findall(r'"name": "(adder|example|cpu)"', listing) == ["example", "adder"]
 
 
-def test_a_plugin_that_aborts_costs_only_its_own_daemon(kit, socket_path, target, monkeypatch):
+def test_a_plugin_that_aborts_costs_only_its_worker(kit, socket_path, monkeypatch):
     plugin = compile_plugin(
         kit, replaced(ADDER, "submission->finish(", "abort(); submission->finish(")
     )
     Path("double.txtpb").write_text(DOUBLER)
     np.save("x.npy", np.float32([1, 2]))
-    npu = socket_path.with_name("npu.sock")
-    with nnhald(npu, "--backend", "none", "--plugin", plugin) as daemon:
-        monkeypatch.setenv("NNHAL_TARGET", f"{target},unix:{npu}")
+    monkeypatch.setenv("NNHAL_TARGET", f"unix:{socket_path}")
+    with nnhald(socket_path, "--backend", "cpu", "--plugin", plugin) as daemon:
         done = run(NNHAL, "run", "double.txtpb", "x.npy", "--output-dir", "out")
-        assert daemon.wait(60) == -signal.SIGABRT
+        assert daemon.poll() is None
     assert done.returncode == 0, done.stderr
     assert "adder" in done.stderr  # The warning of the fallback.
     assert np.load("out/output_0.npy").tolist() == [2, 4]
-    monkeypatch.setenv("NNHAL_TARGET", target)
-    output_of(NNHAL, "run", "double.txtpb", "x.npy", "--device", "cpu")
 
 
 def abi_of(kit: Path) -> list[str]:
