@@ -40,6 +40,9 @@ namespace {
 
 constexpr int32_t kSide = 4096;
 
+// Room for a kernel's small temporaries, and for the tables that a process makes once.
+constexpr int64_t kMostUnchargedBytes = 160 << 10;
+
 // Counts the polls within submissions, and abandons the run at the last.
 class AbandoningBackend final : public WatchedBackend {
  public:
@@ -85,7 +88,7 @@ void ExpectAllToBeAbandoned(const std::shared_ptr<Backend>& inner, int64_t polls
     const bool is_instant = worst.type == OperationType::kRank || worst.type == built_in::kShape;
     EXPECT_EQ(status.code(), is_instant ? absl::StatusCode::kOk : absl::StatusCode::kCancelled)
         << status;
-    EXPECT_LE(backend->most_uncharged, 96 << 10);
+    EXPECT_LE(backend->most_uncharged, kMostUnchargedBytes);
     EXPECT_EQ(backend->memory.used(), 0);
   }
 }
@@ -101,6 +104,10 @@ TEST(WorstModelsTest, EveryOperationHasOne) {
 
 TEST(WorstModelsTest, ReferenceAbandonsEachAndChargesWhatItTakes) {
   ExpectAllToBeAbandoned(reference::CreateBackend(), /*polls=*/200);
+}
+
+TEST(WorstModelsTest, CpuAbandonsEachAndChargesWhatItTakes) {
+  ExpectAllToBeAbandoned(cpu::CreateBackend({.threads = 1}), /*polls=*/16);
 }
 
 }  // namespace
