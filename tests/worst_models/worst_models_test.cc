@@ -107,7 +107,7 @@ TEST(WorstModelsTest, ReferenceAbandonsEachAndChargesWhatItTakes) {
 }
 
 TEST(WorstModelsTest, CpuAbandonsEachAndChargesWhatItTakes) {
-  ExpectAllToBeAbandoned(cpu::CreateBackend({.threads = 1}), /*polls=*/16);
+  ExpectAllToBeAbandoned(cpu::CreateBackend({.threads = 1}), /*polls=*/8);
 }
 
 }  // namespace
