@@ -12,33 +12,37 @@ std::atomic<uint64_t> discards = 0;
 
 RemoteBuffer::RemoteBuffer(const ValidatedAllocation& allocation,
                            const std::shared_ptr<DaemonLink>& link,
-                           std::shared_ptr<Connection> connection, Handle handle,
-                           LastingHandle::Remake remake)
+                           std::shared_ptr<const MortalHandle> first, LastingHandle::Remake remake)
     : DriverBuffer(allocation.operand(), allocation.roles(), allocation->is_state),
-      handle_(link, std::move(connection), handle, std::move(remake)) {}
+      handle_(link, std::move(first), std::move(remake)) {}
 
 absl::StatusOr<Handle> RemoteBuffer::HandleAt(Connection& connection) const {
-  return handle_.At(connection);
+  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.At(connection));
+  return buffer->get();
 }
 
 absl::Status RemoteBuffer::CopyFrom(const Memory& source, const Dimensions& dimensions) {
-  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-  return buffer->connection()->CopyToBuffer(buffer->get(), source, dimensions);
+  return handle_.Use([&](const auto& buffer) {
+    return buffer->connection()->CopyToBuffer(buffer->get(), source, dimensions);
+  });
 }
 
 absl::Status RemoteBuffer::CopyTo(const Memory& target) const {
-  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-  return buffer->connection()->CopyFromBuffer(buffer->get(), target);
+  return handle_.Use([&](const auto& buffer) {
+    return buffer->connection()->CopyFromBuffer(buffer->get(), target);
+  });
 }
 
 absl::Status RemoteBuffer::Clear(const Dimensions& shape) {
-  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-  return buffer->connection()->ClearBuffer(buffer->get(), shape);
+  return handle_.Use(
+      [&](const auto& buffer) { return buffer->connection()->ClearBuffer(buffer->get(), shape); });
 }
 
 absl::StatusOr<Dimensions> RemoteBuffer::GetShape() const {
-  NNHAL_ASSIGN_OR_RETURN(const auto buffer, handle_.Current());
-  NNHAL_ASSIGN_OR_RETURN(Dimensions shape, buffer->connection()->GetBufferShape(buffer->get()));
+  const auto ask = [](const auto& buffer) {
+    return buffer->connection()->GetBufferShape(buffer->get());
+  };
+  NNHAL_ASSIGN_OR_RETURN(Dimensions shape, handle_.Use(ask));
   NNHAL_RETURN_IF_ERROR(CheckedByteSize(operand(), shape).status(), "the daemon's answer");
   return shape;
 }

@@ -11,7 +11,7 @@ namespace nnhal::remote {
 class RemoteBuffer final : public DriverBuffer, public RemoteObject {
  public:
   RemoteBuffer(const ValidatedAllocation& allocation, const std::shared_ptr<DaemonLink>& link,
-               std::shared_ptr<Connection> connection, Handle handle, LastingHandle::Remake remake);
+               std::shared_ptr<const MortalHandle> first, LastingHandle::Remake remake);
 
   absl::StatusOr<Handle> HandleAt(Connection& connection) const override;
   absl::Status CopyFrom(const Memory& source, const Dimensions& dimensions) override;

@@ -16,6 +16,15 @@
 namespace nnhal::remote {
 namespace {
 
+// Leaves out the roles of the models whose new index is -1.
+Allocation Renumbered(Allocation allocation, std::span<const int32_t> new_index) {
+  for (auto* list : {&allocation.input_roles, &allocation.output_roles}) {
+    for (BufferRole& role : *list) role.model_index = new_index[role.model_index];
+    std::erase_if(*list, [](const BufferRole& role) { return role.model_index < 0; });
+  }
+  return allocation;
+}
+
 // It does not keep the models alive, and leaves out the roles of those that have gone.
 LastingHandle::Remake Allocator(const std::string& device, const ValidatedAllocation& validated) {
   const std::vector<std::weak_ptr<const PreparedModel>> models(validated->models.begin(),
@@ -25,36 +34,53 @@ LastingHandle::Remake Allocator(const std::string& device, const ValidatedAlloca
                             validated->input_roles,
                             validated->output_roles,
                             validated->is_state};
-  return [=](Connection& connection) -> absl::StatusOr<Handle> {
-    Allocation allocation = roles;
-    std::vector<std::shared_ptr<const PreparedModel>> alive;
-    std::vector<Handle> handles;
-    std::vector<int32_t> new_index;
-    for (const auto& weak : models) {
-      const auto model = weak.lock();
-      new_index.push_back(model != nullptr ? static_cast<int32_t>(handles.size()) : -1);
-      if (model == nullptr) continue;
-      NNHAL_ASSIGN_OR_RETURN(handles.emplace_back(),
-                             static_cast<const RemoteModel&>(*model).handle().At(connection));
-      alive.push_back(model);
+  return [=](const std::shared_ptr<Connection>& connection) -> LastingHandle::Made {
+    for (int attempt = 1;; ++attempt) {
+      std::vector<std::shared_ptr<const MortalHandle>> held;
+      std::vector<Handle> handles;
+      std::vector<int32_t> new_index;
+      for (const auto& weak : models) {
+        const auto model = weak.lock();
+        new_index.push_back(model != nullptr ? static_cast<int32_t>(handles.size()) : -1);
+        if (model == nullptr) continue;
+        NNHAL_ASSIGN_OR_RETURN(held.emplace_back(),
+                               static_cast<const RemoteModel&>(*model).handle().At(*connection));
+        handles.push_back(held.back()->get());
+      }
+      const absl::StatusOr<Handle> handle =
+          connection->AllocateBuffer(device, Renumbered(roles, new_index), handles);
+      if (handle.ok()) return std::make_shared<const MortalHandle>(connection, *handle, held);
+      // The daemon does not say which of the models went with a worker.
+      bool is_lost = false;
+      for (const auto& model : held) is_lost = model->LearnFrom(handle.status()) || is_lost;
+      if (!is_lost || attempt > 1) return handle.status();
     }
-    for (auto* list : {&allocation.input_roles, &allocation.output_roles}) {
-      for (BufferRole& role : *list) role.model_index = new_index[role.model_index];
-      std::erase_if(*list, [](const BufferRole& role) { return role.model_index < 0; });
-    }
-    return connection.AllocateBuffer(device, allocation, handles);
   };
 }
 
+// While its device is unavailable, a run that can fall back should not spend most of its time on
+// loading the model again. It is called by one thread at a time.
 LastingHandle::Remake Preparer(const std::string& device, ModelLoader load,
                                const PrepareOptions& first) {
+  constexpr int kRestPerLoad = 10;
+  constexpr std::chrono::nanoseconds kLongestRest = std::chrono::seconds(2);
   const PrepareOptions lasting = {.preference = first.preference,
                                   .priority = first.priority,
                                   .hints = first.hints,
                                   .name = first.name};
-  return [=, load = std::move(load)](Connection& connection) -> absl::StatusOr<Handle> {
+  return [=, load = std::move(load), refusal = absl::Status(), next_try = Deadline()](
+             const std::shared_ptr<Connection>& connection) mutable -> LastingHandle::Made {
+    if (!HasPassed(next_try)) return refusal;
+    const BootClock::time_point start = BootClock::now();
     NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, load());
-    return connection.PrepareModel(device, *model, lasting);
+    const std::chrono::nanoseconds loading = BootClock::now() - start;
+    const absl::StatusOr<Handle> handle = connection->PrepareModel(device, *model, lasting);
+    if (handle.ok()) return std::make_shared<const MortalHandle>(connection, *handle);
+    if (ErrorStatusOf(handle.status()) == ErrorStatus::kDeviceUnavailable) {
+      refusal = handle.status();
+      next_try = DeadlineAfter(std::min(kRestPerLoad * loading, kLongestRest));
+    }
+    return handle.status();
   };
 }
 
@@ -104,9 +130,10 @@ class RemoteDevice final : public Device {
     PrepareOptions named = options;
     if (named.name.empty()) named.name = NameOf(model);
     NNHAL_ASSIGN_OR_RETURN(const Handle handle, LoadOrPrepare(*connection, *model, named));
-    auto prepared =
-        std::make_shared<RemoteModel>(*model.interface(), link_, std::move(connection), handle,
-                                      Preparer(info_.name, LoaderOf(model), named));
+    auto prepared = std::make_shared<RemoteModel>(
+        *model.interface(), link_,
+        std::make_shared<const MortalHandle>(std::move(connection), handle),
+        Preparer(info_.name, LoaderOf(model), named));
     NNHAL_RETURN_IF_ERROR(Patience::Check());
     return prepared;
   }
@@ -119,11 +146,10 @@ class RemoteDevice final : public Device {
         return InvalidArgument("model ", i, " was not prepared by ", info_.name);
       }
     }
-    NNHAL_ASSIGN_OR_RETURN(auto connection, link_->Current());
+    NNHAL_ASSIGN_OR_RETURN(const auto connection, link_->Current());
     LastingHandle::Remake allocate = Allocator(info_.name, allocation);
-    NNHAL_ASSIGN_OR_RETURN(const Handle handle, allocate(*connection));
-    return std::make_shared<RemoteBuffer>(allocation, link_, std::move(connection), handle,
-                                          std::move(allocate));
+    NNHAL_ASSIGN_OR_RETURN(auto first, allocate(connection));
+    return std::make_shared<RemoteBuffer>(allocation, link_, std::move(first), std::move(allocate));
   }
 
  private:

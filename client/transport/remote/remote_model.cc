@@ -61,7 +61,6 @@ class RemoteModel::RemoteBurst final : public Burst {
     const Patience patience(options);
     absl::StatusOr<ExecutionResult> result = Run(request, options);
     if (result.ok()) return result;
-    if (ErrorStatusOf(result.status()) == ErrorStatus::kDeadObject) StartOver(nullptr);
     if (!Patience::Check().ok()) RemoteBuffer::DiscardOutputs(*request);
     if (patience.gave_up() || absl::IsResourceExhausted(result.status())) detour_.Reset();
     last_ = {};
@@ -92,8 +91,16 @@ class RemoteModel::RemoteBurst final : public Burst {
   absl::StatusOr<ExecutionResult> Run(const ValidatedRequest& request,
                                       const ExecuteOptions& options) {
     NNHAL_RETURN_IF_ERROR(Patience::Check());
-    NNHAL_ASSIGN_OR_RETURN(auto current, model_->handle_.Current());
-    if (current != prepared_) StartOver(std::move(current));
+    return model_->handle_.Use([&](const std::shared_ptr<const MortalHandle>& current) {
+      if (current != prepared_) StartOver(current);
+      absl::StatusOr<ExecutionResult> result = RunOnce(request, options);
+      if (ErrorStatusOf(result.status()) == ErrorStatus::kDeadObject) StartOver(nullptr);
+      return result;
+    });
+  }
+
+  absl::StatusOr<ExecutionResult> RunOnce(const ValidatedRequest& request,
+                                          const ExecuteOptions& options) {
     NNHAL_RETURN_IF_ERROR(model_->AwaitInterrupted());
     if (!options.profile && ++runs_ == 2) OpenRing();
 
@@ -237,21 +244,30 @@ absl::StatusOr<std::shared_ptr<FencedRun>> RemoteModel::ExecuteFenced(
   NNHAL_RETURN_IF_ERROR(CheckIsMine(request));
   NNHAL_RETURN_IF_ERROR(ValidateForFencedRun(request, interface()));
   NNHAL_RETURN_IF_ERROR(ValidateOptions(fences));
-  const auto wait_here = [&] {
-    const auto run = [self = shared_from_this(), request](const ExecuteOptions& now) {
-      return self->Execute(request, now);
+  if (!HasLimit(options) && !fences.duration) {
+    const auto start = [&](const auto& model) {
+      return StartInDaemon(*model, *request, options, fences);
     };
-    return StartFencedRun(WorkOfThisProcess(*request, run), options, std::move(fences));
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<FencedRun> started, handle_.Use(start));
+    if (started != nullptr) return started;
+  }
+  const auto run = [self = shared_from_this(), request](const ExecuteOptions& now) {
+    return self->Execute(request, now);
   };
-  if (HasLimit(options) || fences.duration) return wait_here();
-  NNHAL_ASSIGN_OR_RETURN(const auto model, handle_.Current());
-  const std::shared_ptr<Connection>& connection = model->connection();
+  return StartFencedRun(WorkOfThisProcess(*request, run), options, std::move(fences));
+}
+
+absl::StatusOr<std::shared_ptr<FencedRun>> RemoteModel::StartInDaemon(const OwnedHandle& model,
+                                                                      const Request& request,
+                                                                      const ExecuteOptions& options,
+                                                                      const FenceOptions& fences) {
+  const std::shared_ptr<Connection>& connection = model.connection();
   const auto can_reach = [&](const auto& fence) {
     return connection->IsLocal() || HandleOfRun(*fence, *connection);
   };
-  if (!connection->Offers(features::kFences) || !connection->CanShare(*request) ||
+  if (!connection->Offers(features::kFences) || !connection->CanShare(request) ||
       !std::ranges::all_of(fences.wait_for, can_reach)) {
-    return wait_here();
+    return nullptr;
   }
 
   std::list<OwnedHandle> handed_over;
@@ -267,15 +283,16 @@ absl::StatusOr<std::shared_ptr<FencedRun>> RemoteModel::ExecuteFenced(
   }
   NNHAL_ASSIGN_OR_RETURN(
       const Handle fence,
-      connection->ExecuteFenced(model->get(), *request, options, wait_for, fences.duration));
+      connection->ExecuteFenced(model.get(), request, options, wait_for, fences.duration));
   return CreateRun(connection, fence);
 }
 
 absl::StatusOr<ModelDescription> RemoteModel::Describe() const {
-  NNHAL_ASSIGN_OR_RETURN(const auto model, handle_.Current());
-  if (!model->connection()->Offers(features::kDescribe))
-    return ModelDescription{.is_complete = false};
-  return model->connection()->DescribeModel(model->get());
+  return handle_.Use([](const auto& model) -> absl::StatusOr<ModelDescription> {
+    if (!model->connection()->Offers(features::kDescribe))
+      return ModelDescription{.is_complete = false};
+    return model->connection()->DescribeModel(model->get());
+  });
 }
 
 std::unique_ptr<Burst> RemoteModel::CreateBurst() const {

@@ -13,8 +13,8 @@ namespace nnhal::remote {
 class RemoteModel final : public PreparedModel {
  public:
   RemoteModel(const ModelInterface& interface, const std::shared_ptr<DaemonLink>& link,
-              std::shared_ptr<Connection> connection, Handle handle, LastingHandle::Remake remake)
-      : PreparedModel(interface), handle_(link, std::move(connection), handle, std::move(remake)) {}
+              std::shared_ptr<const MortalHandle> first, LastingHandle::Remake remake)
+      : PreparedModel(interface), handle_(link, std::move(first), std::move(remake)) {}
 
   absl::StatusOr<ExecutionResult> Execute(const ValidatedRequest& request,
                                           const ExecuteOptions& options) const override;
@@ -34,6 +34,12 @@ class RemoteModel final : public PreparedModel {
 
  private:
   class RemoteBurst;
+
+  // Null if the daemon cannot do the waiting.
+  static absl::StatusOr<std::shared_ptr<FencedRun>> StartInDaemon(const OwnedHandle& model,
+                                                                  const Request& request,
+                                                                  const ExecuteOptions& options,
+                                                                  const FenceOptions& fences);
 
   absl::StatusOr<ExecutionResult> Checked(absl::StatusOr<ExecutionResult> result,
                                           const ValidatedRequest& request) const;
