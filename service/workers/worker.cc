@@ -111,7 +111,8 @@ void Worker::BeginToEnd(std::string_view reason) {
   const std::scoped_lock lock(mutex_);
   if (is_ending_.exchange(true)) return;
   reason_ = reason;
-  interrupted_calls_ = std::ssize(busy_);
+  interrupted_calls_ = std::ssize(busy_) -
+                       std::ranges::count(busy_, call::All::IndexOf<call::Release>(), &Line::kind);
   process_->Kill();
   shutdown(control_.get(), SHUT_RDWR);  // The attendant wakes, even if a child has the other end.
   for (const Line& line : busy_) {
@@ -183,7 +184,7 @@ absl::Status Worker::Watch(Line& line, int64_t ticks) {
   return absl::OkStatus();
 }
 
-absl::Status Worker::Caller::Begin() {
+absl::Status Worker::Caller::Begin(int kind) {
   std::unique_lock lock(worker_.mutex_);
   if (worker_.is_ending_) {
     lock.unlock();
@@ -191,6 +192,7 @@ absl::Status Worker::Caller::Begin() {
   }
   if (worker_.idle_.empty()) worker_.idle_.emplace_back();
   line_ = worker_.idle_.begin();
+  line().kind = kind;
   worker_.busy_.splice(worker_.busy_.end(), worker_.idle_, *line_);
   lock.unlock();
   return line().lane != nullptr ? absl::OkStatus() : worker_.OpenLane(line());

@@ -54,7 +54,7 @@ class Worker {
   auto Converse(int kind, const Talk& talk)
       -> std::invoke_result_t<Talk, Conversation&, std::chrono::nanoseconds> {
     Caller caller(*this);
-    NNHAL_RETURN_IF_ERROR(caller.Begin());
+    NNHAL_RETURN_IF_ERROR(caller.Begin(kind));
     std::chrono::nanoseconds& last_time = caller.line().last_times[kind];
     const BootClock::time_point start = BootClock::now();
     Conversation conversation(*caller.line().lane);
@@ -88,7 +88,7 @@ class Worker {
   bool is_ending() const { return is_ending_; }
   absl::Status CheckIsAlive() const { return is_ending_ ? Gone() : absl::OkStatus(); }
 
-  // How many calls it was answering when it ended.
+  // How many calls it was answering for clients when it ended.
   int64_t interrupted_calls() const { return interrupted_calls_; }
 
   pid_t pid() const { return process_->pid(); }
@@ -97,6 +97,7 @@ class Worker {
   // A lane, and what goes with it on this side.
   struct Line {
     std::unique_ptr<Lane> lane;
+    int kind = 0;  // Of its present call.
     std::optional<Watchdog> watchdog;
     std::map<int, std::chrono::nanoseconds> last_times;
   };
@@ -110,7 +111,7 @@ class Worker {
     Caller& operator=(const Caller&) = delete;
     ~Caller();
 
-    absl::Status Begin();
+    absl::Status Begin(int kind);
     Line& line() const { return **line_; }
     absl::Status End(const absl::Status& failure);
 
