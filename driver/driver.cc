@@ -11,6 +11,7 @@
 #include "driver/compile/model_plan.h"
 #include "driver/compile/plan_size.h"
 #include "driver/compile/signed_backend.h"
+#include "driver/compile/work_size.h"
 #include "driver/runtime/device_memory.h"
 #include "driver/runtime/prepared_model.h"
 #include "driver/runtime/stored_buffer.h"
@@ -43,6 +44,8 @@ class DriverDevice final : public Device {
   absl::StatusOr<std::vector<OperationSupport>> GetSupportedOperations(
       const ValidatedModel& model, const PrepareOptions& options) const override {
     NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
+    NNHAL_ASSIGN_OR_RETURN(const Charge work,
+                           options.tenant.memory.Take(EstimateWorkBytes(*model)));
     CpuAccess access;
     for (const auto& pool : model->pools) NNHAL_RETURN_IF_ERROR(access.Add(*pool));
     NNHAL_ASSIGN_OR_RETURN(const ModelFacts facts,
@@ -53,8 +56,9 @@ class DriverDevice final : public Device {
   absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(
       const ValidatedModel& model, const PrepareOptions& options) const override {
     NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
-    // Weights are shared by their digests, so what is packed must be what was digested.
     const Quota& memory = options.tenant.memory;
+    NNHAL_ASSIGN_OR_RETURN(const Charge work, memory.Take(EstimateWorkBytes(*model)));
+    // Weights are shared by their digests, so what is packed must be what was digested.
     NNHAL_ASSIGN_OR_RETURN(const ValidatedModel sealed,
                            SealConstants(model, info_.extensions, memory));
     // The pools are paid for, and so bound the time that digests take, unless constants overlap.

@@ -10,6 +10,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <cstdlib>
+#include <list>
 #include <thread>
 #include <utility>
 
@@ -23,9 +24,11 @@
 #include "service/rpc/connection_router.h"
 #include "service/rpc/grpc_log.h"
 #include "service/rpc/listener.h"
+#include "service/rpc/prompt_close.h"
 #include "service/rpc/rpc_server.h"
 #include "service/rpc/tcp_listener.h"
 #include "service/service_manager.h"
+#include "service/tenancy/heap.h"
 
 namespace nnhal::service {
 namespace {
@@ -69,16 +72,24 @@ std::string WithPort(const std::string& address, int port) {
   return Text(address.substr(0, address.rfind(':') + 1), port);
 }
 
+// Empty for plain TCP.
+absl::StatusOr<std::optional<TlsServer>> TlsFor(const TcpSecurity& security) {
+  NNHAL_ASSIGN_OR_RETURN(const proto::TlsMaterial material, proto::LoadTlsMaterial(security));
+  if (material.certificate.empty()) return std::nullopt;
+  NNHAL_ASSIGN_OR_RETURN(TlsServer server, TlsServer::Create(material));
+  return server;
+}
+
 absl::Status CheckAddress(const std::string& address, const TcpSecurity& security) {
   if (proto::IsUnixAddress(address)) return proto::SocketPathOf(address).status();
   NNHAL_RETURN_IF_ERROR(proto::SplitAddress(address).status());
-  return proto::LoadTlsMaterial(security).status();
+  return TlsFor(security).status();
 }
 
 class Daemon {
  public:
-  Daemon(const DaemonOptions& options, std::vector<std::shared_ptr<Device>> devices)
-      : accounts_(options.policy),
+  Daemon(const DaemonOptions& options, Budget budget, std::vector<std::shared_ptr<Device>> devices)
+      : accounts_(options.policy, std::move(budget)),
         leases_(options.lease_idle_timeout),
         cache_key_(options.state_folder),
         handlers_(std::move(devices), leases_, cache_key_, options.disabled_features),
@@ -92,9 +103,9 @@ class Daemon {
       NNHAL_ASSIGN_OR_RETURN(metrics_, MetricsServer::Start(address, monitor_),
                              "cannot serve metrics on ", Quoted(address));
     }
-    NNHAL_ASSIGN_OR_RETURN(servers_.emplace_back(),
-                           RpcServer::ForAdoption(handlers_, monitor_, adopted_));
-    router_ = std::make_unique<ConnectionRouter>(*servers_[0], adopted_, leases_, accounts_);
+    NNHAL_ASSIGN_OR_RETURN(servers_.emplace_back(), RpcServer::Start(handlers_, monitor_, calls_,
+                                                                     RpcServer::Clients::kLocal));
+    router_ = std::make_unique<ConnectionRouter>(calls_, leases_, accounts_);
     std::vector<std::string> bound;
     for (const std::string& address : options.listen) {
       NNHAL_ASSIGN_OR_RETURN(bound.emplace_back(), Listen(address, options), "cannot listen on ",
@@ -106,7 +117,9 @@ class Daemon {
       watched_.push_back({lifeline_.get(), POLLRDHUP});
     }
     for (const int socket : options.inherited_sockets) {
-      NNHAL_RETURN_IF_ERROR(router_->Route(UniqueFd(socket), ""));
+      UniqueFd connection(socket);
+      const Entrance& entrance = entrances_.emplace_back(Entrance{"", servers_[0].get()});
+      NNHAL_RETURN_IF_ERROR(router_->Route(connection, entrance));
     }
     for (const std::string& address : bound) Log(LogLevel::kInfo, "listening on ", Quoted(address));
     if (metrics_ != nullptr) {
@@ -118,18 +131,23 @@ class Daemon {
 
   void ServeUntilStopped() {
     const auto stop_count = std::ssize(watched_);
-    for (const Entrance& entrance : entrances_) watched_.push_back({entrance.socket, POLLIN});
+    for (const auto& [socket, entrance] : listening_) watched_.push_back({socket, POLLIN});
+    Leftovers* const leftovers = accounts_.leftovers();
+    watched_.push_back({leftovers != nullptr ? leftovers->fd() : -1, POLLIN});
     const milliseconds sweep_interval = milliseconds(leases_.idle_timeout()) / 4;
     const auto is_ready = [](const pollfd& watched) { return watched.revents != 0; };
-    while (true) {
-      if (poll(watched_.data(), watched_.size(), static_cast<int>(sweep_interval.count())) < 0) {
-        continue;
-      }
+    for (Deadline sweep_at = DeadlineAfter(sweep_interval);;) {
+      const timespec left = ToTimespec(TimeUntil(sweep_at));
+      if (ppoll(watched_.data(), watched_.size(), &left, nullptr) < 0) continue;
       if (std::any_of(watched_.begin(), watched_.begin() + stop_count, is_ready)) return;
-      for (size_t i = 0; i < entrances_.size(); ++i) {
-        if (is_ready(watched_[stop_count + i])) Accept(entrances_[i]);
+      for (size_t i = 0; i < listening_.size(); ++i) {
+        if (is_ready(watched_[stop_count + i])) Accept(listening_[i].first, *listening_[i].second);
       }
-      leases_.EndIdle(BootClock::now());
+      if (leftovers != nullptr && is_ready(watched_.back())) leftovers->Collect();
+      if (HasPassed(sweep_at)) {
+        leases_.EndIdle(BootClock::now());
+        sweep_at = DeadlineAfter(sweep_interval);
+      }
     }
   }
 
@@ -146,39 +164,38 @@ class Daemon {
   }
 
  private:
-  struct Entrance {
-    int socket;
-    std::string address;
-    RpcServer* tcp_server = nullptr;  // Null for a Unix socket.
-  };
-
   // Returns the address with the port that it really has.
   absl::StatusOr<std::string> Listen(const std::string& address, const DaemonOptions& options) {
+    Entrance& entrance = entrances_.emplace_back(Entrance{address, servers_[0].get()});
     if (proto::IsUnixAddress(address)) {
       NNHAL_ASSIGN_OR_RETURN(const auto path, proto::SocketPathOf(address));
       NNHAL_ASSIGN_OR_RETURN(auto listener, Listener::Open(path, options.socket_access));
-      entrances_.push_back({listener->fd(), address});
+      listening_.emplace_back(listener->fd(), &entrance);
       listeners_.push_back(std::move(listener));
       return address;
     }
     NNHAL_ASSIGN_OR_RETURN(TcpListener listener, TcpListener::Open(address));
-    NNHAL_ASSIGN_OR_RETURN(auto server,
-                           RpcServer::ForTcp(handlers_, monitor_, accounts_, address, options.tcp));
-    for (const UniqueFd& socket : listener.sockets) {
-      entrances_.push_back({socket.get(), address, server.get()});
+    NNHAL_ASSIGN_OR_RETURN(entrance.tls, TlsFor(options.tcp));
+    if (tcp_listeners_.empty()) {
+      NNHAL_ASSIGN_OR_RETURN(
+          servers_.emplace_back(),
+          RpcServer::Start(handlers_, monitor_, calls_, RpcServer::Clients::kRemote));
     }
-    servers_.push_back(std::move(server));
+    entrance.server = servers_.back().get();
+    entrance.is_tcp = true;
+    for (const UniqueFd& socket : listener.sockets)
+      listening_.emplace_back(socket.get(), &entrance);
     return WithPort(address, tcp_listeners_.emplace_back(std::move(listener)).port);
   }
 
-  void Accept(const Entrance& entrance) {
-    const int flags = SOCK_CLOEXEC | (entrance.tcp_server != nullptr ? SOCK_NONBLOCK : 0);
-    UniqueFd connection(accept4(entrance.socket, nullptr, nullptr, flags));
-    if (connection.valid() && entrance.tcp_server != nullptr) {
-      entrance.tcp_server->Adopt(std::move(connection), entrance.socket);
-    } else if (connection.valid()) {
-      const absl::Status routed = router_->Route(std::move(connection), entrance.address);
-      if (!routed.ok()) WarnAtMostOnceASecond(routed);
+  void Accept(int socket, const Entrance& entrance) {
+    const int flags = SOCK_CLOEXEC | (entrance.is_tcp ? SOCK_NONBLOCK : 0);
+    UniqueFd connection(accept4(socket, nullptr, nullptr, flags));
+    if (connection.valid()) {
+      const absl::Status routed = router_->Route(connection, entrance);
+      if (routed.ok()) return;
+      WarnAtMostOnceASecond(routed);
+      ClosePromptly(std::move(connection));
     } else if (errno != EAGAIN && errno != ECONNABORTED) {
       WarnAtMostOnceASecond(SystemError("cannot accept a client"));
       std::this_thread::sleep_for(milliseconds(50));  // The listener stays readable.
@@ -209,15 +226,16 @@ class Daemon {
   const Handlers handlers_;
   Monitor monitor_;
   std::unique_ptr<MetricsServer> metrics_;
-  AdoptedConnections adopted_;
-  std::vector<std::unique_ptr<RpcServer>> servers_;  // The first is for Unix connections.
+  OpenCalls calls_;
+  std::vector<std::unique_ptr<RpcServer>> servers_;  // For Unix connections, and then for TCP.
+  std::list<Entrance> entrances_;
   std::unique_ptr<ConnectionRouter> router_;
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::vector<TcpListener> tcp_listeners_;
-  std::vector<Entrance> entrances_;  // Of both kinds.
+  std::vector<std::pair<int, const Entrance*>> listening_;  // Sockets of both kinds.
   UniqueFd lifeline_;
   OnceASecond warnings_;
-  std::vector<pollfd> watched_;  // First the reasons to stop, and then the entrances.
+  std::vector<pollfd> watched_;  // The reasons to stop, then those sockets, and the leftovers.
 };
 
 }  // namespace
@@ -236,11 +254,15 @@ absl::Status CheckOptions(const DaemonOptions& options) {
 
 int RunDaemon(const DaemonOptions& options, std::vector<std::shared_ptr<Device>> devices) {
   RaiseDescriptorLimit();
-  RpcServer::ConfigureGrpc();
+  const Capacity capacity = Capacity::OfThisProcess();
+  BudgetSettings settings = options.budget;
+  settings.has_one_client = options.listen.empty();
+  Budget budget(settings, capacity);
+  ConfigureHeap(budget.memory.limit(), capacity.stack_bytes);
   CaptureGrpcLog();
   // Debian builds Abseil with this check on, and gRPC pays for it at every lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  Daemon daemon(options, std::move(devices));
+  Daemon daemon(options, std::move(budget), std::move(devices));
   if (const absl::Status started = daemon.Start(options); !started.ok()) {
     Log(LogLevel::kError, started.message());
     return EXIT_FAILURE;

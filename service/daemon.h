@@ -22,6 +22,7 @@ struct DaemonOptions {
   SocketAccess socket_access;
   TcpSecurity tcp;
   Policy policy;
+  BudgetSettings budget;
   std::set<std::string, std::less<>> disabled_features;  // Of proto/features.h.
   std::filesystem::path state_folder = DefaultStateFolder();
 

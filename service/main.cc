@@ -110,6 +110,8 @@ class DeviceFactory {
       return DevicesOf(supervisor);
     }
     NNHAL_ASSIGN_OR_RETURN(const auto backends, LoadBackends(options.arguments, options.log));
+    for (const auto& each : backends)
+      flags_.daemon.budget.device_bytes += each->info().overhead_bytes;
     Devices devices(backends.size());
     std::ranges::transform(backends, devices.begin(), add_driver_);
     return devices;
@@ -119,8 +121,11 @@ class DeviceFactory {
     Devices devices;
     for (int32_t i = 0; i < std::ssize(supervisor->devices()); ++i) {
       devices.push_back(workers::CreateWorkerDevice(supervisor, i, add_driver_));
+      flags_.daemon.budget.device_bytes += supervisor->devices()[i].overhead_bytes;
     }
     if (!devices.empty()) {
+      constexpr int64_t kBytesOfAnIdleWorker = 16 << 20;
+      flags_.daemon.budget.device_bytes += kBytesOfAnIdleWorker;
       flags_.daemon.workers.emplace_back([supervisor] { return supervisor->Report(); });
     }
     return devices;

@@ -64,6 +64,8 @@ absl::StatusOr<std::unique_ptr<Segment>> Segment::Create(SegmentOutline outline,
   }
   Graph* const graph = segment->executable_ != nullptr ? &segment->executable_->graph() : nullptr;
   NNHAL_ASSIGN_OR_RETURN(segment->facts_, retained.Add(segment->outline_.operations, graph));
+  segment->as_cache_ =
+      segment->target_.memory.AddCache([self = segment.get()] { self->DropShapes(); });
   return segment;
 }
 
@@ -81,7 +83,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
   NNHAL_ASSIGN_OR_RETURN(Graph graph, GraphFor(inputs));
   NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
   const int64_t bytes = kBytesPerNode * (std::ssize(graph.nodes) + 1);
-  NNHAL_ASSIGN_OR_RETURN(Charge charge, MakeRoom(bytes));
+  NNHAL_ASSIGN_OR_RETURN(Charge charge, target_.memory.Take(bytes));
   NNHAL_ASSIGN_OR_RETURN(Program compiled, Program::Compile(std::move(graph), target_.backend,
                                                             target_.weights, {facts_->index}));
   auto program = Bundle(std::make_shared<const Program>(std::move(compiled)), std::move(charge));
@@ -111,15 +113,10 @@ absl::StatusOr<Graph> Segment::GraphFor(std::span<const LoweringInput> inputs) c
   return graph;
 }
 
-// Cached shapes give way before a run is refused.
-absl::StatusOr<Charge> Segment::MakeRoom(int64_t bytes) const {
-  absl::StatusOr<Charge> charge = target_.memory.Take(bytes);
-  if (charge.ok()) return charge;
-  {
-    const std::scoped_lock lock(mutex_);
-    cache_.clear();
-  }
-  return target_.memory.Take(bytes);
+void Segment::DropShapes() {
+  std::list<Specialization> dropped;  // Freed after the lock, since that can be slow.
+  const std::scoped_lock lock(mutex_);
+  dropped.swap(cache_);
 }
 
 std::string Segment::Describe() const {

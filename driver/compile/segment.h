@@ -58,7 +58,7 @@ class Segment {
 
   Segment(SegmentOutline outline, Target target);
   absl::StatusOr<Graph> GraphFor(std::span<const LoweringInput> inputs) const;
-  absl::StatusOr<Charge> MakeRoom(int64_t bytes) const;
+  void DropShapes();
 
   const SegmentOutline outline_;
   const Target target_;
@@ -69,6 +69,7 @@ class Segment {
   std::unique_ptr<Executable> executable_;
   mutable std::mutex mutex_;
   mutable std::list<Specialization> cache_;  // The most recent first.
+  std::shared_ptr<const void> as_cache_;
 };
 
 }  // namespace nnhal::driver

@@ -80,7 +80,15 @@ bool Arenas::DropUnneeded() {
   return Drop([&](const Loan& loan) { return loan.needed <= kept_since; });
 }
 
-Borrower::~Borrower() {
+Borrower::Borrower(Arenas& arenas, Tenant tenant)
+    : arenas_(arenas),
+      tenant_(std::move(tenant)),
+      as_cache_(tenant_.memory.AddCache([this] { DropOwn(); })) {}
+
+Borrower::~Borrower() { DropOwn(); }
+
+void Borrower::DropOwn() {
+  if (bytes() == 0) return;
   arenas_.Drop([&](const Loan& loan) { return loan.borrower == id_; });
 }
 
@@ -101,10 +109,10 @@ absl::StatusOr<Loans> Borrower::Allocate(int64_t size, Staging staging) {
   Loans made(1);
   Loan& loan = made.front();
   Backend& backend = arenas_.backend_;
-  NNHAL_ASSIGN_OR_RETURN(loan.charge, TakeQuota(size));
+  NNHAL_ASSIGN_OR_RETURN(loan.charge, tenant_.memory.Take(size));
   NNHAL_ASSIGN_OR_RETURN(loan.buffer, staging == Staging::kNone ? backend.Allocate(size)
                                                                 : backend.AllocateStaged(size));
-  NNHAL_ASSIGN_OR_RETURN(loan.staging_charge, TakeQuota(loan.buffer->footprint() - size));
+  NNHAL_ASSIGN_OR_RETURN(loan.staging_charge, tenant_.memory.Take(loan.buffer->footprint() - size));
   loan.staging = staging;
   loan.wanted_bytes = size;
   Sign(loan);
@@ -113,12 +121,6 @@ absl::StatusOr<Loans> Borrower::Allocate(int64_t size, Staging staging) {
 
 void Borrower::DropIdle() {
   arenas_.Drop([&](const Loan& loan) { return IsOf(tenant_, loan); });
-}
-
-absl::StatusOr<Charge> Borrower::TakeQuota(int64_t size) {
-  if (absl::StatusOr<Charge> charge = tenant_.memory.Take(size); charge.ok()) return charge;
-  arenas_.Drop([&](const Loan& loan) { return loan.account == tenant_.account; });
-  return tenant_.memory.Take(size);
 }
 
 absl::Status Borrower::TakeOver(Loan& loan) {

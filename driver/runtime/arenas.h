@@ -82,10 +82,10 @@ class Arenas {
 // One prepared model's dealings with the arenas. Thread-safe.
 class Borrower {
  public:
-  Borrower(Arenas& arenas, Tenant tenant) : arenas_(arenas), tenant_(std::move(tenant)) {}
+  Borrower(Arenas& arenas, Tenant tenant);
   Borrower(const Borrower&) = delete;
   Borrower& operator=(const Borrower&) = delete;
-  ~Borrower();  // Frees the idle buffers that it used last.
+  ~Borrower();  // Frees the idle buffers that it used last, as a shortage of memory does.
 
   // Each returns one buffer that holds nothing of another client's. The first has at least `size`
   // bytes, and the second is a new one of just that size.
@@ -101,7 +101,7 @@ class Borrower {
   int64_t bytes() const { return tally_.used(); }
 
  private:
-  absl::StatusOr<Charge> TakeQuota(int64_t size);
+  void DropOwn();
   absl::Status TakeOver(Loan& loan);
   void Sign(Loan& loan) const;
 
@@ -109,6 +109,7 @@ class Borrower {
   const Tenant tenant_;
   const uint64_t id_ = UniqueId();
   const Quota tally_{"", INT64_MAX};
+  const std::shared_ptr<const void> as_cache_;
 };
 
 }  // namespace nnhal::driver

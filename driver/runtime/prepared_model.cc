@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "driver/compile/describe.h"
+#include "driver/compile/work_size.h"
 #include "driver/runtime/overlapping_scheduler.h"
 #include "driver/runtime/request_binding.h"
 #include "driver/runtime/serial_scheduler.h"
@@ -79,7 +80,7 @@ absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest&
   const auto start = options.measure_timing ? BootClock::now() : BootClock::time_point();
   std::optional<Profiler> profiler;
   if (options.profile) profiler.emplace();
-  std::unique_ptr<Interpreter> interpreter = TakeInterpreter();
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Interpreter> interpreter, TakeInterpreter());
   RequestBinding binding(request, interface(), device_->importer, *interpreter);
   const auto is_wanted = [&] { return CheckStillWanted(options); };
   NNHAL_RETURN_IF_ERROR(Supervise(is_wanted, [&] { return binding.Bind(); }));
@@ -99,16 +100,24 @@ absl::StatusOr<ExecutionResult> DriverPreparedModel::Run(const ValidatedRequest&
   return result;
 }
 
-std::unique_ptr<Interpreter> DriverPreparedModel::TakeInterpreter() const {
-  const std::scoped_lock lock(mutex_);
-  if (idle_.empty())
-    return std::make_unique<Interpreter>(*plan_, *device_->backend, ticket_, borrower_);
-  std::unique_ptr<Interpreter> interpreter = std::move(idle_.back());
-  idle_.pop_back();
-  return interpreter;
+absl::StatusOr<std::shared_ptr<Interpreter>> DriverPreparedModel::TakeInterpreter() const {
+  if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+    std::shared_ptr<Interpreter> interpreter = std::move(idle_.back());
+    idle_.pop_back();
+    return interpreter;
+  }
+  NNHAL_ASSIGN_OR_RETURN(Charge charge, memory_.Take(EstimateRunBytes(*plan_)));
+  return Bundle(std::make_shared<Interpreter>(*plan_, *device_->backend, ticket_, borrower_),
+                std::move(charge));
 }
 
-void DriverPreparedModel::KeepInterpreter(std::unique_ptr<Interpreter> interpreter) const {
+void DriverPreparedModel::DropInterpreters() {
+  std::vector<std::shared_ptr<Interpreter>> dropped;  // Freed after the lock.
+  const std::scoped_lock lock(mutex_);
+  dropped.swap(idle_);
+}
+
+void DriverPreparedModel::KeepInterpreter(std::shared_ptr<Interpreter> interpreter) const {
   interpreter->buffers().EndRun();
   const std::scoped_lock lock(mutex_);
   if (idle_.size() < kMaxIdleInterpreters) idle_.push_back(std::move(interpreter));

@@ -47,8 +47,9 @@ class DriverPreparedModel final : public PreparedModel {
  private:
   absl::StatusOr<ExecutionResult> Run(const ValidatedRequest& request,
                                       const ExecuteOptions& options) const;
-  std::unique_ptr<Interpreter> TakeInterpreter() const;
-  void KeepInterpreter(std::unique_ptr<Interpreter> interpreter) const;
+  absl::StatusOr<std::shared_ptr<Interpreter>> TakeInterpreter() const;
+  void KeepInterpreter(std::shared_ptr<Interpreter> interpreter) const;
+  void DropInterpreters();
 
   const std::shared_ptr<DeviceCore> device_;  // First, since it keeps the backend alive.
   const Ticket ticket_;
@@ -57,7 +58,8 @@ class DriverPreparedModel final : public PreparedModel {
   mutable Borrower borrower_;
   const std::unique_ptr<const ModelPlan> plan_;
   mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<Interpreter>> idle_;
+  mutable std::vector<std::shared_ptr<Interpreter>> idle_;
+  const std::shared_ptr<const void> as_cache_ = memory_.AddCache([this] { DropInterpreters(); });
 };
 
 }  // namespace nnhal::driver

@@ -26,7 +26,7 @@ struct Header {
   uint64_t data_bytes = 0;
   std::array<char, CacheKey::kTagBytes> tag = {};
 };
-static_assert(sizeof(Header) == 56);
+static_assert(sizeof(Header) == kCacheHeaderBytes);
 
 constexpr int64_t kChunkBytes = 1 << 20;  // Of one read or write.
 

@@ -17,6 +17,8 @@
 
 namespace nnhal::service {
 
+inline constexpr int64_t kCacheHeaderBytes = 56;
+
 // Says what a file is valid for, and authenticates it.
 struct CacheSigner {
   CacheKey& key;

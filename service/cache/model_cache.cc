@@ -10,6 +10,7 @@
 #include "nnhal/v1/cache.pb.h"
 #include "proto/call_codec.h"
 #include "service/cache/cache_format.h"
+#include "service/calls/charged_parse.h"
 #include "service/monitoring/log.h"
 
 namespace nnhal::service {
@@ -43,15 +44,27 @@ SavedWork ReadWork(int file, const CacheSigner& signer, const Quota& quota) {
   return message.ok() ? WorkOf(*message) : SavedWork();
 }
 
-void Save(int model_file, int data_file, const CacheSigner& signer, v1::CachedModel message,
-          const SavedWork& work, std::string_view data) {
-  for (const auto& [name, bytes] : work) {
-    (*message.mutable_saved_work())[name] = proto::ToString(bytes);
+absl::Status TryToSave(int model_file, int data_file, const CacheSigner& signer,
+                       v1::CachedModel message, const SavedWork& work, std::string_view data,
+                       const Account& account) {
+  auto bytes = static_cast<int64_t>(message.ByteSizeLong());
+  for (const auto& [name, blob] : work) bytes += std::ssize(name) + std::ssize(blob);
+  NNHAL_ASSIGN_OR_RETURN(const Charge copies, account[Resource::kMemory].Take(2 * bytes));
+  for (const auto& [name, blob] : work) {
+    (*message.mutable_saved_work())[name] = proto::ToString(blob);
   }
   std::string body;
-  const absl::Status saved = message.SerializeToString(&body)
-                                 ? WriteCache(model_file, data_file, signer, body, data)
-                                 : GeneralFailure("it is too large");
+  if (!message.SerializeToString(&body)) return GeneralFailure("it is too large");
+  if (Leftovers* const files = account.files.get()) {
+    NNHAL_RETURN_IF_ERROR(
+        files->ChargeWrite(model_file, kCacheHeaderBytes + std::ssize(body), account));
+    if (!data.empty())
+      NNHAL_RETURN_IF_ERROR(files->ChargeWrite(data_file, std::ssize(data), account));
+  }
+  return WriteCache(model_file, data_file, signer, body, data);
+}
+
+void NoteSaved(const absl::Status& saved) {
   if (!saved.ok()) Log(LogLevel::kDebug, "a cache was not saved: ", saved.message());
 }
 
@@ -68,7 +81,7 @@ absl::StatusOr<ModelCache> ModelCache::Open(const v1::CacheFiles& files, const L
     return InvalidArgument("a cache token has ", kCacheTokenBytes, " bytes, got ",
                            files.token().size());
   }
-  ModelCache cache(key, device);
+  ModelCache cache(key, device, lease.owner().account);
   NNHAL_ASSIGN_OR_RETURN(cache.model_file_, lease.Find<const CacheFile>(files.model(0)));
   if (!files.work_only()) {
     NNHAL_ASSIGN_OR_RETURN(cache.data_file_, lease.Find<const CacheFile>(files.data(0)));
@@ -112,7 +125,7 @@ absl::StatusOr<std::shared_ptr<PreparedModel>> ModelCache::PrepareWithSavedWork(
   if (work.empty()) {
     std::ignore = ftruncate(file, 0);
   } else if (work != found) {
-    Save(file, -1, signer, {}, work, {});
+    NoteSaved(TryToSave(file, -1, signer, {}, work, {}, *account_));
   }
   return prepared;
 }
@@ -129,8 +142,10 @@ absl::StatusOr<std::shared_ptr<PreparedModel>> ModelCache::PrepareAndSaveWhole(
   NNHAL_ASSIGN_OR_RETURN(auto prepared, device_.Prepare(*copy, options));
   v1::CachedModel message;
   if (Encode(**copy, options, *message.mutable_prepare()).ok()) {
-    Save(model_file_->fd.get(), data_file_->fd.get(), {key_, binding_}, std::move(message), work,
-         BytesOf((*copy)->pools.empty() ? nullptr : (*copy)->pools[0].get()));
+    const std::string_view data =
+        BytesOf((*copy)->pools.empty() ? nullptr : (*copy)->pools[0].get());
+    NoteSaved(TryToSave(model_file_->fd.get(), data_file_->fd.get(), {key_, binding_},
+                        std::move(message), work, data, *account_));
   }
   return prepared;
 }
@@ -140,7 +155,9 @@ absl::StatusOr<std::shared_ptr<PreparedModel>> ModelCache::Load(PrepareOptions o
   NNHAL_ASSIGN_OR_RETURN(const CacheContents contents,
                          ReadCache(model_file_->fd.get(), data_file_->fd.get(), {key_, binding_},
                                    options.tenant.memory));
-  NNHAL_ASSIGN_OR_RETURN(const v1::CachedModel message, Parse(contents));
+  v1::CachedModel message;
+  NNHAL_ASSIGN_OR_RETURN(const Charge parsed, ParseCharged(BytesOf(contents.message.get()), message,
+                                                           options.tenant.memory));
 
   // A client of the daemon's own user can read the key, so the model is validated all the same.
   NNHAL_ASSIGN_OR_RETURN(Model decoded, proto::Decode(message.prepare().model(),

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "hal/device.h"
@@ -30,7 +31,8 @@ class ModelCache {
   absl::StatusOr<std::shared_ptr<PreparedModel>> Load(PrepareOptions options) const;
 
  private:
-  ModelCache(CacheKey& key, const Device& device) : key_(key), device_(device) {}
+  ModelCache(CacheKey& key, const Device& device, std::shared_ptr<const Account> account)
+      : key_(key), device_(device), account_(std::move(account)) {}
 
   absl::StatusOr<std::shared_ptr<PreparedModel>> PrepareWithSavedWork(const ValidatedModel& model,
                                                                       PrepareOptions options) const;
@@ -39,6 +41,7 @@ class ModelCache {
 
   CacheKey& key_;
   const Device& device_;
+  std::shared_ptr<const Account> account_;
   std::shared_ptr<const CacheFile> model_file_;
   std::shared_ptr<const CacheFile> data_file_;  // Null if it keeps only the work.
   std::string binding_;                         // All that a cache is valid for.

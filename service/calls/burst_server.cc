@@ -78,7 +78,7 @@ void BurstServer::Serve(const std::stop_token& stop) {
 
 bool BurstServer::AwaitRequest(uint32_t seen) {
   const auto start = BootClock::now();
-  if (came_back_soon_ &&
+  if (came_back_soon_ && !IsCpuTimeRationed() &&
       ring_.requests.Spin(seen, kSpinBetweenRuns, [] { return busy_devices == 0; })) {
     return true;
   }
@@ -131,9 +131,9 @@ absl::Status BurstServer::ReadRequest() {
   release_count_ = lease_.release_count();
   NNHAL_RETURN_IF_ERROR(ring_.requests.ReadBody(bytes_));
   v1::BurstRequest message;
+  request_bytes_ = Charge();
   NNHAL_ASSIGN_OR_RETURN(
-      const Charge parsed,
-      ParseCharged(bytes_, message, (*lease_.owner().account)[Resource::kMemory]));
+      request_bytes_, ParseCharged(bytes_, message, (*lease_.owner().account)[Resource::kMemory]));
   if (message.has_release_memory()) return CheckMemoryId(message.release_memory());
   if (const int pools = message.run().request().pools_size(); message.memory_ids_size() != pools) {
     return InvalidArgument("got ", Counted(message.memory_ids_size(), "memory identifier"), " for ",

@@ -42,6 +42,7 @@ class BurstServer {
   const bool has_several_cpus_;
 
   // These belong to the thread.
+  Charge request_bytes_;  // For the last one that was read.
   std::optional<ReusableExecution> last_run_;
   uint64_t release_count_ = 0;  // The lease's, when that was decoded.
   std::chrono::nanoseconds typical_run_{0};

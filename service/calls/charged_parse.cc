@@ -16,7 +16,9 @@ using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::io::CodedInputStream;
 
-constexpr size_t kLeastBytesToMeasure = 64 << 10;
+// This much is covered by the charge for the thread that parses it. No shorter message takes more.
+constexpr int64_t kCoveredBytes = 32 << 10;
+constexpr size_t kLeastBytesToMeasure = 256;
 
 // What the parser allocates, at most. A list may have twice the room that it needs.
 constexpr int64_t kBytesPerNumber = 16;
@@ -89,7 +91,7 @@ absl::StatusOr<Charge> ParseCharged(std::string_view bytes, google::protobuf::Me
                        " bytes of memory");
     }
     NNHAL_RETURN_IF_ERROR(CheckLimits(extent.counts));
-    NNHAL_ASSIGN_OR_RETURN(charge, memory.Take(extent.parsed_bytes));
+    NNHAL_ASSIGN_OR_RETURN(charge, memory.Take(extent.parsed_bytes - kCoveredBytes));
   }
   if (!message.ParseFromArray(bytes.data(), size)) return damaged();
   return charge;

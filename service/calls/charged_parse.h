@@ -9,8 +9,8 @@
 
 namespace nnhal::service {
 
-// Parses a client's message. Two bytes on the wire can become over a hundred in memory, so a large
-// one is first measured, and charged to `memory` for as long as the result is held.
+// Parses a client's message. Two bytes on the wire can become over a hundred in memory, so all but
+// the smallest are first measured, and charged to `memory` for as long as the result is held.
 absl::StatusOr<Charge> ParseCharged(std::string_view bytes, google::protobuf::Message& message,
                                     const Quota& memory);
 

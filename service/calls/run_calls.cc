@@ -23,6 +23,17 @@ absl::StatusOr<std::shared_ptr<const ReusableExecution>> FindRun(const v1::Execu
   return std::make_shared<const ReusableExecution>(std::move(run));
 }
 
+// Outputs in pools that came as bytes go back as bytes.
+int64_t BytesInReply(const Request& request) {
+  int64_t bytes = 0;
+  for (const RequestArgument& output : request.outputs) {
+    if (output.has_no_value) continue;
+    const Memory* pool = request.pools[output.location.pool_index].memory.get();
+    if (pool != nullptr && pool->fd() < 0) bytes += output.location.length;
+  }
+  return bytes;
+}
+
 absl::StatusOr<FenceOptions> DecodeFences(const v1::ExecuteFencedRequest& message,
                                           const Lease& lease) {
   FenceOptions fences;
@@ -44,6 +55,8 @@ absl::Status Handlers::Execute(Caller& caller, const v1::ExecuteRequest& request
   NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller));
   NNHAL_ASSIGN_OR_RETURN(const Charge work, caller.peer.Take(Resource::kQueuedWork));
   NNHAL_ASSIGN_OR_RETURN(const auto run, FindRun(request, *lease, BytePools::kAllowed));
+  NNHAL_ASSIGN_OR_RETURN(const Charge copies,
+                         caller.peer.Take(Resource::kMemory, BytesInReply(*run->request)));
   ExecuteOptions options = run->options;
   options.deadline = std::min(proto::DecodeDeadline(request), caller.deadline);
   options.cancellation = caller.cancellation.get_token();
@@ -78,7 +91,8 @@ absl::Status Handlers::ExecuteFenced(Caller& caller, const v1::ExecuteFencedRequ
   NNHAL_ASSIGN_OR_RETURN(Charge waits,
                          peer.Take(Resource::kDescriptors, std::ssize(fences.wait_for) + 1));
   NNHAL_ASSIGN_OR_RETURN(Charge pipe, peer.Take(Resource::kDescriptors, kFenceDescriptors));
-  fences.held = Bundle(run, std::move(work), std::move(bytes), std::move(waits));
+  NNHAL_ASSIGN_OR_RETURN(Charge thread, peer.TakeThread());
+  fences.held = Bundle(run, std::move(work), std::move(bytes), std::move(waits), std::move(thread));
 
   // The run outlives this call, so the call's own deadline does not count.
   ExecuteOptions options = run->options;
@@ -99,6 +113,7 @@ absl::Status Handlers::WaitFence(Caller& caller, const v1::WaitFenceRequest& req
   absl::Status waited;
   if (!request.only_poll() && !fence->Poll()) {
     NNHAL_ASSIGN_OR_RETURN(const Charge thread, caller.peer.Take(Resource::kThreads));
+    NNHAL_ASSIGN_OR_RETURN(const Charge descriptors, caller.peer.account->all_descriptors.Take(2));
     NNHAL_ASSIGN_OR_RETURN(const UniqueFd descriptor, fence->Export());
     const auto link = CancelWith(*lease, caller);
     waited = WaitForAll({&descriptor, 1}, caller.deadline, caller.cancellation.get_token());
@@ -130,9 +145,13 @@ absl::Status Handlers::CreateBurst(Caller& caller, const v1::CreateBurstRequest&
   NNHAL_ASSIGN_OR_RETURN(auto model, lease->Find<const ServedModel>(request.model()));
   NNHAL_ASSIGN_OR_RETURN(auto ring, lease->Find<const Memory>(request.ring()));
   NNHAL_ASSIGN_OR_RETURN(Charge thread, caller.peer.Take(Resource::kThreads));
+  // It has copies of a request and a reply, and many bursts may share a ring.
+  NNHAL_ASSIGN_OR_RETURN(
+      Charge copies, caller.peer.account->overhead.Take(2 * std::min(ring->size(), kMaxRingBytes)));
   NNHAL_ASSIGN_OR_RETURN(auto burst, BurstServer::Start(*lease, std::move(model), std::move(ring)));
-  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
-                         lease->Add<BurstServer>(std::move(burst), std::move(thread)));
+  NNHAL_ASSIGN_OR_RETURN(
+      const uint64_t handle,
+      lease->Add<BurstServer>(std::move(burst), std::move(thread), std::move(copies)));
   response.set_burst(handle);
   return absl::OkStatus();
 }

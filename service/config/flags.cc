@@ -66,6 +66,21 @@ void AddSharingFlags(CLI::App& app, DaemonOptions& options) {
       ->default_str("0600");
   app.add_option("--socket-group", options.socket_access.group, "Of the Unix sockets")
       ->type_name("GROUP");
+  const auto set_memory = [&options](const std::string& text) {
+    constexpr int64_t kLeast = 64 << 20;
+    options.budget.memory_bytes = ParseAmount(text).value_or(0);
+    if (*options.budget.memory_bytes < kLeast) {
+      throw CLI::ValidationError("--memory", "expected an amount such as 2G, of at least 64M");
+    }
+  };
+  app.add_option_function<std::string>("--memory", set_memory,
+                                       "The most that the daemon and its workers use together")
+      ->type_name("AMOUNT");
+  app.add_option_function<int>(
+         "--reserve", [&options](int percent) { options.budget.reserve_percent = percent; },
+         "How much of the budget is kept for fair shares")
+      ->type_name("PERCENT")
+      ->check(CLI::Range(0, 90).description(""));
   AddRuleFlag(app, "--quota", "LIMITS",
               "Such as: user:1000 memory=2G,models=10\n"
               "WHO is default, user:ID, certificate:NAME, address:IP or socket:ADDRESS",

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <thread>
 #include <utility>
 
 #include "hal/base/status.h"
@@ -36,6 +37,9 @@ class Companion {
       proto::EncodeStatus(handle.status(), reply);
       reply.set_handle(handle.value_or(0));
       NNHAL_RETURN_IF_ERROR(proto::SendFrame(socket_, reply, exported.get()));
+      if (absl::IsResourceExhausted(handle.status())) {
+        std::this_thread::sleep_for(TimeUntil(peer_.account->waste.Book()));
+      }
     }
   }
 
@@ -71,9 +75,10 @@ class Companion {
   }
 
   absl::StatusOr<uint64_t> AddPool(const v1::HandoverRequest::SharedMemory& range, UniqueFd fd) {
-    return lease_->AddPool(range.size(), [&] {
+    const auto map = [&] {
       return Memory::MapShared(std::move(fd), range.offset(), range.size(), range.protection());
-    });
+    };
+    return lease_->AddPool(range.size(), map, Lease::FileOwner::kClient);
   }
 
   absl::StatusOr<uint64_t> AddFence(UniqueFd fd) {

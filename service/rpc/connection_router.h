@@ -1,47 +1,68 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_set>
 
 #include "hal/base/unique_fd.h"
+#include "service/monitoring/log.h"
+#include "service/relay/open_call.h"
+#include "service/relay/tls.h"
+#include "service/rpc/handshakes.h"
 #include "service/rpc/rpc_server.h"
 #include "service/tenancy/lease_table.h"
 
 namespace nnhal::service {
 
-// Looks at the first byte of each new connection, and passes it to gRPC or serves it as a
-// companion. Each has a thread for that: a client may stay silent, or send a descriptor whose mere
+// Where connections come in.
+struct Entrance {
+  std::string address;  // As the operator wrote it.
+  RpcServer* server = nullptr;
+  bool is_tcp = false;
+  std::optional<TlsServer> tls;
+};
+
+// Finds out whose each new connection is, charges it, and serves it as a companion or relays it to
+// gRPC. Each has a thread for that: a client may stay silent, or send a descriptor whose mere
 // closing blocks, and neither may hold up another client.
 class ConnectionRouter {
  public:
-  ConnectionRouter(RpcServer& rpc, AdoptedConnections& adopted, LeaseTable& leases,
-                   Accounts& accounts)
-      : rpc_(rpc), adopted_(adopted), leases_(leases), accounts_(accounts) {}
+  ConnectionRouter(OpenCalls& calls, LeaseTable& leases, Accounts& accounts)
+      : calls_(calls),
+        leases_(leases),
+        accounts_(accounts),
+        handshakes_(accounts.Identify("TLS handshakes", "")) {}
   ConnectionRouter(const ConnectionRouter&) = delete;
   ConnectionRouter& operator=(const ConnectionRouter&) = delete;
 
-  // Closes the companions, which ends their leases, and waits for the threads.
+  // Closes the connections, which ends the leases that they hold, and waits for the threads.
   ~ConnectionRouter();
 
-  // Takes a connected, blocking Unix socket that came in on `address`.
-  absl::Status Route(UniqueFd connection, const std::string& address);
+  // Takes a connected socket, which is blocking unless it is for TCP. If that fails, it is the
+  // caller's to close. `entrance` outlives the router.
+  absl::Status Route(UniqueFd& connection, const Entrance& entrance);
 
   // From now on, nothing more is passed to gRPC.
   void StopAdopting();
 
  private:
-  void Serve(UniqueFd connection, const Peer& peer, Charge descriptor);
+  absl::Status RouteUnix(UniqueFd& connection, const Entrance& entrance);
+  absl::Status RouteTls(UniqueFd& connection, const Entrance& entrance, const std::string& from);
+  absl::Status StartServing(UniqueFd& connection, std::function<absl::Status(int socket)> serve);
+  absl::Status RelayToGrpc(ByteStream& client, const Peer& peer, RpcServer& server);
 
-  RpcServer& rpc_;
-  AdoptedConnections& adopted_;
+  OpenCalls& calls_;
   LeaseTable& leases_;
   Accounts& accounts_;
+  Handshakes handshakes_;
+  OnceASecond warnings_;
   std::mutex mutex_;
   std::condition_variable thread_ended_;
   bool adopting_ = true;
-  std::unordered_set<int> sockets_;  // Those that threads are blocked on.
+  std::unordered_set<int> sockets_;  // Those that threads are serving.
 };
 
 }  // namespace nnhal::service

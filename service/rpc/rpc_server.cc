@@ -1,43 +1,59 @@
 #include "service/rpc/rpc_server.h"
 
-#include <grpc/grpc_security_constants.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/impl/service_type.h>
 #include <grpcpp/resource_quota.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/server_context.h>
 #include <grpcpp/server_posix.h>
+#include <grpcpp/support/method_handler.h>
+#include <grpcpp/support/sync_stream.h>
 
-#include <cstdlib>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
-#include "nnhal/v1/device_service.grpc.pb.h"
-#include "nnhal/v1/status_service.grpc.pb.h"
 #include "proto/call_codec.h"
 #include "proto/channel_settings.h"
-#include "proto/grpc_version.h"
-#include "service/calls/charged_parse.h"
 #include "service/calls/handlers.h"
 #include "service/monitoring/monitor.h"
-#include "service/rpc/call_watcher.h"
-#include "service/rpc/health_service.h"
+#include "service/relay/call_gate.h"
+#include "service/rpc/exchange.h"
+#include "service/rpc/standard_services.h"
 
 namespace nnhal::service {
 namespace {
 
 using Bytes = grpc::ByteBuffer;
-using Identify = std::function<absl::StatusOr<Peer>(const grpc::ServerContext&)>;
+using Message = google::protobuf::Message;
+
+struct Method {
+  // A stream has its thread for as long as the client likes.
+  enum Kind : uint8_t { kUnary, kStream };
+
+  Kind kind = kUnary;
+  std::optional<CallType> type;  // Of nnhal's own services.
+  std::function<absl::Status(Exchange&, Caller&)> handle;
+};
 
 Deadline DeadlineOf(const grpc::ServerContext& context) {
   const auto deadline = context.deadline();
   if (deadline == std::chrono::system_clock::time_point::max()) return kNoDeadline;
   return DeadlineAfter(deadline - std::chrono::system_clock::now());
+}
+
+// The gate adds it last.
+std::string TokenOf(const grpc::ServerContext& context) {
+  const auto [first, end] = context.client_metadata().equal_range(OpenCalls::kTokenKey);
+  if (first == end) return "";
+  const grpc::string_ref token = std::prev(end)->second;
+  return {token.data(), token.size()};
 }
 
 grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
@@ -48,275 +64,198 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
           std::string(status.message().substr(0, proto::kLongestErrorMessage))};
 }
 
-absl::StatusOr<Charge> Parse(const Bytes& bytes, const Caller& caller,
-                             google::protobuf::Message& message) {
-  grpc::Slice whole;
-  if (!bytes.TrySingleSlice(&whole).ok() && !bytes.DumpToSingleSlice(&whole).ok()) {
-    return InvalidArgument("the call has no request");
-  }
-  return ParseCharged({reinterpret_cast<const char*>(whole.begin()), whole.size()}, message,
-                      (*caller.peer.account)[Resource::kMemory]);
+bool Serialize(const Message& message, Bytes& bytes) {
+  bool is_owned = false;
+  return grpc::SerializationTraits<Message>::Serialize(message, &bytes, &is_owned).ok();
+}
+
+bool GivesBack(const Method& method) {
+  return method.type && (method.type->name() == "Release" || method.type->name() == "CloseLease");
 }
 
 // A client past its rate can still give things back, and see why it is refused.
-bool IsRateLimited(CallType call) {
-  return call.name() != "Release" && call.name() != "CloseLease" && call.name() != "GetStatus";
-}
-
-absl::StatusOr<Peer> IdentifyAdopted(const AdoptedConnections& adopted,
-                                     const grpc::ServerContext& context) {
-  const std::string name = context.peer();
-  if (name.starts_with("unix:")) {
-    return GeneralFailure("this release of gRPC does not say which connection a call came on");
-  }
-  std::optional<Peer> peer = adopted.Find(name);
-  if (!peer) return absl::CancelledError("the connection is closed");
-  return *std::move(peer);
-}
-
-// The common name, or failing that the first alternative name.
-absl::StatusOr<std::string> CertificateName(const grpc::ServerContext& context) {
-  const auto facts = context.auth_context();
-  auto names = facts->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
-  if (names.empty()) names = facts->GetPeerIdentity();
-  if (names.empty()) return absl::UnauthenticatedError("the certificate has no name");
-  return "certificate:" + std::string(names[0].data(), names[0].size());
-}
-
-// From "ipv4:10.0.0.1:4711" or "ipv6:%5B::1%5D:4711".
-std::string AddressName(const grpc::ServerContext& context) {
-  const std::string peer = context.peer();
-  const size_t start = peer.find(':') + 1;
-  return "address:" + absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start),
-                                          {{"%5B", ""}, {"%5D", ""}, {"[", ""}, {"]", ""}});
-}
-
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const proto::TlsMaterial& tls) {
-  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(
-      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = tls.authority;
-  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
-  return grpc::SslServerCredentials(options);
+bool IsRateLimited(const Method& method) {
+  return method.type && !GivesBack(method) && method.type->name() != "GetStatus";
 }
 
 class GrpcServer final : public RpcServer, private grpc::Service {
  public:
-  GrpcServer(const Handlers& handlers, Monitor& monitor, Identify identify)
-      : handlers_(handlers), monitor_(monitor), identify_(std::move(identify)) {
-    AddMethods();
+  GrpcServer(const Handlers& handlers, Monitor& monitor, const OpenCalls& calls)
+      : handlers_(handlers), monitor_(monitor), calls_(calls) {
+    AddDeviceService();
+    AddOtherServices();
   }
 
-  // `tls` is null for Unix connections.
-  absl::Status Build(const proto::TlsMaterial* tls) {
-    static std::once_flag plugin_added;
-    std::call_once(plugin_added, grpc::reflection::InitProtoReflectionServerBuilderPlugin);
-    // Each call runs on the thread that received it. Past this many, gRPC refuses calls.
+  absl::Status Build(Clients clients) {
+    // Each call runs on the thread that received it. The budget refuses calls before this does.
     grpc::ResourceQuota quota;
     quota.SetMaxThreads(kMaxConcurrentCalls);
     grpc::ServerBuilder builder;
     builder.SetResourceQuota(quota);
-    builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-    for (const auto& [name, value] : proto::ChannelSettings(/*is_tcp=*/tls != nullptr)) {
-      builder.AddChannelArgument(name, value);
+    std::map<std::string, int> settings = {
+        {GRPC_ARG_HTTP2_BDP_PROBE, 0},  // It would change the next two.
+        {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, CallGate::kWindowBytes},
+        {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, http2::kLargestPayload},
+        {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0}};  // All pings are the gate's.
+    for (const auto& setting : proto::ChannelSettings(/*is_tcp=*/clients == Clients::kRemote)) {
+      settings.insert(setting);
     }
-    if (tls != nullptr) {
-      tcp_acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
-          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-          CredentialsFor(*tls));
-    }
-    builder.RegisterService(this).RegisterService(&status_).RegisterService(&health_);
-    server_ = builder.BuildAndStart();
+    for (const auto& [name, value] : settings) builder.AddChannelArgument(name, value);
+    server_ = builder.RegisterService(this).BuildAndStart();
     if (server_ == nullptr) return GeneralFailure("gRPC's server does not start");
     return absl::OkStatus();
   }
 
-  void Adopt(UniqueFd connection, int listener) override {
-    if (tcp_acceptor_ == nullptr) {
-      return grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
-    }
-    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
-    parameters.listener_fd = listener;
-    parameters.fd = connection.Release();
-    tcp_acceptor_->HandleNewConnection(&parameters);
+  void Adopt(UniqueFd connection) override {
+    grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
   }
 
   void Shutdown(std::chrono::system_clock::time_point end) override {
-    health_.StopServing();
+    stopping_.request_stop();
     server_->Shutdown(end);
   }
 
  private:
-  struct StatusService final : v1::StatusService::Service {
-    explicit StatusService(GrpcServer& server) : server(server) {}
-
-    grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* /*request*/,
-                           v1::GetStatusResponse* response) override {
-      return server.Serve("GetStatus", *context, [&](const Caller& caller) {
-        *response = server.monitor_.Report(caller.peer);
-        return absl::OkStatus();
-      });
-    }
-
-    GrpcServer& server;
-  };
-
-  // As the generated service registers them, except that requests arrive unparsed.
-  void AddMethods() {
-    using grpc::internal::RpcMethod;
-#define NNHAL_ADD(Call, kind, ...)                                                 \
-  AddMethod(new grpc::internal::RpcServiceMethod("/nnhal.v1.DeviceService/" #Call, \
-                                                 RpcMethod::kind, new __VA_ARGS__));
-#define NNHAL_ADD_UNARY(Call)                                                                   \
-  NNHAL_ADD(Call, NORMAL_RPC,                                                                   \
-            grpc::internal::RpcMethodHandler<GrpcServer, Bytes, v1::Call##Response, Bytes,      \
-                                             google::protobuf::MessageLite>(                    \
-                [](GrpcServer* self, auto* context, const Bytes* bytes, auto* response) {       \
-                  return self->ServeUnary(#Call, &Handlers::Call, *context, *bytes, *response); \
-                },                                                                              \
-                this))
-    NNHAL_UNARY_CALLS(NNHAL_ADD_UNARY)
-    NNHAL_ADD(HoldLease, BIDI_STREAMING,
-              grpc::internal::BidiStreamingHandler<GrpcServer, Bytes, v1::HoldLeaseResponse>(
-                  &GrpcServer::HoldLease, this))
-    NNHAL_ADD(WritePool, CLIENT_STREAMING,
-              grpc::internal::ClientStreamingHandler<GrpcServer, Bytes, v1::WritePoolResponse>(
-                  &GrpcServer::WritePool, this))
-    NNHAL_ADD(ReadPool, SERVER_STREAMING,
-              grpc::internal::ServerStreamingHandler<GrpcServer, Bytes, v1::ReadPoolResponse>(
-                  &GrpcServer::ReadPool, this))
-#undef NNHAL_ADD_UNARY
+  void AddDeviceService() {
+#define NNHAL_PATH(Call) "/nnhal.v1.DeviceService/" #Call
+#define NNHAL_ADD(Call) Add(NNHAL_PATH(Call), Unary(#Call, &Handlers::Call));
+    NNHAL_UNARY_CALLS(NNHAL_ADD)
+    Add(NNHAL_PATH(HoldLease),
+        {Method::kStream, CallType("HoldLease"), std::bind_front(&GrpcServer::HoldLease, this)});
+    Add(NNHAL_PATH(WritePool),
+        {Method::kStream, CallType("WritePool"), std::bind_front(&GrpcServer::WritePool, this)});
+    Add(NNHAL_PATH(ReadPool),
+        {Method::kStream, CallType("ReadPool"), std::bind_front(&GrpcServer::ReadPool, this)});
 #undef NNHAL_ADD
+#undef NNHAL_PATH
+  }
+
+  void AddOtherServices() {
+    const auto health = [stopping = stopping_.get_token()](auto* handle) {
+      return [=](Exchange& exchange, Caller&) { return handle(exchange, stopping); };
+    };
+    const auto reflect = [](Exchange& exchange, Caller&) { return Reflect(exchange); };
+    Add("/nnhal.v1.StatusService/GetStatus",
+        {Method::kUnary, CallType("GetStatus"), std::bind_front(&GrpcServer::GetStatus, this)});
+    Add("/grpc.health.v1.Health/Check", {Method::kUnary, {}, health(&CheckHealth)});
+    Add("/grpc.health.v1.Health/Watch", {Method::kStream, {}, health(&WatchHealth)});
+    for (const char* path : {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+                             "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"}) {
+      Add(path, {Method::kStream, {}, reflect});
+    }
   }
 
   template <typename Request, typename Response>
-  grpc::Status ServeUnary(CallType call,
-                          absl::Status (Handlers::*handler)(Caller&, const Request&, Response&)
-                              const,
-                          grpc::ServerContext& context, const Bytes& bytes, Response& response) {
-    return Serve(call, context, [&](Caller& caller) -> absl::Status {
-      Request request;
-      NNHAL_ASSIGN_OR_RETURN(const Charge parsed, Parse(bytes, caller, request));
-      const auto has_gone = [&] { return context.IsCancelled(); };
-      const CallWatcher::Watch watch(watcher_, has_gone, caller.cancellation);
-      return (handlers_.*handler)(caller, request, response);
+  Method Unary(CallType type,
+               absl::Status (Handlers::*handler)(Caller&, const Request&, Response&) const) {
+    const auto handle = [this, handler](Exchange& exchange, Caller& caller) -> absl::Status {
+      NNHAL_ASSIGN_OR_RETURN(const Request request, exchange.First<Request>());
+      Response response;
+      NNHAL_RETURN_IF_ERROR((handlers_.*handler)(caller, request, response));
+      return exchange.Reply(response);
+    };
+    return {Method::kUnary, type, handle};
+  }
+
+  absl::Status HoldLease(Exchange& exchange, Caller& caller) {
+    NNHAL_ASSIGN_OR_RETURN(const auto request, exchange.First<v1::HoldLeaseRequest>());
+    return handlers_.HoldLease(caller, request, [&] {
+      v1::HoldLeaseRequest next;
+      if (exchange.Reply(v1::HoldLeaseResponse()).ok()) exchange.Next(next).IgnoreError();
     });
   }
 
-  grpc::Status HoldLease(grpc::ServerContext* context,
-                         grpc::ServerReaderWriter<v1::HoldLeaseResponse, Bytes>* stream) {
-    return ServeStream("HoldLease", *context, [&](Caller& caller) -> absl::Status {
-      Bytes bytes;
-      v1::HoldLeaseRequest request;
-      if (!stream->Read(&bytes)) return InvalidArgument("the stream names no lease");
-      NNHAL_ASSIGN_OR_RETURN(const Charge parsed, Parse(bytes, caller, request));
-      return handlers_.HoldLease(caller, request, [&] {
-        if (stream->Write({})) stream->Read(&bytes);
-      });
-    });
+  absl::Status WritePool(Exchange& exchange, Caller& caller) {
+    absl::StatusOr<bool> received = true;
+    NNHAL_RETURN_IF_ERROR(handlers_.WritePool(caller, [&](v1::WritePoolRequest& part) {
+      part = v1::WritePoolRequest();  // Its memory goes with its charge.
+      received = exchange.Next(part);
+      return received.value_or(false);
+    }));
+    return received.ok() ? exchange.Reply(v1::WritePoolResponse()) : received.status();
   }
 
-  grpc::Status WritePool(grpc::ServerContext* context, grpc::ServerReader<Bytes>* stream,
-                         v1::WritePoolResponse* /*response*/) {
-    return ServeStream("WritePool", *context, [&](Caller& caller) {
-      absl::StatusOr<Charge> parsed = Charge();
-      const absl::Status written = handlers_.WritePool(caller, [&](v1::WritePoolRequest& part) {
+  absl::Status ReadPool(Exchange& exchange, Caller& caller) {
+    NNHAL_ASSIGN_OR_RETURN(const auto request, exchange.First<v1::ReadPoolRequest>());
+    absl::Status sent;
+    const absl::Status read = handlers_.ReadPool(caller, request, [&](const Message& part) {
+      sent = exchange.Reply(part);
+      return sent.ok();
+    });
+    return sent.ok() ? read : sent;
+  }
+
+  absl::Status GetStatus(Exchange& exchange, Caller& caller) {
+    NNHAL_RETURN_IF_ERROR(exchange.First<v1::GetStatusRequest>().status());
+    const std::scoped_lock lock(reporting_);  // Its size is known only once it is made.
+    return exchange.Report(monitor_.Report(caller.peer));
+  }
+
+  // To gRPC, every method takes the one empty request that the gate gives it.
+  void Add(const char* path, const Method& method) {
+    using grpc::internal::RpcMethod;
+    using grpc::internal::RpcServiceMethod;
+    const auto unary = [method](GrpcServer* self, auto* context, const Bytes*, Bytes* reply) {
+      return self->Serve(method, *context, [&](const Message& m) { return Serialize(m, *reply); });
+    };
+    const auto stream = [method](GrpcServer* self, auto* context, const Bytes*, auto* writer) {
+      return self->Serve(method, *context, [&](const Message& message) {
         Bytes bytes;
-        parsed = Charge();
-        if (!stream->Read(&bytes)) return false;
-        parsed = Parse(bytes, caller, part);
-        return parsed.ok();
+        return Serialize(message, bytes) && writer->Write(bytes);
       });
-      return parsed.ok() ? written : parsed.status();
-    });
+    };
+    AddMethod(method.kind == Method::kUnary
+                  ? new RpcServiceMethod(
+                        path, RpcMethod::NORMAL_RPC,
+                        new grpc::internal::RpcMethodHandler<GrpcServer, Bytes, Bytes>(unary, this))
+                  : new RpcServiceMethod(
+                        path, RpcMethod::SERVER_STREAMING,
+                        new grpc::internal::ServerStreamingHandler<GrpcServer, Bytes, Bytes>(
+                            stream, this)));
   }
 
-  grpc::Status ReadPool(grpc::ServerContext* context, const Bytes* bytes,
-                        grpc::ServerWriter<v1::ReadPoolResponse>* stream) {
-    return ServeStream("ReadPool", *context, [&](Caller& caller) -> absl::Status {
-      v1::ReadPoolRequest request;
-      NNHAL_ASSIGN_OR_RETURN(const Charge parsed, Parse(*bytes, caller, request));
-      return handlers_.ReadPool(caller, request, [&](auto& part) { return stream->Write(part); });
-    });
-  }
-
-  // A stream has its thread for as long as the client likes.
-  grpc::Status ServeStream(CallType call, grpc::ServerContext& context,
-                           absl::FunctionRef<absl::Status(Caller&)> handle) {
-    return Serve(call, context, [&](Caller& caller) -> absl::Status {
-      NNHAL_ASSIGN_OR_RETURN(const Charge thread, caller.peer.Take(Resource::kThreads));
-      return handle(caller);
-    });
-  }
-
-  grpc::Status Serve(CallType call, grpc::ServerContext& context,
-                     absl::FunctionRef<absl::Status(Caller&)> handle) {
-    absl::StatusOr<Peer> peer = identify_(context);
-    if (!peer.ok()) return ToGrpc(peer.status(), context);
-    // A descriptor's number is used again once its connection is closed, and so a late call could
-    // be taken for the next client's. By then it is cancelled. Asking costs a poll, and only this
-    // call needs it: the others only report, or name a lease, whose id is a secret.
-    if (call.name() == "OpenLease" && context.IsCancelled()) return grpc::Status::CANCELLED;
-    Caller caller = {*std::move(peer), DeadlineOf(context)};
+  grpc::Status Serve(const Method& method, grpc::ServerContext& context,
+                     absl::FunctionRef<bool(const Message&)> write) {
+    const std::shared_ptr<OpenCall> call = calls_.Find(TokenOf(context));
+    if (call == nullptr) return grpc::Status::CANCELLED;
     absl::Status status;
     try {
-      if (IsRateLimited(call)) status = caller.peer.AdmitCall();
-      if (status.ok()) status = handle(caller);
+      Exchange exchange(*call, write);
+      Caller caller = {call->peer(), DeadlineOf(context), call->cancellation()};
+      status = Handle(method, exchange, caller);
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("the daemon is out of memory");
     }
-    monitor_.NoteCall(call, caller.peer, status);
+    call->Finish(/*is_counted=*/IsRateLimited(method) ? !absl::IsResourceExhausted(status)
+                                                      : GivesBack(method) && status.ok());
+    if (method.type) monitor_.NoteCall(*method.type, call->peer(), status);
     return ToGrpc(status, context);
+  }
+
+  static absl::Status Handle(const Method& method, Exchange& exchange, Caller& caller) {
+    if (IsRateLimited(method)) NNHAL_RETURN_IF_ERROR(caller.peer.AdmitCall());
+    NNHAL_ASSIGN_OR_RETURN(
+        const Charge thread,
+        caller.peer.Take(Resource::kThreads, method.kind == Method::kStream ? 1 : 0));
+    return method.handle(exchange, caller);
   }
 
   const Handlers& handlers_;
   Monitor& monitor_;
-  const Identify identify_;
-  CallWatcher watcher_;
-  StatusService status_{*this};
-  HealthService health_{v1::DeviceService::service_full_name(),
-                        [this](const grpc::ServerContext& context) -> absl::StatusOr<Charge> {
-                          NNHAL_ASSIGN_OR_RETURN(const Peer peer, identify_(context));
-                          return peer.Take(Resource::kThreads);
-                        }};
-  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tcp_acceptor_;
+  const OpenCalls& calls_;
+  std::stop_source stopping_;
+  std::mutex reporting_;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
-void RpcServer::ConfigureGrpc() {
-#if NNHAL_GRPC_HAS_EVENT_ENGINE
-  // With this on, every adopted connection is named "unix:", where its descriptor must be known.
-  const char* others = std::getenv("GRPC_EXPERIMENTS");
-  const std::string all = Text(others != nullptr ? others : "", others != nullptr ? "," : "",
-                               "-event_engine_for_all_other_endpoints");
-  setenv("GRPC_EXPERIMENTS", all.c_str(), /*overwrite=*/1);
-#endif
-}
-
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::ForAdoption(
-    const Handlers& handlers, Monitor& monitor, const AdoptedConnections& adopted) {
-  auto server = std::make_unique<GrpcServer>(handlers, monitor, [&adopted](const auto& context) {
-    return IdentifyAdopted(adopted, context);
-  });
-  NNHAL_RETURN_IF_ERROR(server->Build(nullptr));
-  return server;
-}
-
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::ForTcp(const Handlers& handlers,
-                                                             Monitor& monitor, Accounts& accounts,
-                                                             const std::string& address,
-                                                             const TcpSecurity& security) {
-  NNHAL_ASSIGN_OR_RETURN(const proto::TlsMaterial tls, proto::LoadTlsMaterial(security));
-  const auto identify = [&accounts, address, is_plain = tls.certificate.empty()](
-                            const grpc::ServerContext& context) -> absl::StatusOr<Peer> {
-    NNHAL_ASSIGN_OR_RETURN(const std::string name,
-                           is_plain ? AddressName(context) : CertificateName(context));
-    return accounts.Identify(name, address);
-  };
-  auto server = std::make_unique<GrpcServer>(handlers, monitor, identify);
-  NNHAL_RETURN_IF_ERROR(server->Build(&tls));
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Handlers& handlers,
+                                                            Monitor& monitor,
+                                                            const OpenCalls& calls,
+                                                            Clients clients) {
+  auto server = std::make_unique<GrpcServer>(handlers, monitor, calls);
+  NNHAL_RETURN_IF_ERROR(server->Build(clients));
   return server;
 }
 

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <memory>
 #include <set>
 
@@ -24,8 +25,10 @@ bool Listen(const UniqueFd& socket, addrinfo& address) {
   const auto set = [&](int level, int option, int value) {
     return setsockopt(socket.get(), level, option, &value, sizeof(value)) == 0;
   };
-  // Connections inherit TCP_NODELAY.
+  // Connections inherit the options of TCP. The second keeps replies that are never read from
+  // piling up in the kernel.
   return socket.valid() && set(SOL_SOCKET, SO_REUSEADDR, 1) && set(IPPROTO_TCP, TCP_NODELAY, 1) &&
+         set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 << 10) &&
          (address.ai_family != AF_INET6 || set(IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
          bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0 &&
          listen(socket.get(), SOMAXCONN) == 0 &&
@@ -60,6 +63,22 @@ absl::StatusOr<TcpListener> TcpListener::Open(const std::string& address) {
   }
   if (listener.sockets.empty()) return InvalidArgument("the address is not this machine's");
   return listener;
+}
+
+absl::StatusOr<std::string> HostOfPeer(int socket) {
+  sockaddr_storage storage = {};
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  std::array<char, NI_MAXHOST> text = {};
+  if (getpeername(socket, address, &size) != 0 ||
+      getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return SystemError("cannot identify a client");
+  }
+  constexpr std::string_view kMapped = "::ffff:";
+  std::string host = text.data();
+  if (host.starts_with(kMapped) && host.find('.') != std::string::npos)
+    host.erase(0, kMapped.size());
+  return host;
 }
 
 }  // namespace nnhal::service

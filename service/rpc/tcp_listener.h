@@ -18,4 +18,7 @@ struct TcpListener {
   int port = 0;                   // Which the system chose if the address said 0.
 };
 
+// Such as 10.0.0.1 or ::1. An IPv4 client has the first form on any socket.
+absl::StatusOr<std::string> HostOfPeer(int socket);
+
 }  // namespace nnhal::service

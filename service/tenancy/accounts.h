@@ -13,21 +13,48 @@
 
 #include "hal/base/quota.h"
 #include "hal/base/unique_id.h"
+#include "service/tenancy/budget.h"
+#include "service/tenancy/leftovers.h"
 #include "service/tenancy/policy.h"
 #include "service/tenancy/rate_limit.h"
 
 namespace nnhal::service {
 
+// What a client may hold, and does. Each of its quotas draws on the daemon's budget.
 struct Account {
-  Account(std::string holder, const Limits& limits);
+  // `files` is null if nothing need be charged for them.
+  Account(std::string holder, const Limits& limits, const Budget& budget,
+          std::shared_ptr<Leftovers> files);
 
   const Quota& operator[](Resource resource) const { return quotas[static_cast<size_t>(resource)]; }
+
+  // Whether a new account would be just the same.
+  bool IsBlank() const;
 
   uint64_t id = UniqueId();
   std::string name;  // Its peer's, or its socket's.
   Limits limits;
-  std::array<Quota, kResourceNames.size()> quotas;
+
+  // Its part of each of the budget's, with no limit of its own.
+  Quota all_memory;
+  Quota overhead;
+  Quota mappings;
+  Quota all_descriptors;
+  Quota all_threads;
+
+  std::array<Quota, kResourceNames.size()> quotas;  // Those that the operator sets.
+  Quota leftovers;                                  // Bytes, as many as the memory quota has.
+
   mutable RateLimit calls;
+  mutable RateLimit connections;
+  mutable RateLimit handshakes;  // Of TLS, which count against the address that they come from.
+
+  // Calls that were refused or cancelled, and all else that costs the daemon work and does not
+  // count as a call. Past this rate, the daemon is slow to read from whoever causes more.
+  mutable RateLimit waste;
+
+  std::shared_ptr<Leftovers> files;
+  std::shared_ptr<const void> collector;  // Has them collected before memory is refused.
 };
 
 // The other end of a connection, as the kernel or TLS vouches for it.
@@ -35,6 +62,9 @@ struct Peer {
   absl::StatusOr<Charge> Take(Resource resource, int64_t amount = 1) const {
     return (*account)[resource].Take(amount);
   }
+
+  // For a thread that the `threads` quota does not count.
+  absl::StatusOr<Charge> TakeThread() const { return account->all_threads.Take(); }
 
   absl::Status AdmitCall() const { return account->calls.Admit(); }
 
@@ -58,20 +88,30 @@ struct Peer {
   std::string command_line;
 };
 
-// Thread-safe.
+// An account is forgotten once it holds nothing. Thread-safe.
 class Accounts {
  public:
-  explicit Accounts(Policy policy) : policy_(std::move(policy)) {}
+  explicit Accounts(Policy policy, Budget budget = Budget());
 
   // `name` came in on the listening socket at `address`. That socket's rules come before its own.
   Peer Identify(const std::string& name, const std::string& address);
 
   std::vector<std::shared_ptr<const Account>> All() const;
 
+  const Budget& budget() const { return budget_; }
+
+  // Null in a daemon with one client.
+  Leftovers* leftovers() const { return leftovers_.get(); }
+
  private:
+  void ForgetBlank();
+
   const Policy policy_;
+  const Budget budget_;
+  const std::shared_ptr<Leftovers> leftovers_;
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Account>> accounts_;
+  size_t next_sweep_ = 0;  // At this size.
 };
 
 }  // namespace nnhal::service

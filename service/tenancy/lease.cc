@@ -15,13 +15,18 @@ absl::StatusOr<uint64_t> Lease::Insert(std::any object) {
 }
 
 absl::StatusOr<uint64_t> Lease::AddPool(
-    int64_t size, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Memory>>()> map) {
+    int64_t size, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Memory>>()> map,
+    FileOwner file_owner) {
   NNHAL_ASSIGN_OR_RETURN(Charge count, owner_.Take(Resource::kPools));
   NNHAL_ASSIGN_OR_RETURN(Charge descriptor, owner_.Take(Resource::kDescriptors));
   NNHAL_ASSIGN_OR_RETURN(Charge bytes, owner_.Take(Resource::kMemory, size));
   NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> pool, map());
-  return Add<const Memory>(std::move(pool), std::move(count), std::move(descriptor),
-                           std::move(bytes));
+  if (const auto& files = owner_.account->files; files && file_owner == FileOwner::kClient) {
+    NNHAL_ASSIGN_OR_RETURN(pool, files->Follow(std::move(pool), std::move(bytes), owner_.account));
+  } else {
+    pool = Bundle(std::move(pool), std::move(bytes));
+  }
+  return Add<const Memory>(std::move(pool), std::move(count), std::move(descriptor));
 }
 
 absl::Status Lease::Release(uint64_t handle) {

@@ -75,9 +75,12 @@ class Lease {
   }
 
   // Charges for a pool with a descriptor, and only then has `map` make it. It is charged in full,
-  // since whoever holds it can punch holes that the daemon's own accesses would fill.
-  absl::StatusOr<uint64_t> AddPool(
-      int64_t size, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Memory>>()> map);
+  // since whoever holds it can punch holes that the daemon's own accesses would fill. If that is a
+  // client, those pages stay charged after the pool's release: see Leftovers.
+  enum class FileOwner : uint8_t { kDaemon, kClient };
+  absl::StatusOr<uint64_t> AddPool(int64_t size,
+                                   absl::FunctionRef<absl::StatusOr<std::shared_ptr<Memory>>()> map,
+                                   FileOwner file_owner = FileOwner::kDaemon);
 
   template <typename T>
   absl::StatusOr<std::shared_ptr<T>> Find(uint64_t handle) const {

@@ -1,11 +1,8 @@
 #include "service/tenancy/policy.h"
 
 #include <pwd.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -18,35 +15,11 @@ namespace {
 constexpr std::string_view kDefault = "default";
 constexpr std::string_view kSocket = "socket:";
 
-// The machine's, unless a resource limit or a control group above this process allows less.
-int64_t UsableMemory() {
-  uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    rlimit limit = {};
-    if (getrlimit(resource, &limit) == 0) bytes = std::min<uint64_t>(bytes, limit.rlim_cur);
-  }
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::string group = line.substr(3) + "/"; !group.empty();) {
-      group.resize(group.rfind('/'));
-      uint64_t most = 0;  // The file says "max" if there is no limit.
-      if (std::ifstream("/sys/fs/cgroup" + group + "/memory.max") >> most) {
-        bytes = std::min(bytes, most);
-      }
-    }
-  }
-  return static_cast<int64_t>(bytes);
-}
-
-// Far above real use, and low enough to leave the others something.
-Limits BuiltInLimits() {
-  rlimit descriptors = {};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  return {UsableMemory() / 2,
+// Far above real use. It is the budget that leaves the others their shares.
+Limits BuiltInLimits(const Budget& budget) {
+  return {budget.default_memory,
           /*models=*/4096,
-          /*pools=*/8192,
-          static_cast<int64_t>(std::min<rlim_t>(descriptors.rlim_max / 2, 16'384)),
+          /*pools=*/8192,        budget.default_descriptors,
           /*leases=*/1024,
           /*queued work=*/1024,
           /*prepares=*/64,
@@ -83,7 +56,8 @@ absl::StatusOr<size_t> FindQuota(std::string_view name) {
   return InvalidArgument(Quoted(name), " is not one of the quotas: ", known, kCallRateName);
 }
 
-// "4096", "512M".
+}  // namespace
+
 absl::StatusOr<int64_t> ParseAmount(const std::string& text) {
   const size_t unit = text.empty() ? std::string::npos : std::string("KMGT").find(text.back());
   const int shift = unit == std::string::npos ? 0 : 10 * (static_cast<int>(unit) + 1);
@@ -94,8 +68,6 @@ absl::StatusOr<int64_t> ParseAmount(const std::string& text) {
   }
   return number << shift;
 }
-
-}  // namespace
 
 absl::Status Policy::AddQuota(std::string_view who, std::string_view limits) {
   NNHAL_ASSIGN_OR_RETURN(const std::string holder,
@@ -134,8 +106,8 @@ absl::Status Policy::CheckSockets(const std::vector<std::string>& addresses) con
   return check(ranks_);
 }
 
-Limits Policy::LimitsOf(const std::string& who) const {
-  Limits limits = BuiltInLimits();
+Limits Policy::LimitsOf(const std::string& who, const Budget& budget) const {
+  Limits limits = BuiltInLimits(budget);
   for (const std::string& holder : {std::string(kDefault), who}) {
     if (!quotas_.contains(holder)) continue;
     for (const auto& [resource, limit] : quotas_.at(holder)) limits[resource] = limit;

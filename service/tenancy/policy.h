@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "service/tenancy/budget.h"
 
 namespace nnhal::service {
 
@@ -26,7 +27,7 @@ enum class Resource : uint8_t {
   kLeases,
   kQueuedWork,  // Runs and copies that have begun and not ended.
   kPrepares,    // Prepares and support queries at one time.
-  kThreads,     // Bursts, waits and held leases.
+  kThreads,     // Bursts, waits and streams.
 };
 inline constexpr std::array<std::string_view, 8> kResourceNames = {
     "memory", "models", "pools", "descriptors", "leases", "queued-work", "prepares", "threads"};
@@ -36,6 +37,9 @@ inline constexpr std::string_view kCallRateName = "calls";
 inline constexpr size_t kCallRate = kResourceNames.size();
 
 using Limits = std::array<int64_t, kCallRate + 1>;
+
+// Such as "4096" or "512M".
+absl::StatusOr<int64_t> ParseAmount(const std::string& text);
 
 class Policy {
  public:
@@ -47,7 +51,7 @@ class Policy {
   absl::Status CheckSockets(const std::vector<std::string>& addresses) const;
 
   bool HasQuota(const std::string& who) const { return quotas_.contains(who); }
-  Limits LimitsOf(const std::string& who) const;
+  Limits LimitsOf(const std::string& who, const Budget& budget) const;
   std::optional<int> RankOf(const std::string& who) const;
 
  private:

@@ -19,6 +19,13 @@ absl::Status RateLimit::Admit(Deadline now) {
   return absl::OkStatus();
 }
 
+Deadline RateLimit::Book(Deadline now) {
+  const std::scoped_lock lock(mutex_);
+  Drain(now);
+  const std::chrono::duration<double> wait(++level_ / static_cast<double>(per_second_) - 1);
+  return std::max(now, now + std::chrono::duration_cast<BootClock::duration>(wait));
+}
+
 int64_t RateLimit::Used(Deadline now) {
   const std::scoped_lock lock(mutex_);
   Drain(now);

@@ -20,6 +20,10 @@ class RateLimit {
   // Never waits. The error is ResourceExhausted, and a refused call does not count.
   absl::Status Admit(Deadline now = BootClock::now());
 
+  // Counts a call that cannot be refused. Returns when the bucket will have room again, which is
+  // `now` if it has some. The rate must be above 0.
+  Deadline Book(Deadline now = BootClock::now());
+
   // The calls that have not drained yet.
   int64_t Used(Deadline now = BootClock::now());
 

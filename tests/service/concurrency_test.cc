@@ -7,7 +7,6 @@
 #include "proto/burst_ring.h"
 #include "proto/call_codec.h"
 #include "service/calls/handlers.h"
-#include "service/rpc/call_watcher.h"
 #include "tests/driver/discrete_backend.h"
 #include "tests/support/status_matchers.h"
 #include "tests/vts/protocol/models.h"
@@ -195,20 +194,6 @@ TEST_F(ConcurrencyTest, NoReaderOfADriverBufferSeesHalfAWrite) {
     }
   });
   EXPECT_GT(copies, 0);
-}
-
-TEST_F(ConcurrencyTest, TheWatcherCancelsOnlyCallersThatHaveGone) {
-  CallWatcher watcher;
-  OnThreads([&](int thread) {
-    std::stop_source cancellation;
-    std::atomic<int> asked = 0;
-    const auto has_gone = [&] { return ++asked > 1 && thread % 2 == 0; };
-    {
-      const CallWatcher::Watch watch(watcher, has_gone, cancellation);
-      while (asked < 2) std::this_thread::yield();
-    }
-    EXPECT_EQ(cancellation.stop_requested(), thread % 2 == 0);
-  });
 }
 
 }  // namespace

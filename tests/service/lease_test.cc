@@ -80,7 +80,7 @@ TEST_F(LeaseTest, APoolIsChargedBeforeItIsMadeAndForAsLongAsItIsUsed) {
   ASSERT_OK_AND_ASSIGN(auto in_use, lease->Find<const Memory>(handle));
   ASSERT_OK(lease->Release(handle));
   EXPECT_TRUE(
-      Fails(add(), absl::StatusCode::kResourceExhausted, "memory quota of \"user:1000\" is 2048"));
+      Fails(add(), absl::StatusCode::kResourceExhausted, "memory quota of \"user:1000\" is 2 KiB"));
   EXPECT_EQ(made, 1);
   in_use = nullptr;
   ASSERT_OK(add());

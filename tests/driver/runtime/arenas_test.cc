@@ -100,6 +100,14 @@ TEST_F(ArenasTest, OnePassesToAnotherClientClearedAndAtItsExpense) {
   EXPECT_EQ(of_stranger.used(), 8 * kMega);
 }
 
+TEST_F(ArenasTest, IdleOnesMakeWayForAnyChargeOfAnotherAccountThatTheBudgetLacks) {
+  const Quota budget = Quota::Budget("the budget", 10 * kMega, {});
+  Runner model(arenas, {.account = 1, .memory = Quota("", INT64_MAX, {{{budget}}})});
+  model.Run({8 * kMega});
+  ASSERT_OK(Quota("", INT64_MAX, {{{budget}}}).Take(5 * kMega));
+  EXPECT_EQ(budget.used(), 0);
+}
+
 TEST_F(ArenasTest, IdleOnesMakeWayForWhatTheQuotaCouldNotHoldBesideThem) {
   Runner neighbour(arenas, {.account = 1, .client = 2, .memory = quota});
   neighbour.Run({40 * kMega});

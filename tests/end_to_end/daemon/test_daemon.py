@@ -144,6 +144,8 @@ def test_a_private_daemon_dies_with_its_client_and_leaves_no_file():
         "--disable=all",
         "--quota=default ram=1",
         "--rank=user:0",
+        "--memory=1K",
+        "--reserve=100",
     ],
 )
 def test_wrong_usage(flag):

@@ -5,7 +5,7 @@ import resource
 import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,7 +18,7 @@ CLASSIFY += [SAMPLE / "labels.txt", "--top=1"]
 
 @pytest.fixture(scope="module")
 def pki(tmp_path_factory) -> Path:
-    """One authority signs daemon, camera and guest. Another signs stranger."""
+    """One authority signs daemon, camera, guest and door. Another signs stranger."""
     folder = tmp_path_factory.mktemp("pki")
 
     def issue(name, *flags):
@@ -35,6 +35,8 @@ def pki(tmp_path_factory) -> Path:
     issue("daemon", *signed_by("authority"), "-addext", "subjectAltName=DNS:localhost")
     issue("camera", *signed_by("authority"))
     issue("guest", *signed_by("authority"))
+    other_names = ["-addext", "subjectAltName=DNS:door.example,DNS:gate.example"]
+    issue("door", *signed_by("authority"), "-subj", "/O=doors", *other_names)
     issue("stranger", *signed_by("other"))
     return folder
 
@@ -155,3 +157,31 @@ def test_the_suite_passes_over_tls(pki, monkeypatch):
             VTS, "--gtest_filter=Rules.*:Service.*:Buffers.*:*.ADD/*:*.WHILE/*", "--mutants=0"
         )
     assert done.returncode == 0, done.stdout[-8000:]
+
+
+def test_silent_strangers_make_room_for_a_handshake(pki, monkeypatch):
+    with listening(*tls_flags(pki), "--backend=cpu", "--memory=128M") as port, ExitStack() as stack:
+        strangers = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=5))
+            for _ in range(100)
+        ]
+        assert strangers[0].recv(1) == b"", "the oldest has made room"
+        monkeypatch.setenv("NNHAL_TARGET", f"localhost:{port}")
+        act_as(monkeypatch, pki, "camera")
+        assert "seven" in run(*CLASSIFY).stdout
+
+
+def test_a_certificate_with_no_common_name_goes_by_its_first_other(pki, monkeypatch):
+    with listening(*tls_flags(pki), "--quota", "certificate:door.example", "models=0") as port:
+        monkeypatch.setenv("NNHAL_TARGET", f"localhost:{port}")
+        act_as(monkeypatch, pki, "door")
+        assert 'the models quota of "certificate:door.example"' in failure_of(*CLASSIFY)
+
+
+def test_a_connection_counts_against_its_certificates_descriptors(pki, monkeypatch):
+    with listening(*tls_flags(pki), "--quota", "certificate:guest", "descriptors=0") as port:
+        monkeypatch.setenv("NNHAL_TARGET", f"localhost:{port}")
+        act_as(monkeypatch, pki, "guest")
+        failure_of(NNHAL, "devices")
+        act_as(monkeypatch, pki, "camera")
+        assert run(NNHAL, "devices").returncode == 0

@@ -1,39 +1,22 @@
 """Drives the daemon with nothing of ours but the .proto files: grpcio, and plain sockets."""
 
 import fcntl
-import importlib
 import mmap
 import os
-import socket
-import struct
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import grpc
 import pytest
-from google.protobuf import text_format
+from google.protobuf import descriptor_pool, text_format
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
-from grpc_tools import protoc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
 from programs import NNHAL, NNHALD, ROOT, nnhald, run, sanitizers, serving, wait_until
-
-# output = input + [10, 20]
-MODEL = r"""
-  main {
-    operands { type: TENSOR_FLOAT32 dimensions: [2] lifetime: SUBGRAPH_INPUT }
-    operands { type: TENSOR_FLOAT32 dimensions: [2] lifetime: CONSTANT_POOL location { length: 8 } }
-    operands { type: INT32 lifetime: CONSTANT_COPY location { length: 4 } }
-    operands { type: TENSOR_FLOAT32 dimensions: [2] lifetime: SUBGRAPH_OUTPUT }
-    operations { type: ADD inputs: [0, 1, 2] outputs: [3] }
-    inputs: [0]
-    outputs: [3]
-  }
-  operand_values: "\000\000\000\000"
-  pools { data: "\000\000\040\101\000\000\240\101" }
-"""
+from stock_client import MODEL, Companion, Session, floats, generated, refusal
 
 # while (x == x) x = -x. The driver follows no floats, so it cannot tell that this never ends.
 ENDLESS_LOOP = """
@@ -63,61 +46,15 @@ ENDLESS_LOOP = """
 """
 
 
-def floats(*values: float) -> bytes:
-    return struct.pack(f"<{len(values)}f", *values)
-
-
-@pytest.fixture(scope="module")
-def v1(tmp_path_factory):
-    """Everything that protoc generates from the .proto files."""
-    out = tmp_path_factory.mktemp("generated")
-    files = sorted((ROOT / "proto/nnhal/v1").glob("*.proto"))
-    flags = [f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--grpc_python_out={out}"]
-    assert protoc.main(["protoc", *flags, *map(str, files)]) == 0
-    sys.path.insert(0, str(out))
-    # Other tests may have imported the Python package, before this folder was there to be found.
-    package = importlib.import_module("nnhal")
-    package.__path__ = [*package.__path__, str(out / "nnhal")]
-    names = {}
-    for module in sorted(out.glob("nnhal/v1/*.py")):
-        names |= vars(importlib.import_module(f"nnhal.v1.{module.stem}"))
-    return SimpleNamespace(**names)
-
-
-class Session:
-    def __init__(self, v1, channel):
-        self.v1 = v1
-        self.channel = channel
-        self.stub = v1.DeviceServiceStub(channel)
-        self.lease = self.stub.OpenLease(v1.OpenLeaseRequest()).lease
-
-    def call(self, method, **fields):
-        request = getattr(self.v1, f"{method}Request")(lease=self.lease, **fields)
-        return getattr(self.stub, method)(request, timeout=60)
-
-    def prepare(self, text=MODEL):
-        model = text_format.Parse(text, self.v1.Model())
-        return self.call("PrepareModel", device="cpu", model=model).model
-
-    def execute(self, model, pool=None, output_offset=8):
-        request = self.v1.Request(
-            inputs=[{"location": {"length": 8}}],
-            outputs=[{"location": {"offset": output_offset, "length": 8}}],
-            pools=[pool or {"data": floats(1, 2, 0, 0)}],
-        )
-        return self.call("Execute", model=model, request=request)
+@pytest.fixture
+def v1():
+    return generated()
 
 
 @pytest.fixture
 def session(v1, target):
     with grpc.insecure_channel(target) as channel:
         yield Session(v1, channel)
-
-
-def refusal(action) -> grpc.Call:
-    with pytest.raises(grpc.RpcError) as caught:
-        action()
-    return caught.value
 
 
 def test_prepare_and_execute(session):
@@ -214,7 +151,7 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(v1, socket_path)
             print(f"{time.monotonic() - began:.2f} s: {outcome.result().details()}")
             assert words in outcome.result().details()
         too_much = refusal(lambda: session.call("CreatePool", size=3 << 29))
-        assert f"is {1 << 30}, with" in too_much.details()
+        assert "is 1 GiB, with" in too_much.details()
 
 
 def test_health_and_reflection(session):
@@ -231,6 +168,15 @@ def test_health_and_reflection(session):
     assert "nnhal.v1.DeviceService" in [each.name for each in answer.list_services_response.service]
 
 
+def test_reflection_describes_each_service_with_all_that_it_imports(session):
+    database = ProtoReflectionDescriptorDatabase(session.channel)
+    pool = descriptor_pool.DescriptorPool(database)
+    assert all(pool.FindServiceByName(name).methods for name in database.get_services())
+    assert "operands" in pool.FindMessageTypeByName("nnhal.v1.Subgraph").fields_by_name
+    with pytest.raises(KeyError):
+        pool.FindServiceByName("no.Such")
+
+
 def test_an_idle_lease_ends(v1, socket_path):
     with (
         nnhald(socket_path, "--lease-idle-seconds=1"),
@@ -244,21 +190,6 @@ def test_an_idle_lease_ends(v1, socket_path):
         time.sleep(3)  # Any call would keep the lease alive, so there is nothing to poll.
         assert refusal(lambda: session.execute(model)).code() == grpc.StatusCode.NOT_FOUND
         assert held.prepare() > 0
-
-
-class Companion:
-    def __init__(self, v1, path):
-        self.v1 = v1
-        self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.connect(str(path))
-        self.socket.sendall(b"NNHALFD1")
-
-    def ask(self, *descriptors, **step):
-        body = self.v1.HandoverRequest(**step).SerializeToString()
-        socket.send_fds(self.socket, [struct.pack("<I", len(body)) + body], descriptors)
-        (length,) = struct.unpack("<I", self.socket.recv(4, socket.MSG_WAITALL))
-        reply = self.socket.recv(length, socket.MSG_WAITALL) if length else b""
-        return self.v1.HandoverReply.FromString(reply)
 
 
 def test_shared_memory_is_handed_over_and_the_lease_ends_with_the_companion(session, socket_path):
