@@ -11,6 +11,7 @@
 #include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/base/thread.h"
+#include "hal/validation/names.h"
 
 namespace nnhal {
 namespace {
@@ -117,12 +118,13 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Run(const std::vector<Array>& 
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
   if (inputs.size() != this->inputs().size()) {
     return InvalidArgument("the model takes ", Counted(std::ssize(this->inputs()), "input"),
-                           ", got ", inputs.size());
+                           ", got ", inputs.size(), NameList(this->inputs()));
   }
   std::vector<InputBuffer> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const InterfaceOperand& expected = this->inputs()[i];
-    NNHAL_RETURN_IF_ERROR(CheckInput(inputs[i], expected), "input ", i);
+    NNHAL_RETURN_IF_ERROR(CheckInput(inputs[i], expected),
+                          prepared()->interface().Label(Direction::kInput, i));
     sources.push_back(InputBufferOf(inputs[i], expected));
   }
   std::vector<Array> arrays;

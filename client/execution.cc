@@ -31,7 +31,8 @@ absl::StatusOr<Execution> Execution::Create(CompiledModel model,
   std::vector<RequestArgument> places;
   int64_t end = 0;
   for (const Direction direction : {Direction::kInput, Direction::kOutput}) {
-    const auto& operands = model.prepared()->interface().operands(direction);
+    const ModelInterface& interface = model.prepared()->interface();
+    const auto& operands = interface.operands(direction);
     const auto& shapes = direction == Direction::kInput ? input_shapes : output_shapes;
     if (!shapes.empty() && shapes.size() != operands.size()) {
       return InvalidArgument("got ", Counted(std::ssize(shapes), "shape"), " for ",
@@ -43,11 +44,11 @@ absl::StatusOr<Execution> Execution::Create(CompiledModel model,
                                          : DeclaredShape::Exactly(shapes[i]);
       const Dimensions& shape = declared.dimensions;
       if (!IsFullyKnown(operands[i], declared)) {
-        return InvalidArgument(direction, " ", i, " needs a fully known shape, got ",
+        return InvalidArgument(interface.Label(direction, i), " needs a fully known shape, got ",
                                ShapeText(shape));
       }
-      NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(operands[i], shape), direction,
-                             " ", i);
+      NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(operands[i], shape),
+                             interface.Label(direction, i));
       places.push_back({.location = {.offset = end, .length = size},
                         .dimensions = shape,
                         .is_exact = declared.is_exact});
@@ -79,7 +80,8 @@ absl::StatusOr<Execution> Execution::CreateOn(CompiledModel model, std::vector<I
 
 std::span<const std::byte> Execution::BytesOf(Direction direction, size_t index,
                                               std::string_view type) const {
-  const auto& operands = model_.prepared()->interface().operands(direction);
+  const ModelInterface& interface = model_.prepared()->interface();
+  const auto& operands = interface.operands(direction);
   if (index >= operands.size()) {
     mistake_.Update(InvalidArgument(direction, " ", index, " was asked for, but the model has ",
                                     Counted(std::ssize(operands), Text(direction))));
@@ -88,7 +90,7 @@ std::span<const std::byte> Execution::BytesOf(Direction direction, size_t index,
   const std::string_view stored = StoredAs(operands[index].type);
   if (type != stored && type != "std::byte" && !stored.empty() &&
       !(stored == "bool" && type == "uint8_t")) {
-    mistake_.Update(InvalidArgument(direction, " ", index, " was asked for as ", type,
+    mistake_.Update(InvalidArgument(interface.Label(direction, index), " was asked for as ", type,
                                     ", but it is ", operands[index].type, ", which is stored as ",
                                     stored));
     return {};

@@ -3,7 +3,6 @@
 #include <set>
 #include <string>
 
-#include "client/plan/roles.h"
 #include "client/transport/fork_guard.h"
 #include "client/transport/state/state_keeper.h"
 #include "hal/base/status.h"
@@ -43,15 +42,19 @@ class KeptModel final : public PreparedModel {
 };
 
 absl::Status CheckLink(const StateLink& link, const CompiledModel& model) {
-  if (link.input < 0 || link.input >= std::ssize(model.inputs()) || link.output < 0 ||
-      link.output >= std::ssize(model.outputs())) {
+  if (link.input < 0 || link.input >= std::ssize(model.inputs()) ||
+      link.output < StateLink::kNoOutput || link.output >= std::ssize(model.outputs())) {
     return InvalidArgument("the model has no input ", link.input, " or no output ", link.output);
   }
   const InterfaceOperand& input = model.inputs()[link.input];
-  const InterfaceOperand& output = model.outputs()[link.output];
-  if (!SameEncoding(input, output) || !MergeShapes(input.shape(), output.shape())) {
-    return InvalidArgument("output ", link.output, " is ", output, ", so it cannot feed input ",
-                           link.input, ", which is ", input);
+  if (link.output != StateLink::kNoOutput) {
+    const ModelInterface& interface = model.prepared()->interface();
+    const InterfaceOperand& output = model.outputs()[link.output];
+    if (!SameEncoding(input, output) || !MergeShapes(input.shape(), output.shape())) {
+      return InvalidArgument(interface.Label(Direction::kOutput, link.output), " is ", output,
+                             ", so it cannot feed ", interface.Label(Direction::kInput, link.input),
+                             ", which is ", input);
+    }
   }
   if (!link.initial.bytes.empty()) return CheckInput(link.initial, input);
   const Dimensions& shape = link.initial.info.dimensions;
@@ -67,39 +70,34 @@ absl::Status CheckLinks(std::span<const StateLink> links, const CompiledModel& m
     NNHAL_RETURN_IF_ERROR(CheckLink(link, model), StateLabel(i, link));
     if (!inputs.insert(link.input).second)
       return InvalidArgument("input ", link.input, " is fed twice");
-    if (!outputs.insert(link.output).second) {
+    if (link.output != StateLink::kNoOutput && !outputs.insert(link.output).second) {
       return InvalidArgument("output ", link.output, " is fed back twice");
     }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateState(
-    const StateLink& link, const std::shared_ptr<PreparedModel>& model,
-    const std::shared_ptr<Device>& device) {
-  NNHAL_ASSIGN_OR_RETURN(const ValidatedAllocation allocation,
-                         ValidateAllocation({.models = {model},
-                                             .input_roles = {{.io_index = link.input}},
-                                             .output_roles = {{.io_index = link.output}},
-                                             .is_state = true}));
-  return plan::AllocateForSteps(allocation, std::span(&device, 1));
-}
-
 }  // namespace
 
 absl::StatusOr<Instance> Instance::Create(const CompiledModel& model, std::vector<StateLink> links,
                                           StatePlace place) {
+  return CreateIn(std::make_shared<StateStore>(place), model, std::move(links));
+}
+
+absl::StatusOr<Instance> Instance::Join(const CompiledModel& model,
+                                        std::vector<StateLink> links) const {
+  return CreateIn(keeper_->store(), model, std::move(links));
+}
+
+absl::StatusOr<Instance> Instance::CreateIn(std::shared_ptr<StateStore> store,
+                                            const CompiledModel& model,
+                                            std::vector<StateLink> links) {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
   NNHAL_RETURN_IF_ERROR(CheckLinks(links, model));
-  std::vector<std::shared_ptr<DriverBuffer>> buffers(links.size());
-  for (size_t i = 0; i < links.size() && place == StatePlace::kDevice; ++i) {
-    if (!plan::CanKeepOnDevice(*model.prepared(), links[i].input, links[i].output)) continue;
-    NNHAL_ASSIGN_OR_RETURN(buffers[i], AllocateState(links[i], model.prepared(), model.owner()),
-                           StateLabel(i, links[i]));
-  }
   const bool has_state = !links.empty();
-  auto keeper = std::make_shared<StateKeeper>(model.prepared(), std::move(links), buffers);
-  NNHAL_RETURN_IF_ERROR(keeper->Reset());
+  NNHAL_ASSIGN_OR_RETURN(
+      const std::shared_ptr<StateKeeper> keeper,
+      StateKeeper::Create(std::move(store), model.prepared(), model.owner(), std::move(links)));
   // Without state, runs need not take turns.
   return Instance(
       has_state ? CompiledModel(std::make_shared<KeptModel>(keeper), model.owner()) : model,
@@ -120,17 +118,15 @@ absl::StatusOr<std::vector<Array>> Instance::GetState() const {
 
 absl::Status Instance::SetState(const std::map<size_t, Array>& values) const {
   NNHAL_RETURN_IF_ERROR(CheckNotForked());
-  std::vector<const Array*> by_link(links().size());
   for (const auto& [index, value] : values) {
-    if (index >= by_link.size())
-      return InvalidArgument("there is no state ", index, " among ", by_link.size());
+    if (index >= links().size())
+      return InvalidArgument("there is no state ", index, " among ", links().size());
     const StateLink& link = links()[index];
     InterfaceOperand input = keeper_->model().interface().inputs[link.input];
     input.omissible = false;
     NNHAL_RETURN_IF_ERROR(CheckInput(value, input), StateLabel(index, link));
-    by_link[index] = &value;
   }
-  return keeper_->Set(by_link);
+  return keeper_->Set(values);
 }
 
 int64_t Instance::copied_state_bytes() const { return keeper_->copied_bytes(); }

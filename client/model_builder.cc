@@ -129,7 +129,10 @@ std::vector<OperandId> ModelBuilder::ApplyMany(OperationType type,
   Operation operation = {.type = type, .source = source_};
   if (const absl::Status status = AddOperation(operation, inputs, std::move(outputs));
       !status.ok()) {
-    status_ = WithContext(status, OperationLabel(std::ssize(graph_.operations), type));
+    // An importer names the file's node itself.
+    status_ = source_ != nullptr
+                  ? status
+                  : WithContext(status, OperationLabel(std::ssize(graph_.operations), type));
     return results;
   }
   for (size_t i = 0; i < results.size(); ++i) results[i] = {id_, operation.outputs[i]};

@@ -3,21 +3,37 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <memory>
-#include <utility>
 
 #include "client/import/common/files.h"
+#include "client/import/common/importer.h"
 #include "client/import/common/pinned_file.h"
-#include "client/import/tflite/lowering.h"
-#include "client/import/tflite/reader.h"
-#include "client/import/tflite/signatures.h"
-#include "client/opened_model.h"
-#include "client/sealed_pool.h"
+#include "client/import/tflite/file_importer.h"
+#include "client/message_importer.h"
+#include "hal/base/byte_size.h"
+#include "hal/base/checkpoint.h"
+#include "hal/base/patience.h"
+#include "hal/base/status.h"
 #include "hal/validation/model_origin.h"
-#include "proto/model_text.h"
 
 namespace nnhal {
 namespace {
+
+using importer::Importer;
+
+// Gives `work` up when the thread's deadline has passed, or on Ctrl-C.
+template <typename Work>
+auto Patiently(const Work& work) {
+  return Supervise([] { return Patience::Check(); }, work);
+}
+
+absl::StatusOr<std::unique_ptr<Importer>> ImporterFor(const std::shared_ptr<const Memory>& file) {
+  const std::string_view bytes(reinterpret_cast<const char*>(file->data()), file->size());
+  const FileFormat format = IdentifyFile(bytes);
+  if (format == FileFormat::kTflite) return tflite::MakeImporter(file);
+  // Nothing in its first bytes marks a message.
+  if (format == FileFormat::kUnknown) return MakeMessageImporter(bytes);
+  return WrongFormat("a .tflite model or an nnhal.v1.Model message", format);
+}
 
 absl::StatusOr<ValidatedModel> WithPrecision(const ValidatedModel& model, Precision precision) {
   if (precision == Precision::kExact) return model;
@@ -26,81 +42,96 @@ absl::StatusOr<ValidatedModel> WithPrecision(const ValidatedModel& model, Precis
   return ValidateModel(std::move(relaxed));
 }
 
-std::vector<SourceOperand> Nameless(const std::vector<InterfaceOperand>& operands) {
-  std::vector<SourceOperand> described(operands.size());
-  for (size_t i = 0; i < operands.size(); ++i) described[i].default_shape = operands[i].shape();
-  return described;
-}
-
-absl::StatusOr<LoadedModel> LoadMessage(std::string_view contents, Precision precision) {
-  absl::StatusOr<Model> message = ParseModelMessage(contents);
-  if (const std::string cause(message.status().message()); cause.starts_with("not ")) {
-    return InvalidArgument("not a .tflite file, and ", cause);
-  }
-  NNHAL_RETURN_IF_ERROR(message.status());
-  for (std::shared_ptr<const Memory>& pool : message->pools) {
-    NNHAL_ASSIGN_OR_RETURN(pool, CopyToSealedPool(std::span(pool->data(), pool->size())));
-  }
-  NNHAL_ASSIGN_OR_RETURN(ValidatedModel model, ValidateModel(*std::move(message)));
-  NNHAL_ASSIGN_OR_RETURN(model, WithPrecision(model, precision));
-  return LoadedModel{model, Nameless(model.interface()->inputs),
-                     Nameless(model.interface()->outputs)};
-}
-
-absl::StatusOr<LoadedModel> LoadTflite(const std::shared_ptr<const Memory>& contents,
-                                       const ImportOptions& options) {
-  NNHAL_ASSIGN_OR_RETURN(const tflite::SourceFile source,
-                         tflite::ReadSource(std::span(contents->data(), contents->size())));
-  NNHAL_ASSIGN_OR_RETURN(const size_t main, tflite::FindMainGraph(source, options.signature));
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded,
-                         tflite::LowerModel(source.graphs, options, contents, main));
-  NNHAL_ASSIGN_OR_RETURN(loaded.model, WithPrecision(loaded.model, options.precision));
-  return loaded;
-}
-
-absl::StatusOr<LoadedModel> LoadAnyFormat(const std::shared_ptr<const Memory>& contents,
-                                          const ImportOptions& options) {
-  const std::string_view bytes(reinterpret_cast<const char*>(contents->data()), contents->size());
-  const FileFormat format = IdentifyFile(bytes);
-  if (format == FileFormat::kTflite) return LoadTflite(contents, options);
-  // Nothing in its first bytes marks a message.
-  if (format != FileFormat::kUnknown) {
-    return WrongFormat("a .tflite model or an nnhal.v1.Model message", format);
-  }
-  if (!options.signature.empty()) return absl::NotFoundError("only a .tflite model has signatures");
-  if (options.input_shapes.empty()) return LoadMessage(bytes, options.precision);
-  return InvalidArgument("only a .tflite model can be given other input shapes");
-}
-
-absl::StatusOr<LoadedModel> ImportAgain(const std::shared_ptr<const PinnedFile>& file,
-                                        const ImportOptions& options) {
-  NNHAL_ASSIGN_OR_RETURN(auto contents, file->Read(), "model ", Quoted(file->name()));
-  return LoadOpenedModel({file, std::move(contents)}, options);
+std::vector<std::string> NamesOf(const std::vector<SourceOperand>& operands) {
+  std::vector<std::string> names(operands.size());
+  std::ranges::transform(operands, names.begin(), &SourceOperand::name);
+  return names;
 }
 
 }  // namespace
 
-// What the result keeps for importing again is the file, and not its contents.
-absl::StatusOr<LoadedModel> LoadOpenedModel(const PinnedFile::Opened& opened,
-                                            const ImportOptions& options) {
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadAnyFormat(opened.contents, options));
-  const std::shared_ptr<const PinnedFile>& file = opened.file;
-  const auto reload = [file, options]() -> absl::StatusOr<ValidatedModel> {
-    NNHAL_ASSIGN_OR_RETURN(const LoadedModel again, ImportAgain(file, options));
+struct ModelFile::Parsed {
+  static absl::StatusOr<ModelFile> From(absl::StatusOr<PinnedFile::Opened> opened,
+                                        const std::string& label) {
+    NNHAL_RETURN_IF_ERROR(opened.status(), label);
+    NNHAL_ASSIGN_OR_RETURN(std::unique_ptr<Importer> importer, ImporterFor(opened->contents),
+                           label);
+    std::vector<std::string> signatures = importer->Signatures();
+    return ModelFile(std::make_shared<const Parsed>(
+        Parsed{label, *std::move(opened), std::move(importer), std::move(signatures)}));
+  }
+
+  std::string label;  // For errors.
+  PinnedFile::Opened opened;
+  std::unique_ptr<const Importer> importer;
+  std::vector<std::string> signatures;
+};
+
+absl::StatusOr<ModelFile> ModelFile::Open(const std::string& path) {
+  return Parsed::From(Patiently([&] { return PinnedFile::Open(path); }), "model " + Quoted(path));
+}
+
+absl::StatusOr<ModelFile> ModelFile::FromBytes(std::span<const std::byte> contents) {
+  return Parsed::From(PinnedFile::Hold(contents),
+                      Text("the model in memory (", SizeText(std::ssize(contents)), ")"));
+}
+
+std::span<const std::byte> ModelFile::contents() const {
+  const Memory& contents = *parsed_->opened.contents;
+  return {contents.data(), static_cast<size_t>(contents.size())};
+}
+
+const std::vector<std::string>& ModelFile::signatures() const { return parsed_->signatures; }
+
+absl::StatusOr<std::string> ModelFile::FindSignature(std::string_view key) const {
+  NNHAL_ASSIGN_OR_RETURN(const size_t index, importer::FindSignature(signatures(), key),
+                         parsed_->label);
+  return signatures().empty() ? "" : signatures()[index];
+}
+
+std::vector<std::string> ModelFile::InputsOf(std::string_view key) const {
+  return parsed_->importer->InputsOf(key);
+}
+
+std::function<absl::StatusOr<ModelFile>()> ModelFile::Reopener() const {
+  return [file = parsed_->opened.file, label = parsed_->label]() -> absl::StatusOr<ModelFile> {
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const Memory> contents,
+                           Patiently([&] { return file->Read(); }), label);
+    return Parsed::From(PinnedFile::Opened{file, std::move(contents)}, label);
+  };
+}
+
+absl::StatusOr<LoadedModel> ModelFile::Load(const ImportOptions& options) const {
+  ImportOptions own = options;
+  NNHAL_ASSIGN_OR_RETURN(own.signature, FindSignature(options.signature));
+  const bool is_one_of_many = signatures().size() > 1;
+  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded,
+                         Patiently([&] { return parsed_->importer->Import(own); }), parsed_->label,
+                         is_one_of_many ? ": signature " + Quoted(own.signature) : "");
+  NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, WithPrecision(loaded.model, own.precision));
+
+  const auto import_again =
+      [reopen = Reopener()](const ImportOptions& others) -> absl::StatusOr<LoadedModel> {
+    NNHAL_ASSIGN_OR_RETURN(const ModelFile file, reopen());
+    return file.Load(others);
+  };
+  const auto reload = [import_again, own]() -> absl::StatusOr<ValidatedModel> {
+    NNHAL_ASSIGN_OR_RETURN(const LoadedModel again, import_again(own));
     return again.model;
   };
-  std::string name = file->name();
-  if (!options.signature.empty()) name += Text(" (", options.signature, ")");
-  loaded.model = loaded.model.WithOrigin(
-      std::make_shared<const ModelOrigin>(ModelOrigin{std::move(name), reload}));
+  std::string name = parsed_->opened.file->name();
+  if (is_one_of_many) name += Text(" (", own.signature, ")");
+  loaded.model =
+      model.WithNames(NamesOf(loaded.inputs), NamesOf(loaded.outputs))
+          .WithOrigin(std::make_shared<const ModelOrigin>(ModelOrigin{std::move(name), reload}));
 
   const auto may_vary = [](const SourceOperand& input) { return !input.signature.empty(); };
   if (!loaded.state.empty() || std::ranges::any_of(loaded.inputs, may_vary)) {
-    loaded.reimport = [file, signature = options.signature,
-                       precision = options.precision](ImportOptions others) {
+    loaded.reimport = [import_again, signature = own.signature,
+                       precision = own.precision](ImportOptions others) {
       if (others.signature.empty()) others.signature = signature;
       if (precision == Precision::kReduced) others.precision = precision;
-      return ImportAgain(file, others);
+      return import_again(others);
     };
   }
   return loaded;
@@ -109,10 +140,8 @@ absl::StatusOr<LoadedModel> LoadOpenedModel(const PinnedFile::Opened& opened,
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path) { return LoadModel(path, {}); }
 
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const ImportOptions& options) {
-  NNHAL_ASSIGN_OR_RETURN(const auto opened, PinnedFile::Open(path), "model ", Quoted(path));
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadOpenedModel(opened, options), "model ",
-                         Quoted(path));
-  return loaded;
+  NNHAL_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(path));
+  return file.Load(options);
 }
 
 void TrimHeap() { malloc_trim(0); }

@@ -5,38 +5,13 @@
 #include <string_view>
 #include <utility>
 
+#include "client/transport/state/name_pattern.h"
 #include "hal/base/status.h"
 #include "hal/model/elements.h"
+#include "hal/validation/names.h"
 
 namespace nnhal {
 namespace {
-
-using Captures = std::vector<std::string_view>;
-
-// What each * of `pattern` stands for, if `name` fits it. All but the last take as little as they
-// can.
-std::optional<Captures> Match(std::string_view pattern, std::string_view name) {
-  size_t star = pattern.find('*');
-  if (star == std::string_view::npos)
-    return pattern == name ? std::optional(Captures()) : std::nullopt;
-  if (!name.starts_with(pattern.substr(0, star))) return std::nullopt;
-  name.remove_prefix(star);
-  Captures captures;
-  while (true) {
-    pattern.remove_prefix(star + 1);
-    star = pattern.find('*');
-    const std::string_view text = pattern.substr(0, star);
-    if (star == std::string_view::npos) {
-      if (!name.ends_with(text)) return std::nullopt;
-      captures.push_back(name.substr(0, name.size() - text.size()));
-      return captures;
-    }
-    const size_t found = name.find(text);
-    if (found == std::string_view::npos) return std::nullopt;
-    captures.push_back(name.substr(0, found));
-    name.remove_prefix(found + text.size());
-  }
-}
 
 absl::StatusOr<std::string> Substitute(std::string_view pattern, const Captures& captures) {
   if (std::ranges::count(pattern, '*') > std::ssize(captures)) {
@@ -55,14 +30,18 @@ bool AddsSuffix(std::string_view name, std::string_view stem) {
          std::isalnum(static_cast<unsigned char>(name[stem.size()])) == 0;
 }
 
-// A few, to show what they are like.
 std::string SomeNames(std::span<const SourceOperand> operands) {
-  constexpr size_t kMost = 6;
-  std::string text;
-  for (const SourceOperand& operand : operands.first(std::min(kMost, operands.size()))) {
-    text += Text(text.empty() ? "" : ", ", Quoted(operand.name));
-  }
-  return operands.size() > kMost ? Text(text, " and ", operands.size() - kMost, " more") : text;
+  std::vector<std::string> names(operands.size());
+  std::ranges::transform(operands, names.begin(), &SourceOperand::name);
+  return QuotedList(names);
+}
+
+// An input or output answers to its name, and failing that to its tensor's.
+using Naming = std::string SourceOperand::*;
+constexpr Naming kNamings[] = {&SourceOperand::name, &SourceOperand::tensor_name};
+
+size_t CountWritten(const LoadedModel& loaded) {
+  return std::ranges::count_if(loaded.state, &StateVariable::is_written);
 }
 
 absl::StatusOr<int32_t> CheckIndex(int32_t index, Direction direction, size_t count) {
@@ -76,13 +55,15 @@ class FeedbackFinder {
   explicit FeedbackFinder(const LoadedModel& loaded)
       : interface_(*loaded.model.interface()),
         inputs_(std::span(loaded.inputs).first(loaded.inputs.size() - loaded.state.size())),
-        outputs_(std::span(loaded.outputs).first(loaded.outputs.size() - loaded.state.size())) {}
+        outputs_(std::span(loaded.outputs).first(loaded.outputs.size() - CountWritten(loaded))) {}
 
   absl::Status Add(const Feedback& feedback, std::vector<StateLink>& links) const {
     const auto add = [&](int32_t input, const Captures& captures) -> absl::Status {
+      const std::string& name = inputs_[input].name;
       NNHAL_ASSIGN_OR_RETURN(const int32_t output, FindOutput(feedback, input, captures), "input ",
-                             input, " ", Quoted(inputs_[input].name));
-      links.push_back({inputs_[input].name, input, output, InitialValue(input, output)});
+                             input, " ", Quoted(name));
+      links.push_back(
+          {name, input, output, InitialValue(input, output), name.empty() ? "" : "input " + name});
       return absl::OkStatus();
     };
     if (const auto* index = std::get_if<int32_t>(&feedback.input)) {
@@ -91,35 +72,40 @@ class FeedbackFinder {
     }
     const auto& pattern = std::get<std::string>(feedback.input);
     const size_t before = links.size();
-    for (int32_t i = 0; i < std::ssize(inputs_); ++i) {
-      if (const auto captures = Match(pattern, inputs_[i].name))
-        NNHAL_RETURN_IF_ERROR(add(i, *captures));
+    for (const Naming naming : kNamings) {
+      for (int32_t i = 0; i < std::ssize(inputs_); ++i) {
+        if (const auto captures = MatchName(pattern, inputs_[i].*naming))
+          NNHAL_RETURN_IF_ERROR(add(i, *captures));
+      }
+      if (links.size() > before) return absl::OkStatus();
     }
-    if (links.size() > before) return absl::OkStatus();
     return InvalidArgument("no input fits ", Quoted(pattern), " among ", SomeNames(inputs_));
   }
 
  private:
   absl::StatusOr<int32_t> FindOutput(const Feedback& feedback, int32_t input,
                                      const Captures& captures) const {
-    std::string name = inputs_[input].name;
+    std::optional<std::string> given;
     if (feedback.output) {
       if (const auto* index = std::get_if<int32_t>(&*feedback.output)) {
         return CheckIndex(*index, Direction::kOutput, outputs_.size());
       }
-      NNHAL_ASSIGN_OR_RETURN(name, Substitute(std::get<std::string>(*feedback.output), captures));
+      NNHAL_ASSIGN_OR_RETURN(given, Substitute(std::get<std::string>(*feedback.output), captures));
     }
-    std::vector<int32_t> same;
-    std::vector<int32_t> longer;
-    for (int32_t i = 0; i < std::ssize(outputs_); ++i) {
-      if (outputs_[i].name == name) same.push_back(i);
-      if (!feedback.output && AddsSuffix(outputs_[i].name, name)) longer.push_back(i);
+    std::vector<int32_t> found;
+    for (const Naming naming : kNamings) {
+      const std::string& name = given ? *given : inputs_[input].*naming;
+      std::vector<int32_t> longer;
+      for (int32_t i = 0; i < std::ssize(outputs_); ++i) {
+        if (outputs_[i].*naming == name) found.push_back(i);
+        if (!given && AddsSuffix(outputs_[i].*naming, name)) longer.push_back(i);
+      }
+      if (found.empty()) found = std::move(longer);
+      if (!found.empty()) break;
     }
-    const std::vector<int32_t>& found = same.empty() ? longer : same;
     if (found.size() == 1) return found[0];
     return InvalidArgument(found.empty() ? "no output" : "more than one output", " is named ",
-                           feedback.output ? Quoted(name) : "after it", " among ",
-                           SomeNames(outputs_));
+                           given ? Quoted(*given) : "after it", " among ", SomeNames(outputs_));
   }
 
   // An open axis keeps its default size if the output has that too, as a batch does.
@@ -158,9 +144,11 @@ absl::StatusOr<std::vector<StateLink>> FindState(const LoadedModel& loaded,
   for (const Feedback& each : feedback) NNHAL_RETURN_IF_ERROR(finder.Add(each, links), "feedback");
   std::ranges::sort(links, {}, &StateLink::input);
   auto input = static_cast<int32_t>(loaded.inputs.size() - loaded.state.size());
-  auto output = static_cast<int32_t>(loaded.outputs.size() - loaded.state.size());
+  auto output = static_cast<int32_t>(loaded.outputs.size() - CountWritten(loaded));
   for (const StateVariable& variable : loaded.state) {
-    links.push_back({variable.name, input++, output++, variable.initial});
+    links.push_back({variable.name, input++, variable.is_written ? output++ : StateLink::kNoOutput,
+                     variable.initial, variable.shared_name, variable.has_initial,
+                     variable.is_read});
   }
   return links;
 }

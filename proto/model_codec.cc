@@ -7,6 +7,7 @@
 #include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
+#include "hal/model/source_node.h"
 #include "hal/validation/counts.h"
 #include "proto/general_tensors.h"
 
@@ -69,6 +70,18 @@ void DecodeInputsAndOutputs(const Message& message, Target& target) {
   target.outputs.assign(message.outputs().begin(), message.outputs().end());
 }
 
+void EncodeSource(const SourceNode& node, v1::SourceNode& message) {
+  message.set_label(node.label);
+  message.set_suspects(node.suspects);
+  message.set_graph(node.graph);
+  message.set_number(node.number);
+}
+
+std::shared_ptr<const SourceNode> DecodeSource(const v1::SourceNode& message) {
+  return std::make_shared<const SourceNode>(
+      SourceNode{message.label(), message.suspects(), message.graph(), message.number()});
+}
+
 absl::Status EncodeSubgraph(const Subgraph& subgraph, v1::Subgraph& message) {
   for (size_t i = 0; i < subgraph.operands.size(); ++i) {
     NNHAL_RETURN_IF_ERROR(EncodeOperand(subgraph.operands[i], *message.add_operands()), "operand ",
@@ -78,6 +91,7 @@ absl::Status EncodeSubgraph(const Subgraph& subgraph, v1::Subgraph& message) {
     v1::Operation& encoded = *message.add_operations();
     encoded.set_type(static_cast<v1::OperationType>(operation.type));
     EncodeInputsAndOutputs(operation, encoded);
+    if (operation.source != nullptr) EncodeSource(*operation.source, *encoded.mutable_source());
   }
   EncodeInputsAndOutputs(subgraph, message);
   return absl::OkStatus();
@@ -95,6 +109,8 @@ Subgraph DecodeSubgraph(const v1::Subgraph& message) {
     Checkpoint(100 + operation.inputs_size() + operation.outputs_size());
     subgraph.operations.push_back({static_cast<OperationType>(operation.type())});
     DecodeInputsAndOutputs(operation, subgraph.operations.back());
+    if (operation.has_source())
+      subgraph.operations.back().source = DecodeSource(operation.source());
   }
   DecodeInputsAndOutputs(message, subgraph);
   return subgraph;
@@ -186,6 +202,14 @@ absl::StatusOr<Model> Decode(const v1::Model& message, const HandleLookup& handl
   NNHAL_ASSIGN_OR_RETURN(const std::vector<RequestPool> pools, Decode(message.pools(), handles));
   for (const RequestPool& pool : pools) model.pools.push_back(pool.memory);
   return model;
+}
+
+void DropSourceNodes(v1::Model& message) {
+  const auto drop = [](v1::Subgraph& subgraph) {
+    for (v1::Operation& operation : *subgraph.mutable_operations()) operation.clear_source();
+  };
+  drop(*message.mutable_main());
+  for (v1::Subgraph& subgraph : *message.mutable_referenced()) drop(subgraph);
 }
 
 void Encode(const DataLocation& location, v1::DataLocation& message) {

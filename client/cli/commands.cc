@@ -72,11 +72,12 @@ bool RunsPrivately(const Client& client, const CompiledModel& compiled, const Fl
 // Also writes the trace, if one is wanted.
 absl::StatusOr<std::vector<CommandSummary>> Profile(const CompiledModel& compiled,
                                                     const std::vector<Array>& inputs, int most_runs,
-                                                    const Flags& flags) {
+                                                    const NodeNames& names, const Flags& flags) {
   if (!flags.profile && !flags.trace_file) return std::vector<CommandSummary>();
   NNHAL_ASSIGN_OR_RETURN(const auto runs, ProfileRuns(compiled, inputs, most_runs));
   if (flags.trace_file) {
-    const std::string trace = TraceJson(runs, Text(flags.model, " on ", compiled.device().name));
+    const std::string trace =
+        TraceJson(runs, names, Text(flags.model, " on ", compiled.device().name));
     if (!(std::ofstream(*flags.trace_file) << trace << std::flush)) {
       return SystemError(Text("cannot write ", Quoted(*flags.trace_file)));
     }
@@ -89,18 +90,37 @@ std::string DeviceTimesText(const DeviceTimes& times) {
               " on the device\n");
 }
 
-Json ProfileJson(const std::vector<CommandSummary>& commands) {
+Json ProfileJson(const std::vector<CommandSummary>& commands, const NodeNames& names) {
   Json list = Json::array();
   for (const auto& [command, passes, median_us, share] : commands) {
     list.push_back({{"name", command.name},
                     {"subgraph", command.subgraph},
                     {"operations", command.operations},
+                    {"nodes", names.ToJson(command.subgraph, command.operations)},
                     {"work", command.work},
                     {"passes", passes},
                     {"median_us", median_us},
                     {"share", share}});
   }
   return list;
+}
+
+// What `validate` says of one signature.
+absl::StatusOr<std::string> Describe(const ModelFile& file, const Flags& flags) {
+  NNHAL_ASSIGN_OR_RETURN(const std::string key, file.FindSignature(flags.signature));
+  NNHAL_ASSIGN_OR_RETURN(const Workload workload, LoadWorkload(file, flags, Purpose::kDescribe));
+  const LoadedModel& model = workload.model;
+  std::string text = Text("valid: ", Counted(std::ssize(model.model->main.operations), "operation"),
+                          " on ", Counted(std::ssize(model.model->main.operands), "operand"),
+                          key.empty() ? "" : ", in signature " + Quoted(key), "\n");
+  const ModelInterface& interface = *model.model.interface();
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    text += OperandHeading("input", i, interface.inputs[i], model.inputs[i]);
+  }
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    text += OperandHeading("output", i, interface.outputs[i], model.outputs[i]);
+  }
+  return text;
 }
 
 }  // namespace
@@ -145,6 +165,7 @@ absl::StatusOr<std::string> Run(const Flags& flags) {
 absl::StatusOr<std::string> Bench(const Flags& flags) {
   NNHAL_ASSIGN_OR_RETURN(Workload workload, LoadWorkload(flags, Purpose::kTime));
   const std::vector<Array>& inputs = workload.inputs;
+  const NodeNames names(*workload.model.model);
   NNHAL_ASSIGN_OR_RETURN(
       const Client client,
       Client::Connect(
@@ -163,7 +184,7 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
   const double median = Median(times);
   const double p99 = times[DivideRoundingUp(99 * std::ssize(times), 100) - 1];
   NNHAL_ASSIGN_OR_RETURN(const auto reported, TimeOnDevice(compiled, inputs, runs));
-  NNHAL_ASSIGN_OR_RETURN(const auto commands, Profile(compiled, inputs, runs, flags));
+  NNHAL_ASSIGN_OR_RETURN(const auto commands, Profile(compiled, inputs, runs, names, flags));
   std::cerr << workload.metadata.notes();
   if (flags.json) {
     Json report = {{"device", compiled.device().name},
@@ -176,7 +197,7 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
                    {"p99_us", p99},
                    {"device_us", reported ? Json(reported->device_us) : Json()},
                    {"driver_us", reported ? Json(reported->driver_us) : Json()}};
-    if (flags.profile) report["commands"] = ProfileJson(commands);
+    if (flags.profile) report["commands"] = ProfileJson(commands, names);
     return JsonText(report);
   }
   return Text("device   ", Printable(compiled.device().name), "\n",
@@ -184,7 +205,7 @@ absl::StatusOr<std::string> Bench(const Flags& flags) {
               FixedText(workload.load_ms), " ms\nprepare  ", FixedText(prepare_ms),
               " ms\nmin      ", FixedText(times.front()), " us\nmedian   ", FixedText(median),
               " us\np99      ", FixedText(p99), " us\n", reported ? DeviceTimesText(*reported) : "",
-              flags.profile ? "\n" + ProfileText(commands) : "");
+              flags.profile ? "\n" + ProfileText(commands, names) : "");
 }
 
 absl::StatusOr<std::string> Explain(const Flags& flags) {
@@ -198,9 +219,10 @@ absl::StatusOr<std::string> Explain(const Flags& flags) {
     return ShapesText(workload.shapes, "// shape ") + ExplanationDot(explanation, *model.model);
   }
   if (!flags.json) {
-    return ShapesText(workload.shapes, "shape ") + ExplanationText(explanation, flags.graph);
+    return ShapesText(workload.shapes, "shape ") +
+           ExplanationText(explanation, *model.model, flags.graph);
   }
-  Json report = ExplanationJson(explanation);
+  Json report = ExplanationJson(explanation, *model.model);
   report["shapes"] = ShapesJson(workload.shapes);
   return JsonText(report);
 }
@@ -212,17 +234,24 @@ absl::StatusOr<std::string> Status(const Flags& flags) {
 }
 
 absl::StatusOr<std::string> Validate(const Flags& flags) {
-  NNHAL_ASSIGN_OR_RETURN(const Workload workload, LoadWorkload(flags, Purpose::kDescribe));
-  const LoadedModel& model = workload.model;
-  std::string text = Text("valid: ", Counted(std::ssize(model.model->main.operations), "operation"),
-                          " on ", Counted(std::ssize(model.model->main.operands), "operand"), "\n");
-  const ModelInterface& interface = *model.model.interface();
-  for (size_t i = 0; i < model.inputs.size(); ++i) {
-    text += OperandHeading("input", i, interface.inputs[i], model.inputs[i]);
+  NNHAL_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(flags.model));
+  if (file.signatures().size() <= 1 || !flags.signature.empty() || !flags.shapes.empty()) {
+    return Describe(file, flags);
   }
-  for (size_t i = 0; i < model.outputs.size(); ++i) {
-    text += OperandHeading("output", i, interface.outputs[i], model.outputs[i]);
+  // The file is of use if its default signature is, or without one, if any is.
+  const absl::StatusOr<std::string> default_key = file.FindSignature("");
+  std::string text;
+  absl::Status first_failure;
+  bool any_is_valid = false;
+  for (const std::string& key : file.signatures()) {
+    const absl::StatusOr<std::string> own = Describe(file, {.signature = key});
+    if (default_key.ok() && *default_key == key) NNHAL_RETURN_IF_ERROR(own.status());
+    first_failure.Update(own.status());
+    any_is_valid |= own.ok();
+    text += (text.empty() ? "" : "\n") +
+            own.value_or(Text("not valid: ", own.status().message(), "\n"));
   }
+  if (!any_is_valid) return first_failure;
   return text;
 }
 

@@ -9,10 +9,9 @@
 
 namespace nnhal::cli {
 
-std::string ExplanationText(const Explanation& explanation, bool with_graphs);
-nlohmann::ordered_json ExplanationJson(const Explanation& explanation);
-
 // `model` is the one that was explained.
+std::string ExplanationText(const Explanation& explanation, const Model& model, bool with_graphs);
+nlohmann::ordered_json ExplanationJson(const Explanation& explanation, const Model& model);
 std::string ExplanationDot(const Explanation& explanation, const Model& model);
 
 }  // namespace nnhal::cli

@@ -4,7 +4,9 @@
 
 #include "client/cli/explain.h"
 #include "client/cli/results.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/text.h"
+#include "hal/model/source_node.h"
 
 namespace nnhal::cli {
 namespace {
@@ -86,7 +88,7 @@ class Picture {
     std::vector<std::string> title = {Text("step ", index, " in the SDK")};
     if (step.subgraphs.empty()) {
       title = {Text("step ", index, " on ", step.device),
-               "arena of " + Counted(step.compiled.arena_bytes, "byte")};
+               "arena of " + SizeText(step.compiled.arena_bytes)};
     }
     const size_t colour = colours_.try_emplace(step.device, colours_.size()).first->second;
     out_ << "    subgraph " << Id("cluster_step", subgraph, index)
@@ -96,7 +98,9 @@ class Picture {
     for (const Explanation::Operation& operation : step.operations) {
       if (!drawn.insert(operation.index).second) continue;
       std::vector<std::string>& lines = remarks[operation.index];
-      lines.insert(lines.begin(), Text(operation.index, " ", operation.type));
+      const auto& source = SubgraphAt(model_, subgraph).operations[operation.index].source;
+      lines.insert(lines.begin(),
+                   source != nullptr ? source->label : Text(operation.index, " ", operation.type));
       std::vector<std::string> reasons;
       reasons.reserve(operation.elsewhere.size());
       for (const auto& [device, why_not] : operation.elsewhere) {

@@ -3,34 +3,17 @@
 #include <sstream>
 
 #include "client/cli/explain.h"
+#include "client/cli/node_names.h"
 #include "client/cli/results.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/text.h"
 
 namespace nnhal::cli {
 namespace {
 
-// "0-3, 7".
-std::string Ranges(std::vector<int32_t> numbers) {
-  std::ranges::sort(numbers);
-  std::string text;
-  for (size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] - 1 <= numbers[last]) ++last;
-    text += Text(first > 0 ? ", " : "", numbers[first]);
-    if (last > first) text += Text("-", numbers[last]);
-  }
-  return text;
-}
-
-std::string Operations(const std::vector<int32_t>& numbers) {
-  return Text(numbers.size() == 1 ? "operation " : "operations ", Ranges(numbers));
-}
-
-std::string Within(int64_t subgraph, int64_t context) {
-  return subgraph == context ? "" : " of " + SubgraphLabel(subgraph);
-}
-
 // Operations that share a reason share a line.
-void PrintReasons(const Explanation::Step& step, std::ostream& out) {
+void PrintReasons(const Explanation::Step& step, int64_t subgraph, const NodeNames& names,
+                  std::ostream& out) {
   std::map<std::pair<std::string, std::string>, std::vector<int32_t>> groups;
   for (const Explanation::Operation& operation : step.operations) {
     for (const auto& [device, why_not] : operation.elsewhere) {
@@ -38,13 +21,14 @@ void PrintReasons(const Explanation::Step& step, std::ostream& out) {
     }
   }
   for (const auto& [reason, operations] : groups) {
-    out << "    not on " << Printable(reason.first) << ", " << Operations(operations) << ": "
-        << Printable(reason.second) << "\n";
+    out << "    not on " << Printable(reason.first) << ", "
+        << names.List(subgraph, operations, subgraph) << ": " << Printable(reason.second) << "\n";
   }
 }
 
-void PrintLoop(const LoopDescription& loop, int64_t context, std::ostream& out) {
-  out << "    loop, operation " << loop.operation << Within(loop.subgraph, context) << ": "
+void PrintLoop(const LoopDescription& loop, int64_t context, const NodeNames& names,
+               std::ostream& out) {
+  out << "    loop, " << names.Name(loop.subgraph, {&loop.operation, 1}, context) << ": "
       << Printable(loop.treatment) << ", trip count "
       << (loop.trip_count ? Text(*loop.trip_count)
                           : Printable(loop.trips.empty() ? "unknown" : loop.trips))
@@ -55,18 +39,19 @@ void PrintLoop(const LoopDescription& loop, int64_t context, std::ostream& out) 
   for (const std::string& note : loop.notes) out << "      " << Printable(note) << "\n";
 }
 
-void PrintCompiled(const ModelDescription& compiled, int64_t context, std::ostream& out) {
+void PrintCompiled(const ModelDescription& compiled, int64_t context, const NodeNames& names,
+                   std::ostream& out) {
   out << "    " << Counted(std::ssize(compiled.commands), "command") << ", arena of "
-      << Counted(compiled.arena_bytes, "byte")
+      << SizeText(compiled.arena_bytes)
       << (compiled.is_complete ? "" : ", and more once a run supplies the shapes") << "\n";
   for (const CommandDescription& command : compiled.commands) {
     out << "      " << Printable(command.name);
     if (!command.operations.empty()) {
-      out << ": " << Operations(command.operations) << Within(command.subgraph, context);
+      out << ": " << names.Name(command.subgraph, command.operations, context);
     }
     out << "\n";
   }
-  for (const LoopDescription& loop : compiled.loops) PrintLoop(loop, context, out);
+  for (const LoopDescription& loop : compiled.loops) PrintLoop(loop, context, names, out);
 }
 
 // The text comes from a daemon, and goes to a terminal.
@@ -79,40 +64,43 @@ void PrintGraph(std::string graph, std::ostream& out) {
     out << (line.empty() ? "" : "      ") << line << "\n";
 }
 
-void PrintStep(const Explanation::Block& block, size_t index, bool with_graph, std::ostream& out) {
+void PrintStep(const Explanation::Block& block, size_t index, const Model& model,
+               const NodeNames& names, bool with_graph, std::ostream& out) {
   const Explanation::Step& step = block.steps[index];
   out << "  step " << index;
   if (step.subgraphs.empty()) {
     std::vector<int32_t> numbers;
     numbers.reserve(step.operations.size());
     for (const auto& operation : step.operations) numbers.push_back(operation.index);
-    out << " on " << Printable(step.device) << ": " << Operations(numbers);
+    out << " on " << Printable(step.device) << ": "
+        << names.List(block.subgraph, numbers, block.subgraph);
     if (index > 0 && block.steps[index - 1].wave == step.wave) out << ", beside step " << index - 1;
     out << "\n";
-    PrintCompiled(step.compiled, block.subgraph, out);
+    PrintCompiled(step.compiled, block.subgraph, names, out);
     if (with_graph) PrintGraph(step.compiled.graph, out);
   } else {
-    const Explanation::Operation& operation = step.operations[0];
-    out << " in the SDK: " << OperationLabel(operation.index, operation.type)
+    out << " in the SDK: "
+        << OperationLabel(SubgraphAt(model, block.subgraph), step.operations[0].index)
         << ", over referenced subgraphs " << step.subgraphs[0] << " and " << step.subgraphs[1]
         << "\n";
   }
-  PrintReasons(step, out);
+  PrintReasons(step, block.subgraph, names, out);
 }
 
 }  // namespace
 
-std::string ExplanationText(const Explanation& explanation, bool with_graphs) {
+std::string ExplanationText(const Explanation& explanation, const Model& model, bool with_graphs) {
+  const NodeNames names(model);
   std::ostringstream out;
   for (const Explanation::Block& block : explanation.blocks) {
     out << SubgraphLabel(block.subgraph) << ": " << Counted(std::ssize(block.steps), "step")
         << "\n";
     for (size_t index = 0; index < block.steps.size(); ++index) {
-      PrintStep(block, index, with_graphs, out);
+      PrintStep(block, index, model, names, with_graphs, out);
     }
   }
   if (explanation.arena_bytes > 0) {
-    out << "between steps: an arena of " << Counted(explanation.arena_bytes, "byte") << "\n";
+    out << "between steps: an arena of " << SizeText(explanation.arena_bytes) << "\n";
   }
   return std::move(out).str();
 }

@@ -7,6 +7,7 @@
 #include "client/cli/results.h"
 #include "client/cli/shape_flags.h"
 #include "hal/base/status.h"
+#include "hal/validation/names.h"
 
 namespace nnhal::cli {
 namespace {
@@ -33,10 +34,11 @@ absl::Status WrongCount(std::span<const DeclaredInput> inputs, size_t given,
                         std::span<const size_t> left) {
   std::string hint;
   if (!left.empty() && left.size() < inputs.size()) {
-    hint = Text("; the first without a name or a --shape is input ", left[0], " ",
-                Quoted(inputs[left[0]].name), ", ");
+    hint = Text("; the first without a name or a --shape is ",
+                InputLabel(left[0], inputs[left[0]].name), ", ");
   } else if (!left.empty()) {
     hint = inputs.size() == 1 ? "; it takes " : "; the first is ";
+    if (!inputs[0].name.empty()) hint += Quoted(inputs[0].name) + ", ";
   }
   return InvalidArgument("the model needs ", Counted(std::ssize(inputs), "input"), ", got ", given,
                          hint, hint.empty() ? "" : DeclarationText(inputs[left[0]].info));
@@ -55,7 +57,8 @@ absl::StatusOr<std::vector<std::optional<std::string>>> MatchInputFiles(
       continue;
     }
     NNHAL_ASSIGN_OR_RETURN(const NamedFile file, SplitName(argument, inputs));
-    if (paths[file.input]) return InvalidArgument("two files name input ", file.input);
+    if (paths[file.input])
+      return InvalidArgument("two files name ", InputLabel(file.input, inputs[file.input].name));
     paths[file.input] = file.path;
   }
   std::vector<size_t> left;

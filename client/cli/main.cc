@@ -205,7 +205,8 @@ int Main(int argc, char** argv) {
               kStatusFooter)
       .add_flag("--json", flags.json, "Print JSON");
 
-  AddModel(add_command("validate", Validate, "Check a model, and list its inputs and outputs",
+  AddModel(add_command("validate", Validate,
+                       "Check a model, and list its signatures, inputs and outputs",
                        "Example:\n  nnhal validate model.tflite"),
            flags);
 

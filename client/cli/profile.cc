@@ -19,17 +19,6 @@ using Stopwatch = std::chrono::steady_clock;
 constexpr int kMostRuns = 50;
 constexpr std::chrono::seconds kEnoughTime{5};
 
-// "3, 4", or "subgraph 1: 0".
-std::string OperationsText(const CommandDescription& command) {
-  constexpr size_t kMostListed = 6;
-  std::string text = command.subgraph < 0 ? "" : Text("subgraph ", command.subgraph, ": ");
-  const size_t count = command.operations.size();
-  for (size_t i = 0; i < std::min(count, kMostListed); ++i) {
-    text += Text(i > 0 ? ", " : "", command.operations[i]);
-  }
-  return count > kMostListed ? Text(text, " and ", count - kMostListed, " more") : text;
-}
-
 std::string ShareText(double share) { return FixedText(100 * share) + " %"; }
 
 std::string TotalsText(std::span<const CommandSummary> commands) {
@@ -101,12 +90,12 @@ std::vector<CommandSummary> Summarize(std::span<const ProfiledRun> runs) {
   return summaries;
 }
 
-std::string ProfileText(std::span<const CommandSummary> commands) {
+std::string ProfileText(std::span<const CommandSummary> commands, const NodeNames& names) {
   if (commands.empty()) return "The device reported no commands.\n";
-  Rows rows = {{"COMMAND", "PASSES", "MEDIAN US", "SHARE", "OPERATIONS"}};
+  Rows rows = {{"COMMAND", "PASSES", "MEDIAN US", "SHARE", "SOURCE"}};
   for (const auto& [command, passes, median_us, share] : commands) {
     rows.push_back({Printable(command.name), Text(passes), FixedText(median_us), ShareText(share),
-                    OperationsText(command)});
+                    names.Name(command.subgraph, command.operations, kMainSubgraph)});
   }
   return ColumnsText("<>>><", rows) + "\n" + TotalsText(commands);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/node_names.h"
 #include "client/compiled_model.h"
 
 namespace nnhal::cli {
@@ -32,6 +33,6 @@ struct CommandSummary {
 std::vector<CommandSummary> Summarize(std::span<const ProfiledRun> runs);
 
 // A table of the commands, and one of their totals by name.
-std::string ProfileText(std::span<const CommandSummary> commands);
+std::string ProfileText(std::span<const CommandSummary> commands, const NodeNames& names);
 
 }  // namespace nnhal::cli

@@ -7,6 +7,7 @@
 
 #include "hal/base/status.h"
 #include "hal/limits.h"
+#include "hal/validation/names.h"
 
 namespace nnhal::cli {
 namespace {
@@ -25,8 +26,10 @@ std::optional<int64_t> ParseNumber(std::string_view text) {
 }  // namespace
 
 absl::StatusOr<size_t> FindInput(const std::string& name, std::span<const DeclaredInput> inputs) {
-  const auto named = std::ranges::find(inputs, name, &DeclaredInput::name);
-  if (!name.empty() && named != inputs.end()) return named - inputs.begin();
+  for (const auto naming : {&DeclaredInput::name, &DeclaredInput::tensor_name}) {
+    const auto named = std::ranges::find(inputs, name, naming);
+    if (!name.empty() && named != inputs.end()) return named - inputs.begin();
+  }
   const std::optional<int64_t> position = ParseNumber(name);
   if (position && *position < std::ssize(inputs)) return *position;
   std::string names;
@@ -63,7 +66,8 @@ absl::StatusOr<std::vector<Dimensions>> MatchShapeFlags(std::span<const ShapeFla
     }
     NNHAL_ASSIGN_OR_RETURN(const size_t index, name.empty() ? 0 : FindInput(name, inputs),
                            "--shape");
-    if (!shapes[index].empty()) return InvalidArgument("--shape names input ", index, " twice");
+    if (!shapes[index].empty())
+      return InvalidArgument("--shape names ", InputLabel(index, inputs[index].name), " twice");
     shapes[index] = sizes;
   }
   return shapes;

@@ -16,7 +16,8 @@ struct ShapeFlag {
   Dimensions sizes;   // With kOpenSize for each `?`.
 };
 
-// The input with that name, or else at that position. The error lists them all.
+// The input with that name, or else with a tensor of that name, or else at that position. The error
+// lists them all.
 absl::StatusOr<size_t> FindInput(const std::string& name, std::span<const DeclaredInput> inputs);
 
 absl::StatusOr<ShapeFlag> ParseShapeFlag(std::string_view text);

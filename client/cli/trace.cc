@@ -28,7 +28,8 @@ Json Label(const char* kind, const std::string& name) {
 
 }  // namespace
 
-std::string TraceJson(std::span<const ProfiledRun> runs, const std::string& title) {
+std::string TraceJson(std::span<const ProfiledRun> runs, const NodeNames& names,
+                      const std::string& title) {
   Json events = Json::array({Label("process_name", title), Label("thread_name", "calls")});
   double run_start = 0;
   for (const ProfiledRun& run : runs) {
@@ -42,6 +43,7 @@ std::string TraceJson(std::span<const ProfiledRun> runs, const std::string& titl
       Json slice = Slice(command.name, "command", begin, end - begin);
       slice["args"] = {{"subgraph", command.subgraph},
                        {"operations", command.operations},
+                       {"source", names.Name(command.subgraph, command.operations, kMainSubgraph)},
                        {"passes", passes},
                        {"work", command.work}};
       events.push_back(std::move(slice));

@@ -9,6 +9,7 @@ namespace nnhal::cli {
 
 // The runs, one after the other, in Chrome's JSON trace format, which Perfetto opens. A slice for
 // each call holds a slice for each command.
-std::string TraceJson(std::span<const ProfiledRun> runs, const std::string& title);
+std::string TraceJson(std::span<const ProfiledRun> runs, const NodeNames& names,
+                      const std::string& title);
 
 }  // namespace nnhal::cli

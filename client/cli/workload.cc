@@ -10,8 +10,8 @@
 #include "client/cli/input_files.h"
 #include "client/cli/progress.h"
 #include "client/cli/results.h"
-#include "client/opened_model.h"
 #include "hal/base/status.h"
+#include "hal/validation/names.h"
 
 namespace nnhal::cli {
 namespace {
@@ -44,8 +44,9 @@ absl::Status ReadFiles(const Flags& flags, std::span<const DeclaredInput> inputs
     }
     const std::vector<PixelRange> ranges =
         flags.pixel_range ? std::vector{*flags.pixel_range} : metadata.PixelRangesOf(i, input.info);
-    NNHAL_ASSIGN_OR_RETURN(LoadedInput loaded, LoadInput(*paths[i], input, ranges), "input ", i,
-                           " ", Quoted(*paths[i]));
+    NNHAL_ASSIGN_OR_RETURN(LoadedInput loaded, LoadInput(*paths[i], input, ranges),
+                           InputLabel(i, input.name), input.name.empty() ? " " : " from ",
+                           Quoted(*paths[i]));
     if (loaded.is_picture && !flags.pixel_range && !ranges.empty())
       metadata.NotePixelRanges(i, ranges);
     array = std::move(loaded.array);
@@ -93,19 +94,15 @@ struct Chooser {
   Stopwatch::duration time = {};
 };
 
-// The file is opened once for the metadata and the model, since it may be a pipe.
-absl::StatusOr<LoadedModel> Load(const ImportOptions& options, Chooser& chooser) {
-  const Flags& flags = chooser.flags;
-  NNHAL_ASSIGN_OR_RETURN(const PinnedFile::Opened opened, PinnedFile::Open(flags.model));
-  const bool wants_labels = chooser.purpose == Purpose::kRun && !flags.labels;
-  if (wants_labels || (ReadsFiles(flags, chooser.purpose) && !flags.pixel_range)) {
-    const Stopwatch::time_point start = Stopwatch::now();
-    const std::span file(opened.contents->data(), opened.contents->size());
-    NNHAL_ASSIGN_OR_RETURN(chooser.metadata,
-                           PackedMetadata::Read(file, flags.signature, wants_labels));
-    chooser.time += Stopwatch::now() - start;
-  }
-  return LoadOpenedModel(opened, options);
+absl::StatusOr<PackedMetadata> ReadMetadata(const ModelFile& file, const Flags& flags,
+                                            Purpose purpose) {
+  const bool wants_labels = purpose == Purpose::kRun && !flags.labels;
+  if (!wants_labels && !(ReadsFiles(flags, purpose) && !flags.pixel_range)) return PackedMetadata();
+  return PackedMetadata::Read(file.contents(), flags.signature, wants_labels);
+}
+
+double MillisecondsOf(Stopwatch::duration time) {
+  return std::chrono::duration<double, std::milli>(time).count();
 }
 
 // A Model message is not imported, so a flag can only fill in what it leaves open.
@@ -131,7 +128,18 @@ absl::StatusOr<ValidatedModel> FillInShapes(const ValidatedModel& model,
 
 absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose) {
   const Progress progress("loading the model");
+  const Stopwatch::time_point start = Stopwatch::now();
+  NNHAL_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(flags.model));
+  const double open_ms = MillisecondsOf(Stopwatch::now() - start);
+  NNHAL_ASSIGN_OR_RETURN(Workload workload, LoadWorkload(file, flags, purpose));
+  workload.load_ms += open_ms;
+  return workload;
+}
+
+absl::StatusOr<Workload> LoadWorkload(const ModelFile& file, const Flags& flags, Purpose purpose) {
   const auto chooser = std::make_shared<Chooser>(Chooser{flags, purpose});
+  NNHAL_ASSIGN_OR_RETURN(chooser->metadata, ReadMetadata(file, flags, purpose), "model ",
+                         Quoted(flags.model));
   const ImportOptions options = {
       .signature = flags.signature,
       .shapes_are_exact = true,
@@ -139,8 +147,8 @@ absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose) {
       .keep_sizes_open = purpose == Purpose::kDescribe && flags.shapes.empty(),
       .choose_shapes = [chooser](auto inputs) { return chooser->Shapes(inputs); }};
   const Stopwatch::time_point start = Stopwatch::now();
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel model, Load(options, *chooser), "model ", Quoted(flags.model));
-  const std::chrono::duration<double, std::milli> time = Stopwatch::now() - start - chooser->time;
+  NNHAL_ASSIGN_OR_RETURN(LoadedModel model, file.Load(options));
+  const double load_ms = MillisecondsOf(Stopwatch::now() - start - chooser->time);
 
   const bool is_message = !chooser->choices;
   if (is_message) {
@@ -157,7 +165,7 @@ absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose) {
   }
 
   Workload workload = {
-      .model = std::move(model), .metadata = std::move(chooser->metadata), .load_ms = time.count()};
+      .model = std::move(model), .metadata = std::move(chooser->metadata), .load_ms = load_ms};
   std::mt19937 generator(1);
   for (size_t i = 0; i < choices.size(); ++i) {
     std::optional<Array>& array = choices[i].array;
@@ -166,8 +174,9 @@ absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose) {
         {workload.model.inputs[i].name, (array ? array->info : input).shape(), choices[i].origin});
     if (purpose != Purpose::kRun && purpose != Purpose::kTime) continue;
     if (!array && !IsFullyKnown(input)) {
-      return InvalidArgument("input ", i, " has no fixed shape, so it needs a file or --shape: ",
-                             DeclarationText(input));
+      return InvalidArgument(
+          InputLabel(i, workload.model.inputs[i].name),
+          " has no fixed shape, so it needs a file or --shape: ", DeclarationText(input));
     }
     NNHAL_ASSIGN_OR_RETURN(workload.inputs.emplace_back(),
                            array ? *std::move(array) : SeededInput(input, generator));

@@ -11,7 +11,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
 #include "client/cli/packed_metadata.h"
-#include "client/loaded_model.h"
+#include "client/model_file.h"
 
 namespace nnhal::cli {
 
@@ -39,6 +39,7 @@ struct Workload {
 };
 
 absl::StatusOr<Workload> LoadWorkload(const Flags& flags, Purpose purpose);
+absl::StatusOr<Workload> LoadWorkload(const ModelFile& file, const Flags& flags, Purpose purpose);
 
 // A line for each shape that could have been another, which starts with `prefix`.
 std::string ShapesText(const std::vector<UsedShape>& shapes, const std::string& prefix);

@@ -35,8 +35,8 @@ class Extractor {
     };
     for (const int32_t index : outline.operations) {
       const Operation& operation = subgraph.operations[index];
-      main.operations.push_back(
-          {operation.type, renumber(operation.inputs), renumber(operation.outputs)});
+      main.operations.push_back({operation.type, renumber(operation.inputs),
+                                 renumber(operation.outputs), operation.source});
     }
     main.inputs = renumber(outline.inputs);
     main.outputs = renumber(outline.outputs);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <forward_list>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -20,6 +21,7 @@
 #include "client/model_file.h"
 #include "client/python/boundary.h"
 #include "client/python/closable.h"
+#include "client/signatures.h"
 #include "client/transport/discovery/shared_client.h"
 #include "hal/validation/model_origin.h"
 
@@ -54,10 +56,20 @@ struct NativeClient {
   std::shared_ptr<const Client> client;
 };
 
+struct NativeFile {
+  explicit NativeFile(const ModelFile& file) : held(file), reopen(file.Reopener()) {}
+
+  absl::StatusOr<ModelFile> Get() const { return held ? *held : reopen(); }
+
+  std::optional<ModelFile> held;
+  const std::function<absl::StatusOr<ModelFile>()> reopen;
+};
+
 // A model from its import until it is compiled. It alone holds the weights.
 struct NativeSource {
   LoadedModel loaded;
   ImportOptions options;
+  std::vector<Feedback> feedback;
   std::vector<StateLink> links;
 };
 
@@ -130,6 +142,7 @@ py::list Describe(const std::vector<SourceOperand>& sources,
     const ChannelQuantization* channels = operand.channels();
     py::dict fields;
     fields["name"] = ToText(sources[i].name);
+    fields["tensor_name"] = ToText(sources[i].tensor_name);
     fields["dtype"] = IsVendorType(operand.type) ? "uint8" : Text(ElementTypeOf(operand.type));
     fields["shape"] = KnownSizes(operand.WithDeclaredShape(
         MergeShapes(sources[i].default_shape, operand.shape()).value_or(operand.shape())));
@@ -151,15 +164,46 @@ py::list Links(const NativeSource& self) {
   return links;
 }
 
-NativeSource Load(const std::string& path, const std::string& signature, int precision,
-                  const std::vector<Shape>& input_shapes, bool keep_sizes_open) {
+NativeFile OpenFile(const std::string& path) {
+  return NativeFile(ValueOrRaise(WithoutGil([&] { return ModelFile::Open(path); })));
+}
+
+NativeFile OpenBytes(py::handle contents) {
+  const BorrowedArray bytes(contents, /*writable=*/false);
+  return NativeFile(ValueOrRaise(WithoutGil([&] { return ModelFile::FromBytes(bytes.bytes()); })));
+}
+
+py::list SignatureKeys(const NativeFile& self) {
+  const ModelFile file = ValueOrRaise(self.Get());
+  py::list keys;
+  for (const std::string& key : file.signatures()) {
+    keys.append(py::make_tuple(ToText(key), py::bytes(key)));
+  }
+  return keys;
+}
+
+py::bytes FindSignature(const NativeFile& self, const std::string& key) {
+  return ValueOrRaise(ValueOrRaise(self.Get()).FindSignature(key));
+}
+
+NativeSource Load(const NativeFile& self, const std::string& signature, int precision,
+                  const std::vector<Shape>& input_shapes, bool keep_sizes_open,
+                  const Pairs& pairs) {
   const ImportOptions options = {.input_shapes = ToDimensions(input_shapes),
                                  .expose_state = true,
                                  .signature = signature,
                                  .shapes_are_exact = true,
                                  .precision = static_cast<Precision>(precision),
-                                 .keep_sizes_open = keep_sizes_open};
-  return {ValueOrRaise(WithoutGil([&] { return LoadModel(path, options); })), options};
+                                 .keep_sizes_open = keep_sizes_open,
+                                 .share_state = true};
+  std::vector<Feedback> feedback;
+  feedback.reserve(pairs.size());
+  for (const auto& [input, output] : pairs) feedback.push_back({input, output});
+  return ValueOrRaise(WithoutGil([&]() -> absl::StatusOr<NativeSource> {
+    NNHAL_ASSIGN_OR_RETURN(const ModelFile file, self.Get());
+    NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, file.Load(options));
+    return NativeSource{std::move(loaded), options, FeedbackFor(file, signature, feedback)};
+  }));
 }
 
 bool FixShapes(NativeSource& self) {
@@ -173,11 +217,8 @@ bool FixShapes(NativeSource& self) {
   return true;
 }
 
-void LinkState(NativeSource& self, const Pairs& pairs) {
-  std::vector<Feedback> feedback;
-  feedback.reserve(pairs.size());
-  for (const auto& [input, output] : pairs) feedback.push_back({input, output});
-  self.links = ValueOrRaise(FindState(self.loaded, feedback));
+void LinkState(NativeSource& self) {
+  self.links = ValueOrRaise(FindState(self.loaded, self.feedback));
 }
 
 NativeClient Connect(const std::vector<std::string>& targets, int threads, Seconds deadline) {
@@ -200,7 +241,7 @@ py::list Devices(const NativeClient& self) {
 Holder<NativeInstance> Compile(const NativeClient& self, const NativeSource& source,
                                std::vector<std::string> devices, int preference, int priority,
                                Seconds deadline, const std::optional<std::string>& cache_folder,
-                               bool state_is_on_device) {
+                               bool state_is_on_device, NativeInstance* sibling) {
   auto warnings = std::make_shared<Warnings>();
   CompileOptions options = {.devices = std::move(devices),
                             .prepare = {.preference = static_cast<Preference>(preference),
@@ -213,7 +254,12 @@ Holder<NativeInstance> Compile(const NativeClient& self, const NativeSource& sou
     const Patience patience(options.prepare);  // For the state too.
     const ValidatedModel& model = source.loaded.model;
     NNHAL_ASSIGN_OR_RETURN(const CompiledModel compiled, self.client->Compile(model, options));
-    NNHAL_ASSIGN_OR_RETURN(Instance instance, Instance::Create(compiled, source.links, place));
+    const auto join = [&](const Handles& held) {
+      return held.instance.Join(compiled, source.links);
+    };
+    NNHAL_ASSIGN_OR_RETURN(Instance instance,
+                           sibling != nullptr ? sibling->handles.Use(join)
+                                              : Instance::Create(compiled, source.links, place));
     return Handles{self.client, compiled, LoaderOf(model), place, std::move(instance)};
   }));
   return Holder<NativeInstance>(
@@ -419,7 +465,14 @@ void Define(py::module_& module) {
       .def("outputs", [](const NativeSource& self) {
         return Describe(self.loaded.outputs, self.loaded.model.interface()->outputs);
       });
-  module.def("load_model", Load);
+
+  py::class_<NativeFile, Holder<NativeFile>>(module, "File")
+      .def("signatures", SignatureKeys)
+      .def("find_signature", FindSignature)
+      .def("load", Load)
+      .def("release", [](NativeFile& self) { self.held.reset(); });
+  module.def("open_file", OpenFile);
+  module.def("open_bytes", OpenBytes);
   module.def("trim_heap", [] { WithoutGil(TrimHeap); });
 
   py::class_<NativeInstance, Holder<NativeInstance>>(module, "Instance")

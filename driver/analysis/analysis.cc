@@ -14,6 +14,7 @@
 #include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/constant_bytes.h"
+#include "hal/model/source_node.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/table.h"
 
@@ -167,7 +168,7 @@ class Analyzer {
 
   absl::Status AnalyzeOperation(SubgraphFacts& facts, int32_t index) {
     const Operation& operation = facts.subgraph().operations[index];
-    const auto label = [&] { return OperationLabel(index, operation.type); };
+    const auto label = [&] { return OperationLabel(facts.subgraph(), index); };
     const absl::Status refusal =
         IsControlFlow(operation.type) ? AnalyzeControlFlow(facts, index) : absl::OkStatus();
     NNHAL_RETURN_IF_ERROR(CheckExtensions(facts, operation), label());
@@ -251,8 +252,10 @@ class Analyzer {
         result_.referenced[inner] = Analyze(inner);
         refusals_[inner] = FirstRefusal(*result_.referenced[inner]);
       }
-      if (!refusals_[inner].ok())
-        refusal.Update(WithContext(refusals_[inner], SubgraphLabel(inner)));
+      if (!refusals_[inner].ok()) {
+        refusal.Update(
+            WithContext(refusals_[inner], SubgraphContext(model_->referenced[inner], inner)));
+      }
       work += result_.referenced[inner]->work;
     }
     facts.operations[index].state = OperationState::kControlFlow;

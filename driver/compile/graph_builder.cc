@@ -160,7 +160,10 @@ Graph GraphBuilder::Finish(std::span<const int32_t> outputs) && {
 Node GraphBuilder::NodeFor(int32_t index, const Arguments& arguments) {
   const Operation& operation = facts_.subgraph().operations[index];
   const OperationSpec& spec = arguments.spec();
-  Node node = {.op = spec.op, .source_operations = {index}, .source_name = spec.name};
+  Node node = {.op = spec.op,
+               .source_operations = {index},
+               .source_name = spec.name,
+               .source_node = operation.source};
   if (context_.backend.info().wants_sent_form) node.sent = SentForm(arguments);
   for (size_t i = 0; i < operation.inputs.size(); ++i) {
     const Argument& input = arguments.inputs()[i];
@@ -177,7 +180,8 @@ Node GraphBuilder::VendorNode(int32_t index) {
       OperationType{*context_.codes.Translate(static_cast<int32_t>(operation.type))};
   Node node = {.op = Op::kVendor,
                .source_operations = {index},
-               .sent = std::make_shared<const SentOperation>(SentOperation{type})};
+               .sent = std::make_shared<const SentOperation>(SentOperation{type}),
+               .source_node = operation.source};
   for (const int32_t operand : operation.inputs) {
     const bool omitted = Declared(operand).lifetime == OperandLifetime::kNoValue;
     node.inputs.push_back(omitted ? kNoTensor : TensorOf(operand));

@@ -6,6 +6,7 @@
 #include "driver/compile/graph_builder.h"
 #include "driver/shapes/shape_arithmetic.h"
 #include "hal/base/status.h"
+#include "hal/model/source_node.h"
 
 namespace nnhal::driver {
 namespace {
@@ -22,6 +23,11 @@ absl::Status AddArithmetic(const SubgraphFacts& facts, int32_t index, GraphBuild
   return absl::OkStatus();
 }
 
+std::string LabelFor(const absl::Status& failure, const Subgraph& subgraph, int32_t operation) {
+  return absl::IsInvalidArgument(failure) ? FaultLabel(subgraph, operation)
+                                          : OperationLabel(subgraph, operation);
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, std::span<const int32_t> operations,
@@ -29,7 +35,8 @@ absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, std::span<const int32_t>
                             std::shared_ptr<SizeTable> sizes) {
   GraphBuilder builder(facts, inputs, std::move(sizes));
   for (const int32_t index : operations) {
-    NNHAL_RETURN_IF_ERROR(builder.AddOperation(index), OperationLabel(facts.subgraph(), index));
+    const absl::Status status = builder.AddOperation(index);
+    NNHAL_RETURN_IF_ERROR(status, LabelFor(status, facts.subgraph(), index));
   }
   return std::move(builder).Finish(outputs);
 }
@@ -39,9 +46,9 @@ absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, const SegmentOutline& ou
   GraphBuilder builder(facts, inputs, nullptr);
   builder.Reserve(outline.operations.size());
   for (const int32_t index : outline.operations) {
-    NNHAL_RETURN_IF_ERROR(outline.IsArithmetic(index) ? AddArithmetic(facts, index, builder)
-                                                      : builder.AddOperation(index),
-                          OperationLabel(facts.subgraph(), index));
+    const absl::Status status = outline.IsArithmetic(index) ? AddArithmetic(facts, index, builder)
+                                                            : builder.AddOperation(index);
+    NNHAL_RETURN_IF_ERROR(status, LabelFor(status, facts.subgraph(), index));
   }
   return std::move(builder).Finish(outline.outputs);
 }

@@ -8,6 +8,7 @@
 #include "driver/shapes/shape_arithmetic.h"
 #include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
+#include "hal/model/source_node.h"
 #include "hal/operations/built_in.h"
 #include "hal/operations/general/control_flow.h"
 #include "hal/operations/table.h"
@@ -45,6 +46,7 @@ class SubgraphPlanner {
 
   absl::StatusOr<SubgraphPlan> Plan() && {
     plan_ = {.index = facts_->index,
+             .context = SubgraphContext(subgraph_, facts_->index),
              .operands = OperandMap<PlannedOperand>(subgraph_.operands.size()),
              .inputs = part_.inputs,
              .outputs = part_.outputs};
@@ -154,7 +156,8 @@ class SubgraphPlanner {
     const Operation& operation = subgraph_.operations[index];
     for (const int32_t operand : operation.inputs) NNHAL_RETURN_IF_ERROR(UploadIfConstant(operand));
     for (const int32_t operand : operation.outputs) Expose(operand);
-    ControlFlowStep step = {.operation = index, .results = operation.outputs};
+    ControlFlowStep step = {.label = OperationLabel(subgraph_, index),
+                            .results = operation.outputs};
     if (operation.type == OperationType::kIf) {
       const auto operands = IfOperands::Of(subgraph_, operation);
       step.kind = IfStep{operands.condition, operands.then_subgraph, operands.else_subgraph};
@@ -274,11 +277,11 @@ absl::StatusOr<std::unique_ptr<const ModelPlan>> PlanAll(const ModelFacts& facts
   NNHAL_ASSIGN_OR_RETURN(plan->main, plan_whole(facts.main));
   for (const auto& subgraph : facts.referenced) {
     NNHAL_ASSIGN_OR_RETURN(plan->referenced.emplace_back(), plan_whole(subgraph),
-                           SubgraphLabel(subgraph->index));
+                           SubgraphContext(subgraph->subgraph(), subgraph->index));
   }
   for (const auto& loop : facts.loops) {
     NNHAL_RETURN_IF_ERROR(PlanLoop(facts, loop, backend, options, *plan),
-                          SubgraphLabel(loop->body));
+                          plan->referenced[loop->body].context);
   }
   if (options.saved_work != nullptr) DropEmptyEntries(*options.saved_work);
   return plan;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -28,7 +29,7 @@ struct WhileStep {
 };
 
 struct ControlFlowStep {
-  int32_t operation = 0;
+  std::string label;
   std::variant<IfStep, WhileStep> kind;
   std::vector<int32_t> values;  // Operands.
   std::vector<int32_t> results;
@@ -50,6 +51,7 @@ struct PlannedOperand {
 
 struct SubgraphPlan {
   int64_t index = kMainSubgraph;        // Of the model's subgraph that it is, or is a part of.
+  std::string context;                  // For errors within it.
   OperandMap<PlannedOperand> operands;  // Those that its steps take or give, and its own.
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;

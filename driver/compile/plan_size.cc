@@ -1,7 +1,20 @@
 #include "driver/compile/plan_size.h"
 
+#include "hal/model/source_node.h"
+
 namespace nnhal::driver {
 namespace {
+
+// Those of folded operations may be kept too.
+int64_t SourceBytes(const Subgraph& subgraph) {
+  int64_t bytes = 0;
+  for (const Operation& operation : subgraph.operations) {
+    if (operation.source == nullptr) continue;
+    bytes +=
+        sizeof(SourceNode) + operation.source->label.size() + operation.source->suspects.size();
+  }
+  return bytes;
+}
 
 int64_t EstimateBytes(const SubgraphFacts& facts, const SubgraphPart& part) {
   constexpr int64_t kBytesPerOperand = 384;
@@ -19,9 +32,12 @@ int64_t EstimateBytes(const SubgraphFacts& facts, const SubgraphPart& part) {
 }  // namespace
 
 int64_t EstimatePlanBytes(const ModelFacts& facts) {
-  int64_t bytes = EstimateBytes(*facts.main, AllOf(facts.main->subgraph()));
-  for (const auto& subgraph : facts.referenced)
-    bytes += EstimateBytes(*subgraph, AllOf(subgraph->subgraph()));
+  int64_t bytes = EstimateBytes(*facts.main, AllOf(facts.main->subgraph())) +
+                  SourceBytes(facts.main->subgraph());
+  for (const auto& subgraph : facts.referenced) {
+    bytes +=
+        EstimateBytes(*subgraph, AllOf(subgraph->subgraph())) + SourceBytes(subgraph->subgraph());
+  }
   for (const auto& loop : facts.loops) {
     if (!loop->rewrite) continue;
     const SubgraphFacts& body = *facts.referenced[loop->body];

@@ -210,7 +210,7 @@ absl::StatusOr<bool> LoopRunner::TryToRepeat(Deadline end) {
                                {.bytes = plan_.unrolled ? 0 : half, .alternates = true}};
   }
   NNHAL_RETURN_IF_ERROR(Repeat(plan_.unrolled ? *plan_.unrolled : *program, end),
-                        SubgraphLabel(plan_.loop->body));
+                        interpreter_.ContextOf(plan_.loop->body));
   for (size_t i = 0; i < rewrite_.outputs.size(); ++i) {
     if (const auto position = rewrite_.outputs[i].position) {
       variables_[*position] = OutputTrack(i).first;

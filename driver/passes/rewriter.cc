@@ -157,6 +157,7 @@ bool Rewriter::Commit(Position old, TensorId result) {
     if (position->source_operations.empty() && !old->source_operations.empty()) {
       position->source_operations = {old->source_operations.front()};
     }
+    if (position->source_node == nullptr) position->source_node = old->source_node;
     if (heir == nullptr || position->work >= heir->work) heir = &*position;
   }
   Drop(old, heir);

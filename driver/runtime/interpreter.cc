@@ -123,10 +123,8 @@ absl::Status Interpreter::Run(const ExecuteOptions& options, Profiler* profiler)
 absl::Status Interpreter::RunSteps(Frame& frame, Deadline loop_deadline) {
   for (const SubgraphStep& step : frame.plan.steps) {
     if (const auto* control_flow = std::get_if<ControlFlowStep>(&step.work)) {
-      const bool is_if = std::holds_alternative<IfStep>(control_flow->kind);
       NNHAL_RETURN_IF_ERROR(RunControlFlow(frame, *control_flow, loop_deadline),
-                            OperationLabel(control_flow->operation,
-                                           is_if ? OperationType::kIf : OperationType::kWhile));
+                            control_flow->label);
     } else {
       NNHAL_RETURN_IF_ERROR(RunSegment(frame, *std::get<std::unique_ptr<Segment>>(step.work),
                                        &step == &main_.plan.steps.back()));
@@ -317,8 +315,8 @@ absl::Status Interpreter::Call(int64_t subgraph, std::span<const Value> inputs,
                                std::span<Value> outputs, Deadline loop_deadline) {
   NNHAL_RETURN_IF_ERROR(CheckStillWanted(*options_));
   Frame& frame = referenced_[subgraph];
-  NNHAL_RETURN_IF_ERROR(frame.Enter(inputs), SubgraphLabel(frame.plan.index));
-  NNHAL_RETURN_IF_ERROR(RunSteps(frame, loop_deadline), SubgraphLabel(frame.plan.index));
+  NNHAL_RETURN_IF_ERROR(frame.Enter(inputs), frame.plan.context);
+  NNHAL_RETURN_IF_ERROR(RunSteps(frame, loop_deadline), frame.plan.context);
   for (size_t i = 0; i < frame.plan.outputs.size(); ++i)
     outputs[i] = frame.values[frame.plan.outputs[i]];
   frame.Release(frame.plan.inputs);
@@ -343,11 +341,11 @@ void Interpreter::PlaceOutput(int64_t subgraph, size_t output, Value place) {
 absl::StatusOr<std::shared_ptr<const Program>> Interpreter::ProgramFor(
     int64_t subgraph, const Segment& segment, std::span<const Value> inputs) {
   Frame& frame = referenced_[subgraph];
-  NNHAL_RETURN_IF_ERROR(frame.Enter(inputs), SubgraphLabel(frame.plan.index));
+  NNHAL_RETURN_IF_ERROR(frame.Enter(inputs), frame.plan.context);
   NNHAL_RETURN_IF_ERROR(DescribeInputs(frame, segment.outline()));
   frame.Release(frame.plan.inputs);
   NNHAL_ASSIGN_OR_RETURN(auto program, segment.ProgramFor(segment_inputs_, *options_),
-                         SubgraphLabel(frame.plan.index));
+                         frame.plan.context);
   return program;
 }
 

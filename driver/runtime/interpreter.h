@@ -48,6 +48,11 @@ class Interpreter {
   const ExecuteOptions& options() const { return *options_; }
   const RunSettings& settings() const { return settings_; }
 
+  // For errors within it.
+  const std::string& ContextOf(int64_t subgraph) const {
+    return plan_.referenced[subgraph].context;
+  }
+
   // Whether the subgraph's declared shapes allow these inputs.
   bool Accepts(int64_t subgraph, std::span<const Value> inputs) const;
 

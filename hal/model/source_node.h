@@ -20,8 +20,10 @@ struct SourceNode {
   // What a failure of the node can be traced to, if anything: the shape of input 0 "ids".
   std::string suspects;
 
-  int32_t graph = 0;   // The file's number for its graph.
-  int32_t number = 0;  // Within that graph.
+  // The file's numbers. The graph that the user asked for needs none.
+  static constexpr int32_t kMainGraph = -1;
+  int32_t graph = kMainGraph;
+  int32_t number = 0;
 
   bool operator==(const SourceNode&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hal/base/checkpoint.h"
+#include "hal/model/source_node.h"
 #include "hal/operations/built_in.h"
 #include "hal/validation/built_in_prefix.h"
 #include "hal/validation/counts.h"
@@ -35,8 +36,25 @@ ModelCounts Count(const Model& model) {
   return counts;
 }
 
+// The texts go into errors and logs as they are.
+absl::Status CheckSource(const SourceNode& node) {
+  const auto is_control = [](unsigned char byte) { return byte < ' ' || byte == 0x7f; };
+  for (const std::string* text : {&node.label, &node.suspects}) {
+    if (std::ssize(*text) > kMaxSourceTextBytes || std::ranges::any_of(*text, is_control)) {
+      return InvalidArgument("each text of its source must be one line of at most ",
+                             kMaxSourceTextBytes, " bytes");
+    }
+  }
+  return node.label.empty() ? InvalidArgument("its source needs a label") : absl::OkStatus();
+}
+
 absl::Status CheckOnItsOwn(const Model& model, const ExtensionPrefixes& prefixes,
                            const Subgraph& subgraph) {
+  for (int32_t i = 0; i < std::ssize(subgraph.operations); ++i) {
+    const Operation& operation = subgraph.operations[i];
+    if (operation.source == nullptr) continue;
+    NNHAL_RETURN_IF_ERROR(CheckSource(*operation.source), OperationLabel(i, operation.type));
+  }
   for (size_t i = 0; i < subgraph.operands.size(); ++i) {
     Checkpoint(100);
     NNHAL_RETURN_IF_ERROR(CheckOperand(model, prefixes, subgraph.operands[i]), "operand ", i);

@@ -8,12 +8,11 @@
 #include "absl/container/inlined_vector.h"
 #include "hal/device/driver_buffer.h"
 #include "hal/validation/counts.h"
+#include "hal/validation/names.h"
 #include "hal/validation/rules.h"
 
 namespace nnhal {
 namespace {
-
-std::string Label(Direction direction, size_t index) { return Text(direction, " ", index); }
 
 absl::Status CheckOmitted(const RequestArgument& argument, const InterfaceOperand& operand) {
   if (argument.location != DataLocation{} || argument.shape().has_rank()) {
@@ -99,11 +98,11 @@ absl::Status CheckArguments(std::span<const RequestPool> pools,
                             Direction direction) {
   if (const auto& operands = interface.operands(direction); arguments.size() != operands.size()) {
     return InvalidArgument("the model has ", Counted(std::ssize(operands), Text(direction)),
-                           ", but the request has ", arguments.size());
+                           ", but the request has ", arguments.size(), NameList(operands));
   }
   for (int32_t i = 0; i < std::ssize(arguments); ++i) {
     NNHAL_RETURN_IF_ERROR(CheckArgument(pools, arguments[i], interface, direction, i),
-                          Label(direction, i));
+                          interface.Label(direction, i));
   }
   return absl::OkStatus();
 }
@@ -118,8 +117,9 @@ absl::Status CheckNamedSizes(std::span<const RequestArgument> inputs,
       const int64_t size = inputs[i].dimensions[axis];
       const auto [input, expected] = first_uses.try_emplace(names[axis], i, size).first->second;
       if (size == expected) continue;
-      return InvalidArgument("input ", i, ": size ", Quoted(names[axis]), " is ", size,
-                             ", but it is ", expected, " in input ", input);
+      return InvalidArgument(interface.Label(Direction::kInput, i), ": size ", Quoted(names[axis]),
+                             " is ", size, ", but it is ", expected, " in ",
+                             interface.Label(Direction::kInput, input));
     }
   }
   return absl::OkStatus();
@@ -182,12 +182,13 @@ absl::Status CheckOverlap(const Request& request, const ModelInterface& interfac
   for (const Use& use : uses) {
     const bool is_output = use.direction == Direction::kOutput;
     if (is_output && OverlapsAny(use.range, interface.constants)) {
-      return InvalidArgument(Label(use.direction, use.index), " overlaps a constant of the model");
+      return InvalidArgument(interface.Label(use.direction, use.index),
+                             " overlaps a constant of the model");
     }
     const bool overlaps = furthest != nullptr && Overlap(furthest->range, use.range);
     if (overlaps && (is_output || furthest->direction == Direction::kOutput)) {
-      return InvalidArgument(Label(use.direction, use.index), " overlaps ",
-                             Label(furthest->direction, furthest->index));
+      return InvalidArgument(interface.Label(use.direction, use.index), " overlaps ",
+                             interface.Label(furthest->direction, furthest->index));
     }
     if (!overlaps || use.range.end > furthest->range.end) furthest = &use;
   }
@@ -217,7 +218,8 @@ absl::Status ValidateForFencedRun(const ValidatedRequest& request,
                                     ? *MergeShapes(output.shape(), buffer->operand().shape())
                                     : output.shape();
     if (!IsFullyKnown(interface.outputs[i], shape)) {
-      return InvalidArgument("output ", i, ": a fenced run needs a fully known shape, got ",
+      return InvalidArgument(interface.Label(Direction::kOutput, i),
+                             ": a fenced run needs a fully known shape, got ",
                              ShapeText(shape.dimensions));
     }
   }

@@ -7,10 +7,12 @@ set(nnhal_public_headers
   client/extensions.h
   client/model_builder.h
   client/model_file.h
+  client/signatures.h
   hal/device.h
   hal/limits.h
   hal/model.h
   hal/model/elements.h
+  hal/model/source_node.h
   hal/operations/built_in_types.h
 
   # Those above include these, which may move.

@@ -36,6 +36,7 @@ CPP_SETTING = """
 #include "client/client.h"
 #include "client/model_builder.h"
 #include "client/model_file.h"
+#include "client/signatures.h"
 #include "hal/base/fence.h"
 #include "hal/operations/built_in_types.h"
 
@@ -76,9 +77,21 @@ absl::Status StateExample(const std::string& path) {
   return absl::OkStatus();
 }
 
+absl::Status SignaturesExample(const std::string& path) {
+  NNHAL_ASSIGN_OR_RETURN(const Client client, Client::Connect());
+  const Array prompt = Array::Of(Int32Tensor({1, 64}), std::vector<int32_t>(64, 5));
+  const Array positions = Array::Of(Int32Tensor({64}), std::vector<int32_t>(64, 0));
+  const Array token = Array::Of<int32_t>(Int32Tensor({1, 1}), {7});
+  const Array position = Array::Of<int32_t>(Int32Tensor({1}), {64});
+  SHARING
+  std::cout << logits.values<float>()[63] + logits.values<float>()[64] << "\\n";
+  return absl::OkStatus();
+}
+
 int main() {
   std::cout << Examples() << "\\n" << GeneralExample() << "\\n";
   std::cout << StateExample("decoder.tflite") << "\\n";
+  std::cout << SignaturesExample("decoder.tflite") << "\\n";
 }
 """
 
@@ -106,6 +119,7 @@ def test_the_examples_of_the_sdk():
     building, running = general.split("// ...\n")
     parts = {"FIRST": first, "SECOND": second, "BUILDING": building, "RUNNING": running}
     parts["CARRYING"] = carrying
+    [parts["SHARING"]] = examples(ROOT / "docs/signatures.md", "cpp")
     Path("decoder.tflite").write_bytes(token_store())
     Path("main.cc").write_text(re.sub("|".join(parts), lambda name: parts[name[0]], CPP_SETTING))
     abseil = output_of("pkg-config", "--cflags", "--libs", "absl_statusor").split()
@@ -113,7 +127,7 @@ def test_the_examples_of_the_sdk():
     compiler = [build_setting("CMAKE_CXX_COMPILER"), "-std=c++20"]
     compiler += [f"-fsanitize={sanitizers()}"] if sanitizers() else []
     output_of(*compiler, f"-I{ROOT}", "main.cc", *library, *abseil, "-o", "main")
-    assert output_of("./main").split() == ["2", "12", "OK", "[0]", "OK", "7", "OK"]
+    assert output_of("./main").split() == ["2", "12", "OK", "[0]", "OK", "7", "OK", "12", "OK"]
 
 
 def test_the_sample_gives_what_the_manual_shows():

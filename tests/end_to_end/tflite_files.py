@@ -30,6 +30,9 @@ class Graph:
     nodes: list[tuple[str, Any]] = field(default_factory=list)
     inputs: list[int] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)
+    # What its signature calls them. By default input_0, output_0 and so on.
+    input_names: list[str] | None = None
+    output_names: list[str] | None = None
 
     def tensor(self, kind: str = "float32", shape: Any = (1,), **fields: Any) -> int:
         code = getattr(schema.TensorType, kind.upper())
@@ -78,11 +81,11 @@ def operator_code(name: str) -> Any:
     )
 
 
-def named(prefix: str, tensors: list[int]) -> list[Any]:
+def named(prefix: str, tensors: list[int], names: list[str] | None) -> list[Any]:
     """Last first, since a signature's order need not be its graph's."""
-    return [make("TensorMap", name=f"{prefix}_{i}", tensorIndex=t) for i, t in enumerate(tensors)][
-        ::-1
-    ]
+    names = names or [f"{prefix}_{i}" for i in range(len(tensors))]
+    pairs = zip(names, tensors, strict=True)
+    return [make("TensorMap", name=name, tensorIndex=tensor) for name, tensor in pairs][::-1]
 
 
 def encode(
@@ -123,8 +126,8 @@ def encode(
             "SignatureDef",
             signatureKey=key,
             subgraphIndex=index,
-            inputs=named("input", graphs[index].inputs),
-            outputs=named("output", graphs[index].outputs),
+            inputs=named("input", graphs[index].inputs, graphs[index].input_names),
+            outputs=named("output", graphs[index].outputs, graphs[index].output_names),
         )
         for key, index in (signatures or {}).items()
     ] or None

@@ -76,6 +76,8 @@ def token_store() -> bytes:
         )
         inputs = [graph.input([128], name="kv_cache"), graph.node("CAST", [row], [count]), first]
         cache = graph.node("DYNAMIC_UPDATE_SLICE", inputs, [128], name="kv_cache_output")
+        graph.file.input_names = ["tokens", "input_pos", "kv_cache"]
+        graph.file.output_names = ["kv_cache", "logits"]
         return graph.giving(cache, graph.node("ABS", [cache], [128]))
 
     signatures = {"decode": 0, "prefill_64": 1}

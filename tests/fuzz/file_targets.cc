@@ -23,9 +23,11 @@ bool RunTflite(std::string_view input) {
   const std::vector<std::byte> file(bytes.begin(), bytes.end());
   const auto source = tflite::ReadSource(file);
   if (!source.ok()) return false;
-  const size_t main = tflite::FindMainGraph(*source, "").value_or(0);
-  return tflite::LowerModel(source->graphs, {.expose_state = input.size() % 2 == 1}, nullptr, main)
-      .ok();
+  const std::vector<std::string> keys = tflite::SignatureKeys(*source);
+  const auto entry = tflite::FindEntryPoint(*source, keys.empty() ? "" : keys.back());
+  const bool has_state = input.size() % 2 == 1;
+  const ImportOptions options = {.expose_state = has_state, .share_state = has_state};
+  return entry.ok() && tflite::LowerModel(source->graphs, options, nullptr, *entry).ok();
 }
 
 std::vector<std::string> NpySeeds() {

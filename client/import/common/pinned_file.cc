@@ -1,7 +1,5 @@
 #include "client/import/common/pinned_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -13,6 +11,8 @@
 #include "absl/strings/string_view.h"
 #include "client/import/common/files.h"
 #include "client/sealed_pool.h"
+#include "hal/base/byte_size.h"
+#include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -41,6 +41,7 @@ absl::StatusOr<Copy> CopyInKernel(int file, int64_t size) {
         if (count == 0) return GeneralFailure("the file was cut short while it was read");
         if (count < 0 && errno != EINTR) return SystemError("cannot read it");
       }
+      Checkpoint(std::ssize(chunk));
       copy.checksum = absl::HashOf(copy.checksum, chunk);
     }
     return absl::OkStatus();
@@ -49,15 +50,13 @@ absl::StatusOr<Copy> CopyInKernel(int file, int64_t size) {
   return copy;
 }
 
-bool IsSealedPool(int file) {
-  constexpr int kNeeded = F_SEAL_SHRINK | F_SEAL_WRITE;
-  const int seals = fcntl(file, F_GET_SEALS);
-  return seals >= 0 && (seals & kNeeded) == kNeeded;
-}
-
 bool HasPath(int file) {
   struct stat status = {};
   return fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 0;
+}
+
+std::string NameInMemory(const Memory& contents) {
+  return SizeText(contents.size()) + " in memory";
 }
 
 }  // namespace
@@ -67,25 +66,30 @@ absl::StatusOr<PinnedFile::Opened> PinnedFile::Open(const std::string& path) {
   const bool has_path = HasPath(source.fd.get());
   const std::shared_ptr<PinnedFile> file(new PinnedFile);
   std::shared_ptr<const Memory> contents;
-  if (source.size > 0 && IsSealedPool(source.fd.get())) {
-    NNHAL_ASSIGN_OR_RETURN(file->held_,
-                           Memory::MapShared(std::move(source.fd), 0, source.size, PROT_READ));
-  } else if (auto copy = CopyInKernel(source.fd.get(), source.size); copy.ok()) {
+  if (auto copy = CopyInKernel(source.fd.get(), source.size); copy.ok()) {
     file->fd_ = std::move(source.fd);
     file->size_ = source.size;
     file->checksum_ = copy->checksum;
     file->latest_ = contents = std::move(copy->contents);
   } else {  // It has no size, as a pipe, or is of a kind that the kernel does not copy.
     NNHAL_ASSIGN_OR_RETURN(const std::string bytes, ReadAll(source, kMaxPoolBytes));
-    NNHAL_ASSIGN_OR_RETURN(file->held_, CopyToSealedPool(std::as_bytes(std::span(bytes))));
+    NNHAL_ASSIGN_OR_RETURN(contents, CopyToSealedPool(std::as_bytes(std::span(bytes))));
+    file->held_ = contents;
   }
-  if (contents == nullptr) contents = file->held_;
   std::error_code no_folder;
   const std::filesystem::path absolute = std::filesystem::absolute(path, no_folder);
-  file->name_ = !has_path   ? Text(contents->size(), " bytes in memory")
+  file->name_ = !has_path   ? NameInMemory(*contents)
                 : no_folder ? path
                             : absolute.lexically_normal().string();
   return Opened{file, std::move(contents)};
+}
+
+absl::StatusOr<PinnedFile::Opened> PinnedFile::Hold(std::span<const std::byte> contents) {
+  if (contents.empty()) return InvalidArgument("it is empty");
+  const std::shared_ptr<PinnedFile> file(new PinnedFile);
+  NNHAL_ASSIGN_OR_RETURN(file->held_, CopyToSealedPool(contents));
+  file->name_ = NameInMemory(*file->held_);
+  return Opened{file, file->held_};
 }
 
 absl::StatusOr<std::shared_ptr<const Memory>> PinnedFile::Read() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -23,7 +24,10 @@ class PinnedFile {
   };
   static absl::StatusOr<Opened> Open(const std::string& path);
 
-  // Its absolute path, or "N bytes in memory" if it has none.
+  // Holds a copy of `contents`.
+  static absl::StatusOr<Opened> Hold(std::span<const std::byte> contents);
+
+  // Its absolute path, or "3.2 MiB in memory" if it has none.
   const std::string& name() const { return name_; }
 
   // The contents that Open gave. Fails if nobody holds those, and the file has others by now.

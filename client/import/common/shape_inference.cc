@@ -8,6 +8,7 @@
 #include "hal/base/status.h"
 #include "hal/limits.h"
 #include "hal/model/elements.h"
+#include "hal/model/source_node.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/resolver.h"
 #include "hal/operations/table.h"
@@ -36,7 +37,7 @@ class Inference {
       } else if (operation.type == OperationType::kWhile) {
         InferLoop(operation);
       } else {
-        NNHAL_RETURN_IF_ERROR(Infer(operation), OperationLabel(graph_, i));
+        NNHAL_RETURN_IF_ERROR(Infer(operation), FaultLabel(graph_, i));
       }
     }
     return ShapesOf(graph_.outputs);

@@ -1,8 +1,15 @@
 #include "client/import/tflite/graph_lowering.h"
 
+#include <functional>
+#include <utility>
+
+#include "client/import/common/shape_inference.h"
+#include "client/import/common/suspects.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/option_checks.h"
 #include "client/import/tflite/tensors.h"
+#include "hal/base/checkpoint.h"
+#include "hal/model/source_node.h"
 
 namespace nnhal::tflite {
 namespace {
@@ -44,9 +51,55 @@ absl::Status CheckCounts(const OperatorRule& rule, const Node& node) {
   return absl::OkStatus();
 }
 
+template <typename T>
+std::optional<int32_t> PlaceIn(std::span<const T> list, const T& item) {
+  const std::less<const T*> is_before;
+  if (is_before(&item, list.data()) || !is_before(&item, list.data() + list.size())) return {};
+  return static_cast<int32_t>(&item - list.data());
+}
+
 }  // namespace
 
 bool IsImported(const Node& node) { return FindRule(node) != nullptr; }
+
+std::set<std::string> MissingOperators(std::span<const SourceGraph> graphs,
+                                       const SourceGraph& main) {
+  constexpr size_t kMostListed = 256;  // More than there are builtins.
+  std::set<std::string> names;
+  std::set<int32_t> called;
+  std::vector<const SourceGraph*> reached = {&main};
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (const Node& node : reached[i]->nodes) {
+      if (!IsImported(node) && names.size() < kMostListed) names.insert(OperatorName(node));
+      for (const int32_t callee : CalleesOf(node)) {
+        if (callee >= 0 && callee < std::ssize(graphs) && called.insert(callee).second) {
+          reached.push_back(&graphs[callee]);
+        }
+      }
+    }
+  }
+  return names;
+}
+
+std::string NodeLabel(const SourceGraph& graph, size_t index) {
+  const Node& node = graph.nodes[index];
+  std::string label = "node " + std::to_string(index) + " (" + OperatorName(node) + ")";
+  const int32_t output = node.outputs.empty() ? kNoTensor : node.outputs[0];
+  if (output >= 0 && output < std::ssize(graph.tensors) && !graph.tensors[output].name.empty()) {
+    label += " " + importer::QuotedTail(graph.tensors[output].name);
+  }
+  return label;
+}
+
+void Resources::AddState(StateVariable variable, ModelBuilder& builder) {
+  if (expose_state) {
+    const OperandInfo& info = variable.initial.info;
+    const auto other = state_shapes.find(variable.name);
+    values[variable.name] = {builder.Input(info.WithDeclaredShape(
+        other != state_shapes.end() ? EitherShape(info.shape(), other->second) : info.shape()))};
+  }
+  state.push_back(std::move(variable));
+}
 
 std::vector<std::string_view> ImportedBuiltinNames() {
   std::vector<std::string_view> names;
@@ -106,6 +159,7 @@ absl::StatusOr<Binding> GraphLowering::Read(int32_t tensor) {
 }
 
 absl::Status GraphLowering::AddNode(const Node& node) {
+  Checkpoint(kStepsBetweenPolls);
   const OperatorRule* rule = FindRule(node);
   if (rule == nullptr) return Unsupported("unsupported operator ", OperatorName(node));
   NNHAL_RETURN_IF_ERROR(CheckCounts(*rule, node));
@@ -124,7 +178,25 @@ absl::Status GraphLowering::AddNode(const Node& node) {
     }
   }
   NNHAL_RETURN_IF_ERROR(CheckOptions(source_, node));
-  return NodeLowering(*this, node, rule->counterpart).Run(rule->lower);
+  const std::shared_ptr<const SourceNode> own = SourceOf(node);
+  std::shared_ptr<const SourceNode> caller = model_.builder.SetSource(own);
+  if (own == nullptr) model_.builder.SetSource(caller);
+  absl::Status status = NodeLowering(*this, node, rule->counterpart).Run(rule->lower);
+  model_.builder.SetSource(std::move(caller));
+  return status;
+}
+
+// Null for a node that the importer has made up, which counts as a part of its caller.
+std::shared_ptr<const SourceNode> GraphLowering::SourceOf(const Node& node) const {
+  const std::optional<int32_t> graph = PlaceIn(import_.graphs, source_);
+  const std::optional<int32_t> number = PlaceIn(std::span(source_.nodes), node);
+  if (!graph || !number) return nullptr;
+  SourceNode source = {.label = NodeLabel(source_, *number), .number = *number};
+  if (depth_ > 0) {
+    source.graph = *graph;
+    source.label += " of graph " + std::to_string(*graph);
+  }
+  return std::make_shared<const SourceNode>(std::move(source));
 }
 
 absl::StatusOr<std::vector<Binding>> GraphLowering::Call(std::span<const Binding> inputs) {
@@ -137,8 +209,7 @@ absl::StatusOr<std::vector<Binding>> GraphLowering::Call(std::span<const Binding
     Bind(source_.inputs[i], inputs[i]);
   }
   for (size_t i = 0; i < source_.nodes.size(); ++i) {
-    const Node& node = source_.nodes[i];
-    NNHAL_RETURN_IF_ERROR(AddNode(node), "node ", i, " (", OperatorName(node), ")");
+    NNHAL_RETURN_IF_ERROR(AddNode(source_.nodes[i]), NodeLabel(source_, i));
   }
   std::vector<Binding> outputs(source_.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -32,14 +32,19 @@ struct Binding {
 // The variables that VAR_HANDLE names.
 struct Resources {
   std::map<std::string, Binding> values;  // As the nodes so far have left them.
-  std::set<std::string> assigned;         // By the main graph. The others are constants.
 
-  // Those that are assigned and that CALL_ONCE has given a first value.
+  // Those that become state when CALL_ONCE gives them a first value. The others are then constants.
+  std::set<std::string> varying;
+  bool is_initialized = false;
+
   std::vector<StateVariable> state;
   bool expose_state = false;
 
-  // What the input for an exposed variable takes, if that is not just the shape of its first value.
+  // What the input for an exposed variable takes, besides the shape of its first value.
   std::map<std::string, DeclaredShape> state_shapes;
+
+  // If state is exposed, the variable's value is from here on a new input of `builder`.
+  void AddState(StateVariable variable, ModelBuilder& builder);
 };
 
 // How much of what the file says about computed tensors holds for the inputs' shapes.
@@ -92,6 +97,8 @@ class GraphLowering {
   absl::StatusOr<std::vector<Binding>> Call(std::span<const Binding> inputs);
 
  private:
+  std::shared_ptr<const SourceNode> SourceOf(const Node& node) const;
+
   Import& import_;
   const SourceGraph& source_;
   PartialModel& model_;
@@ -103,7 +110,14 @@ class GraphLowering {
 // Whether the node's operator is imported in at least one form.
 bool IsImported(const Node& node);
 
-// The builtins that are, sorted by name.
+// The names of those that are not, in `main` and in the graphs that it calls.
+std::set<std::string> MissingOperators(std::span<const SourceGraph> graphs,
+                                       const SourceGraph& main);
+
+// For messages: `node 29 (GATHER) "positions"`, with the name of its first output.
+std::string NodeLabel(const SourceGraph& graph, size_t index);
+
+// The builtins that are imported, sorted by name.
 std::vector<std::string_view> ImportedBuiltinNames();
 
 }  // namespace nnhal::tflite

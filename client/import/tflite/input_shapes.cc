@@ -5,6 +5,7 @@
 
 #include "client/import/tflite/tensors.h"
 #include "hal/base/status.h"
+#include "hal/validation/names.h"
 
 namespace nnhal::tflite {
 namespace {
@@ -16,8 +17,9 @@ bool MarksRanks(const SourceGraph& graph) {
   });
 }
 
-absl::StatusOr<DeclaredInput> DescribeInput(const SourceGraph& graph, int32_t index,
+absl::StatusOr<DeclaredInput> DescribeInput(const SourceGraph& graph, const NamedTensor& named,
                                             bool marks_ranks) {
+  const int32_t index = named.tensor;
   if (index < 0 || index >= std::ssize(graph.tensors)) {
     return InvalidArgument("there is no tensor ", index, " among ", graph.tensors.size());
   }
@@ -25,9 +27,9 @@ absl::StatusOr<DeclaredInput> DescribeInput(const SourceGraph& graph, int32_t in
   NNHAL_ASSIGN_OR_RETURN(const OperandInfo info, DescribeTensor(tensor));
   if (info.channels() != nullptr) return Unsupported("an input cannot have a scale per channel");
   const bool has_any_rank = marks_ranks && !tensor.has_rank && tensor.shape.empty();
-  return DeclaredInput{ShortName(tensor),
+  return DeclaredInput{named.name,
                        info.WithDeclaredShape(has_any_rank ? DeclaredShape() : OpenShapeOf(tensor)),
-                       info.shape()};
+                       info.shape(), ShortName(tensor)};
 }
 
 bool Allows(const DeclaredInput& input, const DeclaredShape& shape) {
@@ -36,17 +38,18 @@ bool Allows(const DeclaredInput& input, const DeclaredShape& shape) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<DeclaredInput>> DescribeInputs(const SourceGraph& graph) {
+absl::StatusOr<std::vector<DeclaredInput>> DescribeInputs(const SourceGraph& graph,
+                                                          std::span<const NamedTensor> named) {
   const bool marks_ranks = MarksRanks(graph);
   std::vector<DeclaredInput> inputs;
   std::set<int32_t> listed;
-  for (const int32_t index : graph.inputs) {
-    const size_t i = inputs.size();
-    if (!listed.insert(index).second) {
-      return InvalidArgument("input ", i, ": tensor ", index, " already has a value");
+  for (size_t i = 0; i < named.size(); ++i) {
+    const auto& [name, tensor] = named[i];
+    if (!listed.insert(tensor).second) {
+      return InvalidArgument(InputLabel(i, name), ": tensor ", tensor, " already has a value");
     }
-    NNHAL_ASSIGN_OR_RETURN(inputs.emplace_back(), DescribeInput(graph, index, marks_ranks),
-                           "input ", i);
+    NNHAL_ASSIGN_OR_RETURN(inputs.emplace_back(), DescribeInput(graph, named[i], marks_ranks),
+                           InputLabel(i, name));
   }
   return inputs;
 }
@@ -89,7 +92,8 @@ absl::StatusOr<InputShapes> ChooseInputShapes(std::span<const DeclaredInput> inp
         is_exact = false;
       }
     }
-    NNHAL_RETURN_IF_ERROR(CheckedByteSize(inputs[i].info, usual).status(), "input ", i);
+    NNHAL_RETURN_IF_ERROR(CheckedByteSize(inputs[i].info, usual).status(),
+                          InputLabel(i, inputs[i].name));
     shapes.open.push_back(is_exact ? DeclaredShape::Exactly(sizes) : DeclaredShape{sizes});
     shapes.defaults.push_back(DeclaredShape::Exactly(usual));
     shapes.fixed.push_back(std::ranges::any_of(requested[i], is_open) ? shapes.open.back()
@@ -103,18 +107,20 @@ Trust TrustAt(std::span<const DeclaredInput> inputs, std::span<const DeclaredSha
   return std::ranges::equal(inputs, shapes, Allows) ? Trust::kSignatures : Trust::kRanks;
 }
 
+bool IsOverridden(const DeclaredInput& input, const DeclaredShape& shape) {
+  return shape != input.default_shape && shape != input.info.shape();
+}
+
 std::string DescribeOverrides(std::span<const DeclaredInput> inputs,
                               std::span<const DeclaredShape> shapes) {
   std::string text;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const DeclaredInput& input = inputs[i];
-    if (shapes[i] == input.default_shape || shapes[i] == input.info.shape()) continue;
+    if (!IsOverridden(inputs[i], shapes[i])) continue;
     std::string sizes;
     for (const int64_t size : shapes[i].dimensions) {
       sizes += Text(sizes.empty() ? "" : ", ", size == 0 && !shapes[i].is_exact ? "?" : Text(size));
     }
-    text += Text(text.empty() ? "" : " and ", "input ", i,
-                 input.name.empty() ? "" : " " + Quoted(input.name), " as [", sizes, "]");
+    text += Text(text.empty() ? "" : " and ", InputLabel(i, inputs[i].name), " as [", sizes, "]");
   }
   return text;
 }

@@ -12,7 +12,8 @@
 
 namespace nnhal::tflite {
 
-absl::StatusOr<std::vector<DeclaredInput>> DescribeInputs(const SourceGraph& graph);
+absl::StatusOr<std::vector<DeclaredInput>> DescribeInputs(const SourceGraph& graph,
+                                                          std::span<const NamedTensor> named);
 
 // Each has an entry for each input. They differ where the options leave a choice.
 struct InputShapes {
@@ -27,6 +28,9 @@ absl::StatusOr<InputShapes> ChooseInputShapes(std::span<const DeclaredInput> inp
                                               const ImportOptions& options);
 
 Trust TrustAt(std::span<const DeclaredInput> inputs, std::span<const DeclaredShape> shapes);
+
+// Whether `shape` is not the source's own.
+bool IsOverridden(const DeclaredInput& input, const DeclaredShape& shape);
 
 // `input 0 "ids" as [4, ?]`, for each input whose shape is not the source's own.
 std::string DescribeOverrides(std::span<const DeclaredInput> inputs,

@@ -7,11 +7,13 @@
 #include <string>
 
 #include "client/import/common/shape_inference.h"
+#include "client/import/common/suspects.h"
 #include "client/import/tflite/graph_lowering.h"
 #include "client/import/tflite/input_shapes.h"
 #include "client/import/tflite/tensors.h"
-#include "client/import/tflite/variable_use.h"
+#include "client/import/tflite/variable_plan.h"
 #include "hal/model/elements.h"
+#include "hal/validation/names.h"
 
 namespace nnhal::tflite {
 
@@ -32,11 +34,34 @@ class MainLowering {
     const Tensor& tensor = graph_.source().tensors[index];
     NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeTensor(tensor));
     if (info.channels() != nullptr) return Unsupported("an input cannot have a scale per channel");
+    const DeclaredShape own_shape = info.shape();
     info = info.WithDeclaredShape(shape.value_or(OpenShapeOf(tensor)));
     NNHAL_RETURN_IF_ERROR(ValidateOperandInfo(info));
-    const Binding binding = {model_.builder.Input(std::move(info))};
+    const Binding binding = {model_.builder.Input(info)};
     graph_.Bind(index, binding);
     inputs_.emplace_back(Describe(tensor, binding)).signature = SignatureOf(tensor);
+    const bool is_resized = shape && IsFullyKnown(info) && shape != own_shape;
+    suspects_.push_back({SuspectLabel("tensor", index, tensor.name), is_resized});
+    return absl::OkStatus();
+  }
+
+  // One of the graph's own, which callers know by `name`.
+  absl::Status AddInput(int32_t index, const DeclaredShape& shape, const std::string& name) {
+    NNHAL_RETURN_IF_ERROR(AddInput(index, shape));
+    inputs_.back().name = name;
+    suspects_.back().label = SuspectLabel("input", std::ssize(inputs_) - 1, name);
+    return absl::OkStatus();
+  }
+
+  // For the input that Resources::AddState has added.
+  void ListStateInput(const std::string& name) {
+    inputs_.push_back({.name = name, .tensor_name = name});
+    suspects_.push_back({"variable " + importer::QuotedTail(name)});
+  }
+
+  absl::Status AddOutput(const NamedTensor& output) {
+    NNHAL_RETURN_IF_ERROR(AddOutput(output.tensor));
+    outputs_.back().name = output.name;
     return absl::OkStatus();
   }
 
@@ -58,7 +83,8 @@ class MainLowering {
   }
 
   absl::StatusOr<LoadedModel> Build(const std::shared_ptr<const Memory>& file = nullptr) const {
-    NNHAL_ASSIGN_OR_RETURN(ValidatedModel model, model_.builder.Build(file));
+    const auto finish = [this](Model& model) { importer::NameSuspects(suspects_, model); };
+    NNHAL_ASSIGN_OR_RETURN(ValidatedModel model, model_.builder.Build(file, finish));
     return LoadedModel{std::move(model), inputs_, outputs_};
   }
 
@@ -66,13 +92,20 @@ class MainLowering {
   static SourceOperand Describe(const Tensor& tensor, const Binding& binding) {
     return {.name = ShortName(tensor),
             .detection = binding.detection,
-            .class_count = binding.class_count};
+            .class_count = binding.class_count,
+            .tensor_name = ShortName(tensor)};
+  }
+
+  // A name is enough. Callers number the inputs that state leaves them in their own way.
+  static std::string SuspectLabel(std::string_view noun, int64_t number, std::string_view name) {
+    return Text(noun, " ", name.empty() ? Text(number) : importer::QuotedTail(name));
   }
 
   Import import_;
   PartialModel model_;
   GraphLowering graph_;
   std::vector<SourceOperand> inputs_;
+  std::vector<importer::Suspect> suspects_;  // By input.
   std::vector<SourceOperand> outputs_;
 };
 
@@ -80,20 +113,7 @@ namespace {
 
 // "unsupported operators RFFT2D, UNIQUE", or nothing. Other signatures' operators do not count.
 std::string ListMissingOperators(std::span<const SourceGraph> graphs, const SourceGraph& main) {
-  constexpr size_t kMostListed = 256;  // More than there are builtins.
-  std::set<std::string> names;
-  std::set<int32_t> called;
-  std::vector<const SourceGraph*> reached = {&main};
-  for (size_t i = 0; i < reached.size(); ++i) {
-    for (const Node& node : reached[i]->nodes) {
-      if (!IsImported(node) && names.size() < kMostListed) names.insert(OperatorName(node));
-      for (const int32_t callee : CalleesOf(node)) {
-        if (callee >= 0 && callee < std::ssize(graphs) && called.insert(callee).second) {
-          reached.push_back(&graphs[callee]);
-        }
-      }
-    }
-  }
+  const std::set<std::string> names = MissingOperators(graphs, main);
   std::string list;
   for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
   if (list.empty()) return list;
@@ -130,8 +150,7 @@ absl::Status AddAllNodes(std::span<const SourceGraph> graphs, MainLowering& main
         (!any_declined || std::ranges::all_of(node.inputs, is_ready))) {
       const absl::Status status = main.graph().AddNode(node);
       if (status.ok()) continue;
-      const std::string reason =
-          Text("node ", i, " (", OperatorName(node), "): ", status.message());
+      const std::string reason = Text(NodeLabel(graph, i), ": ", status.message());
       if (!any_declined && !overrides.empty() && absl::IsInvalidArgument(status)) {
         return AfterMissingOperators(
             graphs, graph, InvalidArgument("the graph cannot take ", overrides, ": ", reason));
@@ -178,29 +197,58 @@ absl::StatusOr<StateVariable> DescribeVariable(const Tensor& tensor, Emitter emi
 // What is the same each time that a file's graph is lowered.
 struct Job {
   std::span<const SourceGraph> graphs;
-  size_t main_graph;
+  const EntryPoint& entry;
   std::span<const DeclaredInput> inputs;
-  bool expose_state;
+  const ImportOptions& options;
   const std::shared_ptr<const Memory>& file;
+  VariablePlan variables;
+  int64_t steps_spent = 0;  // On that plan.
+
+  const SourceGraph& graph() const { return graphs[entry.graph]; }
 };
 
-using StateShapes = std::map<std::string, DeclaredShape>;
+// The state that the graph does not begin with a CALL_ONCE of its own for.
+absl::Status AddSharedState(const Job& job, MainLowering& main, Resources& resources) {
+  for (const auto& [name, like] : job.variables.uninitialized) {
+    NNHAL_ASSIGN_OR_RETURN(const OperandInfo info, DescribeTensor(*like), "variable ",
+                           Quoted(name));
+    const auto [shape, is_new] = resources.state_shapes.try_emplace(name, OpenShapeOf(*like));
+    shape->second = EitherShape(shape->second, OpenShapeOf(*like));
+    resources.AddState({.name = name, .initial = {info}, .has_initial = false},
+                       main.emitter().builder());
+  }
+  if (const Node* initializer = job.variables.borrowed_initializer) {
+    NNHAL_RETURN_IF_ERROR(main.graph().AddNode(*initializer), "another signature's CALL_ONCE");
+  }
+  return main.emitter().status();
+}
+
+// Of those that have no first value, only the ones that a run looks at need to be set before it.
+void MarkUnread(LoadedModel& loaded) {
+  const Subgraph& main = loaded.model->main;
+  std::vector<bool> is_read(main.operands.size());
+  for (const Operation& operation : main.operations) {
+    for (const int32_t input : operation.inputs) is_read[input] = true;
+  }
+  auto input = main.inputs.end() - std::ssize(loaded.state);
+  for (StateVariable& variable : loaded.state) variable.is_read = is_read[*input++];
+}
 
 absl::StatusOr<LoadedModel> LowerOnce(const Job& job, std::span<const DeclaredShape> shapes,
                                       const StateShapes& state_shapes) {
-  const auto& [graphs, main_graph, inputs, expose_state, file] = job;
-  const SourceGraph& graph = graphs[main_graph];
-  int64_t steps = Budget().steps;
-  Resources resources = {
-      .assigned = FindVariableUse(graphs, static_cast<int32_t>(main_graph), {}, steps).assigned,
-      .expose_state = expose_state,
-      .state_shapes = state_shapes};
-  MainLowering main(graphs, &resources, main_graph, TrustAt(inputs, shapes));
-  main.emitter().Spend(Budget().steps - steps);
+  const SourceGraph& graph = job.graph();
+  const bool expose_state = job.options.expose_state;
+  const bool share_state = expose_state && job.options.share_state;
+  Resources resources = {.varying = job.variables.initialized,
+                         .expose_state = expose_state,
+                         .state_shapes = state_shapes};
+  MainLowering main(job.graphs, &resources, job.entry.graph, TrustAt(job.inputs, shapes));
+  main.emitter().Spend(job.steps_spent);
   for (size_t i = 0; i < shapes.size(); ++i) {
-    const absl::Status status = main.AddInput(graph.inputs[i], shapes[i]);
+    const std::string& name = job.inputs[i].name;
+    const absl::Status status = main.AddInput(graph.inputs[i], shapes[i], name);
     if (status.ok()) continue;
-    return AfterMissingOperators(graphs, graph, WithContext(status, Text("input ", i)));
+    return AfterMissingOperators(job.graphs, graph, WithContext(status, InputLabel(i, name)));
   }
   const std::vector<int32_t> variables = FindVariableTensors(graph);
   std::vector<StateVariable> state;
@@ -212,25 +260,28 @@ absl::StatusOr<LoadedModel> LowerOnce(const Job& job, std::span<const DeclaredSh
     NNHAL_RETURN_IF_ERROR(main.AddInput(tensor, state.back().initial.info.shape()), "tensor ",
                           tensor);
   }
-  NNHAL_RETURN_IF_ERROR(AddAllNodes(graphs, main, DescribeOverrides(inputs, shapes)));
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    NNHAL_RETURN_IF_ERROR(main.AddOutput(graph.outputs[i]), "output ", i);
+  NNHAL_RETURN_IF_ERROR(AddSharedState(job, main, resources));
+  NNHAL_RETURN_IF_ERROR(AddAllNodes(job.graphs, main, DescribeOverrides(job.inputs, shapes)));
+  const std::vector<NamedTensor> outputs = OutputsOf(graph, job.entry);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(main.AddOutput(outputs[i]), "output ", i);
   }
   if (expose_state) {
     for (const int32_t tensor : variables) NNHAL_RETURN_IF_ERROR(main.AddOutput(tensor));
-    for (const StateVariable& variable : resources.state) {
+    for (StateVariable& variable : resources.state) {
+      main.ListStateInput(variable.name);
+      if (share_state) variable.shared_name = "variable " + variable.name;
+      variable.is_written = job.variables.written.contains(variable.name);
+      if (!variable.is_written) continue;
       NNHAL_RETURN_IF_ERROR(
           main.AddOutput({.name = variable.name}, resources.values[variable.name]));
     }
   }
-  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, main.Build(file));
-  if (expose_state) {  // CALL_ONCE has added an input for each.
-    loaded.inputs.insert(loaded.inputs.end(), loaded.outputs.end() - std::ssize(resources.state),
-                         loaded.outputs.end());
-  }
+  NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, main.Build(job.file));
   std::ranges::move(resources.state, std::back_inserter(state));
   loaded.state = std::move(state);
   loaded.state_is_exposed = expose_state;
+  if (share_state) MarkUnread(loaded);
   return loaded;
 }
 
@@ -238,17 +289,19 @@ absl::StatusOr<LoadedModel> LowerOnce(const Job& job, std::span<const DeclaredSh
 // graph is lowered again with those sizes open.
 absl::StatusOr<LoadedModel> LowerAt(const Job& job, std::span<const DeclaredShape> shapes) {
   constexpr int kMostRounds = 8;
-  StateShapes state_shapes;
+  StateShapes state_shapes = job.variables.shapes;
   for (int round = 1;; ++round) {
     NNHAL_ASSIGN_OR_RETURN(LoadedModel loaded, LowerOnce(job, shapes, state_shapes));
-    if (!job.expose_state) return loaded;
-    const ModelInterface& interface = *loaded.model.interface();
+    if (!job.options.expose_state) return loaded;
+    auto input = loaded.model.interface()->inputs.rbegin();
+    auto output = loaded.model.interface()->outputs.rbegin();
     bool is_settled = true;
-    for (int64_t back = std::ssize(loaded.state); back > 0; --back) {
-      const DeclaredShape taken = interface.inputs.end()[-back].shape();
-      const DeclaredShape either = EitherShape(taken, interface.outputs.end()[-back].shape());
+    for (auto variable = loaded.state.rbegin(); variable != loaded.state.rend(); ++variable) {
+      const DeclaredShape taken = input++->shape();
+      if (!variable->is_written) continue;
+      const DeclaredShape either = EitherShape(taken, output++->shape());
       if (either == taken) continue;
-      state_shapes[loaded.state.end()[-back].name] = either;
+      state_shapes[variable->name] = either;
       is_settled = false;
     }
     if (is_settled || round == kMostRounds) return loaded;
@@ -280,12 +333,16 @@ absl::Status SetDefaultShapes(LoadedModel& loaded, std::span<const DeclaredShape
 absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
                                        const ImportOptions& options,
                                        const std::shared_ptr<const Memory>& file,
-                                       size_t main_graph) {
-  if (main_graph >= graphs.size()) return InvalidArgument("there is no graph ", main_graph);
-  const absl::StatusOr<std::vector<DeclaredInput>> inputs = DescribeInputs(graphs[main_graph]);
-  if (!inputs.ok()) return AfterMissingOperators(graphs, graphs[main_graph], inputs.status());
+                                       const EntryPoint& entry) {
+  if (entry.graph >= graphs.size()) return InvalidArgument("there is no graph ", entry.graph);
+  const SourceGraph& graph = graphs[entry.graph];
+  const auto inputs = DescribeInputs(graph, InputsOf(graph, entry));
+  if (!inputs.ok()) return AfterMissingOperators(graphs, graph, inputs.status());
   NNHAL_ASSIGN_OR_RETURN(const InputShapes shapes, ChooseInputShapes(*inputs, options));
-  const Job job = {graphs, main_graph, *inputs, options.expose_state, file};
+  Job job = {graphs, entry, *inputs, options, file};
+  int64_t steps = Budget().steps;
+  job.variables = PlanVariables(graphs, entry, options.expose_state && options.share_state, steps);
+  job.steps_spent = Budget().steps - steps;
   const auto lower = [&](bool is_open) {
     return LowerAt(job, is_open ? shapes.open : shapes.fixed);
   };
@@ -318,8 +375,7 @@ absl::StatusOr<LoadedModel> LowerNodes(std::span<const SourceGraph> graphs,
   }
   for (const int32_t i : nodes) {
     if (i < 0 || i >= std::ssize(all)) return InvalidArgument("there is no node ", i);
-    NNHAL_RETURN_IF_ERROR(main.graph().AddNode(all[i]), "node ", i, " (", OperatorName(all[i]),
-                          ")");
+    NNHAL_RETURN_IF_ERROR(main.graph().AddNode(all[i]), NodeLabel(graphs.front(), i));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     NNHAL_RETURN_IF_ERROR(main.AddOutput(outputs[i]), "output ", i);

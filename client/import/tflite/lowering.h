@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "client/import/tflite/signatures.h"
 #include "client/import/tflite/source_graph.h"
 #include "client/loaded_model.h"
 #include "hal/base/status.h"
@@ -15,13 +16,13 @@ namespace nnhal::tflite {
 
 class MainLowering;
 
-// Lowers `graphs[main_graph]`, at the shapes that `options` choose. If some nodes are declined,
+// Lowers the graph of `entry`, at the shapes that `options` choose. If some nodes are declined,
 // the error is Unimplemented, and names every operator that is missing there or in what it calls.
 // If the graphs borrow from `file`, the model may leave its constants there.
 absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
                                        const ImportOptions& options = {},
                                        const std::shared_ptr<const Memory>& file = nullptr,
-                                       size_t main_graph = 0);
+                                       const EntryPoint& entry = {});
 
 // The builtins that Lowering takes in at least one form, sorted by name.
 std::vector<std::string_view> ImportedBuiltins();

@@ -82,7 +82,8 @@ class Reader {
     }
     for (uint32_t i = 0; i < SizeOf(model_.signatures()) && Charge(sizeof(SignatureDef)); ++i) {
       const schema::Signature& signature = *model_.signatures()->Get(i);
-      source.signatures.push_back({Copy(signature.key()), signature.subgraph()});
+      source.signatures.push_back({Copy(signature.key()), signature.subgraph(),
+                                   ReadNames(signature.inputs()), ReadNames(signature.outputs())});
     }
     NNHAL_RETURN_IF_ERROR(CheckBudget());
     return source;
@@ -116,6 +117,14 @@ class Reader {
 
   std::string Copy(const flatbuffers::String* text) {
     return text != nullptr && Charge(text->size()) ? text->str() : "";
+  }
+
+  std::vector<NamedTensor> ReadNames(const List<flatbuffers::Offset<schema::NamedTensor>>* list) {
+    std::vector<NamedTensor> names;
+    for (uint32_t i = 0; i < SizeOf(list) && Charge(sizeof(NamedTensor)); ++i) {
+      names.push_back({Copy(list->Get(i)->name()), static_cast<int32_t>(list->Get(i)->tensor())});
+    }
+    return names;
   }
 
   // Bytes are either in the FlatBuffer or, if `offset` is above 1, elsewhere in the file.

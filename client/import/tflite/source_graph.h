@@ -220,10 +220,17 @@ struct SourceGraph {
   std::vector<int32_t> outputs;
 };
 
+struct NamedTensor {
+  std::string name;
+  int32_t tensor = kNoTensor;
+};
+
 // One of a file's entry points.
 struct SignatureDef {
   std::string key;
   uint32_t graph = 0;
+  std::vector<NamedTensor> inputs;  // In any order.
+  std::vector<NamedTensor> outputs;
 };
 
 struct SourceFile {

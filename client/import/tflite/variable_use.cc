@@ -53,21 +53,25 @@ struct Search {
       if (--steps < 0) return {};
       if (!MayUseVariables(node)) continue;
       steps -= std::ssize(node.inputs);
-      table.Set(node.outputs, Visit(node, table.Get(node.inputs), depth));
+      table.Set(node.outputs, Visit(graph, node, table.Get(node.inputs), depth));
     }
     return call->second = table.Get(graph.outputs);
   }
 
-  Handles Visit(const Node& node, Handles inputs, int depth) {
+  Handles Visit(const SourceGraph& graph, const Node& node, Handles inputs, int depth) {
     const std::string_view builtin = BuiltinName(node.builtin);
     if (builtin == "VAR_HANDLE") {
       absl::StatusOr<std::string> name = ResourceName(node);
       return name.ok() ? Handles{*std::move(name)} : Handles();
     }
-    if (builtin == "READ_VARIABLE" || builtin == "ASSIGN_VARIABLE") {
-      const std::optional<std::string> name = inputs.empty() ? std::nullopt : inputs[0];
-      if (name) use.used.insert(*name);
-      if (name && builtin == "ASSIGN_VARIABLE") use.assigned.insert(*name);
+    const bool assigns = builtin == "ASSIGN_VARIABLE";
+    if ((assigns || builtin == "READ_VARIABLE") && !inputs.empty() && inputs[0]) {
+      use.used.insert(*inputs[0]);
+      if (assigns) use.assigned.insert(*inputs[0]);
+      const std::vector<int32_t>& tensors = assigns ? node.inputs : node.outputs;
+      if (!tensors.empty() && tensors.back() >= 0 && tensors.back() < std::ssize(graph.tensors)) {
+        use.values.emplace(*inputs[0], &graph.tensors[tensors.back()]);
+      }
     }
     if (builtin == "IF" && !inputs.empty()) inputs.erase(inputs.begin());
     Handles outputs;

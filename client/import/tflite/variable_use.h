@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -22,6 +23,7 @@ using Handles = std::vector<std::optional<std::string>>;
 struct VariableUse {
   std::set<std::string> used;  // Read or assigned.
   std::set<std::string> assigned;
+  std::multimap<std::string, const Tensor*> values;  // What is read from each, or assigned to it.
 };
 
 // What CALL_ONCE does is left out, and so is whatever is malformed. Each node that is visited costs

@@ -29,6 +29,7 @@ tflite::Sparsity ReadSparsity(const litert::Sparsity& host) {
 
 tflite::Tensor ReadTensor(const litert::Tensor& host) {
   tflite::Tensor tensor = {.type = TypeOf(host.type), .shape = Copy(host.shape)};
+  if (host.name != nullptr) tensor.name = host.name;
   tensor.signature = Copy(host.signature);
   tensor.is_variable = host.is_variable;
   if (host.sparsity != nullptr) tensor.sparsity = ReadSparsity(*host.sparsity);

@@ -1,18 +1,18 @@
 """Finds devices, and loads models onto them."""
 
-import fcntl
 import operator
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, TypeVar, get_args
 
 from nnhal import _cache, _native
-from nnhal._errors import InvalidArgumentError, InvalidModelError, UnsupportedError
+from nnhal._errors import InvalidArgumentError
 from nnhal._instance import check_seconds
+from nnhal._loader import Loader, Settings
 from nnhal._model import Model
-from nnhal._ports import Ports
 
 # In the order of their codes.
 Priority: TypeAlias = Literal["low", "medium", "high"]
@@ -26,6 +26,7 @@ _Feedback: TypeAlias = (
 )
 _Path: TypeAlias = str | os.PathLike[str]
 _Names: TypeAlias = str | Sequence[str] | None
+_Read = TypeVar("_Read")
 _MOST_THREADS = 1024
 
 
@@ -48,25 +49,26 @@ def _code_of(option: str, value: str, choices: tuple[str, ...]) -> int:
     return choices.index(value)
 
 
-def _connect(target: _Names, threads: int) -> _native.Client:
+def _connect(target: _Names, threads: int, deadline: float | None = None) -> _native.Client:
     if not 0 <= threads <= _MOST_THREADS:
         raise InvalidArgumentError(f"threads must be from 0 to {_MOST_THREADS}, got {threads}")
-    return _native.connect([target] if isinstance(target, str) else list(target or ()), threads)
+    targets = [target] if isinstance(target, str) else list(target or ())
+    return _native.connect(targets, threads, deadline)
 
 
 def _read_while_connecting(
-    read: Callable[[], _native.Source], target: _Names, threads: int
-) -> tuple[_native.Source, _native.Client]:
+    read: Callable[[], _Read], target: _Names, threads: int, deadline: float | None
+) -> tuple[_Read, _native.Client]:
     """Each takes milliseconds. If both fail, the error is that of reading."""
     outcome: list[_native.Client | Exception] = []
 
     def connect() -> None:
         try:
-            outcome.append(_connect(target, threads))
+            outcome.append(_connect(target, threads, deadline))
         except Exception as error:
             outcome.append(error)
 
-    thread = threading.Thread(target=connect, name="nnhal-connect")
+    thread = threading.Thread(target=connect, name="nnhal-connect", daemon=True)
     thread.start()
     try:
         source = read()
@@ -109,21 +111,6 @@ def _pairs_of(feedback: _Feedback) -> list[tuple[int | str, int | str | None]]:
     ]
 
 
-def _read(model: _Path | bytes, importer: Callable[[bytes], _native.Source]) -> _native.Source:
-    try:
-        if not isinstance(model, bytes | bytearray | memoryview):
-            return importer(os.fsencode(model))
-        # The importer uses a sealed file as it is, so this is the only copy.
-        with open(os.memfd_create("model", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "wb") as file:
-            file.write(model)
-            file.flush()
-            seals = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
-            fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
-            return importer(f"/proc/self/fd/{file.fileno()}".encode())
-    except InvalidArgumentError as error:
-        raise InvalidModelError(str(error)) from None
-
-
 def devices(target: _Names = None) -> list[Device]:
     """The devices of the daemons at `target`, which is as in `load`."""
     return [Device(*fields) for fields in _connect(target, 0).devices()]
@@ -150,7 +137,9 @@ def load(
 
     Args:
         model: The path or the contents of a .tflite file or an nnhal.v1.Model message.
-        signature: The key of one of the file's. By default serving_default, or the only one.
+        signature: The key of the one that the result runs. By default that is serving_default or
+            the only one, and all the others are compiled too. Otherwise each waits until it is
+            first taken from `signatures`.
         precision: "reduced" lets a device round float32 to 16 bits.
         device: The devices that may be used, as NAME or NAME@ADDRESS. By default all.
         target: The daemons, as unix:PATH or HOST:PORT. By default those of NNHAL_TARGET, or else
@@ -164,13 +153,14 @@ def load(
             {"past.*": "present.*"}. They become state.
         state: Where the state stays: "client", or by default "device" if there is `feedback`.
         cache: Where the slow work of compiling is kept. True is the user's cache folder.
-        deadline: Seconds that compiling may take.
+        deadline: Seconds that connecting and compiling may take.
         threads: How many a private daemon computes on. 0 is one for each CPU.
     """
     precision_code = _code_of("precision", precision, get_args(Precision))
     priority_code = _code_of("priority", priority, get_args(Priority))
     preference_code = _code_of("preference", preference, get_args(Preference))
     check_seconds("deadline", deadline)
+    end = None if deadline is None else time.monotonic() + deadline
     shapes, pairs = _encode_shapes(input_shapes), _pairs_of(feedback)
     if state is None:
         state = "device" if pairs else "client"
@@ -183,29 +173,21 @@ def load(
     if not isinstance(model, bytes | bytearray | memoryview):
         os.stat(os.fspath(model))  # A missing file is a FileNotFoundError, and starts no daemon.
 
-    def import_file(path: bytes) -> _native.Source:
-        return _native.load_model(path, signature or "", precision_code, shapes, not fix_shapes)
-
-    source, client = _read_while_connecting(lambda: _read(model, import_file), target, threads)
-
-    def compile_source(source: _native.Source) -> Model:
-        source.link_state(pairs)
-        ports = Ports(source)
-        path = None if folder is None else os.fsencode(folder)
-        native = client.compile(
-            source, names, preference_code, priority_code, deadline, path, on_device
-        )
-        return Model(native, ports)
-
-    try:
-        compiled = compile_source(source)
-    except UnsupportedError:
-        # A device may take the default sizes, though it takes no open ones.
-        if not source.fix_shapes():
-            raise
-        compiled = compile_source(source)
-    del source
-    _native.trim_heap()
+    settings = Settings(
+        precision=precision_code,
+        input_shapes=shapes,
+        keep_sizes_open=not fix_shapes,
+        feedback=pairs,
+        devices=names,
+        preference=preference_code,
+        priority=priority_code,
+        cache_folder=None if folder is None else os.fsencode(folder),
+        state_is_on_device=on_device,
+    )
+    loader, client = _read_while_connecting(
+        lambda: Loader(model, signature, settings), target, threads, deadline
+    )
+    loaded = loader.compile(client, end)
     if own_folder is not None:
         _cache.trim(own_folder)
-    return compiled
+    return loaded

@@ -2,11 +2,10 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
-from nnhal import _native
 from nnhal._errors import InvalidArgumentError
-from nnhal._instance import Instance, check_seconds
-from nnhal._ports import Ports, names_of
+from nnhal._instance import Compiled, Instance, check_seconds
 from nnhal._tensors import Arrays, Port, Shape
 
 
@@ -18,19 +17,20 @@ class Execution(Instance):
     """
 
     def __init__(
-        self,
-        model: _native.Instance,
-        ports: Ports,
-        input_shapes: Sequence[Shape],
-        output_shapes: Sequence[Shape],
+        self, model: Compiled, input_shapes: Sequence[Shape], output_shapes: Sequence[Shape]
     ) -> None:
-        native, memory = model.create_execution(input_shapes, output_shapes)
-        super().__init__(native, ports)
+        native, memory = model.native.create_execution(input_shapes, output_shapes)
+        self._own = replace(model, native=native)
+        ports = model.ports
         inputs = map(Port.view, ports.inputs, memory, input_shapes)
         outputs = map(Port.view, ports.outputs, memory[len(ports.inputs) :], output_shapes)
-        self._inputs = Arrays(inputs, names_of(ports.inputs))
-        self._outputs = Arrays(outputs, names_of(ports.outputs))
+        self._inputs = Arrays(inputs, ports.input_names)
+        self._outputs = Arrays(outputs, ports.output_names)
         self._running = threading.Lock()
+
+    @property
+    def _compiled(self) -> Compiled:
+        return self._own
 
     @property
     def inputs(self) -> Arrays:
@@ -48,7 +48,7 @@ class Execution(Instance):
         if not self._running.acquire(blocking=False):
             raise InvalidArgumentError("the execution is running; each thread needs its own")
         try:
-            self._native.run_execution(deadline, loop_timeout)
+            self._own.native.run_execution(deadline, loop_timeout)
         finally:
             self._running.release()
             self._raise_warnings()

@@ -2,7 +2,9 @@
 
 import sys
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from nnhal import _native
 from nnhal._errors import FallbackWarning, InvalidArgumentError
-from nnhal._ports import Ports, names_of
+from nnhal._ports import Ports
 from nnhal._tensors import Arrays, Port, TensorInfo
 
 
@@ -22,7 +24,9 @@ def check_seconds(name: str, seconds: float | None) -> None:
 def check_count(ports: Sequence[Port], given: Sequence[object], noun: str, what: str) -> None:
     if len(given) != len(ports):
         has = f"{len(ports)} {noun}" + ("" if len(ports) == 1 else "s")
-        raise InvalidArgumentError(f"the model has {has}, but {what} {len(given)}")
+        names = [port.info.name for port in ports]
+        listed = f"; its {noun}s are {names}" if any(names) else ""
+        raise InvalidArgumentError(f"the model has {has}, but {what} {len(given)}{listed}")
 
 
 def _callers_level() -> int:
@@ -33,63 +37,76 @@ def _callers_level() -> int:
     return level
 
 
-class Instance:
-    def __init__(self, native: _native.Instance, ports: Ports) -> None:
-        self._native = native
-        self._ports = ports
+@dataclass(frozen=True)
+class Compiled:
+    """One signature, ready to run."""
+
+    key: str | None
+    native: _native.Instance
+    ports: Ports
+    device: str
+
+
+class Instance(ABC):
+    @property
+    @abstractmethod
+    def _compiled(self) -> Compiled: ...
 
     @property
     def is_stateful(self) -> bool:
         """Whether each run goes on from the last, as in an LSTM. Such runs take turns."""
-        return bool(self._ports.state)
+        return bool(self._compiled.ports.state)
 
     @property
     def state(self) -> tuple[TensorInfo, ...]:
         """The inputs of `feedback`, and then the model's own variables."""
-        return tuple(port.info for port in self._ports.state)
+        return tuple(port.info for port in self._compiled.ports.state)
 
     @property
     def copied_state_bytes(self) -> int:
         """How much state all runs have copied. It stays 0 while they update it in place."""
-        return self._native.copied_state_bytes()
+        return self._compiled.native.copied_state_bytes()
 
     def reset_state(self) -> None:
         """Makes the next run start from the initial state."""
-        self._native.reset_state()
+        self._compiled.native.reset_state()
 
     def get_state(self) -> Arrays:
         """A copy of what the next run will start from."""
-        values = zip(self._ports.state, self._native.get_state(), strict=True)
-        return Arrays([port.view(*lent) for port, lent in values], names_of(self._ports.state))
+        ports = self._compiled.ports
+        values = zip(ports.state, self._compiled.native.get_state(), strict=True)
+        return Arrays([port.view(*lent) for port, lent in values], ports.state_names)
 
     def set_state(self, values: Sequence[ArrayLike] | Mapping[str, ArrayLike]) -> None:
         """Takes all of the state in order, or any of it by name."""
-        ports = self._ports.state
+        ports = self._compiled.ports.state
         if isinstance(values, np.ndarray):
             raise InvalidArgumentError(
                 "`set_state` takes a list or a dict of arrays, not one array"
             )
         if isinstance(values, Mapping):
-            names = names_of(ports)
+            names = self._compiled.ports.state_names
             for name in values:
-                if names.count(name) != 1:
-                    raise InvalidArgumentError(f"{name!r} does not name one of {list(names)}")
-            by_index = {names.index(name): value for name, value in values.items()}
+                if name not in names.places or names.names.count(name) > 1:
+                    raise InvalidArgumentError(f"{name!r} does not name one of {list(names.names)}")
+            by_index = {names.places[name]: value for name, value in values.items()}
         else:
             check_count(ports, values, "state variable", "got")
             by_index = dict(enumerate(values))
-        self._native.set_state({i: ports[i].to_stored(value) for i, value in by_index.items()})
+        self._compiled.native.set_state(
+            {i: ports[i].to_stored(value) for i, value in by_index.items()}
+        )
 
     @property
     def closed(self) -> bool:
-        return self._native.is_closed()
+        return self._compiled.native.is_closed()
 
     def close(self) -> None:
         """Waits for the calls in other threads, and frees all that the daemon holds for this.
 
         Later calls raise InvalidArgumentError. Arrays stay valid.
         """
-        self._native.close()
+        self._compiled.native.close()
 
     def __enter__(self) -> Self:
         return self
@@ -98,5 +115,5 @@ class Instance:
         self.close()
 
     def _raise_warnings(self) -> None:
-        for message in self._native.take_warnings():
+        for message in self._compiled.native.take_warnings():
             warnings.warn(message, FallbackWarning, stacklevel=_callers_level())

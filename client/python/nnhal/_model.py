@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import operator
-import threading
-import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnhal import _native
 from nnhal._errors import InvalidArgumentError
 from nnhal._execution import Execution
-from nnhal._instance import Instance, check_count, check_seconds
-from nnhal._ports import Ports, names_of
-from nnhal._tensors import Array, Arrays, Port, Shape, TensorInfo
+from nnhal._family import Family
+from nnhal._instance import Compiled, Instance, check_count, check_seconds
+from nnhal._tensors import Array, Arrays, Names, Port, Shape, TensorInfo
 
 
 def _checked_shapes(
@@ -46,47 +43,103 @@ def _completed(
     return shapes
 
 
+def _in_order(
+    names: Names, first: Sequence[ArrayLike], named: Mapping[str, ArrayLike]
+) -> list[ArrayLike]:
+    by_place = {names.places.get(name): value for name, value in named.items()}
+    rest = range(len(first), len(names.names))
+    if len(by_place) != len(named) or by_place.keys() != set(rest):
+        given = [*names.names[: len(first)], *named]
+        raise InvalidArgumentError(f"the model's inputs are {list(names.names)}, got {given}")
+    return [*first, *(by_place[place] for place in rest)]
+
+
+class Signatures(Mapping[str, "Model"]):
+    """A file's signatures by their keys. Asking for one that cannot be loaded raises its error."""
+
+    def __init__(self, family: Family) -> None:
+        self._family = family
+
+    def __getitem__(self, key: str) -> Model:
+        if key not in self:
+            raise KeyError(f"{key!r} is not among the signatures {list(self)}")
+        return Model(self._family, self._family.find(key))
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._family.keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._family.keys)
+
+    def __len__(self) -> int:
+        return len(self._family.keys)
+
+    def __repr__(self) -> str:
+        return f"<signatures {list(self)}>"
+
+
 class Model(Instance):
     """What `load` returns. Threads may share one, and their runs overlap."""
 
-    def __init__(self, native: _native.Instance, ports: Ports) -> None:
-        super().__init__(native, ports)
-        self._device = native.device()
-        self._output_names = names_of(ports.outputs)
-        self._layouts = [(port.fixed_shape, port.info.dtype) for port in ports.outputs]
-        self._executions: weakref.WeakSet[Execution] = weakref.WeakSet()
-        self._executions_lock = threading.RLock()
-        self._raise_warnings()
+    def __init__(self, family: Family, compiled: Compiled | None) -> None:
+        self._family = family
+        self._own = compiled  # None if the file has several signatures, and none is the default.
+        if compiled is not None:
+            self._raise_warnings()
+
+    @property
+    def _compiled(self) -> Compiled:
+        if self._own is None:
+            raise self._family.no_default()
+        return self._own
+
+    @property
+    def signatures(self) -> Mapping[str, Model]:
+        """A model for each of the file's signatures. They share their weights and their state."""
+        return Signatures(self._family)
+
+    @property
+    def signature(self) -> str | None:
+        """The key of the one that this model runs."""
+        return None if self._own is None else self._own.key
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return tuple(port.info for port in self._ports.inputs)
+        return tuple(port.info for port in self._compiled.ports.inputs)
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return tuple(port.info for port in self._ports.outputs)
+        return tuple(port.info for port in self._compiled.ports.outputs)
 
     @property
     def device(self) -> str:
         """The name of the device that it runs on."""
-        return self._device
+        return self._compiled.device
 
     def __repr__(self) -> str:
         def listed(tensors: tuple[TensorInfo, ...]) -> str:
             return ", ".join(f"{tensor.dtype}{tensor.shape_signature}" for tensor in tensors)
 
+        if self._own is None:
+            return f"<nnhal.Model with the signatures {list(self.signatures)}>"
         return f"<nnhal.Model {listed(self.inputs)} -> {listed(self.outputs)} on {self.device}>"
 
-    def __call__(
-        self,
-        *inputs: ArrayLike,
-        out: Array | Sequence[Array] | None = None,
-        deadline: float | None = None,
-        loop_timeout: float | None = None,
-    ) -> Any:
-        """Like `run`, but a model with one output gives that array itself."""
-        outputs = self._run(inputs, out, deadline, loop_timeout)
-        return outputs[0] if len(outputs) == 1 else Arrays(outputs, self._output_names)
+    def __call__(self, /, *inputs: ArrayLike, **named: Any) -> Any:
+        """Like `run`, with its options, but a model with one output gives that array itself.
+
+        Inputs go in order, and those that are left by name. Such a name wins over an option's.
+        """
+        ports = self._compiled.ports
+        arrays: Sequence[ArrayLike] = inputs
+        options = {}
+        if named:
+            for option in ("out", "deadline", "loop_timeout"):
+                if option in named and ports.input_names.places.get(option, -1) < len(inputs):
+                    options[option] = named.pop(option)
+        if named:
+            arrays = _in_order(ports.input_names, inputs, named)
+        outputs = self._run(arrays, **options)
+        return outputs[0] if len(outputs) == 1 else Arrays(outputs, ports.output_names)
 
     def run(
         self,
@@ -105,12 +158,10 @@ class Model(Instance):
         """
         if isinstance(inputs, np.ndarray):
             raise InvalidArgumentError("`run` takes a list or a dict of arrays, not one array")
+        ports = self._compiled.ports
         if isinstance(inputs, Mapping):
-            names = list(names_of(self._ports.inputs))
-            if len(inputs) != len(names) or inputs.keys() != set(names):
-                raise InvalidArgumentError(f"the model's inputs are {names}, got {list(inputs)}")
-            inputs = [inputs[name] for name in names]
-        return Arrays(self._run(inputs, out, deadline, loop_timeout), self._output_names)
+            inputs = _in_order(ports.input_names, (), inputs)
+        return Arrays(self._run(inputs, out, deadline, loop_timeout), ports.output_names)
 
     def execution(
         self,
@@ -123,48 +174,53 @@ class Model(Instance):
             input_shapes: A shape for each input, or None for the one in `inputs`.
             output_shapes: A shape for each output, or None for the one that the inputs' give.
         """
-        ports = self._ports
+        native, ports = self._compiled.native, self._compiled.ports
         inputs = _completed(
             ports.inputs,
             _checked_shapes(ports.inputs, input_shapes, "input"),
             [port.default_shape for port in ports.inputs],
         )
         given = _checked_shapes(ports.outputs, output_shapes, "output")
-        inferred = ports.output_shapes(self._native, inputs) if None in given else given
+        inferred = ports.output_shapes(native, inputs) if None in given else given
         outputs = _completed(ports.outputs, given, inferred)
-        with self._executions_lock:
-            execution = Execution(self._native, ports, inputs, outputs)
-            self._executions.add(execution)
+        execution = Execution(self._compiled, inputs, outputs)
+        self._family.adopt(execution)
         return execution
 
+    def reset_state(self) -> None:
+        """Makes the next run, of any signature, start from the initial state."""
+        self._family.first().reset_state()
+
+    @property
+    def closed(self) -> bool:
+        return self._family.closed
+
     def close(self) -> None:
-        """Closes the model and its executions, which frees all that the daemon holds for them.
+        """Closes all signatures and their executions, which frees what the daemon holds for them.
 
         It waits for the calls in other threads. Later ones raise InvalidArgumentError.
         """
-        super().close()
-        with self._executions_lock:
-            executions = list(self._executions)
-        for execution in executions:
-            execution.close()
+        self._family.close()
 
     def _run(
         self,
         inputs: Sequence[ArrayLike],
-        out: Array | Sequence[Array] | None,
-        deadline: float | None,
-        loop_timeout: float | None,
+        out: Array | Sequence[Array] | None = None,
+        deadline: float | None = None,
+        loop_timeout: float | None = None,
     ) -> list[Array]:
+        compiled = self._compiled
         if deadline is not None or loop_timeout is not None:
             check_seconds("deadline", deadline)
             check_seconds("loop_timeout", loop_timeout)
-        check_count(self._ports.inputs, inputs, "input", "got")
-        arrays = list(map(Port.to_stored, self._ports.inputs, inputs))
-        ports = self._ports.outputs
+        check_count(compiled.ports.inputs, inputs, "input", "got")
+        arrays = list(map(Port.to_stored, compiled.ports.inputs, inputs))
+        ports = compiled.ports.outputs
         outputs: list[Any]
         if out is None:
             outputs = [
-                None if shape is None else np.empty(shape, dtype) for shape, dtype in self._layouts
+                None if shape is None else np.empty(shape, dtype)
+                for shape, dtype in compiled.ports.output_layouts
             ]
         else:
             out = [out] if isinstance(out, np.ndarray) else out
@@ -172,7 +228,7 @@ class Model(Instance):
             out = list(map(Port.check_destination, ports, out))
             outputs = [array if array.flags.c_contiguous else None for array in out]
         try:
-            for index, lent in self._native.run(arrays, outputs, deadline, loop_timeout):
+            for index, lent in compiled.native.run(arrays, outputs, deadline, loop_timeout):
                 outputs[index] = ports[index].view(*lent)
         finally:
             self._raise_warnings()

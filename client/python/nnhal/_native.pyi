@@ -12,6 +12,7 @@ _Lent: TypeAlias = tuple[Bytes, list[int]]  # An array's memory and shape.
 
 class OperandFields(TypedDict):
     name: str
+    tensor_name: str
     dtype: str
     shape: _Known
     signature: _Known
@@ -30,9 +31,32 @@ class Source:
     def fix_shapes(self) -> bool:
         """Imports it again with the default sizes. False if that would change nothing."""
 
-    def link_state(self, feedback: Sequence[tuple[int | str, int | str | None]], /) -> None: ...
+    def link_state(self) -> None: ...
     def links(self) -> list[tuple[str, int, int, list[int]]]:
-        """Of each variable: its name, input, output and initial shape."""
+        """Of each variable: its name, input, output and initial shape. Output -1 is none."""
+
+class File:
+    """A parsed file. Calls must take turns."""
+
+    def signatures(self) -> list[tuple[str, bytes]]:
+        """Each key as text, and as it is."""
+
+    def find_signature(self, key: bytes, /) -> bytes:
+        """An empty key stands for the default."""
+
+    def load(
+        self,
+        key: bytes,
+        precision: int,
+        input_shapes: Sequence[Sequence[int]],
+        keep_sizes_open: bool,
+        feedback: Sequence[tuple[int | str, int | str | None]],
+        /,
+    ) -> Source:
+        """An empty shape is the file's, and a size of -1 is open."""
+
+    def release(self) -> None:
+        """Drops the contents, which each later call reads anew."""
 
 class Instance:
     """A model or an execution. Its state is not among its inputs and outputs."""
@@ -76,19 +100,13 @@ class Client:
         deadline: float | None,
         cache_folder: bytes | None,
         state_is_on_device: bool,
+        sibling: Instance | None,
         /,
-    ) -> Instance: ...
+    ) -> Instance:
+        """The result shares its state with `sibling`."""
 
-def load_model(
-    path: bytes,
-    signature: str,
-    precision: int,
-    input_shapes: Sequence[Sequence[int]],
-    keep_sizes_open: bool,
-    /,
-) -> Source:
-    """An empty shape is the file's, and a size of -1 is open."""
-
+def open_file(path: bytes, /) -> File: ...
+def open_bytes(contents: bytes | bytearray | memoryview, /) -> File: ...
 def trim_heap() -> None: ...
 def connect(
     targets: Sequence[str], private_daemon_threads: int, /, deadline: float | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nnhal import _native
-from nnhal._tensors import Port, Shape, whole_shape
+from nnhal._tensors import Names, Port, Shape, whole_shape
 
 
 class Ports:
@@ -23,6 +23,10 @@ class Ports:
             Port("state", index, {**inputs[fed], "name": name, "shape": list(shape)})
             for index, (name, fed, _, shape) in enumerate(links)
         ]
+        self.input_names = Names(self.inputs)
+        self.output_names = Names(self.outputs)
+        self.state_names = Names(self.state)
+        self.output_layouts = [(port.fixed_shape, port.info.dtype) for port in self.outputs]
 
     def output_shapes(
         self, instance: _native.Instance, input_shapes: Sequence[Shape]
@@ -38,7 +42,3 @@ class Ports:
             shapes.insert(index, shape)
         inferred = enumerate(instance.infer_shapes(shapes))
         return [whole_shape(shape) for i, shape in inferred if i not in self._fed_back]
-
-
-def names_of(ports: Sequence[Port]) -> tuple[str, ...]:
-    return tuple(port.info.name for port in ports)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
 
 import numpy as np
@@ -39,7 +39,8 @@ class TensorInfo:
     """An input or output. None is a size, or a whole shape, that is known only at run time.
 
     `shape` is the file's, or that of `input_shapes`. An input also takes any other that fits its
-    `shape_signature`, and the outputs then follow.
+    `shape_signature`, and the outputs then follow. `name` is what the file's signature calls it, if
+    it has one. It also answers to its `tensor_name`.
     """
 
     name: str
@@ -47,6 +48,7 @@ class TensorInfo:
     shape: tuple[int | None, ...] | None
     shape_signature: tuple[int | None, ...] | None
     quantization: Quantization | None
+    tensor_name: str = field(default="", compare=False)
 
     def quantize(self, values: ArrayLike) -> Array:
         """Real numbers as this tensor stores them: rounded, and clamped to the type's range."""
@@ -93,7 +95,9 @@ class Port:
             scale = scales[0] if axis is None else tuple(scales)
             quantization = Quantization(scale, fields["zero_point"], axis)
         dtype = np.dtype(fields["dtype"])
-        self.info = TensorInfo(fields["name"], dtype, shape, signature, quantization)
+        self.info = TensorInfo(
+            fields["name"], dtype, shape, signature, quantization, fields["tensor_name"]
+        )
         self.default_shape = whole_shape(shape)
         self.fixed_shape = whole_shape(signature)
 
@@ -155,15 +159,30 @@ class Port:
         return destination
 
 
+class Names:
+    """What a list of inputs or outputs answers to."""
+
+    def __init__(self, ports: Sequence[Port] = ()) -> None:
+        self.names = tuple(port.info.name for port in ports)
+        self.places: dict[str, int] = {}
+        for names in (self.names, [port.info.tensor_name for port in ports]):
+            for place, name in enumerate(names):
+                self.places.setdefault(name, place)
+
+
 class Arrays(tuple[Array, ...]):
     """A tuple of a model's inputs or outputs, which can also be indexed by name."""
 
-    names: tuple[str, ...]
+    _names: Names
 
-    def __new__(cls, arrays: Iterable[Array], names: tuple[str, ...] = ()) -> Arrays:
+    def __new__(cls, arrays: Iterable[Array], names: Names | None = None) -> Arrays:
         self = super().__new__(cls, arrays)
-        self.names = names
+        self._names = names or Names()
         return self
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names.names
 
     @overload
     def __getitem__(self, key: SupportsIndex | str) -> Array: ...
@@ -172,6 +191,6 @@ class Arrays(tuple[Array, ...]):
     def __getitem__(self, key: SupportsIndex | str | slice) -> Array | tuple[Array, ...]:
         if not isinstance(key, str):
             return super().__getitem__(key)
-        if key not in self.names:
+        if key not in self._names.places:
             raise KeyError(f"{key!r} is not among {list(self.names)}")
-        return super().__getitem__(self.names.index(key))
+        return super().__getitem__(self._names.places[key])

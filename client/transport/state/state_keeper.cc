@@ -1,10 +1,11 @@
 #include "client/transport/state/state_keeper.h"
 
 #include <algorithm>
-#include <deque>
+#include <span>
 #include <utility>
 
 #include "client/transport/room.h"
+#include "hal/base/patience.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
@@ -14,7 +15,9 @@ namespace {
 std::vector<size_t> Unlinked(size_t count, std::span<const StateLink> links,
                              int32_t StateLink::* end) {
   std::vector<bool> is_linked(count);
-  for (const StateLink& link : links) is_linked[link.*end] = true;
+  for (const StateLink& link : links) {
+    if (link.*end != StateLink::kNoOutput) is_linked[link.*end] = true;
+  }
   std::vector<size_t> indexes;
   for (size_t i = 0; i < count; ++i) {
     if (!is_linked[i]) indexes.push_back(i);
@@ -31,45 +34,49 @@ void KeepOnly(List& list, std::span<const size_t> indexes) {
   list.resize(indexes.size());
 }
 
-absl::Status Upload(const Array& value, DriverBuffer& buffer) {
-  if (value.bytes.empty()) return buffer.Clear(value.info.dimensions);
-  NNHAL_ASSIGN_OR_RETURN(const auto memory, Memory::CreateShared(std::ssize(value.bytes)));
-  std::copy_n(value.bytes.data(), value.bytes.size(), memory->data());
-  return buffer.CopyFrom(*memory, value.info.dimensions);
-}
-
-// `value` has its shape.
-absl::Status Download(const DriverBuffer& buffer, Array& value) {
-  if (value.info.byte_size() == 0) return buffer.GetShape().status();
-  NNHAL_ASSIGN_OR_RETURN(const auto memory, Memory::CreateShared(value.info.byte_size()));
-  NNHAL_RETURN_IF_ERROR(buffer.CopyTo(*memory));
-  value.bytes.assign(memory->data(), memory->data() + memory->size());
-  return absl::OkStatus();
-}
-
 }  // namespace
 
-std::string StateLabel(size_t index, const StateLink& link) {
-  return link.name.empty() ? Text("state ", index) : Text("state ", index, " ", Quoted(link.name));
+absl::StatusOr<std::shared_ptr<StateKeeper>> StateKeeper::Create(
+    std::shared_ptr<StateStore> store, std::shared_ptr<const PreparedModel> model,
+    std::shared_ptr<Device> device, std::vector<StateLink> links) {
+  auto member = std::make_shared<const StateStore::Member>(
+      StateStore::Member{model, std::move(device), std::move(links)});
+  NNHAL_ASSIGN_OR_RETURN(auto lock, store->Lock());
+  NNHAL_ASSIGN_OR_RETURN(std::vector<size_t> variables, store->Add(member));
+  lock.unlock();
+  return std::shared_ptr<StateKeeper>(
+      new StateKeeper(std::move(store), std::move(model), std::move(member), std::move(variables)));
 }
 
-StateKeeper::StateKeeper(std::shared_ptr<const PreparedModel> model, std::vector<StateLink> links,
-                         std::span<const std::shared_ptr<DriverBuffer>> buffers)
-    : model_(std::move(model)),
-      links_(std::move(links)),
-      callers_inputs_(Unlinked(model_->interface().inputs.size(), links_, &StateLink::input)),
-      callers_outputs_(Unlinked(model_->interface().outputs.size(), links_, &StateLink::output)) {
-  for (const auto& buffer : buffers) {
-    variables_.push_back({.buffer = buffer, .slot = buffer == nullptr ? slot_count_++ : 0});
-  }
-}
+StateKeeper::StateKeeper(std::shared_ptr<StateStore> store,
+                         std::shared_ptr<const PreparedModel> model,
+                         std::shared_ptr<const StateStore::Member> member,
+                         std::vector<size_t> variables)
+    : store_(std::move(store)),
+      model_(std::move(model)),
+      member_(std::move(member)),
+      variables_(std::move(variables)),
+      callers_inputs_(Unlinked(model_->interface().inputs.size(), links(), &StateLink::input)),
+      callers_outputs_(Unlinked(model_->interface().outputs.size(), links(), &StateLink::output)) {}
 
 const InterfaceOperand& StateKeeper::InputOf(size_t index) const {
-  return model_->interface().inputs[links_[index].input];
+  return model_->interface().inputs[links()[index].input];
 }
 
 const InterfaceOperand& StateKeeper::OutputOf(size_t index) const {
-  return model_->interface().outputs[links_[index].output];
+  return model_->interface().outputs[links()[index].output];
+}
+
+absl::Status StateKeeper::CheckUsable(size_t index, bool needs_value) const {
+  const absl::Status status = store_->CheckUsable(variables_[index], needs_value);
+  if (status.ok()) return status;
+  return {status.code(), Text(StateLabel(index, links()[index]), " ", status.message())};
+}
+
+absl::Status StateKeeper::CheckShape(size_t index, const Dimensions& shape) const {
+  if (Satisfies(shape, InputOf(index).shape())) return absl::OkStatus();
+  return InvalidArgument(StateLabel(index, links()[index]), " got the shape ", ShapeText(shape),
+                         ", but its input is ", InputOf(index));
 }
 
 ModelInterface StateKeeper::CallersInterface() const {
@@ -79,38 +86,26 @@ ModelInterface StateKeeper::CallersInterface() const {
   return interface;
 }
 
-// Those that leave the pool as it is.
-std::vector<StatePool::Entry> StateKeeper::PoolEntries() const {
-  std::vector<StatePool::Entry> entries(slot_count_);
-  for (size_t slot = 0; slot < slot_count_ && pool_.memory() != nullptr; ++slot) {
-    entries[slot].value = pool_.value(slot);
-  }
-  return entries;
-}
-
-absl::Status StateKeeper::StoreInPool(std::span<const StatePool::Entry> entries) {
-  const std::shared_ptr<Memory> before = pool_.memory();
-  NNHAL_RETURN_IF_ERROR(pool_.Store(entries));
-  if (pool_.memory() != before) whole_.reset();
-  return absl::OkStatus();
-}
-
 absl::StatusOr<ExecutionResult> StateKeeper::Run(const ValidatedRequest& request,
                                                  ExecuteOptions options) {
-  const std::scoped_lock lock(mutex_);
+  const Patience patience(options);
+  NNHAL_ASSIGN_OR_RETURN(const auto lock, store_->Lock());
   // What can be refused here costs no state.
   NNHAL_RETURN_IF_ERROR(ValidateOptions(options));
-  NNHAL_RETURN_IF_ERROR(CheckNotLost());
-  NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
-  if (pool_.is_abandoned()) NNHAL_RETURN_IF_ERROR(StoreInPool(PoolEntries()));
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(CheckUsable(i, links()[i].is_read));
+  }
+  NNHAL_RETURN_IF_ERROR(Patience::Check());
+  if (store_->pool().is_abandoned()) NNHAL_RETURN_IF_ERROR(store_->MakeRoom({}));
   if (burst_ == nullptr) burst_ = model_->CreateBurst();
 
   // With spills, a result without values means that nothing has run.
   const bool may_spill = std::exchange(options.spill_outputs, true);
   const bool repeats = std::exchange(last_request_, request.id()) == request.id();
   if (!repeats) whole_.reset();
-  for (size_t attempt = 0; attempt < links_.size() + kSpareAttempts; ++attempt) {
+  for (size_t attempt = 0; attempt < variables_.size() + kSpareAttempts; ++attempt) {
     absl::StatusOr<ExecutionResult> result = RunOnce(request, may_spill, options);
+    if (patience.gave_up()) store_->AbandonPool();
     if (!repeats) whole_.reset();  // It holds the caller's memory.
     NNHAL_RETURN_IF_ERROR(result.status());
     if (result->has_values() || !CallersOutputsFit(*result)) {
@@ -123,12 +118,12 @@ absl::StatusOr<ExecutionResult> StateKeeper::Run(const ValidatedRequest& request
 absl::StatusOr<ExecutionResult> StateKeeper::RunOnce(const ValidatedRequest& request,
                                                      bool may_spill,
                                                      const ExecuteOptions& options) {
-  if (!whole_) {
+  if (!whole_ || whole_version_ != store_->version()) {
     NNHAL_ASSIGN_OR_RETURN(whole_, WithState(*request));
+    whole_version_ = store_->version();
   }
   absl::StatusOr<ExecutionResult> result = burst_->Execute(*whole_, options);
   if (!result.ok()) {
-    if (absl::IsCancelled(result.status())) pool_.Abandon();
     Lose(result.status());
   } else if (!result->has_values()) {
     NNHAL_RETURN_IF_ERROR(MakeRoom(*result));
@@ -150,57 +145,60 @@ absl::StatusOr<ValidatedRequest> StateKeeper::WithState(const Request& request) 
   for (size_t i = 0; i < callers_outputs_.size(); ++i)
     whole.outputs[callers_outputs_[i]] = request.outputs[i];
 
-  const auto own_pool = static_cast<int32_t>(whole.pools.size());
-  if (slot_count_ > 0) whole.pools.emplace_back(pool_.memory());
+  const StatePool& pool = store_->pool();
+  int32_t own_pool = -1;
   for (size_t i = 0; i < variables_.size(); ++i) {
-    const auto& [buffer, slot, shape, is_lost] = variables_[i];
-    RequestArgument& input = whole.inputs[links_[i].input];
-    RequestArgument& output = whole.outputs[links_[i].output];
-    input.dimensions = shape;
-    input.is_exact = InputOf(i).is_tensor() && NeedsToBeExact(shape);
-    if (buffer != nullptr) {
-      input.location = output.location = {static_cast<int32_t>(whole.pools.size())};
-      whole.pools.emplace_back(buffer);
-    } else {
-      input.location = {own_pool, pool_.offset(slot), std::ssize(pool_.value(slot))};
-      output.location = {own_pool, pool_.next_offset(slot),
-                         IsFullyKnown(OutputOf(i)) ? OutputOf(i).byte_size() : pool_.room(slot)};
+    const size_t slot = variables_[i];
+    const StateStore::Variable& variable = store_->variable(slot);
+    NNHAL_RETURN_IF_ERROR(CheckShape(i, variable.shape));
+    RequestArgument& input = whole.inputs[links()[i].input];
+    input.dimensions = variable.shape;
+    input.is_exact = InputOf(i).is_tensor() && NeedsToBeExact(variable.shape);
+    if (variable.buffer != nullptr) {
+      input.location = {static_cast<int32_t>(whole.pools.size())};
+      whole.pools.emplace_back(variable.buffer);
+      if (Writes(i)) whole.outputs[links()[i].output].location = input.location;
+      continue;
     }
+    if (own_pool < 0) {
+      own_pool = static_cast<int32_t>(whole.pools.size());
+      whole.pools.emplace_back(pool.memory());
+    }
+    input.location = {own_pool, pool.offset(slot), std::ssize(pool.value(slot))};
+    if (!Writes(i)) continue;
+    whole.outputs[links()[i].output].location = {
+        own_pool, pool.next_offset(slot),
+        IsFullyKnown(OutputOf(i)) ? OutputOf(i).byte_size() : pool.room(slot)};
   }
   return ValidateRequest(std::move(whole), model_->interface());
 }
 
 absl::Status StateKeeper::MakeRoom(const ExecutionResult& result) {
-  std::vector<StatePool::Entry> entries = PoolEntries();
+  std::vector<std::pair<size_t, int64_t>> rooms;
   for (size_t i = 0; i < variables_.size(); ++i) {
-    const auto& [shape, is_sufficient] = result.output_shapes[links_[i].output];
-    if (is_sufficient || variables_[i].buffer != nullptr) continue;
-    const size_t slot = variables_[i].slot;
-    entries[slot].room = RoomFor(OutputOf(i), shape, pool_.room(slot));
+    const size_t slot = variables_[i];
+    if (!Writes(i) || store_->variable(slot).buffer != nullptr) continue;
+    const auto& [shape, is_sufficient] = result.output_shapes[links()[i].output];
+    if (is_sufficient) continue;
+    rooms.emplace_back(slot, RoomFor(OutputOf(i), shape, store_->pool().room(slot)));
   }
-  return StoreInPool(entries);
+  return store_->MakeRoom(rooms);
 }
 
 absl::Status StateKeeper::Advance(const ExecutionResult& result) {
-  absl::InlinedVector<StatePool::Entry, 8> entries;
+  absl::InlinedVector<StateStore::Change, 8> changes;
   int64_t copied = result.copied_state_bytes;
   for (size_t i = 0; i < variables_.size(); ++i) {
-    const Dimensions& shape = result.output_shapes[links_[i].output].dimensions;
-    if (!Satisfies(shape, InputOf(i).shape())) {
-      return InvalidArgument(StateLabel(i, links_[i]), " got the shape ", ShapeText(shape),
-                             ", but its input is ", InputOf(i));
-    }
-    if (variables_[i].buffer != nullptr) continue;
-    entries.push_back({OutputBytes(result, *whole_, model_->interface(), links_[i].output)});
-    copied += std::ssize(entries.back().value);
+    if (!Writes(i)) continue;
+    const int32_t output = links()[i].output;
+    const Dimensions& shape = result.output_shapes[output].dimensions;
+    NNHAL_RETURN_IF_ERROR(CheckShape(i, shape));
+    changes.push_back({variables_[i], &shape});
+    if (store_->variable(variables_[i]).buffer != nullptr) continue;
+    changes.back().bytes = OutputBytes(result, *whole_, model_->interface(), output);
+    copied += std::ssize(changes.back().bytes);
   }
-  NNHAL_RETURN_IF_ERROR(StoreInPool(entries));
-  for (size_t i = 0; i < variables_.size(); ++i) {
-    const Dimensions& shape = result.output_shapes[links_[i].output].dimensions;
-    if (shape == variables_[i].shape) continue;
-    variables_[i].shape = shape;
-    whole_.reset();
-  }
+  NNHAL_RETURN_IF_ERROR(store_->Advance(changes));
   copied_bytes_ += copied;
   return absl::OkStatus();
 }
@@ -219,65 +217,32 @@ ExecutionResult StateKeeper::CallersPart(ExecutionResult result, bool may_spill)
 
 // Even where the daemon has kept the old value, another step of a plan may not have.
 void StateKeeper::Lose(const absl::Status& cause) {
-  for (Variable& variable : variables_) variable.is_lost = variable.buffer != nullptr;
-  loss_ = absl::IsDataLoss(cause) ? "the daemon no longer had it" : std::string(cause.message());
-}
-
-absl::Status StateKeeper::CheckNotLost() const {
-  const auto lost = std::ranges::find_if(variables_, &Variable::is_lost);
-  if (lost == variables_.end()) return absl::OkStatus();
-  const size_t index = lost - variables_.begin();
-  return absl::DataLossError(
-      Text(StateLabel(index, links_[index]), " must be reset, since a call has failed: ", loss_));
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    if (Writes(i) || absl::IsDataLoss(cause)) store_->Lose(variables_[i], cause);
+  }
 }
 
 absl::Status StateKeeper::Reset() {
-  std::vector<const Array*> values;
-  values.reserve(links_.size());
-  for (const StateLink& link : links_) values.push_back(&link.initial);
-  return Set(values);
+  NNHAL_ASSIGN_OR_RETURN(const auto lock, store_->Lock());
+  return store_->Reset();
 }
 
-absl::Status StateKeeper::Set(std::span<const Array* const> values) {
-  const std::scoped_lock lock(mutex_);
-  whole_.reset();
-  std::vector<StatePool::Entry> entries = PoolEntries();
-  std::deque<std::vector<std::byte>> zeros;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] == nullptr || variables_[i].buffer != nullptr) continue;
-    const int64_t size = InputOf(i).element_size() * values[i]->info.element_count();
-    entries[variables_[i].slot] = {
-        values[i]->bytes.empty() ? zeros.emplace_back(size) : values[i]->bytes,
-        IsFullyKnown(OutputOf(i)) ? OutputOf(i).byte_size() : 0};
+absl::Status StateKeeper::Set(const std::map<size_t, Array>& values) {
+  std::vector<StateStore::Change> changes;
+  changes.reserve(values.size());
+  for (const auto& [index, value] : values) {
+    changes.push_back({variables_[index], &value.info.dimensions, value.bytes});
   }
-  NNHAL_RETURN_IF_ERROR(StoreInPool(entries));
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] != nullptr) variables_[i].shape = values[i]->info.dimensions;
-  }
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] == nullptr || variables_[i].buffer == nullptr) continue;
-    if (const absl::Status uploaded = Upload(*values[i], *variables_[i].buffer); !uploaded.ok()) {
-      Lose(uploaded);
-      return WithContext(uploaded, StateLabel(i, links_[i]));
-    }
-    variables_[i].is_lost = false;
-  }
-  return absl::OkStatus();
+  NNHAL_ASSIGN_OR_RETURN(const auto lock, store_->Lock());
+  return store_->Set(changes);
 }
 
 absl::StatusOr<std::vector<Array>> StateKeeper::Get() {
-  const std::scoped_lock lock(mutex_);
-  NNHAL_RETURN_IF_ERROR(CheckNotLost());
-  std::vector<Array> values;
-  values.reserve(variables_.size());
-  for (size_t i = 0; i < variables_.size(); ++i) {
-    const auto& [buffer, slot, shape, is_lost] = variables_[i];
-    Array& value = values.emplace_back(Array{InputOf(i).WithExactShape(shape)});
-    if (buffer != nullptr) {
-      NNHAL_RETURN_IF_ERROR(Download(*buffer, value), StateLabel(i, links_[i]));
-    } else {
-      value.bytes.assign(pool_.value(slot).begin(), pool_.value(slot).end());
-    }
+  NNHAL_ASSIGN_OR_RETURN(const auto lock, store_->Lock());
+  std::vector<Array> values(variables_.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    NNHAL_RETURN_IF_ERROR(CheckUsable(i, /*needs_value=*/true));
+    NNHAL_ASSIGN_OR_RETURN(values[i], store_->Get(variables_[i]), StateLabel(i, links()[i]));
   }
   return values;
 }

@@ -1,33 +1,30 @@
-// Holds the state of one Instance, and adds it to the request of each run.
+// Adds the state of one Instance to the request of each run, and takes over what the run leaves.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <span>
-#include <string>
 #include <vector>
 
 #include "client/state.h"
-#include "client/transport/state/state_pool.h"
+#include "client/transport/state/state_store.h"
 #include "hal/device.h"
 
 namespace nnhal {
 
-// For messages: state 3 "cache".
-std::string StateLabel(size_t index, const StateLink& link);
-
 // Thread-safe. It takes links and values on trust.
 class StateKeeper {
  public:
-  // Each link has a buffer on the device, or null if it stays in the client. Reset comes first.
-  StateKeeper(std::shared_ptr<const PreparedModel> model, std::vector<StateLink> links,
-              std::span<const std::shared_ptr<DriverBuffer>> buffers);
+  // Adds `model`, which `device` has prepared, to those that work on `store`.
+  static absl::StatusOr<std::shared_ptr<StateKeeper>> Create(
+      std::shared_ptr<StateStore> store, std::shared_ptr<const PreparedModel> model,
+      std::shared_ptr<Device> device, std::vector<StateLink> links);
 
+  const std::shared_ptr<StateStore>& store() const { return store_; }
   const PreparedModel& model() const { return *model_; }
-  const std::vector<StateLink>& links() const { return links_; }
+  const std::vector<StateLink>& links() const { return member_->links; }
   int64_t copied_bytes() const { return copied_bytes_; }
 
   // The model's, without the state. It is what Run's requests are for.
@@ -36,23 +33,20 @@ class StateKeeper {
   absl::StatusOr<ExecutionResult> Run(const ValidatedRequest& request, ExecuteOptions options);
 
   absl::Status Reset();
-  absl::StatusOr<std::vector<Array>> Get();
 
-  // By link. Null leaves one as it is, and an array with no bytes is all zeros.
-  absl::Status Set(std::span<const Array* const> values);
+  // Both by link.
+  absl::StatusOr<std::vector<Array>> Get();
+  absl::Status Set(const std::map<size_t, Array>& values);
 
  private:
-  struct Variable {
-    std::shared_ptr<DriverBuffer> buffer;
-    size_t slot = 0;  // In the pool, if it has no buffer.
-    Dimensions shape;
-    bool is_lost = false;
-  };
+  StateKeeper(std::shared_ptr<StateStore> store, std::shared_ptr<const PreparedModel> model,
+              std::shared_ptr<const StateStore::Member> member, std::vector<size_t> variables);
 
+  bool Writes(size_t index) const { return links()[index].output != StateLink::kNoOutput; }
   const InterfaceOperand& InputOf(size_t index) const;
   const InterfaceOperand& OutputOf(size_t index) const;
-  std::vector<StatePool::Entry> PoolEntries() const;
-  absl::Status StoreInPool(std::span<const StatePool::Entry> entries);
+  absl::Status CheckUsable(size_t index, bool needs_value) const;
+  absl::Status CheckShape(size_t index, const Dimensions& shape) const;
 
   absl::StatusOr<ExecutionResult> RunOnce(const ValidatedRequest& request, bool may_spill,
                                           const ExecuteOptions& options);
@@ -61,24 +55,21 @@ class StateKeeper {
   absl::Status Advance(const ExecutionResult& result);
   bool CallersOutputsFit(const ExecutionResult& result) const;
   ExecutionResult CallersPart(ExecutionResult result, bool may_spill) const;
-
   void Lose(const absl::Status& cause);
-  absl::Status CheckNotLost() const;
 
+  const std::shared_ptr<StateStore> store_;
   const std::shared_ptr<const PreparedModel> model_;
-  const std::vector<StateLink> links_;
+  const std::shared_ptr<const StateStore::Member> member_;
+  const std::vector<size_t> variables_;       // The store's, by link.
   const std::vector<size_t> callers_inputs_;  // Where each is among the model's.
   const std::vector<size_t> callers_outputs_;
   std::atomic<int64_t> copied_bytes_ = 0;
 
-  std::mutex mutex_;
-  std::vector<Variable> variables_;  // By link.
-  StatePool pool_;
-  size_t slot_count_ = 0;
-  std::string loss_;  // Why variables are lost.
+  // The store's lock guards the rest.
   std::unique_ptr<Burst> burst_;
   uint64_t last_request_ = 0;
-  std::optional<ValidatedRequest> whole_;  // That one with the state, until either changes.
+  std::optional<ValidatedRequest> whole_;  // That one with the state,
+  uint64_t whole_version_ = 0;             // at this version of the store.
 };
 
 }  // namespace nnhal

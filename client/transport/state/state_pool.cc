@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/transport/room.h"
+#include "client/transport/scratch_pool.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
@@ -27,7 +28,7 @@ absl::Status StatePool::Store(std::span<const Entry> entries) {
       }
       slots[i].offset = std::exchange(end, end + 2 * slots[i].room);
     }
-    NNHAL_ASSIGN_OR_RETURN(memory_, Memory::CreateShared(end));
+    NNHAL_ASSIGN_OR_RETURN(memory_, CreateScratchPool(end));
     slots_ = std::move(slots);
     is_abandoned_ = false;
   }

@@ -28,6 +28,7 @@ class StatePool {
   void Abandon() { is_abandoned_ = true; }
   bool is_abandoned() const { return is_abandoned_; }
 
+  size_t size() const { return slots_.size(); }
   const std::shared_ptr<Memory>& memory() const { return memory_; }
   int64_t offset(size_t index) const { return slots_[index].offset; }
   int64_t next_offset(size_t index) const { return slots_[index].offset + slots_[index].room; }

@@ -3,6 +3,7 @@
 #include "client/transport/fork_guard.h"
 #include "hal/base/cpu_access.h"
 #include "hal/base/patience.h"
+#include "hal/limits.h"
 #include "proto/call_codec.h"
 #include "proto/features.h"
 #include "proto/general_tensors.h"
@@ -139,6 +140,11 @@ absl::StatusOr<PoolLoans> PoolTransfer::Encode(const Model& model, v1::Model& me
   PoolLoans loans = LendPools(model);
   const std::vector<RequestPool> pools(model.pools.begin(), model.pools.end());
   NNHAL_RETURN_IF_ERROR(proto::Encode(model, HandlesFor(pools, &PoolTransfer::Lend), message));
+  // Labels must not be why a model is too large to send.
+  if (!connection_.Offers(features::kSourceNodes) ||
+      message.ByteSizeLong() > kMaxMessageBytes / 2) {
+    proto::DropSourceNodes(message);
+  }
   return loans;
 }
 

@@ -8,7 +8,6 @@
 #include <fstream>
 
 #include "client/import/common/files.h"
-#include "client/sealed_pool.h"
 #include "tests/support/status_matchers.h"
 
 namespace nnhal {
@@ -77,9 +76,10 @@ TEST_F(PinnedFileTest, APipeIsHeld) {
   EXPECT_EQ(file->name(), "5 bytes in memory");
 }
 
-TEST_F(PinnedFileTest, ASealedMemfdIsNotCopied) {
-  ASSERT_OK_AND_ASSIGN(const auto pool, CopyToSealedPool(std::as_bytes(std::span("model"))));
-  EXPECT_EQ(PinnedFile::Open(PathOf(pool->fd())).value().contents->file_id(), pool->file_id());
+TEST_F(PinnedFileTest, BytesAreHeld) {
+  const auto file = PinnedFile::Hold(std::as_bytes(std::span(text))).value().file;
+  EXPECT_TRUE(ReadsTheText(*file));
+  EXPECT_TRUE(file->name().ends_with("iB in memory")) << file->name();
 }
 
 TEST_F(PinnedFileTest, AMappedFileIsFoundByAnAddressInIt) {

@@ -188,12 +188,12 @@ BAD_INPUTS = {
 @pytest.mark.parametrize("cause", BAD_INPUTS)
 def test_bad_inputs(cause: str) -> None:
     line = error_of("run", MODEL, saved(BAD_INPUTS[cause], "bad.npy"))
-    assert cause in line and 'input 0 "bad.npy"' in line
+    assert cause in line and 'input 0 "picture" from "bad.npy"' in line
 
 
 FAILURES: dict[str, list[Argument]] = {
     'model "ab\\x0asent": cannot open it: No such file': ["run", "ab\nsent"],
-    'input 0 "absent": cannot open it': ["run", MODEL, "absent"],
+    'from "absent": cannot open it': ["run", MODEL, "absent"],
     'labels "absent": cannot open it': ["run", MODEL, PICTURE, "--labels", "absent"],
     "found a folder": ["validate", "."],
     "needs 1 input, got 0": ["run", MODEL],

@@ -47,7 +47,7 @@ def test_an_input_with_a_shape_needs_no_file() -> None:
         ("a=5.npy 0=2.npy", "two files name input 0"),
         ("a=5.npy", 'is input 1 "b=c", float32 [1]'),
         ("a=5.npy 2.npy 2.npy", "needs 2 inputs, got 3"),
-        ("a=absent 2.npy", 'input 0 "absent": cannot open it'),
+        ("a=absent 2.npy", 'input 0 "a" from "absent": cannot open it'),
     ],
 )
 def test_names_the_fault(arguments: str, cause: str) -> None:

@@ -17,6 +17,7 @@ TABLES = {
     "Model": "Model",
     "SubGraph": "Subgraph",
     "SignatureDef": "Signature",
+    "TensorMap": "NamedTensor",
     "Tensor": "Tensor",
     "QuantizationParameters": "Quantization",
     "BlockwiseQuantization": "Blockwise",

@@ -49,7 +49,7 @@ def test_keeps_the_signature_at_other_shapes() -> None:
     assert_close([np.load("out/output_0.npy")], from_litert(model, "ratio", *inputs))
 
 
-@pytest.mark.parametrize("command", ["run", "bench", "explain", "validate"])
+@pytest.mark.parametrize("command", ["run", "bench", "explain"])
 def test_lists_the_signatures_unless_one_is_named(command: str) -> None:
     files = save(model_with(embed=0, ratio=2), [A, B] if command == "run" else [])
     for flags, message in (

@@ -242,7 +242,7 @@ BAD_FEEDBACK = {
     "more stars": {"cache_1": "cache_*"},
     "there is no input 5 among 5": {5: 0},
     "there is no output 3 among 3": {3: 3},
-    "output 1 is TENSOR_FLOAT32 .*cannot feed input 3": {"cache_1": "mixed"},
+    'output 1 "mixed" is TENSOR_FLOAT32 .*cannot feed input 3': {"cache_1": "mixed"},
     "output 0 is fed back twice": {"cache_*": 0},
     "input 3 is fed twice": ["cache_*", 3],
     "takes names and indexes": {-1: 0},

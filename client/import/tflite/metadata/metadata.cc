@@ -150,7 +150,8 @@ absl::StatusOr<GraphMetadata> ReadMetadata(std::span<const std::byte> file,
   }
   const auto* graphs = stored::GetMetadata(aligned.data())->subgraphs();
   NNHAL_ASSIGN_OR_RETURN(const SourceFile source, ReadSource(file));
-  NNHAL_ASSIGN_OR_RETURN(const size_t main, FindMainGraph(source, signature));
+  NNHAL_ASSIGN_OR_RETURN(const EntryPoint entry, FindEntryPoint(source, signature));
+  const size_t main = entry.graph;
   if (main >= SizeOf(graphs)) return GraphMetadata();
   NNHAL_ASSIGN_OR_RETURN(GraphMetadata metadata, Reader().Read(*graphs->Get(main)));
   NNHAL_RETURN_IF_ERROR(

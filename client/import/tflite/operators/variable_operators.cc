@@ -1,4 +1,6 @@
 // A variable is no operation. It stands for the operand that was last assigned to it.
+#include <utility>
+
 #include "client/import/tflite/operators/calls.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/variable_use.h"
@@ -45,22 +47,21 @@ absl::Status AssignVariable(NodeLowering& node) {
 // What it assigns is the state before the first run.
 absl::Status Initialize(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(Resources* const resources, ResourcesOf(node));
-  if (!resources->values.empty() || node.graph().depth() > 0) {
+  if (std::exchange(resources->is_initialized, true) || node.graph().depth() > 0 ||
+      resources->values.size() > resources->state.size()) {
     return Unsupported("it must come once, before any variable is used");
   }
   NNHAL_RETURN_IF_ERROR(CallInline(node, node.options().body_graph, {}).status());
-  for (auto& [name, value] : resources->values) {
-    if (!resources->assigned.contains(name)) continue;
-    const std::span<const std::byte> bytes = node.builder().ConstantBytes(value.operand);
-    if (!node.IsConstant(value.operand))
+  for (const std::string& name : resources->varying) {
+    const auto value = resources->values.find(name);
+    if (value == resources->values.end()) continue;
+    const OperandId first = value->second.operand;
+    if (!node.IsConstant(first)) {
       return Unsupported("variable ", Quoted(name), " must start as a constant");
+    }
+    const std::span<const std::byte> bytes = node.builder().ConstantBytes(first);
     if (!node.Charge(std::ssize(bytes))) break;
-    const OperandInfo info = node.Info(value.operand);
-    resources->state.push_back({name, {info, {bytes.begin(), bytes.end()}}});
-    if (!resources->expose_state) continue;
-    const DeclaredShape& shape =
-        resources->state_shapes.try_emplace(name, info.shape()).first->second;
-    value.operand = node.builder().Input(info.WithDeclaredShape(shape));
+    resources->AddState({name, {node.Info(first), {bytes.begin(), bytes.end()}}}, node.builder());
   }
   return absl::OkStatus();
 }
