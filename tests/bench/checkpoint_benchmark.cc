@@ -56,9 +56,16 @@ absl::StatusOr<Stretches> Watch(double limit, absl::FunctionRef<absl::Status()> 
   return stretches;
 }
 
+// Pages that nobody has written are all one page, which is always in the cache.
+std::shared_ptr<Memory> FilledPool(int64_t size) {
+  std::shared_ptr<Memory> pool = Memory::CreatePrivate(size).value();
+  FillBytes(pool->data(), std::byte{0}, size);
+  return pool;
+}
+
 absl::Status Measure(const Flags& flags, const Device& device, const WorstModel& worst) {
-  static const auto zeros = *Memory::CreatePrivate(InputPoolBytes(flags.side));
-  static const auto results = *Memory::CreatePrivate(OutputPoolBytes(flags.side));
+  static const auto zeros = FilledPool(InputPoolBytes(flags.side));
+  static const auto results = FilledPool(OutputPoolBytes(flags.side));
   NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model, worst.build(flags.side));
   std::shared_ptr<PreparedModel> prepared;
   const auto prepare = [&]() -> absl::Status {

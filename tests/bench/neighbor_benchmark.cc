@@ -236,7 +236,7 @@ absl::Status MeasureAll(const Flags& flags) {
   for (const WorstModel& worst : WorstModels()) {
     if (!std::regex_search(worst.name, filter)) continue;
     const absl::StatusOr<Figures> row = benchmark.Measure(worst);
-    if (absl::IsUnimplemented(row.status())) {
+    if (absl::IsUnimplemented(row.status()) || absl::IsResourceExhausted(row.status())) {
       ++declined;
       continue;
     }
@@ -250,7 +250,8 @@ absl::Status MeasureAll(const Flags& flags) {
   print("The highest", highest);
   std::cout << '\n'
             << missed << " of " << measured << " models miss the goals of " << kLatencyGoal
-            << " and " << kEndGoal << " ms. The device declined " << declined << " more.\n";
+            << " and " << kEndGoal << " ms. The device declined " << declined
+            << " more, or had no memory for them.\n";
   return absl::OkStatus();
 }
 

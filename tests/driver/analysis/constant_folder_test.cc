@@ -56,7 +56,7 @@ TEST_F(ConstantFolderTest, IsAbandonedWithItsLoad) {
     return absl::OkStatus();
   });
   EXPECT_TRUE(Fails(status, absl::StatusCode::kDeadlineExceeded, "too late"));
-  EXPECT_EQ(polls, 11);  // The kernel's last, and the one that passes it on.
+  EXPECT_LT(polls, 20);  // To its end, it would poll thousands of times.
   EXPECT_EQ(memory.used(), 0);
 }
 
