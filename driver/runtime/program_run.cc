@@ -58,8 +58,10 @@ void ProgramRun::Start(const Turn& turn, Flight& flight) {
                                                 .hints = settings_.hints,
                                                 .repeat = repeat_,
                                                 .queue = turn.queue,
-                                                .completion = &flight.completion,
                                                 .pieces = last_.pieces};
+  // Nothing is queued beside a program's only slice, and a worker would take a second call for it.
+  const bool is_whole = last_.first == 0 && last_.pieces.empty() && !has_more();
+  if (!is_whole) submission.completion = &flight.completion;
   // Reading the device's clock takes time, and the host's will do while no one else is there.
   if (turn.is_shared || settings_.clocked != nullptr) submission.time_on_device = &flight.clocked;
   if (program_.slicer().is_timed()) flight.start = BootClock::now();

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_join.h"
 #include "hal/base/status.h"
 #include "proto/tcp.h"
 #include "service/monitoring/monitor.h"
@@ -85,12 +84,13 @@ void CollectWorkers(const Monitor& monitor, std::vector<MetricFamily>& families)
                          MetricType::Gauge};
   for (const WorkerReporter& reporter : monitor.workers()) {
     const WorkerReport worker = reporter();
-    const Labels labels = {{"devices", absl::StrJoin(worker.devices, ",")}};
     const bool is_down =
         worker.state != WorkerReport::State::kRunning && !worker.last_failure.empty();
-    Add(down, labels, is_down ? 1 : 0);
-    Add(restarts, labels, worker.restarts);
-    Add(memory, labels, ResidentBytes(worker.pid));
+    for (const std::string& device : worker.devices) {
+      Add(down, {{"device", device}}, is_down ? 1 : 0);
+      Add(restarts, {{"device", device}}, worker.restarts);
+      Add(memory, {{"device", device}}, ResidentBytes(worker.pid));
+    }
   }
   if (!monitor.workers().empty()) families.insert(families.end(), {down, restarts, memory});
 }

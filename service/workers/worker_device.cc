@@ -1,5 +1,6 @@
 #include "service/workers/worker_device.h"
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -12,12 +13,6 @@
 namespace nnhal::workers {
 namespace {
 
-// A model, as the quarantine and the log know it.
-struct Suspect {
-  uint64_t fingerprint = 0;
-  std::string name;
-};
-
 // One life of the worker, with the driver over it.
 struct Life {
   // Calls `work` for `model`, and blames that if the worker ends over it.
@@ -28,7 +23,7 @@ struct Life {
         ErrorStatusOf(result.status()) != ErrorStatus::kDeviceUnavailable) {
       return result;
     }
-    if (quarantine->Blame(model.fingerprint, worker->interrupted_calls(), BootClock::now())) {
+    if (quarantine->Blame(model, worker->interrupted_calls(), BootClock::now())) {
       service::LogLine(service::LogLevel::kWarning, "barring a model that ends its worker",
                        {{"device", device->info().name}, {"model", model.name}});
     }
@@ -73,7 +68,7 @@ class WorkerModel final : public PreparedModel {
     auto result = life_->Risk(suspect_, [&] { return inner->Execute(request, options); });
     if (result.ok() && !has_run_.load(std::memory_order_relaxed)) {
       has_run_ = true;
-      life_->quarantine->Acquit(suspect_.fingerprint);
+      life_->quarantine->Acquit(suspect_);
     }
     return result;
   }
@@ -174,10 +169,9 @@ class WorkerDevice final : public Device {
       absl::FunctionRef<absl::StatusOr<Result>(const std::shared_ptr<const Life>&, const Suspect&)>
           work) const {
     constexpr int kAttempts = 3;
-    const Suspect suspect = {FingerprintOf(*model, options.tenant.account),
-                             options.name.substr(0, kMaxNameBytes)};
+    const Suspect suspect = Suspect::Of(*model, options);
     for (int attempt = 1;; ++attempt) {
-      NNHAL_RETURN_IF_ERROR(quarantine_->Admit(suspect.fingerprint, BootClock::now()));
+      NNHAL_RETURN_IF_ERROR(quarantine_->Admit(suspect, BootClock::now()));
       NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<const Life> life, CurrentLife(options));
       for (const auto& pool : model->pools) life->pools->Add(*pool);
       absl::StatusOr<Result> result = life->Risk(suspect, [&] { return work(life, suspect); });

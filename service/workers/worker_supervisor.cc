@@ -89,6 +89,7 @@ void WorkerSupervisor::Supervise(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     if (worker_ != nullptr && BootClock::now() - running_since_ >= kHealthyAge) back_off.Reset();
     const milliseconds wait = back_off.Next();
+    const bool is_news = worker_ != nullptr || failure != last_failure_;
     worker_ = nullptr;
     last_failure_ = failure;
     next_start_ = DeadlineAfter(wait);
@@ -96,7 +97,7 @@ void WorkerSupervisor::Supervise(const std::stop_token& stop) {
     changed_.notify_all();
     if (is_on_trial_ || stop.stop_requested()) return;
     lock.unlock();
-    LogLine(LogLevel::kWarning, "a worker has failed",
+    LogLine(is_news ? LogLevel::kWarning : LogLevel::kDebug, "a worker has failed",
             {{"worker", options_.name},
              {"reason", std::string(failure.message())},
              {"restart_in_ms", wait.count()}});

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "service/tenancy/heap.h"
 #include "service/workers/host/received_graph.h"
 #include "service/workers/host/weight_cache_proxy.h"
 #include "service/workers/wire/control.h"
@@ -196,6 +197,7 @@ class BackendServer {
 
   absl::StatusOr<Done> Answer(call::Release& call) {
     for (const Handle handle : call.objects) objects_.Remove(handle);
+    service::TrimHeapSoon();
     return Done();
   }
 

@@ -5,7 +5,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -42,36 +41,36 @@ void PrepareProcess() {
   }
 }
 
-// A lane, and the thread that serves it.
-struct ServedLane {
-  ~ServedLane() {
-    if (lane != nullptr) lane->Close();
+// A thread that serves a lane, and owns it.
+struct LaneThread {
+  ~LaneThread() {
+    if (const std::shared_ptr<Lane> open = lane.lock()) open->Close();
   }
 
-  std::unique_ptr<Lane> lane;
-  std::atomic<bool> has_ended = false;
+  std::weak_ptr<Lane> lane;
   std::jthread thread;
 };
 
 // This thread calls no backend, so it answers pulses whatever those do.
 absl::Status Serve(const Backends& backends) {
   ObjectTable objects;
-  std::list<ServedLane> lanes;
+  std::list<LaneThread> threads;
   UniqueFd socket;
   while (const auto message =
              control::Receive<control::ToWorker>(kControlSocket, Sender::kDaemon, &socket)) {
-    lanes.remove_if([](const ServedLane& served) { return served.has_ended.load(); });
     if (std::holds_alternative<control::Pulse>(*message)) {
       Tell(control::Pulse());
       continue;
     }
-    ServedLane& served = lanes.emplace_back();
-    NNHAL_ASSIGN_OR_RETURN(served.lane, Lane::Accept(std::move(socket)));
-    NNHAL_ASSIGN_OR_RETURN(served.thread, StartThread([&] {
-                             pthread_setname_np(pthread_self(), "nnhal-lane");
-                             ServeLane(*served.lane, backends, objects);
-                             served.has_ended = true;
-                           }));
+    threads.remove_if([](const LaneThread& each) { return each.lane.expired(); });
+    NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Lane> lane, Lane::Accept(std::move(socket)));
+    LaneThread& added = threads.emplace_back();
+    added.lane = lane;
+    auto serve = [&, lane = std::move(lane)] {
+      pthread_setname_np(pthread_self(), "nnhal-lane");
+      ServeLane(*lane, backends, objects);
+    };
+    NNHAL_ASSIGN_OR_RETURN(added.thread, StartThread(std::move(serve)));
   }
   return absl::OkStatus();
 }

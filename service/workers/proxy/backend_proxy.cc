@@ -1,6 +1,7 @@
 #include "service/workers/proxy/backend_proxy.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "hal/base/checkpoint.h"
@@ -181,10 +182,11 @@ class BackendProxy final : public Backend {
     call.device = device_;
     NNHAL_ASSIGN_OR_RETURN(call.graph, server.Encode());
     absl::StatusOr<typename Call::Reply> reply = server.Ask(call);
-    if (!reply.ok() && (worker_->is_ending() || absl::IsCancelled(reply.status()) ||
-                        absl::IsDeadlineExceeded(reply.status()))) {
-      throw Abandoned{reply.status()};
-    }
+    const absl::Status& status = reply.status();
+    const bool is_no_verdict = worker_->is_ending() || absl::IsCancelled(status) ||
+                               absl::IsDeadlineExceeded(status) ||
+                               ErrorStatusOf(status) == ErrorStatus::kResourceExhaustedTransient;
+    if (!status.ok() && is_no_verdict) throw Abandoned{status};
     return reply;
   }
 

@@ -44,6 +44,7 @@ absl::Status SendPacket(int socket, std::string_view bytes, Blocking blocking, i
   const int flags = MSG_NOSIGNAL | (blocking == Blocking::kYes ? 0 : MSG_DONTWAIT);
   if (TEMP_FAILURE_RETRY(sendmsg(socket, &packet.header, flags)) >= 0) return absl::OkStatus();
   if (errno == EPIPE || errno == ECONNRESET) return absl::UnavailableError("the socket is closed");
+  if (errno == EAGAIN) return absl::ResourceExhaustedError("the socket is full");
   return SystemError("cannot send a message");
 }
 

@@ -292,6 +292,6 @@ def test_the_status_the_log_and_the_metrics_show_a_restart(serve, capfd):
         assert row.endswith("1  it was ended by SIGKILL")
         with urllib.request.urlopen(f"http://{address}/metrics") as reply:
             metrics = reply.read().decode()
-    assert 'nnhal_worker_restarts_total{devices="unruly"} 1\n' in metrics
-    assert 'nnhal_worker_down{devices="unruly"} 0\n' in metrics
+    assert 'nnhal_worker_restarts_total{device="unruly"} 1\n' in metrics
+    assert 'nnhal_worker_down{device="unruly"} 0\n' in metrics
     assert 'reason="it was ended by SIGKILL" restart_in_ms=50' in capfd.readouterr().err

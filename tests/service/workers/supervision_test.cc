@@ -34,21 +34,34 @@ TEST(BackOffTest, DoublesUpToItsLimit) {
   EXPECT_EQ(back_off.Next(), 1s);
 }
 
+// Two clients of one account, with the same model.
+const Suspect kCulprit = {.for_client = 1, .for_account = 100};
+const Suspect kBystander = {.for_client = 2, .for_account = 100};
+
+TEST(QuarantineTest, AClientCannotEscapeByComingBack) {
+  Quarantine quarantine;
+  const BootClock::time_point now(1s);
+  for (uint64_t client = 1; client <= 4; ++client) {
+    EXPECT_EQ(quarantine.Blame({client, 100}, 1, now), client == 4);
+  }
+  EXPECT_FALSE(quarantine.Admit({5, 100}, now).ok());
+  ASSERT_OK(quarantine.Admit({5, 101}, now));
+}
+
 TEST(QuarantineTest, TermsDouble) {
   Quarantine quarantine;
   const BootClock::time_point start(1s);
-  EXPECT_FALSE(quarantine.Blame(7, 1, start));
-  EXPECT_TRUE(quarantine.Blame(7, 1, start));
-  EXPECT_TRUE(Fails(quarantine.Admit(7, start + 1s), absl::StatusCode::kUnavailable, "9 s"));
-  ASSERT_OK(quarantine.Admit(8, start));
-  ASSERT_OK(quarantine.Admit(7, start + 10s));
-  EXPECT_TRUE(quarantine.Blame(7, 1, start + 10s));
-  EXPECT_TRUE(Fails(quarantine.Admit(7, start + 10s), absl::StatusCode::kUnavailable, "20 s"));
+  EXPECT_FALSE(quarantine.Blame(kCulprit, 1, start));
+  EXPECT_TRUE(quarantine.Blame(kCulprit, 1, start));
+  EXPECT_TRUE(Fails(quarantine.Admit(kCulprit, start + 1s), absl::StatusCode::kUnavailable, "9 s"));
+  ASSERT_OK(quarantine.Admit(kBystander, start));
+  ASSERT_OK(quarantine.Admit(kCulprit, start + 10s));
+  EXPECT_TRUE(quarantine.Blame(kCulprit, 1, start + 10s));
+  EXPECT_TRUE(
+      Fails(quarantine.Admit(kCulprit, start + 10s), absl::StatusCode::kUnavailable, "20 s"));
 }
 
 TEST(QuarantineTest, ABystanderWithGoodRunsInBetweenIsNeverBarred) {
-  constexpr uint64_t kCulprit = 1;
-  constexpr uint64_t kBystander = 2;
   Quarantine quarantine;
   const BootClock::time_point now(1s);
   for (int end = 1; end <= 4; ++end) {

@@ -161,14 +161,14 @@ TEST(WorkerDeviceTest, ALostDeviceGetsANewWorker) {
   EXPECT_EQ(hosted.supervisor->Report().restarts, 1);
 }
 
-TEST(WorkerDeviceTest, AModelThatEndsItsWorkerTwiceIsBarredForItsAccountAlone) {
+TEST(WorkerDeviceTest, AModelThatEndsItsWorkerTwiceIsBarredForItsClientAlone) {
   const Hosted hosted("lost");
   for (int i = 0; i < 2; ++i) {
     EXPECT_TRUE(Fails(Double(*hosted.device), StatusCode::kUnavailable, "it lost its device"));
   }
   EXPECT_TRUE(Fails(Double(*hosted.device), StatusCode::kUnavailable, "again and again"));
   ASSERT_OK(hosted.device->Prepare(vts::SumAndDifference(), {}));
-  ASSERT_OK(hosted.device->Prepare(vts::Doubler(), {.tenant = {.account = 1}}));
+  ASSERT_OK(hosted.device->Prepare(vts::Doubler(), {.tenant = {.client = 1}}));
 }
 
 TEST(WorkerDeviceTest, AnImpossibleReplyEndsTheWorker) {
