@@ -66,7 +66,13 @@ absl::StatusOr<ConstantFolder::Values> ConstantFolder::Materialize(const Graph& 
     return constants;
   }
   NNHAL_RETURN_IF_ERROR(Evaluate(graph, backend_, outputs, memory_));
-  if (saved != nullptr) *saved = EndToEnd(outputs, bytes);
+  if (saved == nullptr || constants.empty()) return constants;
+  // The copy is charged for as long as the first constant lives, which outlasts the analysis. Work
+  // that there is no room to save is just done again.
+  if (absl::StatusOr<Charge> copy = memory_.Take(bytes); copy.ok()) {
+    *saved = EndToEnd(outputs, bytes);
+    constants[0] = Bundle(std::move(constants[0]), *std::move(copy));
+  }
   return constants;
 }
 

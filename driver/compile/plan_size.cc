@@ -1,5 +1,6 @@
 #include "driver/compile/plan_size.h"
 
+#include "driver/compile/work_size.h"
 #include "hal/model/source_node.h"
 
 namespace nnhal::driver {
@@ -23,8 +24,9 @@ int64_t EstimateBytes(const SubgraphFacts& facts, const SubgraphPart& part) {
   int64_t bytes = kBytesPerOperand * std::ssize(facts.operands);
   for (const int32_t index : part.operations) {
     if (facts.operations[index].state == OperationState::kFolded) continue;
-    bytes +=
-        kBytesPerOperation + kBytesPerInput * std::ssize(facts.subgraph().operations[index].inputs);
+    const Operation& operation = facts.subgraph().operations[index];
+    bytes += kBytesPerOperation + kBytesPerInput * std::ssize(operation.inputs) +
+             EstimateWideBytes(operation.inputs.size() + operation.outputs.size());
   }
   return bytes;
 }

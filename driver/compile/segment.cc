@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "driver/compile/retained_facts.h"
+#include "driver/compile/work_size.h"
 #include "driver/passes/graph_text.h"
 #include "driver/passes/passes.h"
 #include "driver/shapes/executable.h"
@@ -80,9 +81,15 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
   lock.unlock();  // Runs with shapes that are cached need not wait for this one.
 
   NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
+  // Many runs may be making a graph each.
+  NNHAL_ASSIGN_OR_RETURN(const Charge work,
+                         target_.memory.Take(kBytesPerNode * std::ssize(outline_.operations)));
   NNHAL_ASSIGN_OR_RETURN(Graph graph, GraphFor(inputs));
   NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
-  const int64_t bytes = kBytesPerNode * (std::ssize(graph.nodes) + 1);
+  int64_t bytes = kBytesPerNode;
+  for (const Node& node : graph.nodes) {
+    bytes += kBytesPerNode + EstimateWideBytes(node.inputs.size() + node.outputs.size());
+  }
   NNHAL_ASSIGN_OR_RETURN(Charge charge, target_.memory.Take(bytes));
   NNHAL_ASSIGN_OR_RETURN(Program compiled, Program::Compile(std::move(graph), target_.backend,
                                                             target_.weights, {facts_->index}));

@@ -13,10 +13,18 @@ int64_t EstimateWorkBytes(const Model& model) {
     const Subgraph& subgraph = SubgraphAt(model, index);
     bytes += kBytesPerOperand * std::ssize(subgraph.operands);
     for (const Operation& operation : subgraph.operations) {
-      bytes += kBytesPerOperation + kBytesPerInput * std::ssize(operation.inputs);
+      bytes += kBytesPerOperation + kBytesPerInput * std::ssize(operation.inputs) +
+               EstimateWideBytes(operation.inputs.size() + operation.outputs.size());
     }
   }
   return bytes;
+}
+
+int64_t EstimateWideBytes(size_t arguments) {
+  constexpr int64_t kOrdinaryArguments = 16;
+  constexpr int64_t kBytesPerArgument = 512;
+  return kBytesPerArgument *
+         std::max<int64_t>(static_cast<int64_t>(arguments) - kOrdinaryArguments, 0);
 }
 
 int64_t EstimateRunBytes(const ModelPlan& plan) {

@@ -11,7 +11,12 @@ namespace nnhal::driver {
 // each operand and operation. Constants that it makes are charged on their own.
 int64_t EstimateWorkBytes(const Model& model);
 
-// The same for one run's record of the operands, beyond what a thread's own charge covers.
+// What is recorded for an operation with this many inputs and outputs, beyond an ordinary one's
+// allowance.
+int64_t EstimateWideBytes(size_t arguments);
+
+// About what it takes for one run's record of the operands, beyond what a thread's own charge
+// covers.
 int64_t EstimateRunBytes(const ModelPlan& plan);
 
 }  // namespace nnhal::driver

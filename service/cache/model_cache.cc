@@ -23,25 +23,22 @@ absl::Status Encode(const Model& model, const PrepareOptions& options,
   return proto::Encode(model, {[](const Memory&) { return 1; }}, *message.mutable_model());
 }
 
-absl::StatusOr<v1::CachedModel> Parse(const CacheContents& contents) {
-  const std::string_view bytes = BytesOf(contents.message.get());
-  v1::CachedModel message;
-  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return message;
-  return GeneralFailure("the cache does not parse");
-}
-
 SavedWork WorkOf(const v1::CachedModel& message) {
   SavedWork work;
   for (const auto& [name, blob] : message.saved_work()) work[name] = proto::ToBytes(blob);
   return work;
 }
 
-// Empty if the file has none that is valid.
-SavedWork ReadWork(int file, const CacheSigner& signer, const Quota& quota) {
-  const absl::StatusOr<CacheContents> contents = ReadCache(file, -1, signer, quota);
-  if (!contents.ok()) return {};
-  const absl::StatusOr<v1::CachedModel> message = Parse(*contents);
-  return message.ok() ? WorkOf(*message) : SavedWork();
+// Leaves `work` empty if the file has none that is valid. The charge is for two copies of it.
+absl::StatusOr<Charge> ReadWork(int file, const CacheSigner& signer, const Quota& quota,
+                                SavedWork& work) {
+  NNHAL_ASSIGN_OR_RETURN(const CacheContents contents, ReadCache(file, -1, signer, quota));
+  const std::string_view bytes = BytesOf(contents.message.get());
+  v1::CachedModel message;
+  NNHAL_ASSIGN_OR_RETURN(const Charge parsed, ParseCharged(bytes, message, quota));
+  NNHAL_ASSIGN_OR_RETURN(Charge copies, quota.Take(2 * std::ssize(bytes)));
+  work = WorkOf(message);
+  return copies;
 }
 
 absl::Status TryToSave(int model_file, int data_file, const CacheSigner& signer,
@@ -49,7 +46,7 @@ absl::Status TryToSave(int model_file, int data_file, const CacheSigner& signer,
                        const Account& account) {
   auto bytes = static_cast<int64_t>(message.ByteSizeLong());
   for (const auto& [name, blob] : work) bytes += std::ssize(name) + std::ssize(blob);
-  NNHAL_ASSIGN_OR_RETURN(const Charge copies, account[Resource::kMemory].Take(2 * bytes));
+  NNHAL_ASSIGN_OR_RETURN(const Charge copies, account[Resource::kMemory].Take(3 * bytes));
   for (const auto& [name, blob] : work) {
     (*message.mutable_saved_work())[name] = proto::ToString(blob);
   }
@@ -118,7 +115,8 @@ absl::StatusOr<std::shared_ptr<PreparedModel>> ModelCache::PrepareWithSavedWork(
   }
 
   const int file = model_file_->fd.get();
-  const SavedWork found = ReadWork(file, signer, memory);
+  SavedWork found;
+  const absl::StatusOr<Charge> copies = ReadWork(file, signer, memory, found);
   SavedWork work = found;
   options.saved_work = &work;
   NNHAL_ASSIGN_OR_RETURN(auto prepared, device_.Prepare(sealed, options));
@@ -165,6 +163,7 @@ absl::StatusOr<std::shared_ptr<PreparedModel>> ModelCache::Load(PrepareOptions o
   NNHAL_ASSIGN_OR_RETURN(const ValidatedModel model,
                          ValidateModel(std::move(decoded), device_.info().extensions));
   PrepareOptions saved = proto::DecodeOptions(message.prepare());
+  NNHAL_ASSIGN_OR_RETURN(const Charge copy, options.tenant.memory.Take(parsed.amount()));
   SavedWork work = WorkOf(message);
   options.preference = saved.preference;
   options.priority = saved.priority;

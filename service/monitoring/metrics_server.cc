@@ -48,6 +48,20 @@ MetricFamily Single(const char* name, const char* help, double value,
   return family;
 }
 
+void CollectBudget(const Budget& budget, std::vector<MetricFamily>& families) {
+  const std::pair<const char*, const Quota&> parts[] = {{"memory_bytes", budget.memory},
+                                                        {"overhead_bytes", budget.overhead},
+                                                        {"descriptors", budget.descriptors},
+                                                        {"threads", budget.threads},
+                                                        {"mappings", budget.mappings}};
+  for (const auto& [name, quota] : parts) {
+    families.push_back(Single(Text("nnhal_budget_limit_", name).c_str(),
+                              "What all accounts may have together.", quota.limit()));
+    families.push_back(Single(Text("nnhal_budget_used_", name).c_str(),
+                              "What all accounts have together.", quota.used()));
+  }
+}
+
 void CollectDevices(const Monitor& monitor, std::vector<MetricFamily>& families) {
   MetricFamily models = {"nnhal_models", "Prepared models.", MetricType::Gauge};
   MetricFamily depth = {"nnhal_queue_depth", "Runs that have begun and not ended.",
@@ -127,6 +141,7 @@ class Collector final : public prometheus::Collectable {
                MetricType::Counter),
         Single("process_resident_memory_bytes", "Resident memory.", ResidentBytes()),
         Single("process_open_fds", "Open file descriptors.", OpenDescriptors())};
+    CollectBudget(monitor_.budget(), families);
     CollectDevices(monitor_, families);
     CollectWorkers(monitor_, families);
     return families;

@@ -56,6 +56,7 @@ class Monitor {
   std::span<const WorkerReporter> workers() const { return workers_; }
   int64_t calls(size_t call, size_t code) const { return calls_[call][code]; }
   int64_t TotalUse(Resource resource) const;
+  const Budget& budget() const { return accounts_.budget(); }
 
  private:
   const std::string version_;

@@ -133,7 +133,7 @@ absl::StatusOr<int64_t> Lane::Await(nanoseconds expected) {
 // Only the daemon knows whether another device needs the CPUs.
 bool Lane::MayPoll() const {
   if (self_ == Sender::kWorker) return has_leave_to_poll_;
-  static const bool kHasSpareTime = AvailableCpus() > 1;
+  static const bool kHasSpareTime = AvailableCpus() > 1 && !IsCpuTimeRationed();
   return kHasSpareTime && busy_devices <= 1;
 }
 

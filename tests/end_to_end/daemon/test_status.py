@@ -173,6 +173,7 @@ def test_metrics(logging_daemon):
     samples = [line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#")]
     values = {name: float(value) for name, value in samples}
     assert values['nnhal_models{device="cpu"}'] == 1 and values["nnhal_memory_bytes"] > 0
+    assert 0 < values["nnhal_budget_used_memory_bytes"] < values["nnhal_budget_limit_memory_bytes"]
     assert values['nnhal_calls_total{call="PrepareModel",code="OK"}'] == 1
     assert values['nnhal_calls_total{call="PrepareModel",code="RESOURCE_EXHAUSTED"}'] == 1
     assert values['nnhal_prepare_duration_seconds_count{device="cpu"}'] == 1
