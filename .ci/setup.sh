@@ -4,8 +4,8 @@ build_packages=(
   ccache cmake flatbuffers-compiler g++ glslc libabsl-dev libc-ares-dev libcli11-dev libexif-dev
   libfarmhash-dev libflatbuffers-dev libgmock-dev libgrpc++-dev libgrpc-dev libgtest-dev libhwy-dev
   libjpeg-dev libprotobuf-dev libre2-dev libseccomp-dev libspdlog-dev libspng-dev libssl-dev libstb-dev
-  libvulkan-dev libwebp-dev libyuv-dev ninja-build nlohmann-json3-dev pkg-config prometheus-cpp-dev
-  protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+  libvulkan-dev libwebp-dev libyuv-dev libzimg-dev ninja-build nlohmann-json3-dev pkg-config
+  prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(
   dpkg-dev file git graphviz libbenchmark-dev mesa-vulkan-drivers openssl python3-dev python3-venv

@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libexif libjpeg libwebpdemux spng)
+pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libexif libjpeg libwebpdemux spng zimg)
 find_library(STB_LIBRARY stb REQUIRED)
 find_library(YUV_LIBRARY yuv REQUIRED)
 find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)

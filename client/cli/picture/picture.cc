@@ -2,7 +2,6 @@
 
 #include <libexif/exif-data.h>
 #include <libyuv/rotate_argb.h>
-#include <stb/stb_image_resize.h>
 
 #include <algorithm>
 #include <memory>
@@ -65,15 +64,6 @@ void Flatten(const uint8_t* rgba, int64_t channels, uint8_t* pixel) {
   }
 }
 
-// Drops the last channels, or adds ones that are full.
-std::vector<uint8_t> WithChannels(const std::vector<uint8_t>& pixels, size_t from, size_t to) {
-  std::vector<uint8_t> result(pixels.size() / from * to, 255);
-  for (size_t i = 0; i < pixels.size() / from; ++i) {
-    std::copy_n(&pixels[i * from], std::min(from, to), &result[i * to]);
-  }
-  return result;
-}
-
 }  // namespace
 
 absl::StatusOr<Picture> DecodePicture(std::string_view file, int64_t channels) {
@@ -85,20 +75,6 @@ absl::StatusOr<Picture> DecodePicture(std::string_view file, int64_t channels) {
     Flatten(&stored.rgba[i * kPixelBytes], channels, &picture.pixels[i * channels]);
   }
   return picture;
-}
-
-absl::StatusOr<Picture> Resize(const Picture& picture, int64_t height, int64_t width) {
-  // An opaque picture amid transparency has no weight beyond its edges, as in Pillow.
-  const int alpha = static_cast<int>(picture.channels);
-  const std::vector<uint8_t> opaque = WithChannels(picture.pixels, alpha, alpha + 1);
-  std::vector<uint8_t> resized(height * width * (alpha + 1));
-  if (stbir_resize_uint8_generic(
-          opaque.data(), static_cast<int>(picture.width), static_cast<int>(picture.height), 0,
-          resized.data(), static_cast<int>(width), static_cast<int>(height), 0, alpha + 1, alpha, 0,
-          STBIR_EDGE_ZERO, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr) == 0) {
-    return OverLimit("there is not enough memory to resize the picture");
-  }
-  return Picture{height, width, picture.channels, WithChannels(resized, alpha + 1, alpha)};
 }
 
 }  // namespace nnhal::cli

@@ -179,7 +179,7 @@ TEST(PictureTest, InterpolatesToGrowAndAveragesToShrink) {
   const Picture picture = {2, 2, 1, {0, 100, 200, 40}};
   EXPECT_EQ(Resize(picture, 2, 2)->pixels, picture.pixels);
   EXPECT_EQ(Resize(picture, 2, 4)->pixels, (Pixels{0, 25, 75, 100, 200, 160, 80, 40}));
-  EXPECT_EQ(Resize(picture, 4, 1)->pixels, (Pixels{50, 68, 103, 120}));
+  EXPECT_EQ(Resize({2, 2, 1, {0, 80, 200, 40}}, 4, 1)->pixels, (Pixels{40, 60, 100, 120}));
   Picture stripes = {1, 999, 1, Pixels(999)};
   for (size_t i = 1; i < stripes.pixels.size(); i += 3) stripes.pixels[i] = 240;
   EXPECT_EQ(Resize(stripes, 1, 3)->pixels, (Pixels{80, 80, 80}));

@@ -60,10 +60,16 @@ def test_exif_orientation(form: str, code: int) -> None:
     assert_shows(contents, upright, 4)
 
 
-@pytest.mark.parametrize("size", [(5, 7), (50, 9), (64, 80)])
-def test_pictures_are_resized_as_pillow_does(size: tuple[int, int]) -> None:
-    noise = Image.fromarray(np.random.default_rng(1).integers(0, 256, (40, 31, 3), np.uint8))
-    assert_shows(encoded(noise, "PNG"), noise.resize(size, Image.Resampling.BILINEAR), 1)
+@pytest.mark.parametrize("seed", range(12))
+def test_pictures_are_resized_as_pillow_does(seed):
+    """The outermost pixels may differ, since our filter mirrors the picture at its edges."""
+    rng = np.random.default_rng(seed)
+    height, width = (int(size) for size in rng.integers(3, 240, 2))
+    noise = Image.fromarray(rng.integers(0, 256, (*rng.integers(1, 700, 2), 3), np.uint8))
+    shape = [1, height, width, 3]
+    ours = as_the_model_gets_it(encoded(noise, "PNG"), shape, "--pixel-range", "0,255")[0]
+    errors = np.abs(ours - np.asarray(noise.resize((width, height), Image.Resampling.BILINEAR)))
+    assert errors[1:-1, 1:-1].max() <= 1 and errors.max() <= 32
 
 
 def test_pixel_range() -> None:
