@@ -96,7 +96,7 @@ std::vector<std::string> ModelFile::InputsOf(std::string_view key) const {
 std::function<absl::StatusOr<ModelFile>()> ModelFile::Reopener() const {
   return [file = parsed_->opened.file, label = parsed_->label]() -> absl::StatusOr<ModelFile> {
     NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const Memory> contents,
-                           Patiently([&] { return file->Read(); }), label);
+                           Patiently([&] { return file->Read(); }), "model ", Quoted(file->name()));
     return Parsed::From(PinnedFile::Opened{file, std::move(contents)}, label);
   };
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -32,7 +33,8 @@ void AskForHugePages(int file, std::byte* mapping, int64_t size) {
 absl::StatusOr<std::shared_ptr<const Memory>> MakeSealedPool(int64_t size, PoolFiller fill) {
   if (size <= 0) return InvalidArgument("a pool's size must be above 0, got ", size);
   if (size > kMaxPoolBytes) {
-    return OverLimit("a pool of ", size, " bytes is above the limit of ", kMaxPoolBytes);
+    return OverLimit("a pool of ", SizeText(size), " is above the limit of ",
+                     SizeText(kMaxPoolBytes));
   }
   // The last huge page pays once half of it is used.
   const int64_t huge_bytes = (size + kHugePageBytes / 2) / kHugePageBytes * kHugePageBytes;

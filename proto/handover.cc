@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 
 namespace nnhal::proto {
@@ -104,7 +105,8 @@ absl::StatusOr<Attachment> ReceiveFrame(int socket, google::protobuf::MessageLit
       ReceiveAll(socket, {reinterpret_cast<char*>(&length), sizeof(length)}, attachment));
   length = le32toh(length);
   if (length > kMaxFrameBytes) {
-    return InvalidArgument("a frame of ", length, " bytes is above the limit of ", kMaxFrameBytes);
+    return InvalidArgument("a frame of ", SizeText(length), " is above the limit of ",
+                           SizeText(kMaxFrameBytes));
   }
   std::string body(length, 0);
   NNHAL_RETURN_IF_ERROR(ReceiveAll(socket, body, attachment));

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
@@ -133,7 +134,7 @@ absl::Status CheckCounts(const v1::Model& message) {
 absl::StatusOr<RequestPool> DecodeBytes(const v1::Pool& message, const HandleLookup& handles,
                                         int64_t& zeros_left) {
   if (message.zeros() > zeros_left) {
-    return OverLimit("pools that cross as bytes may hold ", kMaxMessageBytes, " bytes in all");
+    return OverLimit("pools that cross as bytes may hold ", SizeText(kMaxMessageBytes), " in all");
   }
   if (message.zeros() > 0) zeros_left -= message.zeros();
   const int64_t size = message.has_data() ? std::ssize(message.data()) : message.zeros();
@@ -260,8 +261,8 @@ absl::Status Encode(const RequestPool& pool, bool needed, const HandleSource& ha
   if (handle != 0) {
     message.set_handle(handle);
   } else if (memory.size() > kMaxMessageBytes) {
-    return OverLimit("a pool of ", memory.size(), " bytes is above the message limit of ",
-                     kMaxMessageBytes);
+    return OverLimit("a pool of ", SizeText(memory.size()), " is above the message limit of ",
+                     SizeText(kMaxMessageBytes));
   } else if (needed && memory.readable()) {
     message.set_data(memory.data(), memory.size());
   } else {

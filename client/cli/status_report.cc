@@ -7,18 +7,11 @@
 #include "client/cli/columns.h"
 #include "client/cli/json.h"
 #include "client/cli/results.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/text.h"
 
 namespace nnhal::cli {
 namespace {
-
-std::string BytesText(int64_t bytes) {
-  if (bytes < 1024) return Text(bytes, " B");
-  auto amount = static_cast<double>(bytes) / 1024;
-  const char* prefix = "KMGTPE";
-  for (; amount >= 1024; ++prefix) amount /= 1024;
-  return Text(FixedText(amount), " ", *prefix, "iB");
-}
 
 std::string AgeText(double seconds) {
   constexpr std::pair<double, const char*> kUnits[] = {{86'400, " d"}, {3600, " h"}, {60, " min"}};
@@ -41,7 +34,7 @@ std::string QuotaText(const AccountStatus& account, const std::string& resource)
   const auto quota = std::ranges::find(account.quotas, resource, &QuotaStatus::resource);
   if (quota == account.quotas.end()) return "-";
   if (resource != "memory") return Text(quota->used, " / ", quota->limit);
-  return BytesText(quota->used) + " / " + BytesText(quota->limit);
+  return SizeText(quota->used) + " / " + SizeText(quota->limit);
 }
 
 std::string DeviceTable(const DaemonStatus& daemon) {
@@ -58,7 +51,7 @@ std::string WorkerTable(const DaemonStatus& daemon) {
   Rows rows = {{"WORKER OF", "STATE", "PID", "RESIDENT", "RESTARTS", "LAST FAILURE"}};
   for (const auto& [devices, state, restarts, pid, resident_bytes, failure] : daemon.workers) {
     rows.push_back({Printable(absl::StrJoin(devices, ",")), Printable(state),
-                    pid > 0 ? Text(pid) : "-", pid > 0 ? BytesText(resident_bytes) : "-",
+                    pid > 0 ? Text(pid) : "-", pid > 0 ? SizeText(resident_bytes) : "-",
                     Text(restarts), OrDash(failure)});
   }
   return rows.size() > 1 ? ColumnsText("<<>>><", rows) + "\n" : "";
@@ -82,16 +75,16 @@ std::string ClientTables(const DaemonStatus& daemon) {
   for (const ClientStatus& client : daemon.clients) {
     clients.push_back({Text(client.id), Printable(client.peer),
                        client.pid > 0 ? Text(client.pid) : "-", AgeText(client.age_seconds),
-                       Text(client.model_count), BytesText(client.own_bytes),
-                       BytesText(client.shared_bytes),
+                       Text(client.model_count), SizeText(client.own_bytes),
+                       SizeText(client.shared_bytes),
                        OrDash(client.command_line.empty() ? client.program : client.command_line)});
     for (const ModelStatus& model : client.models) {
       const RunStatistics& runs = model.statistics;
       models.push_back({Text(client.id), Text(model.handle), Printable(model.device),
                         OrDash(model.priority), Text(runs.queue_depth), Text(runs.runs),
                         Text(runs.failures), LatencyText(runs, runs.median_us),
-                        LatencyText(runs, runs.p99_us), BytesText(model.own_bytes),
-                        BytesText(model.shared_bytes),
+                        LatencyText(runs, runs.p99_us), SizeText(model.own_bytes),
+                        SizeText(model.shared_bytes),
                         Printable(model.name.empty() ? model.signature : model.name)});
     }
   }
@@ -103,7 +96,7 @@ std::string DaemonText(const DaemonStatus& daemon) {
   const std::string clients = Counted(daemon.client_count, "client");
   return Text(Printable(daemon.address), ": nnhald ", Printable(daemon.version), ", up ",
               AgeText(daemon.uptime_seconds), ", ",
-              daemon.shows_all ? Text(BytesText(daemon.resident_bytes), " resident, ", clients)
+              daemon.shows_all ? Text(SizeText(daemon.resident_bytes), " resident, ", clients)
                                : clients + " of yours (only root sees those of others)",
               "\n\n", DeviceTable(daemon), "\n", WorkerTable(daemon), AccountTable(daemon),
               ClientTables(daemon));

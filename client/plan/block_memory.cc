@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/graph/arena_packer.h"
 #include "hal/limits.h"
@@ -60,8 +61,8 @@ absl::Status LayOutArena(const Plan& plan, Block& block) {
   for (size_t i = 0; i < offsets.size(); ++i) *offsets[i] = base + layout.offsets[i];
   block.arena_end = base + RoundUp(layout.size, kPreferredAlignment);
   if (block.arena_end <= kMaxPoolBytes) return absl::OkStatus();
-  return OverLimit("its steps pass ", block.arena_end, " bytes, above the limit of ",
-                   kMaxPoolBytes);
+  return OverLimit("its steps pass ", SizeText(block.arena_end), ", above the limit of ",
+                   SizeText(kMaxPoolBytes));
 }
 
 // They are copied once, into a pool of their own. Those in shared pools are used in place instead,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/transport/scratch_pool.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/patience.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
@@ -164,7 +165,7 @@ absl::Status StepRunner::MakeRoom(Frame& frame, bool may_spill, const ExecutionR
       if (!may_spill || needed <= rooms_[i]) continue;
     }
     if (needed <= rooms_[i] && rooms_[i] > kMaxOperandBytes / 2) {
-      return GeneralFailure("output ", i, " does not fit in ", rooms_[i], " bytes");
+      return GeneralFailure("output ", i, " does not fit in ", SizeText(rooms_[i]));
     }
     rooms_[i] = needed > rooms_[i] ? needed : 2 * rooms_[i];
   }

@@ -6,6 +6,7 @@
 #include "driver/compile/memory_planner.h"
 #include "driver/passes/graph_text.h"
 #include "driver/passes/signed_graph.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/graph/weight_cache.h"
@@ -55,8 +56,8 @@ absl::StatusOr<Program> Program::Compile(Graph graph, Backend& backend, WeightCa
   const MemoryPlan plan =
       PlanMemory(graph, compilation->commands(), info.optimizations.reuse_arena);
   if (plan.arena_bytes > kMaxArenaBytes) {
-    return OverLimit("the model needs an arena of ", plan.arena_bytes,
-                     " bytes, above the limit of ", kMaxArenaBytes);
+    return OverLimit("the model needs an arena of ", SizeText(plan.arena_bytes),
+                     ", above the limit of ", SizeText(kMaxArenaBytes));
   }
   program.arena_bytes_ = plan.arena_bytes;
   program.updated_inputs_ = FindUpdatedInputs(graph, compilation->commands(), plan);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "driver/passes/signed_graph.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -133,8 +134,8 @@ class SignedBackend final : public Backend {
       if (IsUint8(tensor) && tensor.constant != nullptr) bytes += tensor.byte_size();
     }
     if (bytes > kMaxFoldedBytes) {
-      return Unsupported("its uint8 constants have ", bytes, " bytes, and at most ",
-                         kMaxFoldedBytes, " are turned into int8");
+      return Unsupported("its uint8 constants have ", SizeText(bytes), ", and at most ",
+                         SizeText(kMaxFoldedBytes), " are turned into int8");
     }
     Graph alone = graph;
     alone.nodes = {node};

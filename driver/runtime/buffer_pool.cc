@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -56,7 +57,7 @@ void BufferPool::EndRun() {
 
 absl::StatusOr<Loans> BufferPool::Acquire(int64_t size, Staging staging, Handover handover) {
   if (total_bytes_ + size > kMaxArenaBytes) {
-    return OverLimit("the run needs more than the limit of ", kMaxArenaBytes, " bytes");
+    return OverLimit("the run needs more than the limit of ", SizeText(kMaxArenaBytes));
   }
   return size >= kLeastBorrowedBytes ? borrower_.Borrow(size, staging, handover)
                                      : borrower_.Allocate(size, staging);

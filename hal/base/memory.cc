@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "hal/base/byte_size.h"
 #include "hal/limits.h"
 
 namespace nnhal {
@@ -20,7 +21,8 @@ int64_t OffsetInPage(int64_t offset) { return offset % sysconf(_SC_PAGESIZE); }
 absl::Status CheckPoolSize(int64_t size) {
   if (size <= 0) return InvalidArgument("a pool's size must be above 0, got ", size);
   if (size > kMaxPoolBytes) {
-    return OverLimit("a pool of ", size, " bytes is above the limit of ", kMaxPoolBytes);
+    return OverLimit("a pool of ", SizeText(size), " is above the limit of ",
+                     SizeText(kMaxPoolBytes));
   }
   return absl::OkStatus();
 }

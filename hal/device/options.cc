@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/validation/rules.h"
 
@@ -18,7 +19,8 @@ absl::Status ValidateHints(const Hints& hints) {
   int64_t bytes = 0;
   for (const Hint& hint : hints.values) bytes += sizeof(hint.token) + hint.value.size();
   if (bytes > kMaxHintBytes) {
-    return InvalidArgument("hints of ", bytes, " bytes are above the limit of ", kMaxHintBytes);
+    return InvalidArgument("hints of ", SizeText(bytes), " are above the limit of ",
+                           SizeText(kMaxHintBytes));
   }
   NNHAL_RETURN_IF_ERROR(validation::ExtensionPrefixes::Check(hints.extensions).status(), "hints");
   std::unordered_set<int32_t> tokens;

@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -22,7 +23,7 @@ absl::StatusOr<int64_t> CheckedByteSize(const OperandInfo& kind, std::span<const
   const int64_t size = kind.element_size() * ElementCount(shape);
   if (size <= kMaxOperandBytes) return size;
   return InvalidArgument(kind.WithShape({shape.begin(), shape.end()}), " is above the limit of ",
-                         kMaxOperandBytes, " bytes");
+                         SizeText(kMaxOperandBytes));
 }
 
 std::ostream& operator<<(std::ostream& stream, const OperandInfo& info) {

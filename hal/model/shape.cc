@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -27,7 +28,7 @@ absl::StatusOr<int64_t> CheckedByteSize(OperandType type, std::span<const int64_
     size_without_zeros *= std::max<int64_t>(dimension, 1);
     if (size_without_zeros > kMaxOperandBytes) {
       return InvalidArgument("a ", type, " of shape ", ShapeText(dimensions),
-                             " is above the limit of ", kMaxOperandBytes, " bytes");
+                             " is above the limit of ", SizeText(kMaxOperandBytes));
     }
   }
   return ByteSize(ElementTypeOf(type), ElementCount(dimensions));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hal/base/byte_size.h"
 #include "hal/model/elements.h"
 
 namespace nnhal {
@@ -72,7 +73,7 @@ absl::Status Resolver::CopyParameterValues() {
     if (!input.port->is_parameter || input.omitted) continue;
     if (input.info->byte_size() > kMaxParameterBytes) {
       return InvalidArgument(input.port->name, " of shape ", ShapeText(input.info->dimensions),
-                             " is above the limit of ", kMaxParameterBytes, " bytes");
+                             " is above the limit of ", SizeText(kMaxParameterBytes));
     }
     const bool is_given =
         input.open_values != nullptr ? input.port->takes_open_values : input.value != nullptr;

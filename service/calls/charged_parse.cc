@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 #include "hal/validation/counts.h"
@@ -87,8 +88,8 @@ absl::StatusOr<Charge> ParseCharged(std::string_view bytes, google::protobuf::Me
     Extent extent;
     if (!Measure(stream, *message.GetDescriptor(), extent)) return damaged();
     if (extent.parsed_bytes > kMaxParsedBytes) {
-      return OverLimit("the request has so many parts that it would take over ", kMaxParsedBytes,
-                       " bytes of memory");
+      return OverLimit("the request has so many parts that it would take over ",
+                       SizeText(kMaxParsedBytes), " of memory");
     }
     NNHAL_RETURN_IF_ERROR(CheckLimits(extent.counts));
     NNHAL_ASSIGN_OR_RETURN(charge, memory.Take(extent.parsed_bytes - kCoveredBytes));

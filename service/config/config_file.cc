@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -84,7 +85,7 @@ absl::StatusOr<std::vector<Setting>> ReadConfig(const std::string& path) {
   text.resize(file.read(text.data(), std::ssize(text)).gcount());
   if (file.bad()) return SystemError("cannot read it");
   if (text.size() > kMaxSettingsFileBytes)
-    return InvalidArgument("it is larger than ", kMaxSettingsFileBytes >> 20, " MiB");
+    return InvalidArgument("it is larger than ", SizeText(kMaxSettingsFileBytes));
   return ParseConfig(text);
 }
 

@@ -41,7 +41,7 @@ absl::Status MessageReader::Begin(const OpenCall& call) {
   if (prefix_[0] != 0) return Unsupported("the daemon takes no compressed request");
   const int64_t length = http2::ParseNumber(std::string_view(prefix_).substr(1));
   if (length > kMaxMessageBytes) {
-    return OverLimit("a request of ", length, " bytes is larger than max, which is ",
+    return OverLimit("a request of ", SizeText(length), " is larger than max, which is ",
                      SizeText(kMaxMessageBytes));
   }
   const bool is_covered = length <= OpenCall::kCoveredBytes && !call.has_unread();

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "hal/base/byte_size.h"
 #include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/spec.h"
@@ -26,8 +27,8 @@ void Emitter::RollBack(const ModelBuilder::Checkpoint& checkpoint) {
 
 bool Emitter::Charge(int64_t bytes) {
   if (bytes > budget_.bytes) {
-    Fail(OverLimit("the constants that importing adds are above the limit of ", Budget().bytes,
-                   " bytes"));
+    Fail(OverLimit("the constants that importing adds are above the limit of ",
+                   SizeText(Budget().bytes)));
   }
   if (status().ok()) budget_.bytes -= bytes;
   return status().ok();

@@ -4,6 +4,7 @@
 
 #include "client/import/common/emitter.h"
 #include "client/import/common/folding.h"
+#include "hal/base/byte_size.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/spec.h"
 
@@ -79,7 +80,7 @@ Sizes Emitter::Elements(OperandId x) {
   } else if (!IsFullyKnown(info)) {
     Fail(Unsupported("the length of a list of sizes is known only at run time"));
   } else if (info.byte_size() > kMaxParameterBytes) {
-    Fail(InvalidArgument("a list of sizes is above the limit of ", kMaxParameterBytes, " bytes"));
+    Fail(InvalidArgument("a list of sizes is above the limit of ", SizeText(kMaxParameterBytes)));
   }
   if (!status().ok()) return {};
   if (const auto values = Integers(x)) return {values->begin(), values->end()};

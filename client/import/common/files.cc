@@ -8,6 +8,7 @@
 #include <ostream>
 #include <sstream>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 
 namespace nnhal {
@@ -100,7 +101,7 @@ absl::StatusOr<std::string> ReadAll(const OpenFile& file, int64_t limit) {
     }
     size += std::max<ssize_t>(count, 0);
   }
-  return OverLimit("the file is above the limit of ", limit, " bytes");
+  return OverLimit("the file is above the limit of ", SizeText(limit));
 }
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit) {

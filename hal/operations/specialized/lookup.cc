@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "hal/base/byte_size.h"
 #include "hal/limits.h"
 #include "hal/operations/families.h"
 #include "hal/operations/general/indexing.h"
@@ -52,7 +53,8 @@ absl::Status ResolveLshProjection(Resolver& resolver) {
   const OperandInfo& input = resolver.Input("input");
   if (const int64_t row = input.byte_size() / std::max<int64_t>(input.dimensions[0], 1);
       row > kMaxHashedRowBytes) {
-    return InvalidArgument("a row of ", row, " bytes is above the limit of ", kMaxHashedRowBytes);
+    return InvalidArgument("a row of ", SizeText(row), " is above the limit of ",
+                           SizeText(kMaxHashedRowBytes));
   }
   NNHAL_ASSIGN_OR_RETURN(const int64_t code, resolver.IntIn("type", 1, 3));
   const auto type = static_cast<LshProjectionType>(code);

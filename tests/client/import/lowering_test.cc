@@ -229,7 +229,7 @@ TEST(LoweringTest, SaysWhyItDeclines) {
       {{"WHILE", {x}, {x}}, "graphs nest deeper than the limit of 32"},
       {{"CONV_2D", {pixel, Const(x)}, {pixel}}, "input 1 must have rank 4, got shape [2]"},
       {{"CONV_2D", {pixel, pixel}, {pixel}, {.stride_width = 0}}, "stride_width must be at least 1"},
-      {{"CONV_2D", {pixel, F32({1 << 29, 1, 1, 1}, {})}, {pixel}}, "above the limit of 67108864"},
+      {{"CONV_2D", {pixel, F32({1 << 29, 1, 1, 1}, {})}, {pixel}}, "above the limit of 64 MiB"},
       {{"FULLY_CONNECTED", {x, x}, {x}, {.shuffled_weights = true}}, "shuffled weights"},
       {{"ADD", {x}, {x}}, "needs 2 inputs, got 1"},
       {{"ADD", {x, x, x}, {x}}, "takes at most 2 inputs, got 3"},

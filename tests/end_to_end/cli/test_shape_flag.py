@@ -87,7 +87,7 @@ def test_fills_in_what_a_message_leaves_open() -> None:
         (["a=-1x3"], 2, "expected the form"),
         (["4x3"], 1, "the model has 2 inputs, so --shape must name one"),
         (["c=4x3"], 1, 'there is no input "c" among "a=b", 1'),
-        (["0=4x3", "a=b=4x3"], 1, "--shape names input 0 twice"),
+        (["0=4x3", "a=b=4x3"], 1, '--shape names input 0 "a=b" twice'),
         (["0=4x5"], 1, 'cannot take input 0 "a=b" as [4, 5]: node 0 (BATCH_MATMUL)'),
     ],
 )

@@ -1,5 +1,6 @@
 """All the signatures of a file in Python, against LiteRT's signature runners."""
 
+import contextlib
 import gc
 import json
 import os
@@ -10,7 +11,7 @@ import pytest
 import signature_graphs as files
 from ai_edge_litert.interpreter import Interpreter
 from import_graphs import reals
-from programs import NNHAL, output_of
+from programs import BUILD, NNHAL, nnhald, output_of, serving
 from python_package import PACKAGE_FOLDER  # noqa: F401
 from tflite_files import assert_close, encode
 from tiny_graphs import token_store
@@ -92,6 +93,35 @@ def test_fed_back_state_is_shared_by_name(place: str) -> None:
     assert (decode.copied_state_bytes == 0) == (place == "device")
     with pytest.raises(nnhal.InvalidArgumentError, match='no input fits "past_'):
         nnhal.load(token_store(), feedback="past_*")
+
+
+def test_a_variable_of_two_devices_moves_to_the_client(shared_daemon, socket_path) -> None:
+    """The accelerator takes the MUL by which "get" reads it."""
+    file, npu = files.accumulator(), f"unix:{socket_path}"
+    with serving(socket_path, BUILD / "tests/limited_daemon", npu, "npu", "unstated", "MUL"):
+        model = nnhal.load(file, signature="add", state="device", target=[shared_daemon, npu])
+        assert_same_calls(file, model, [(key, B) for key in ("add", "get", "add", "get")])
+        assert model.copied_state_bytes > 0
+
+
+@places
+def test_all_see_what_a_new_daemon_means_for_their_state(place: str, socket_path) -> None:
+    file = files.accumulator()
+    with nnhald(socket_path):
+        model = nnhal.load(file, state=place, target=f"unix:{socket_path}")
+        add, get = model.signatures["add"], model.signatures["get"]
+        add(B)
+        before = get(A)
+    with nnhald(socket_path):
+        with contextlib.suppress(nnhal.DaemonDiedError, nnhal.StateLostError):
+            get(A)
+        if place == "client":
+            assert_close([get(A)], [before])
+        for lost in (get, add) if place == "device" else ():
+            with pytest.raises(nnhal.StateLostError):
+                lost(A)
+        model.reset_state()
+        assert_same_calls(file, model, [("get", A), ("add", B), ("get", A)])
 
 
 def test_each_load_and_each_execution_has_its_own_state() -> None:

@@ -51,7 +51,7 @@ std::vector<RuleRow> TypeAndShapeRows() {
       {"M4", "input_of_unknown_size", [](Attempt& a) { a.operand(kX).dimensions = {0}; }, kAllowed},
       {"H1", "huge_temporary",
        [](Attempt& a) { a.operand(kSum).dimensions = {65536, 65536, 65536, 65536}; },
-       "above the limit of 4294967295 bytes"},
+       "above the limit of 4 GiB"},
       {"H2", "rank_above_the_limit",
        [](Attempt& a) { AddInput(a, Float32Tensor(Dimensions(kMaxRank + 1, 1))); },
        "rank 17 is above the limit of 16"},

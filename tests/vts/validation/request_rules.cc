@@ -198,7 +198,7 @@ std::vector<RuleRow> ShapeRows() {
        },
        kAllowed},
       {"H1", "input_whose_size_wraps", [](Attempt& a) { GiveShape(a, {0}, {(1 << 30) + 2}); },
-       "above the limit of 4294967295 bytes"},
+       "above the limit of 4 GiB"},
       {"H9", "required_input_omitted", [](Attempt& a) { a.request.inputs[0] = {true}; },
        "input 0: is required, but has no value"},
   };
@@ -304,7 +304,7 @@ std::vector<RuleTable> RequestRules() {
       {Stage::kAfterValidation, ThreeAdds(), IllegalValueRows()},
       {Stage::kAfterValidation,
        HugeBroadcast(),
-       {{"H1", "huge_inferred_shape", [](Attempt&) {}, "above the limit of 4294967295 bytes"}}},
+       {{"H1", "huge_inferred_shape", [](Attempt&) {}, "above the limit of 4 GiB"}}},
       {Stage::kAfterValidation,
        pooled_permutation,
        {{"H6", "illegal_pool_constant", SpoilPermutation, "1000"}}},

@@ -290,7 +290,7 @@ std::vector<RuleRow> WhileRows() {
        kAllowed},
       {"H1", "huge_loop_value",
        [](Attempt& a) { SetShapes(a.model.referenced[1], {INT32_MAX, INT32_MAX, INT32_MAX}); },
-       "above the limit of 4294967295 bytes"},
+       "above the limit of 4 GiB"},
   };
 }
 

@@ -7,6 +7,7 @@
 #include "client/import/tflite/metadata/metadata_generated.h"
 #include "client/import/tflite/reader.h"
 #include "client/import/tflite/signatures.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
@@ -72,7 +73,7 @@ class Reader {
   absl::Status Charge(int64_t bytes) {
     copied_ += bytes;
     if (copied_ <= kMaxMetadataBytes) return absl::OkStatus();
-    return OverLimit("it expands past the limit of ", kMaxMetadataBytes >> 20, " MiB");
+    return OverLimit("it expands past the limit of ", SizeText(kMaxMetadataBytes));
   }
 
   absl::StatusOr<InputMetadata> ReadInput(const stored::Tensor& tensor) {
@@ -141,7 +142,7 @@ absl::StatusOr<GraphMetadata> ReadMetadata(std::span<const std::byte> file,
                          FindBuffer({reinterpret_cast<const uint8_t*>(file.data()), file.size()}));
   if (buffer.empty()) return GraphMetadata();
   if (std::ssize(buffer) > kMaxMetadataBytes) {
-    return OverLimit("it is above the limit of ", kMaxMetadataBytes >> 20, " MiB");
+    return OverLimit("it is above the limit of ", SizeText(kMaxMetadataBytes));
   }
   const std::vector<uint8_t> aligned(buffer.begin(), buffer.end());
   flatbuffers::Verifier verifier(aligned.data(), aligned.size(), kMaxTableDepth, aligned.size());

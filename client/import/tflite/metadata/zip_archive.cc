@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 
 namespace nnhal::tflite {
@@ -118,8 +119,8 @@ absl::StatusOr<std::string> ZipArchive::Extract(std::string_view name) {
   // Entries may share their data, so reading it is charged too.
   const auto cost = static_cast<int64_t>(std::max(kSize.In(entry), kPackedSize.In(entry)));
   if (cost > limit_ - spent_) {
-    return OverLimit("the zip archive would expand to ", spent_ + cost,
-                     " bytes, past the limit of ", limit_ / double{1 << 20}, " MiB");
+    return OverLimit("the zip archive would expand to ", SizeText(spent_ + cost),
+                     ", past the limit of ", SizeText(limit_));
   }
   spent_ += cost;
   if ((kFlags.In(entry) & kEncrypted) != 0) return Unsupported("it is encrypted");
