@@ -46,9 +46,13 @@ absl::StatusOr<ExecutionResult> PlanRunner::Run(const ValidatedRequest& request,
       if (runner != nullptr && !repeats) runner->ForgetRequest();
     }
   }
-  if (result.ok()) return result;
   if (patience.gave_up()) blocks_.clear();  // A daemon may still write the arena.
-  if (plan_.fallback == nullptr || loop_timed_out_ || !Patience::Check().ok() ||
+  const absl::Status in_time = Patience::Check();
+  if (result.ok()) {
+    NNHAL_RETURN_IF_ERROR(in_time);
+    return result;
+  }
+  if (plan_.fallback == nullptr || loop_timed_out_ || !in_time.ok() ||
       std::ranges::any_of(request->pools, HoldsState)) {
     return result;
   }

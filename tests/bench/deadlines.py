@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How promptly deadlines and Ctrl-C take effect, and what loads do to a small neighbour.
+"""How promptly deadlines and Ctrl-C take effect, and what loads do to a small neighbor.
 
 Example: PYTHONPATH=build/python tests/bench/deadlines.py build
 """
@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import signal
 import statistics
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -135,11 +136,17 @@ def keep_loading(file: bytes, threads: int) -> None:
         threading.Thread(target=load).start()
 
 
-def measure_neighbour(file: bytes, loads: int, seconds: float) -> None:
+def loads_in_progress(build: Path) -> int:
+    status = json.loads(subprocess.check_output([build / "bin/nnhal", "status", "--json"]))
+    return int(status["daemons"][0]["accounts"][0]["quotas"]["prepares"]["used"])
+
+
+def measure_neighbor(build: Path, file: bytes, loads: int, seconds: float) -> None:
     model, x = nnhal.load(chain(1)), np.ones(4, "f4")
     loader = multiprocessing.get_context("spawn").Process(target=keep_loading, args=(file, loads))
     loader.start()
-    time.sleep(2)
+    while loads_in_progress(build) < loads:
+        time.sleep(0.1)
     waits, end = [], time.monotonic() + seconds
     while (start := time.monotonic()) < end:
         model(x)
@@ -159,7 +166,7 @@ def main() -> None:
         measure_stopped(daemon, args.rounds)
         measure_load(daemon, "a constant that is slow to fold", slow_to_fold(), args.rounds)
         for loads in (0, 1, 64):
-            measure_neighbour(slow_to_fold(), loads, args.rounds / 5)
+            measure_neighbor(args.build, slow_to_fold(), loads, args.rounds / 5)
 
 
 if __name__ == "__main__":

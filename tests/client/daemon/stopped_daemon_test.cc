@@ -1,5 +1,5 @@
 // Deadlines and cancellation hold while the daemon is stopped, so a call that returns here was
-// ended by the client. tests/bench has how long that takes.
+// ended by the client. tests/bench/deadlines.py measures how long that takes.
 #include <sys/wait.h>
 
 #include <csignal>
