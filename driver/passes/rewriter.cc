@@ -74,6 +74,7 @@ Rewriter::~Rewriter() {
   graph_.tensors.clear();
   graph_.nodes.clear();
   graph_.tensors.reserve(tensors_.size());
+  graph_.nodes.reserve(nodes_.size());
   for (Entry& entry : tensors_) graph_.tensors.push_back(std::move(entry.tensor));
   for (Node& node : nodes_) {
     RemoveRepeats(node.source_operations);
