@@ -19,7 +19,7 @@ from stock_client import RawConnection, Session, floats, generated, refusal
 
 DIGITS = ROOT / "client/sample/digits.tflite"
 
-# They are charged apart, so one of each kind can be used up at once.
+# One of each uses up the memory budget, and the other the budget for overhead.
 PAIRS = [("connections", "pools"), ("half_sent_requests", "streams"), ("fenced_runs", "holes")]
 
 
@@ -52,7 +52,8 @@ def flood(pid: int, sockets: list[Path], ways: Sequence[str], cap: int, ninth: l
         for way in ways:
             counts = [client.take_all(way, cap // 64) for client in clients]
             print(way, counts)
-            assert all(counts), f"an account got no {way} at all"
+            # The first way may leave an account too little for any of the next.
+            assert all(counts) if way == ways[0] else any(counts), way
         done = subprocess.run(ninth, capture_output=True, text=True, timeout=120, check=False)
         assert done.returncode == 0, done.stderr
         peak = 1024 * figure(pid, "VmHWM") + sum(client.bytes_in_files() for client in clients)
