@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
+#include "hal/base/byte_size.h"
 #include "hal/base/status.h"
 #include "proto/unix_socket.h"
 #include "service/calls/handlers.h"
@@ -125,6 +126,12 @@ class Daemon {
     if (metrics_ != nullptr) {
       Log(LogLevel::kInfo, "serving metrics on ",
           Quoted(WithPort(options.metrics_address, metrics_->port())));
+    }
+    if (const int64_t most = accounts_.budget().most_memory;
+        options.policy.LargestMemoryQuota() > most) {
+      Log(LogLevel::kWarning, "a memory quota is ", SizeText(options.policy.LargestMemoryQuota()),
+          ", but the budget has only ", SizeText(most),
+          " for one account; a lower --reserve gives more");
     }
     return absl::OkStatus();
   }

@@ -13,7 +13,13 @@ Quota DeviceMemory::QuotaOf(const Tenant& tenant) {
                             {.reserve = bytes / 4, .counts_bytes = true});
   }
   const QuotaOptions options = {.sources = {{tenant.memory}, {*budget_}}};
-  return by_account_.try_emplace(tenant.account, "", INT64_MAX, options).first->second;
+  // An account that has a model, or is preparing one, has a charge.
+  std::erase_if(by_account_, [&](const auto& entry) {
+    return entry.first != tenant.account && entry.second.on_host.used() == 0 &&
+           entry.second.on_device.used() == 0;
+  });
+  const Quotas quotas = {tenant.memory, {"", INT64_MAX, options}};
+  return by_account_.try_emplace(tenant.account, quotas).first->second.on_device;
 }
 
 }  // namespace nnhal::driver

@@ -24,7 +24,11 @@ class DeviceMemory {
   const Backend& backend_;
   std::mutex mutex_;
   std::optional<Quota> budget_;  // Made at first use, since asking for its size opens the device.
-  std::map<uint64_t, Quota> by_account_;
+  struct Quotas {
+    Quota on_host;
+    Quota on_device;
+  };
+  std::map<uint64_t, Quotas> by_account_;
 };
 
 }  // namespace nnhal::driver

@@ -16,13 +16,17 @@ WeightCache::Object CodeCache::Find(const Recipe& recipe, const Tenant& tenant, 
       return found->second.code;
     }
   }
-  Register(tenant);
   NNHAL_ASSIGN_OR_RETURN(Charge charge, tenant.memory.Take(bytes));
   NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<const void> built, build());
   const Entry entry = {Bundle(std::move(built), std::move(charge))};
+  std::shared_ptr<const void> code;
+  {
+    const std::scoped_lock lock(mutex_);
+    code = entries_.try_emplace(std::move(key), entry).first->second.code;  // Another may be first.
+  }
+  Register(tenant);
   janitor_.Call();
-  const std::scoped_lock lock(mutex_);
-  return entries_.try_emplace(std::move(key), entry).first->second.code;  // Another may be first.
+  return code;
 }
 
 void CodeCache::Register(const Tenant& tenant) {
@@ -45,10 +49,17 @@ bool CodeCache::Drop(absl::FunctionRef<bool(uint64_t, Entry&)> matches) {
 }
 
 bool CodeCache::DropForgotten() {
-  return Drop([](uint64_t /*account*/, Entry& entry) {
+  const bool has_more = Drop([](uint64_t /*account*/, Entry& entry) {
     const bool is_idle = entry.is_idle();
     return std::exchange(entry.was_idle, is_idle) && is_idle;
   });
+  const std::scoped_lock registering(registering_);
+  std::erase_if(registrations_, [this](const auto& registration) {
+    const std::scoped_lock lock(mutex_);
+    const auto first = entries_.lower_bound({registration.first, ""});
+    return first == entries_.end() || first->first.first != registration.first;
+  });
+  return has_more;
 }
 
 }  // namespace nnhal::driver

@@ -64,8 +64,10 @@ class Quota::Counter {
     // The caches of one counter may only reveal that the next is short too.
     for (const Counter* emptied = nullptr; shortage.counter != emptied;) {
       emptied = shortage.counter;
-      if (emptied->IsHopeless(shortage)) break;
-      for (const std::shared_ptr<Cache>& cache : shortage.counter->CachesFor(shortage)) {
+      if (!emptied->CouldHold(shortage.amount)) break;
+      for (const auto& [cache, is_own] : shortage.counter->CachesFor(shortage)) {
+        // Nobody else's goes for one that holds too much to get it even if they held nothing.
+        if (!is_own && !emptied->CouldHold(shortage.held)) break;
         cache->Drop();
         if (TryTake(amount, *this, 0, shortage)) return absl::OkStatus();
         if (shortage.counter != emptied) break;
@@ -98,6 +100,11 @@ class Quota::Counter {
     int64_t weight = 1;
   };
 
+  struct Candidate {
+    std::shared_ptr<Cache> cache;
+    bool is_own = false;
+  };
+
   int64_t share() const { return reserve_ / BudgetOptions::kSharesInReserve; }
 
   // Whether it may leave `left` free, to someone who then holds `held`.
@@ -105,9 +112,7 @@ class Quota::Counter {
     return left >= reserve_ || held <= std::min(share(), left);
   }
 
-  bool IsHopeless(const Shortage& shortage) const {
-    return !Allows(shortage.amount, limit_ - shortage.amount);
-  }
+  bool CouldHold(int64_t amount) const { return Allows(amount, limit_ - amount); }
 
   bool TryTake(int64_t amount, const Counter& holder, int64_t held, Shortage& shortage) {
     int64_t used = used_;
@@ -132,19 +137,17 @@ class Quota::Counter {
   }
 
   // The holder's own come first. Those of one within its fair share do not give way to one beyond.
-  std::vector<std::shared_ptr<Cache>> CachesFor(const Shortage& shortage) {
-    std::vector<std::shared_ptr<Cache>> own;
-    std::vector<std::shared_ptr<Cache>> others;
+  std::vector<Candidate> CachesFor(const Shortage& shortage) {
+    std::vector<Candidate> candidates;
     const std::scoped_lock lock(mutex_);
     for (const auto& [cache, holder] : caches_) {
-      if (holder.counter == shortage.holder) {
-        own.push_back(cache);
-      } else if (shortage.held <= share() || holder.counter->used() * holder.weight > share()) {
-        others.push_back(cache);
+      const bool is_own = holder.counter == shortage.holder;
+      if (is_own || shortage.held <= share() || holder.counter->used() * holder.weight > share()) {
+        candidates.push_back({cache, is_own});
       }
     }
-    own.insert(own.end(), others.begin(), others.end());
-    return own;
+    std::ranges::partition(candidates, &Candidate::is_own);
+    return candidates;
   }
 
   absl::Status Refusal(const Shortage& shortage) const {
@@ -157,8 +160,8 @@ class Quota::Counter {
                             " are kept for accounts that hold at most ", text(share()))
                      : "; an account may take half of what is left";
     }
-    return MakeStatus(IsHopeless(shortage) ? ErrorStatus::kResourceExhaustedPersistent
-                                           : ErrorStatus::kResourceExhaustedTransient,
+    return MakeStatus(!CouldHold(shortage.amount) ? ErrorStatus::kResourceExhaustedPersistent
+                                                  : ErrorStatus::kResourceExhaustedTransient,
                       message);
   }
 

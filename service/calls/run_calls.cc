@@ -144,14 +144,15 @@ absl::Status Handlers::CreateBurst(Caller& caller, const v1::CreateBurstRequest&
   NNHAL_ASSIGN_OR_RETURN(const auto lease, UseLease(request.lease(), caller, features::kBursts));
   NNHAL_ASSIGN_OR_RETURN(auto model, lease->Find<const ServedModel>(request.model()));
   NNHAL_ASSIGN_OR_RETURN(auto ring, lease->Find<const Memory>(request.ring()));
-  NNHAL_ASSIGN_OR_RETURN(Charge thread, caller.peer.Take(Resource::kThreads));
+  NNHAL_ASSIGN_OR_RETURN(Charge count, caller.peer.Take(Resource::kThreads));
+  NNHAL_ASSIGN_OR_RETURN(Charge thread, caller.peer.TakeThread());
   // It has copies of a request and a reply, and many bursts may share a ring.
   NNHAL_ASSIGN_OR_RETURN(
       Charge copies, caller.peer.account->overhead.Take(2 * std::min(ring->size(), kMaxRingBytes)));
   NNHAL_ASSIGN_OR_RETURN(auto burst, BurstServer::Start(*lease, std::move(model), std::move(ring)));
-  NNHAL_ASSIGN_OR_RETURN(
-      const uint64_t handle,
-      lease->Add<BurstServer>(std::move(burst), std::move(thread), std::move(copies)));
+  NNHAL_ASSIGN_OR_RETURN(const uint64_t handle,
+                         lease->Add<BurstServer>(std::move(burst), std::move(count),
+                                                 std::move(thread), std::move(copies)));
   response.set_burst(handle);
   return absl::OkStatus();
 }

@@ -118,10 +118,12 @@ absl::Status CallGate::Handle(const Header& header, std::string_view payload) {
     case Type::kReset:
       if (const auto stream = streams_.find(header.stream); stream != streams_.end()) {
         Cancel(stream);
+      } else {
+        NoteControlFrame();
       }
       return absl::OkStatus();
     case Type::kPing:
-      NoteWaste();
+      NoteControlFrame();
       if (header.Has(http2::kAck)) break;
       SendToClient(Frame(Type::kPing, http2::kAck, 0, payload));
       return absl::OkStatus();
@@ -130,6 +132,7 @@ absl::Status CallGate::Handle(const Header& header, std::string_view payload) {
       NoteWaste();
       break;
     case Type::kWindowUpdate:
+      NoteControlFrame();
       break;
     default:  // Priorities and extensions mean nothing to gRPC.
       NoteWaste();
@@ -163,6 +166,7 @@ absl::Status CallGate::HandleHeaders(const Header& header, std::string_view payl
 
 // gRPC must decode even the headers of a call that is refused, since they may change its table.
 void CallGate::Open(uint32_t id, bool has_ended) {
+  EarnControlFrames(0);
   const auto stream = streams_.try_emplace(id).first;
   absl::Status status = Admit(stream->second);
   to_server_ += std::exchange(header_frames_, {});
@@ -193,6 +197,7 @@ absl::Status CallGate::HandleData(const Header& header, std::string_view payload
     payload = payload.substr(1, payload.size() - 1 - static_cast<uint8_t>(payload[0]));
   }
   const auto found = streams_.find(header.stream);
+  if (found == streams_.end() || payload.empty()) NoteControlFrame();
   if (found == streams_.end()) return absl::OkStatus();  // It was on its way when the call ended.
   Stream& stream = found->second;
   if (stream.has_ended) return Malformed("a stream goes on after its end");
@@ -262,6 +267,7 @@ void CallGate::BeginServerFrame() {
   drops_server_frame_ =
       is_pong || type == Type::kWindowUpdate || (type == Type::kReset && stream == streams_.end());
   if (!drops_server_frame_) to_client_ += server_header_;
+  if (type == Type::kData) EarnControlFrames(length);
   server_bytes_left_ = length;
   may_insert_ = false;
   if (stream == streams_.end()) return;
@@ -300,6 +306,17 @@ void CallGate::Close(Streams::iterator stream) {
   calls_.Remove(stream->second.token);
   if (call == nullptr || !call->Close()) NoteWaste();
   streams_.erase(stream);
+}
+
+void CallGate::NoteControlFrame() {
+  if (free_control_frames_ == 0) return NoteWaste();
+  --free_control_frames_;
+}
+
+// Clients answer a reply with window updates, and some with a ping, to measure the link.
+void CallGate::EarnControlFrames(size_t bytes) {
+  constexpr size_t kMostSaved = 4096;
+  free_control_frames_ = std::min(free_control_frames_ + 4 + bytes / 4096, kMostSaved);
 }
 
 void CallGate::SendToClient(std::string_view frame) {

@@ -86,6 +86,8 @@ class CallGate {
   void Cancel(Streams::iterator stream);
   void Close(Streams::iterator stream);
   void NoteWaste() { resume_at_ = peer_.account->waste.Book(now_); }
+  void NoteControlFrame();
+  void EarnControlFrames(size_t bytes);
   void SendToClient(std::string_view frame);
 
   const Peer& peer_;
@@ -96,6 +98,7 @@ class CallGate {
   std::optional<Backlog> backlog_;
   Deadline now_;  // As of the latest FromClient.
   Deadline resume_at_;
+  size_t free_control_frames_ = 0;
   std::string to_client_;
   std::string to_server_;
 

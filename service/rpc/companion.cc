@@ -37,7 +37,7 @@ class Companion {
       proto::EncodeStatus(handle.status(), reply);
       reply.set_handle(handle.value_or(0));
       NNHAL_RETURN_IF_ERROR(proto::SendFrame(socket_, reply, exported.get()));
-      if (absl::IsResourceExhausted(handle.status())) {
+      if (!handle.ok()) {
         std::this_thread::sleep_for(TimeUntil(peer_.account->waste.Book()));
       }
     }

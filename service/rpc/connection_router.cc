@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::chrono::seconds kLongestHandshake{10};
 
-// The buffers of the relay, of gRPC and of the kernel.
+// The buffers of the relay, of gRPC and of Unix sockets.
 constexpr int64_t kBytesPerRelay = 384 << 10;
 constexpr int kInnerSocketBytes = 64 << 10;
 
@@ -55,7 +55,7 @@ absl::Status ConnectionRouter::Route(UniqueFd& connection, const Entrance& entra
   NNHAL_ASSIGN_OR_RETURN(const auto charges, Admit(peer));
   return StartServing(connection, [this, peer, charges, &entrance](int socket) {
     ByteStream client(socket);
-    return RelayToGrpc(client, peer, *entrance.server);
+    return RelayToGrpc(client, peer, entrance);
   });
 }
 
@@ -78,7 +78,7 @@ absl::Status ConnectionRouter::RouteUnix(UniqueFd& connection, const Entrance& e
       return absl::OkStatus();
     }
     ByteStream client(socket);
-    return RelayToGrpc(client, peer, *entrance.server);
+    return RelayToGrpc(client, peer, entrance);
   });
 }
 
@@ -96,7 +96,7 @@ absl::Status ConnectionRouter::RouteTls(UniqueFd& connection, const Entrance& en
     const Peer peer = accounts_.Identify("certificate:" + client.name, entrance.address);
     NNHAL_ASSIGN_OR_RETURN(const auto charges, Admit(peer));
     pending = nullptr;
-    return RelayToGrpc(*client.stream, peer, *entrance.server);
+    return RelayToGrpc(*client.stream, peer, entrance);
   };
   return StartServing(connection, std::move(serve));
 }
@@ -128,9 +128,10 @@ absl::Status ConnectionRouter::StartServing(UniqueFd& connection,
 }
 
 absl::Status ConnectionRouter::RelayToGrpc(ByteStream& client, const Peer& peer,
-                                           RpcServer& server) {
+                                           const Entrance& entrance) {
   NNHAL_ASSIGN_OR_RETURN(const Charge descriptors, peer.account->all_descriptors.Take(2));
-  NNHAL_ASSIGN_OR_RETURN(const Charge buffers, peer.account->overhead.Take(kBytesPerRelay));
+  const int64_t bytes = kBytesPerRelay + (entrance.is_tcp ? BufferBytesOf(client.socket()) : 0);
+  NNHAL_ASSIGN_OR_RETURN(const Charge buffers, peer.account->overhead.Take(bytes));
   NNHAL_ASSIGN_OR_RETURN(const Charge spare_call, peer.TakeThread());
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -144,7 +145,7 @@ absl::Status ConnectionRouter::RelayToGrpc(ByteStream& client, const Peer& peer,
   {
     const std::scoped_lock lock(mutex_);
     if (!adopting_) return absl::OkStatus();
-    server.Adopt(std::move(theirs));
+    entrance.server->Adopt(std::move(theirs));
   }
   CallGate gate(peer, calls_);
   ByteStream inner(ours.get());

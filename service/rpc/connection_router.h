@@ -52,7 +52,7 @@ class ConnectionRouter {
   absl::Status RouteUnix(UniqueFd& connection, const Entrance& entrance);
   absl::Status RouteTls(UniqueFd& connection, const Entrance& entrance, const std::string& from);
   absl::Status StartServing(UniqueFd& connection, std::function<absl::Status(int socket)> serve);
-  absl::Status RelayToGrpc(ByteStream& client, const Peer& peer, RpcServer& server);
+  absl::Status RelayToGrpc(ByteStream& client, const Peer& peer, const Entrance& entrance);
 
   OpenCalls& calls_;
   LeaseTable& leases_;

@@ -92,6 +92,9 @@ class GrpcServer final : public RpcServer, private grpc::Service {
     quota.SetMaxThreads(kMaxConcurrentCalls);
     grpc::ServerBuilder builder;
     builder.SetResourceQuota(quota);
+    for (const auto refused : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP}) {
+      builder.SetCompressionAlgorithmSupportStatus(refused, false);  // So that it is not offered.
+    }
     std::map<std::string, int> settings = {
         {GRPC_ARG_HTTP2_BDP_PROBE, 0},  // It would change the next two.
         {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, CallGate::kWindowBytes},

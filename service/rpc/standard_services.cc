@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "health.pb.h"
@@ -113,6 +114,7 @@ absl::Status Reflect(Exchange& exchange) {
       answer.mutable_error_response()->set_error_message(std::string(status.message()));
     }
     NNHAL_RETURN_IF_ERROR(exchange.Report(answer));
+    std::this_thread::sleep_for(TimeUntil(exchange.call().peer().account->waste.Book()));
   }
 }
 

@@ -25,10 +25,13 @@ bool Listen(const UniqueFd& socket, addrinfo& address) {
   const auto set = [&](int level, int option, int value) {
     return setsockopt(socket.get(), level, option, &value, sizeof(value)) == 0;
   };
-  // Connections inherit the options of TCP. The second keeps replies that are never read from
-  // piling up in the kernel.
+  // Connections inherit all but the first option. Their buffers would otherwise grow to megabytes,
+  // and gRPC's pings cannot get past a reply that a vanished peer has left unsent.
+  constexpr int kBufferBytes = 256 << 10;
+  constexpr int kSilenceMs = 20'000;
   return socket.valid() && set(SOL_SOCKET, SO_REUSEADDR, 1) && set(IPPROTO_TCP, TCP_NODELAY, 1) &&
-         set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 << 10) &&
+         set(SOL_SOCKET, SO_RCVBUF, kBufferBytes) && set(SOL_SOCKET, SO_SNDBUF, kBufferBytes) &&
+         set(IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMs) &&
          (address.ai_family != AF_INET6 || set(IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
          bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0 &&
          listen(socket.get(), SOMAXCONN) == 0 &&
@@ -63,6 +66,17 @@ absl::StatusOr<TcpListener> TcpListener::Open(const std::string& address) {
   }
   if (listener.sockets.empty()) return InvalidArgument("the address is not this machine's");
   return listener;
+}
+
+int64_t BufferBytesOf(int socket) {
+  int64_t total = 0;
+  for (const int option : {SO_RCVBUF, SO_SNDBUF}) {
+    int bytes = 0;
+    socklen_t size = sizeof(bytes);
+    getsockopt(socket, SOL_SOCKET, option, &bytes, &size);
+    total += bytes;
+  }
+  return total;
 }
 
 absl::StatusOr<std::string> HostOfPeer(int socket) {

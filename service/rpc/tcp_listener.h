@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct TcpListener {
   std::vector<UniqueFd> sockets;  // Non-blocking, one for each of the host's addresses.
   int port = 0;                   // Which the system chose if the address said 0.
 };
+
+// The most that the kernel holds for a connection.
+int64_t BufferBytesOf(int socket);
 
 // Such as 10.0.0.1 or ::1. An IPv4 client has the first form on any socket.
 absl::StatusOr<std::string> HostOfPeer(int socket);

@@ -35,9 +35,8 @@ Sources SourcesOf(Resource resource, const Account& account) {
       return {{account.all_descriptors}};
     case Resource::kLeases:
       return {{account.overhead, kBytesPerLease}};
-    case Resource::kThreads:
-      return {{account.all_threads}};
-    case Resource::kQueuedWork:  // These two run on threads that are charged already.
+    case Resource::kThreads:  // These are all on threads that are charged already.
+    case Resource::kQueuedWork:
     case Resource::kPrepares:
       break;
   }
@@ -53,6 +52,7 @@ Account::Account(std::string holder, const Limits& limits, const Budget& budget,
       all_memory(PartOf({{budget.memory}})),
       overhead(PartOf({{budget.overhead}})),
       mappings(PartOf({{budget.mappings}, {overhead, kBytesPerMapping}})),
+      watches(PartOf({{budget.watches}, {overhead, kBytesPerDescriptor}})),
       all_descriptors(PartOf({{budget.descriptors}, {overhead, kBytesPerDescriptor}})),
       // A stack and its guard are two mappings.
       all_threads(PartOf({{budget.threads}, {mappings, 2}, {overhead, budget.bytes_per_thread}})),

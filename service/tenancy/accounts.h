@@ -39,6 +39,7 @@ struct Account {
   Quota all_memory;
   Quota overhead;
   Quota mappings;
+  Quota watches;
   Quota all_descriptors;
   Quota all_threads;
 
@@ -63,7 +64,7 @@ struct Peer {
     return (*account)[resource].Take(amount);
   }
 
-  // For a thread that the `threads` quota does not count.
+  // For each thread that works for it, whether or not the `threads` quota counts that one.
   absl::StatusOr<Charge> TakeThread() const { return account->all_threads.Take(); }
 
   absl::Status AdmitCall() const { return account->calls.Admit(); }

@@ -32,7 +32,7 @@ rlimit LimitOn(decltype(RLIMIT_AS) resource) {
 
 int64_t KernelSetting(const char* path) {
   int64_t value = 0;
-  return std::ifstream(path) >> value ? value : INT64_MAX;
+  return std::ifstream(path) >> value ? value : INT32_MAX;
 }
 
 // What is left for accounts when the daemon has kept `own`, or half if that is less.
@@ -46,15 +46,12 @@ Capacity Capacity::OfThisProcess() {
                                              group.memory_bytes.value_or(INT64_MAX));
   const int64_t reserved =
       Bounded(std::min(LimitOn(RLIMIT_AS).rlim_cur, LimitOn(RLIMIT_DATA).rlim_cur));
-  // Each shared pool has a watch as well as a mapping. See Leftovers.
-  const int64_t mappings =
-      std::min({KernelSetting("/proc/sys/vm/max_map_count"),
-                KernelSetting("/proc/sys/fs/inotify/max_user_watches"), int64_t{1} << 20});
   return {.memory_bytes = std::min(resident, reserved),
           .descriptors = std::min(Bounded(LimitOn(RLIMIT_NOFILE).rlim_max), int64_t{1} << 30),
           .threads = std::min({Bounded(LimitOn(RLIMIT_NPROC).rlim_cur),
                                group.threads.value_or(INT64_MAX), int64_t{kMaxConcurrentCalls}}),
-          .mappings = mappings,
+          .mappings = KernelSetting("/proc/sys/vm/max_map_count"),
+          .watches = KernelSetting("/proc/sys/fs/inotify/max_user_watches"),
           .stack_bytes = reserved < resident ? kMebibyte : 0};
 }
 
@@ -71,6 +68,8 @@ Budget::Budget(const BudgetSettings& settings, const Capacity& capacity)
                     Beyond(32 + 4 * int64_t{AvailableCpus()}, capacity.threads));
   // The rest are for libraries, the heap, weights and arenas.
   mappings = counted("the daemon's budget of mappings", capacity.mappings / 2);
+  // The limit on these is for all processes of the daemon's user.
+  watches = counted("the daemon's budget of inotify watches", capacity.watches / 2);
 
   const int64_t all = std::min(capacity.memory_bytes, settings.memory_bytes.value_or(INT64_MAX));
   const int64_t for_overhead =
@@ -88,6 +87,7 @@ Budget::Budget(const BudgetSettings& settings, const Capacity& capacity)
   memory = Quota::Budget("the daemon's memory budget", limit,
                          {.reserve = reserve, .counts_bytes = true, .trim = TrimHeap});
 
+  most_memory = limit - reserve;
   default_memory = has_one_client ? limit : all / 2;
   default_descriptors = std::min<int64_t>(capacity.descriptors / 2, 16'384);
 }

@@ -17,6 +17,7 @@ struct Capacity {
   int64_t descriptors = 0;
   int64_t threads = 0;
   int64_t mappings = 0;
+  int64_t watches = 0;  // Of inotify, for Leftovers.
 
   // A resource limit also counts memory that is only reserved. Under one, threads are to get stacks
   // of this size, which count in full. Otherwise it is 0.
@@ -45,9 +46,11 @@ struct Budget {
   Quota descriptors;
   Quota threads;
   Quota mappings;
+  Quota watches;
 
   int64_t bytes_per_thread = 0;
   bool has_one_client = false;
+  int64_t most_memory = 0;  // That one account can have, whatever its quota.
 
   // What one account may have, unless a rule says otherwise.
   int64_t default_memory = 0;

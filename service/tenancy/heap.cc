@@ -4,19 +4,28 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 
+#include "hal/base/deadline.h"
 #include "hal/base/janitor.h"
 #include "hal/base/spin.h"
 
 namespace nnhal::service {
 
-void TrimHeap() { malloc_trim(0); }
+void TrimHeap() {
+  // It locks every heap in turn, and little can have been freed in so short a time.
+  constexpr std::chrono::milliseconds kLeastInterval{5};
+  static std::atomic<Deadline> next;
+  if (!HasPassed(next)) return TrimHeapSoon();
+  malloc_trim(0);
+  next = DeadlineAfter(kLeastInterval);
+}
 
 void TrimHeapSoon() {
   // By then the caller has dropped its request, and whatever it made of that.
   constexpr std::chrono::milliseconds kDelay{200};
   static Janitor janitor(kDelay, [] {
-    TrimHeap();
+    malloc_trim(0);
     return false;
   });
   janitor.Call();

@@ -8,7 +8,10 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
+#include <set>
 #include <span>
+#include <string>
 
 #include "hal/base/status.h"
 #include "hal/model/shape.h"
@@ -24,6 +27,16 @@ bool StaysWhole(const Memory& pool) {
   const off_t hole = lseek(pool.fd(), pool.file_offset(), SEEK_HOLE);
   lseek(pool.fd(), position, SEEK_SET);
   return hole >= pool.file_offset() + pool.size();
+}
+
+// For when events have been lost.
+std::set<int> WatchesOf(int inotify) {
+  std::set<int> watches;
+  std::ifstream info(Text("/proc/self/fdinfo/", inotify));
+  for (std::string word; info >> word;) {
+    if (word.starts_with("wd:")) watches.insert(std::stoi(word.substr(3), nullptr, 16));
+  }
+  return watches;
 }
 
 bool IsInMemory(int file) {
@@ -65,6 +78,10 @@ void Leftovers::Collect() {
   const std::scoped_lock lock(mutex_);
   for (ssize_t got = 0; (got = read(events_.get(), events.data(), sizeof(events))) > 0;) {
     for (const inotify_event& event : std::span(events).first(got / sizeof(inotify_event))) {
+      if ((event.mask & IN_Q_OVERFLOW) != 0) {
+        const std::set<int> live = WatchesOf(events_.get());
+        std::erase_if(debts_, [&](const auto& debt) { return !live.contains(debt.first.first); });
+      }
       debts_.erase(debts_.lower_bound({event.wd, 0}), debts_.upper_bound({event.wd, UINT64_MAX}));
     }
   }
@@ -72,7 +89,7 @@ void Leftovers::Collect() {
 
 // A file has one watch, however often it is added. The kernel ends it with the file.
 absl::StatusOr<std::optional<Leftovers::Key>> Leftovers::Watch(int file, const Account& account) {
-  NNHAL_ASSIGN_OR_RETURN(Charge charge, account.mappings.Take());
+  NNHAL_ASSIGN_OR_RETURN(Charge charge, account.watches.Take());
   const int watch =
       inotify_add_watch(events_.get(), Text("/proc/self/fd/", file).c_str(), IN_DELETE_SELF);
   if (watch < 0) {
@@ -98,8 +115,15 @@ void Leftovers::Settle(const Memory& pool, Charge bytes, const Key& key, const A
   const int64_t unpaid = Unpaid(key, pool.file_offset(), pool.size(), in_file);
   if (unpaid <= 0) return;
   bytes.ReduceTo(unpaid);
-  absl::StatusOr<Charge> moved = account.leftovers.Take(unpaid);
-  Add(key, moved.ok() ? *std::move(moved) : std::move(bytes));
+  // In parts, since the budget must have room for each part twice.
+  const int64_t part = std::max<int64_t>(unpaid / 64, 1 << 20);
+  for (int64_t left = unpaid; left > 0; left -= part) {
+    absl::StatusOr<Charge> moved = account.leftovers.Take(std::min(part, left));
+    if (!moved.ok()) break;
+    bytes.ReduceTo(std::min(bytes.amount(), left - moved->amount()));
+    Add(key, *std::move(moved));
+  }
+  Add(key, std::move(bytes));
 }
 
 int64_t Leftovers::Unpaid(const Key& key, int64_t offset, int64_t size, int64_t in_file) {

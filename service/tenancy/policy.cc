@@ -115,6 +115,15 @@ Limits Policy::LimitsOf(const std::string& who, const Budget& budget) const {
   return limits;
 }
 
+int64_t Policy::LargestMemoryQuota() const {
+  int64_t largest = 0;
+  for (const auto& [who, limits] : quotas_) {
+    const auto memory = limits.find(static_cast<size_t>(Resource::kMemory));
+    if (memory != limits.end()) largest = std::max(largest, memory->second);
+  }
+  return largest;
+}
+
 std::optional<int> Policy::RankOf(const std::string& who) const {
   const auto found = ranks_.find(who);
   return found != ranks_.end() ? std::optional(found->second) : std::nullopt;

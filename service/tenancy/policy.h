@@ -52,6 +52,7 @@ class Policy {
 
   bool HasQuota(const std::string& who) const { return quotas_.contains(who); }
   Limits LimitsOf(const std::string& who, const Budget& budget) const;
+  int64_t LargestMemoryQuota() const;  // Of those that rules set.
   std::optional<int> RankOf(const std::string& who) const;
 
  private:

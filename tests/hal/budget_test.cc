@@ -80,6 +80,11 @@ TEST_F(BudgetTest, NoCacheGoesInVainOrForOneWhoHasMoreThanAShare) {
   const Cache large(NewAccount(), 200);
   EXPECT_FALSE(NewAccount().Take(901).ok());
   EXPECT_FALSE(NewAccount(10).Take(11).ok());
+  {
+    const Quota greedy = NewAccount();
+    const Charge kept = greedy.Take(500).value();
+    EXPECT_FALSE(greedy.Take(401).ok());
+  }
   EXPECT_EQ(budget.used(), 300);
   EXPECT_EQ(TakeAll(NewAccount()), 800);
   EXPECT_EQ(modest.charge.amount(), 100);

@@ -1,3 +1,4 @@
+#include <functional>
 #include <vector>
 
 #include "service/tenancy/accounts.h"
@@ -7,34 +8,44 @@ namespace nnhal::service {
 namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
-constexpr Capacity kSmall = {
-    .memory_bytes = 1024 * kMebibyte, .descriptors = 1024, .threads = 4096, .mappings = 4096};
+constexpr Capacity kSmall = {.memory_bytes = 1024 * kMebibyte,
+                             .descriptors = 1024,
+                             .threads = 4096,
+                             .mappings = 4096,
+                             .watches = 8192};
 
-int64_t TakeAll(const Peer& peer, Resource resource, std::vector<Charge>& held) {
+int64_t TakeAll(const Quota& quota, std::vector<Charge>& held) {
   for (int64_t amount = 1 << 30; amount > 0;) {
-    absl::StatusOr<Charge> charge = peer.Take(resource, amount);
+    absl::StatusOr<Charge> charge = quota.Take(amount);
     if (charge.ok()) {
       held.push_back(*std::move(charge));
     } else {
       amount /= 2;
     }
   }
-  return (*peer.account)[resource].used();
+  return quota.used();
 }
 
 TEST(DaemonBudgetTest, ANinthAccountGetsAShareOfEverything) {
+  const auto of = [](Resource resource) {
+    return [resource](const Account& account) { return account[resource]; };
+  };
   const struct {
-    Resource resource;
+    std::function<Quota(const Account&)> quota;
     int64_t least;
-  } kCases[] = {
-      {Resource::kMemory, 45 * kMebibyte}, {Resource::kModels, 500},  {Resource::kPools, 100},
-      {Resource::kDescriptors, 45},        {Resource::kLeases, 1000}, {Resource::kThreads, 50}};
-  for (const auto& [resource, least] : kCases) {
-    SCOPED_TRACE(kResourceNames[static_cast<size_t>(resource)]);
+  } kCases[] = {{of(Resource::kMemory), 45 * kMebibyte},
+                {of(Resource::kModels), 500},
+                {of(Resource::kPools), 100},
+                {of(Resource::kDescriptors), 45},
+                {of(Resource::kLeases), 1000},
+                {&Account::all_threads, 50},
+                {&Account::watches, 200}};
+  for (const auto& [quota, least] : kCases) {
+    SCOPED_TRACE(least);
     Accounts accounts(Policy(), Budget({}, kSmall));
     std::vector<Charge> held;
     for (int user = 0; user < 9; ++user) {
-      EXPECT_GE(TakeAll(accounts.Identify(Text("user:", user), ""), resource, held), least);
+      EXPECT_GE(TakeAll(quota(*accounts.Identify(Text("user:", user), "").account), held), least);
     }
     const Budget& budget = accounts.budget();
     EXPECT_LT(budget.memory.used() + budget.overhead.used(), kSmall.memory_bytes);
@@ -47,7 +58,7 @@ TEST(DaemonBudgetTest, SettingsDecideWhatTheFirstAccountGets) {
   const auto mebibytes = [](const BudgetSettings& settings, Capacity capacity = kSmall) {
     Accounts accounts(Policy(), Budget(settings, capacity));
     std::vector<Charge> held;
-    return TakeAll(accounts.Identify("user:1", ""), Resource::kMemory, held) / kMebibyte;
+    return TakeAll((*accounts.Identify("user:1", "").account)[Resource::kMemory], held) / kMebibyte;
   };
   EXPECT_EQ(mebibytes({}), 416);
   EXPECT_EQ(mebibytes({.memory_bytes = 4096 * kMebibyte}), 416);

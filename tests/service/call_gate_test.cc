@@ -153,6 +153,16 @@ TEST_F(CallGateTest, WasteIsPaced) {
   Send(Ping(0));
 }
 
+TEST_F(CallGateTest, APingAndWindowUpdatesAfterEachReplyAreNoWaste) {
+  const std::string update = Frame(Type::kWindowUpdate, 0, 0, http2::Number(5));
+  for (uint32_t stream = 1; stream < 200; stream += 2) {
+    Open(stream)->Finish(/*is_counted=*/true);
+    gate.FromServer(Data(stream, Prefix(0)) + Trailers(stream));
+    Send(Ping(0) + update);
+  }
+  EXPECT_EQ(peer.account->waste.Used(now), 0);
+}
+
 TEST_F(CallGateTest, ItWaitsForAHandlerThatIsBehindButNotForEver) {
   const std::shared_ptr<OpenCall> call = Open(1);
   const std::string next = Data(1, Prefix(0));

@@ -54,7 +54,7 @@ TEST_F(LeftoversTest, FilledHolesStayChargedUntilTheFileIsGone) {
   EXPECT_EQ(held(), kSize);
   file = nullptr;
   EXPECT_EQ(held(), 0);
-  EXPECT_EQ(lease.owner().account->mappings.used(), 0);
+  EXPECT_EQ(lease.owner().account->watches.used(), 0);
 }
 
 TEST_F(LeftoversTest, SoDoHolesThatWerePunchedAfterTheHandover) {
@@ -78,6 +78,16 @@ TEST_F(LeftoversTest, TheyCrowdOutNewPoolsOnlyPastAQuotaOfTheirOwn) {
   EXPECT_TRUE(Fails(HandOver(*file), absl::StatusCode::kResourceExhausted, "memory quota"));
   second = nullptr;
   ASSERT_OK(HandOver(*file));
+}
+
+TEST_F(LeftoversTest, AReleaseMakesRoomInTheQuotaEvenIfTheBudgetIsNearlyFull) {
+  const uint64_t handle = HandOver(*file).value();
+  const Account& account = *lease.owner().account;
+  const Charge rest =
+      account.all_memory.Take(accounts.budget().most_memory - kSize * 3 / 2).value();
+  TouchAndRelease(handle);
+  EXPECT_EQ(account[Resource::kMemory].used(), 0);
+  EXPECT_EQ(account.leftovers.used(), kSize);
 }
 
 TEST_F(LeftoversTest, ASealedFileLeavesNothingUnlessItHadHoles) {

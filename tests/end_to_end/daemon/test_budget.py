@@ -135,7 +135,16 @@ def test_a_compressed_request_is_refused(socket_path: Path):
         grpc.insecure_channel(f"unix:{socket_path}", compression=grpc.Compression.Gzip) as channel,
     ):
         call = channel.unary_unary(SERVICE + "Execute")
-        assert "no compressed request" in refusal(lambda: call(bytes(MIB), timeout=60)).details()
+        assert refusal(lambda: call(bytes(MIB), timeout=60)).code().name == "UNIMPLEMENTED"
+
+
+def test_a_quota_that_the_budget_cannot_meet_is_pointed_out(socket_path: Path):
+    command = [NNHALD, f"--listen=unix:{socket_path}", "--backend=cpu", "--memory=1G"]
+    command += ["--quota", "default", "memory=700M", "--log-level=warning"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
+        wait_until(lambda: is_listening(socket_path), "it listens")
+        daemon.terminate()
+        assert "is 700 MiB, but the budget has only 416 MiB" in daemon.communicate()[1]
 
 
 def lingering_socket(stack: ExitStack) -> socket.socket:

@@ -18,7 +18,7 @@ CLASSIFY += [SAMPLE / "labels.txt", "--top=1"]
 
 @pytest.fixture(scope="module")
 def pki(tmp_path_factory) -> Path:
-    """One authority signs daemon, camera, guest and door. Another signs stranger."""
+    """One authority signs daemon, camera, guest and door. Another signs the rest."""
     folder = tmp_path_factory.mktemp("pki")
 
     def issue(name, *flags):
@@ -37,6 +37,8 @@ def pki(tmp_path_factory) -> Path:
     issue("guest", *signed_by("authority"))
     other_names = ["-addext", "subjectAltName=DNS:door.example,DNS:gate.example"]
     issue("door", *signed_by("authority"), "-subj", "/O=doors", *other_names)
+    issue("branch", *signed_by("other"))
+    issue("leaf", *signed_by("branch"))
     issue("stranger", *signed_by("other"))
     return folder
 
@@ -160,7 +162,7 @@ def test_the_suite_passes_over_tls(pki, monkeypatch):
 
 
 def test_silent_strangers_make_room_for_a_handshake(pki, monkeypatch):
-    with listening(*tls_flags(pki), "--backend=cpu", "--memory=128M") as port, ExitStack() as stack:
+    with listening(*tls_flags(pki), "--backend=cpu", "--memory=384M") as port, ExitStack() as stack:
         strangers = [
             stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=5))
             for _ in range(100)
@@ -169,6 +171,15 @@ def test_silent_strangers_make_room_for_a_handshake(pki, monkeypatch):
         monkeypatch.setenv("NNHAL_TARGET", f"localhost:{port}")
         act_as(monkeypatch, pki, "camera")
         assert "seven" in run(*CLASSIFY).stdout
+
+
+def test_the_authority_may_be_an_intermediate_one(pki, monkeypatch):
+    with listening(*tls_flags(pki)[:2], f"--tls-ca={pki}/branch.pem") as port:
+        monkeypatch.setenv("NNHAL_TARGET", f"localhost:{port}")
+        act_as(monkeypatch, pki, "leaf")
+        assert run(NNHAL, "devices").returncode == 0
+        act_as(monkeypatch, pki, "stranger")
+        assert "accept each other's certificates" in failure_of(NNHAL, "devices")
 
 
 def test_a_certificate_with_no_common_name_goes_by_its_first_other(pki, monkeypatch):
