@@ -198,7 +198,7 @@ class Model(Instance):
     def close(self) -> None:
         """Closes all signatures and their executions, which frees what the daemon holds for them.
 
-        It waits for the calls in other threads. Later ones raise InvalidArgumentError.
+        It waits up to a second for calls in other threads. Later ones raise InvalidArgumentError.
         """
         self._family.close()
 

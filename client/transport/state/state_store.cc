@@ -53,13 +53,19 @@ Content FirstContent(const Variable& variable) {
 absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateFor(const Variable& variable) {
   Allocation allocation = {.is_state = true};
   std::vector<std::shared_ptr<Device>> devices;
+  RoleSet roles;  // One model may have joined more than once.
   for (const StateStore::Use& use : variable.uses) {
     std::shared_ptr<const PreparedModel> model = use.member->model.lock();
     if (model == nullptr) continue;
     const StateLink& link = use.link();
     const auto model_index = static_cast<int32_t>(allocation.models.size());
-    allocation.input_roles.push_back({model_index, link.input});
-    if (link.output != StateLink::kNoOutput) {
+    const auto is_new = [&](Direction direction, int32_t index) {
+      return roles.emplace(model->interface().id, direction, index).second;
+    };
+    if (is_new(Direction::kInput, link.input)) {
+      allocation.input_roles.push_back({model_index, link.input});
+    }
+    if (link.output != StateLink::kNoOutput && is_new(Direction::kOutput, link.output)) {
       if (!plan::CanKeepOnDevice(*model, link.input, link.output)) return nullptr;
       allocation.output_roles.push_back({model_index, link.output});
     }

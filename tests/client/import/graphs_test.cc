@@ -161,7 +161,8 @@ TEST(GraphsTest, LeavesOpenTheDeclaredSizesThatTheGraphCannotTake) {
     return InferOutputShapes(*loaded.model, {&shape, 1});
   };
   EXPECT_THAT(infer({1, 5, 3, 1}).value()[0].dimensions, ElementsAre(1, 4, 2, 2));
-  EXPECT_THAT(Text(infer({1, 1, 3, 1}).status()), HasSubstr("operation 0 (CONV_2D)"));
+  EXPECT_THAT(Text(infer({1, 1, 3, 1}).status()),
+              HasSubstr("node 0 (CONV_2D) cannot take the shape of input 0"));
   EXPECT_THAT(Text(infer({2, 5, 3, 1}).status()), HasSubstr("input 0 must have shape"));
   EXPECT_THAT(Text(test.Lower({.input_shapes = {{1, 1, 3, 1}}, .keep_sizes_open = true}).status()),
               HasSubstr("the graph cannot take input 0 as [1, 1, 3, 1]: node 0 (CONV_2D)"));
