@@ -8,7 +8,7 @@ namespace nnhal::workers {
 
 absl::Status Watchdog::Tick(Signs signs) {
   // Answering a pulse takes far less, and a compiler gets more even on a crowded machine.
-  const bool is_busy = signs.cpu_time - last_.cpu_time > tick_ / 50;
+  const bool is_busy = compiles_ && signs.cpu_time - last_.cpu_time > tick_ / 50;
   waited_ += tick_;
   counted_ += is_busy ? tick_ / kLeniencyWhileBusy : tick_;
   silent_ = signs.pulses == last_.pulses ? silent_ + tick_ : std::chrono::nanoseconds(0);

@@ -14,7 +14,8 @@ class Watchdog {
   // A process that has answered no pulse for this long is frozen, whatever its backend is doing.
   static constexpr std::chrono::seconds kFrozenAfter{3};
 
-  // While it computes it may well be compiling, so such time counts this many times less.
+  // A compiler may take long, so time in which it computes counts this many times less. Any other
+  // call that computes for long is more likely to be spinning on a dead device.
   static constexpr int kLeniencyWhileBusy = 10;
 
   // Both grow while the worker lives.
@@ -24,8 +25,9 @@ class Watchdog {
   };
 
   // With a `timeout` of 0 it never objects.
-  Watchdog(std::chrono::nanoseconds tick, std::chrono::nanoseconds timeout, Signs signs)
-      : tick_(tick), timeout_(timeout), last_(signs) {}
+  Watchdog(std::chrono::nanoseconds tick, std::chrono::nanoseconds timeout, bool compiles,
+           Signs signs)
+      : tick_(tick), timeout_(timeout), compiles_(compiles), last_(signs) {}
 
   // An error says why the worker must go.
   absl::Status Tick(Signs signs);
@@ -33,6 +35,7 @@ class Watchdog {
  private:
   std::chrono::nanoseconds tick_;
   std::chrono::nanoseconds timeout_;
+  bool compiles_;
   Signs last_;
   std::chrono::nanoseconds waited_{0};
   std::chrono::nanoseconds counted_{0};

@@ -62,7 +62,7 @@ std::optional<control::ToDaemon> Worker::Listen(milliseconds longest, bool& is_c
 absl::StatusOr<std::vector<BackendInfo>> Worker::AwaitHello(const std::stop_token& stop) {
   // It answers no pulse until its backends are made, so each tick stands for one.
   int64_t ticks = 0;
-  Watchdog watchdog(Lane::kTick, options_.timeout, {});
+  Watchdog watchdog(Lane::kTick, options_.timeout, /*compiles=*/true, {});
   Deadline tick = DeadlineAfter(Lane::kTick);
   for (bool is_closed = false; !is_closed && !stop.stop_requested();) {
     std::optional<control::ToDaemon> message = Listen(Lane::kTick, is_closed);
@@ -101,10 +101,18 @@ std::string Worker::Bury(const std::stop_token& stop) {
   has_ended_ = true;
   idle_.clear();
   released_ = {};
+  CloseIfUnused();
   ended_.notify_all();
   lock.unlock();
   while (!ending && !stop.stop_requested()) ending = process_->AwaitEnd(kGrace);
   return reason_;
+}
+
+// A client's pool keeps every worker that it has met. The caller holds the lock.
+void Worker::CloseIfUnused() {
+  if (!has_ended_ || !busy_.empty()) return;
+  control_ = UniqueFd();
+  stop_event_ = UniqueFd();
 }
 
 void Worker::BeginToEnd(std::string_view reason) {
@@ -180,7 +188,7 @@ absl::Status Worker::Watch(Line& line, int64_t ticks) {
   // One that reads no more has a full socket, and the watchdog will see to it.
   control::Send(control_.get(), control::ToWorker(control::Pulse()), Blocking::kNo).IgnoreError();
   if (ticks > 1) return line.watchdog->Tick(signs);
-  line.watchdog.emplace(Lane::kTick, options_.timeout, signs);
+  line.watchdog.emplace(Lane::kTick, options_.timeout, call::Compiles(line.kind), signs);
   return absl::OkStatus();
 }
 
@@ -206,6 +214,7 @@ absl::Status Worker::Caller::End(const absl::Status& failure) {
       !worker_.is_ending_ && line().lane != nullptr && worker_.idle_.size() < kMostIdleLanes;
   Lines& home = is_kept ? worker_.idle_ : closed;
   home.splice(home.begin(), worker_.busy_, *std::exchange(line_, std::nullopt));
+  worker_.CloseIfUnused();
   return outcome;
 }
 

@@ -36,7 +36,8 @@ struct WorkerOptions {
 
 // One life of a worker process, as the daemon sees it. All that the process held ends with it: a
 // call that it was answering fails with kDeviceUnavailable, and a later one with kDeadObject.
-// Neither returns before the process has stopped touching memory. Thread-safe.
+// Neither returns before the process has gone, or has been killed and is stuck in the kernel.
+// Thread-safe.
 class Worker {
  public:
   // The thread that starts a worker must then attend to it, by calling these in turn.
@@ -127,13 +128,14 @@ class Worker {
   absl::Status Watch(Line& line, int64_t ticks);
   std::optional<control::ToDaemon> Listen(std::chrono::milliseconds longest, bool& is_closed);
   void BeginToEnd(std::string_view reason);
+  void CloseIfUnused();
   std::string AwaitEnd() const;
   absl::Status Gone() const;
 
   const WorkerOptions options_;
   const std::unique_ptr<Process> process_;
-  const UniqueFd control_;
-  const UniqueFd stop_event_;
+  UniqueFd control_;  // For its attendant until it has ended, and for whoever holds a line.
+  UniqueFd stop_event_;
   std::atomic<int64_t> pulses_ = 0;
   std::atomic<bool> is_ending_ = false;
   std::atomic<int64_t> interrupted_calls_ = 0;

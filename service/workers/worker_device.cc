@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <unordered_set>
 #include <utility>
 
 #include "driver/driver.h"
@@ -13,8 +14,17 @@
 namespace nnhal::workers {
 namespace {
 
-// One life of the worker, with the driver over it.
-struct Life {
+// One life of the worker, with the driver over it. It owns the driver's models, so that all of them
+// can give back their quota once it is over, whether or not their clients call again.
+class Life {
+ public:
+  Life(std::shared_ptr<Worker> its_worker, std::shared_ptr<LentPools> its_pools,
+       std::shared_ptr<Quarantine> its_quarantine, std::shared_ptr<Device> its_device)
+      : worker(std::move(its_worker)),
+        pools(std::move(its_pools)),
+        quarantine(std::move(its_quarantine)),
+        device(std::move(its_device)) {}
+
   // Calls `work` for `model`, and blames that if the worker ends over it.
   template <typename Work>
   auto Risk(const Suspect& model, const Work& work) const {
@@ -30,30 +40,54 @@ struct Life {
     return result;
   }
 
-  std::shared_ptr<Worker> worker;
-  std::shared_ptr<LentPools> pools;
-  std::shared_ptr<Quarantine> quarantine;
-  std::shared_ptr<Device> device;
+  void Keep(std::shared_ptr<const PreparedModel> model) const {
+    const std::scoped_lock lock(mutex_);
+    models_.insert(std::move(model));
+  }
+
+  void Drop(const std::shared_ptr<const PreparedModel>& model) const {
+    const std::scoped_lock lock(mutex_);
+    models_.erase(model);
+  }
+
+  void DropAll() const {
+    Models dropped;  // Destroyed after the lock.
+    const std::scoped_lock lock(mutex_);
+    dropped.swap(models_);
+  }
+
+  const std::shared_ptr<Worker> worker;
+  const std::shared_ptr<LentPools> pools;
+  const std::shared_ptr<Quarantine> quarantine;
+  const std::shared_ptr<Device> device;
+
+ private:
+  using Models = std::unordered_set<std::shared_ptr<const PreparedModel>>;
+
+  mutable std::mutex mutex_;
+  mutable Models models_;
 };
 
 class WorkerModel final : public PreparedModel {
  public:
   // It takes the interface of `inner`, id included, so that requests and roles suit both.
-  WorkerModel(std::shared_ptr<const Life> life, std::shared_ptr<const PreparedModel> inner,
+  WorkerModel(std::shared_ptr<const Life> life, const std::shared_ptr<const PreparedModel>& inner,
               Suspect suspect)
       : PreparedModel(*inner),
         life_(std::move(life)),
         suspect_(std::move(suspect)),
         host_threads_(inner->host_threads()),
-        inner_(std::move(inner)) {}
+        inner_(inner) {
+    life_->Keep(inner);
+  }
+  WorkerModel(const WorkerModel&) = delete;
+  WorkerModel& operator=(const WorkerModel&) = delete;
+  ~WorkerModel() override { life_->Drop(inner_.lock()); }
 
-  // Once the worker has ended, this frees the model's quota for the one that will replace it.
   absl::StatusOr<std::shared_ptr<const PreparedModel>> Inner() const {
-    const absl::Status alive = life_->worker->CheckIsAlive();
-    std::shared_ptr<const PreparedModel> lost;  // Destroyed after the lock.
-    const std::scoped_lock lock(mutex_);
-    if (alive.ok() && inner_ != nullptr) return inner_;
-    lost.swap(inner_);
+    std::shared_ptr<const PreparedModel> inner = inner_.lock();
+    if (!life_->worker->is_ending()) return inner;
+    life_->DropAll();
     return life_->worker->CheckIsAlive();
   }
 
@@ -95,18 +129,16 @@ class WorkerModel final : public PreparedModel {
   int host_threads() const override { return host_threads_; }
 
   HeldMemory held_memory() const override {
-    if (life_->worker->is_ending()) return {};
-    const auto inner = Inner();
-    return inner.ok() ? (*inner)->held_memory() : HeldMemory();
+    const std::shared_ptr<const PreparedModel> inner = inner_.lock();
+    return inner != nullptr ? inner->held_memory() : HeldMemory();
   }
 
  private:
   const std::shared_ptr<const Life> life_;
   const Suspect suspect_;
   const int host_threads_;
+  const std::weak_ptr<const PreparedModel> inner_;
   mutable std::atomic<bool> has_run_ = false;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const PreparedModel> inner_;
 };
 
 class WorkerDevice final : public Device {
@@ -130,13 +162,13 @@ class WorkerDevice final : public Device {
   absl::StatusOr<std::shared_ptr<PreparedModel>> Prepare(
       const ValidatedModel& model, const PrepareOptions& options) const override {
     using Result = std::shared_ptr<PreparedModel>;
-    return WithModel<Result>(
-        model, options,
-        [&](const std::shared_ptr<const Life>& life,
-            const Suspect& suspect) -> absl::StatusOr<Result> {
-          NNHAL_ASSIGN_OR_RETURN(Result inner, life->device->Prepare(model, options));
-          return std::make_shared<WorkerModel>(life, std::move(inner), suspect);
-        });
+    return WithModel<Result>(model, options,
+                             [&](const std::shared_ptr<const Life>& life,
+                                 const Suspect& suspect) -> absl::StatusOr<Result> {
+                               NNHAL_ASSIGN_OR_RETURN(const Result inner,
+                                                      life->device->Prepare(model, options));
+                               return std::make_shared<WorkerModel>(life, inner, suspect);
+                             });
   }
 
   absl::StatusOr<std::shared_ptr<DriverBuffer>> Allocate(
@@ -183,14 +215,15 @@ class WorkerDevice final : public Device {
   absl::StatusOr<std::shared_ptr<const Life>> CurrentLife(const PrepareOptions& options) const {
     NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker,
                            supervisor_->Current([&] { return CheckStillWanted(options); }));
-    std::shared_ptr<const Life> earlier;  // Destroyed after the lock.
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (life_ != nullptr && !life_->worker->is_ending()) return life_;
     const auto pools = std::make_shared<LentPools>(worker);
     const auto backend = CreateBackendProxy(worker, index_, supervisor_->devices()[index_], pools);
-    earlier = std::exchange(life_, std::make_shared<const Life>(
-                                       Life{worker, pools, quarantine_, make_device_(backend)}));
-    return life_;
+    auto life = std::make_shared<const Life>(worker, pools, quarantine_, make_device_(backend));
+    const std::shared_ptr<const Life> earlier = std::exchange(life_, life);
+    lock.unlock();
+    if (earlier != nullptr) earlier->DropAll();
+    return life;
   }
 
   const std::shared_ptr<WorkerSupervisor> supervisor_;

@@ -1,6 +1,8 @@
 #include "service/workers/host/confinement.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/sockios.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/prctl.h>
@@ -92,7 +94,24 @@ class Filter {
   int error_ = 0;
 };
 
-absl::Status FilterCalls(const Confinement& confinement, bool are_signals_confined) {
+// To any other process, whether sent at once or by a descriptor that it is made the owner of.
+void RefuseSignals(Filter& filter) {
+  const auto self = static_cast<scmp_datum_t>(getpid());
+  const auto is = [](scmp_datum_t command) {
+    return scmp_arg_cmp{1, SCMP_CMP_MASKED_EQ, UINT32_MAX, command};
+  };
+  for (const char* name : {"kill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"}) {
+    filter.Refuse(name, {{0, SCMP_CMP_NE, self}});
+  }
+  for (const char* name : {"tkill", "pidfd_send_signal"}) filter.Refuse(name);
+  for (const char* name : {"fcntl", "fcntl64"}) {
+    filter.Refuse(name, {is(F_SETOWN), {2, SCMP_CMP_NE, self}});
+    filter.Refuse(name, {is(F_SETOWN_EX)});
+  }
+  for (const int request : {FIOSETOWN, SIOCSPGRP}) filter.Refuse("ioctl", {is(request)});
+}
+
+absl::Status FilterCalls(const Confinement& confinement) {
   const auto is_allowed = [&](std::string_view name) {
     return std::ranges::count(confinement.allowed_calls, name) > 0;
   };
@@ -106,11 +125,10 @@ absl::Status FilterCalls(const Confinement& confinement, bool are_signals_confin
                   ENOSYS);  // A filter cannot see its flags. The C library falls back.
   }
   filter.Refuse("prlimit64", {{0, SCMP_CMP_NE, 0}, {2, SCMP_CMP_NE, 0}});  // Sets another's limit.
-  if (!are_signals_confined) {
-    for (const char* name : {"kill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"}) {
-      filter.Refuse(name, {{0, SCMP_CMP_NE, static_cast<scmp_datum_t>(getpid())}});
-    }
-    for (const char* name : {"tkill", "pidfd_send_signal"}) filter.Refuse(name);
+  if (!landlock::ConfinesSignals()) RefuseSignals(filter);
+  if (HasLandlock() && !landlock::ConfinesTruncation()) {
+    // To cut a key short and extend it again would make it all zeros.
+    for (const char* name : {"truncate", "truncate64"}) filter.Refuse(name);
   }
   return filter.Load();
 }
@@ -128,7 +146,7 @@ absl::Status Confine(const Confinement& confinement) {
     ProvideFolders(confinement);
     NNHAL_RETURN_IF_ERROR(landlock::EnterDomain(confinement.secrets));
   }
-  return FilterCalls(confinement, landlock::ConfinesSignals());
+  return FilterCalls(confinement);
 }
 
 }  // namespace nnhal::workers

@@ -24,8 +24,8 @@ struct RulesetAttributes {
   uint64_t handled_access_net = 0;
   uint64_t scoped = 0;
 };
-constexpr uint64_t kTruncate = 1 << 14;    // From version 3.
-constexpr uint64_t kScopeSignal = 1 << 1;  // From version 6.
+constexpr uint64_t kTruncate = 1 << 14;
+constexpr uint64_t kScopeSignal = 1 << 1;
 
 constexpr uint64_t kFileRights =
     LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncate;
@@ -35,7 +35,7 @@ uint64_t HandledRights() {
   return LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE |
          LANDLOCK_ACCESS_FS_REMOVE_FILE | LANDLOCK_ACCESS_FS_REMOVE_DIR |
          LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_MAKE_SYM |
-         (Version() >= 2 ? LANDLOCK_ACCESS_FS_REFER : 0) | (Version() >= 3 ? kTruncate : 0);
+         (Version() >= 2 ? LANDLOCK_ACCESS_FS_REFER : 0) | (ConfinesTruncation() ? kTruncate : 0);
 }
 
 // It need not exist.
@@ -88,6 +88,7 @@ int Version() {
   return std::max(kVersion, 0);
 }
 
+bool ConfinesTruncation() { return Version() >= 3; }
 bool ConfinesSignals() { return Version() >= 6; }
 
 bool IsAboveASecret(const std::string& folder, std::span<const std::string> secrets) {

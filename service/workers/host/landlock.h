@@ -11,6 +11,7 @@ namespace nnhal::workers::landlock {
 // Of the kernel's interface, or 0 if it has none.
 int Version();
 
+bool ConfinesTruncation();
 bool ConfinesSignals();
 
 // From now on this process cannot trace or read one outside its new domain, nor signal it if

@@ -38,6 +38,9 @@ absl::StatusOr<int64_t> GraphServer::Answer(call::FetchExtent& call) {
                                    : reinterpret_cast<intptr_t>(bytes.data()) % getpagesize();
   std::shared_ptr<Memory> copy;
   if (pool == nullptr) {
+    if (is_packing_) {
+      NNHAL_ASSIGN_OR_RETURN(copies_.emplace_back(), weights_->Reserve(std::ssize(bytes)));
+    }
     NNHAL_ASSIGN_OR_RETURN(copy, Memory::CreateShared(offset + std::ssize(bytes)));
     CopyBytes(copy->data() + offset, bytes.data(), std::ssize(bytes));
     pool = copy.get();
@@ -74,7 +77,10 @@ absl::StatusOr<Handle> GraphServer::Answer(call::FindWeights& call) {
 
 absl::StatusOr<std::shared_ptr<RemoteObject>> GraphServer::Pack() {
   is_packing_ = true;
-  const absl::Cleanup done = [this] { is_packing_ = false; };
+  const absl::Cleanup done = [this] {
+    is_packing_ = false;
+    copies_.clear();
+  };
   auto packed = std::make_shared<RemoteObject>(worker_);
   NNHAL_RETURN_IF_ERROR(conversation_->Ask(call::Pack{packed->handle()}, *this).status());
   return packed;

@@ -51,6 +51,7 @@ class GraphServer {
   Conversation* conversation_ = nullptr;
   int64_t requests_ = 0;
   bool is_packing_ = false;
+  std::vector<std::shared_ptr<const void>> copies_;  // Charges for what that packing has fetched.
   std::unordered_multimap<Handle, std::shared_ptr<const void>> held_;
 };
 

@@ -202,5 +202,8 @@ using All = TypeList<Supports, ResolveExtension, PackAhead, Compile, ListCommand
                      Allocate, MapPool, Import, DeviceMemoryBytes, Write, Read, Transfer, Copy,
                      Clear, Submit, Finish, Release, FetchExtent, FindWeights, Pack, Reserve>;
 
+// Whether the call with this index may run a backend's compiler.
+constexpr bool Compiles(int index) { return index <= All::IndexOf<Save>(); }
+
 }  // namespace call
 }  // namespace nnhal::workers

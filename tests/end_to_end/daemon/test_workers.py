@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from typing import Any
 import numpy as np
 import pytest
 import python_package  # noqa: F401
-from programs import BUILD, NNHAL, NNHALD, Argument, nnhald, output_of, run, wait_until
+from programs import BUILD, NNHAL, NNHALD, Argument, nnhald, output_of, run, serving, wait_until
 from tiny_graphs import Graph, encode
 
 # isort: split
@@ -26,6 +27,17 @@ import nnhal
 UNRULY = BUILD / "tests/libnnhal_unruly.so"
 LANDLOCK_VERSION = ctypes.CDLL(None).syscall(444, None, 0, 1)
 needs_landlock = pytest.mark.skipif(LANDLOCK_VERSION < 1, reason="this kernel has no Landlock")
+
+# Runs a program to which landlock_create_ruleset, call 444, answers ENOSYS.
+WITHOUT_LANDLOCK = """
+import ctypes, errno, os, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000))
+assert seccomp.seccomp_rule_add(rules, 0x50000 | errno.ENOSYS, 444, 0) == 0
+assert seccomp.seccomp_load(rules) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 # As in tests/service/workers/unruly_plugin.cc.
 Order = IntEnum(
@@ -81,13 +93,13 @@ def crash_worker() -> None:
 @pytest.fixture
 def serve(socket_path, monkeypatch):
     @contextmanager
-    def serving(*flags: Argument) -> Iterator[subprocess.Popen[bytes]]:
+    def with_flags(*flags: Argument) -> Iterator[subprocess.Popen[bytes]]:
         monkeypatch.setenv("NNHAL_TARGET", f"unix:{socket_path}")
         with nnhald(socket_path, "--backend=cpu", "--plugin", UNRULY, *flags) as process:
             yield process
             process.kill()  # It would wait for its clients.
 
-    return serving
+    return with_flags
 
 
 @pytest.fixture
@@ -193,10 +205,11 @@ def test_a_hung_call_ends_its_worker_and_a_deadline_holds_meanwhile(serve):
         assert works(model)
 
 
-def test_a_busy_worker_is_given_longer(serve):
+def test_a_busy_compiler_is_given_longer_than_a_run_that_spins(serve):
     with serve("--worker-timeout=1"):
-        assert nnhal.load(adder(), device="unruly")(order(Order.SPIN, 1.5))[0] == 0
-        assert worker()["restarts"] == 0
+        nnhal.load(adder(order(Order.SPIN, 1.5)), device="unruly")
+        with pytest.raises(nnhal.UnavailableError, match="had not returned after 1 s"):
+            nnhal.load(adder(), device="unruly")(order(Order.SPIN, 60))
 
 
 def test_a_frozen_worker_is_replaced(serve):
@@ -233,6 +246,17 @@ def test_forbidden_calls_fail(daemon):
         assert model(order(call))[0] == errno.EPERM, call
     assert model(order(Order.OPEN_DAEMON))[0] == errno.EACCES
     assert model(order(Order.MAKE_TEMPORARY_FILE))[0] == 0
+
+
+def test_without_landlock_the_daemon_is_still_out_of_reach(socket_path, monkeypatch, capfd):
+    monkeypatch.setenv("NNHAL_TARGET", f"unix:{socket_path}")
+    flags = ["--listen", f"unix:{socket_path}", "--backend=none", "--plugin", UNRULY]
+    with serving(socket_path, sys.executable, "-c", WITHOUT_LANDLOCK, NNHALD, *flags) as daemon:
+        model = nnhal.load(adder(), device="unruly")
+        assert model(order(Order.SIGNAL_DAEMON))[0] == errno.EPERM
+        assert model(order(Order.OPEN_DAEMON))[0] == errno.EACCES
+        daemon.kill()
+    assert "this kernel has no Landlock" in capfd.readouterr().err
 
 
 def test_an_operator_can_allow_a_call(serve):

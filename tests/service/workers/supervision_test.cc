@@ -9,9 +9,10 @@ namespace {
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 // How many ticks of a second pass before it objects, if any of the first 1,000 do.
-std::optional<int> TicksUntilItObjects(std::chrono::seconds timeout, bool answers, bool computes) {
+std::optional<int> TicksUntilItObjects(std::chrono::seconds timeout, bool answers, bool computes,
+                                       bool compiles = true) {
   Watchdog::Signs signs;
-  Watchdog watchdog(1s, timeout, signs);
+  Watchdog watchdog(1s, timeout, compiles, signs);
   for (int tick = 1; tick <= 1000; ++tick) {
     signs.pulses += answers ? 1 : 0;
     signs.cpu_time += computes ? 500ms : 1ms;
@@ -24,6 +25,7 @@ TEST(WatchdogTest, TellsFrozenFromHungFromBusy) {
   EXPECT_EQ(TicksUntilItObjects(30s, /*answers=*/false, /*computes=*/false), 3);
   EXPECT_EQ(TicksUntilItObjects(30s, /*answers=*/true, /*computes=*/false), 30);
   EXPECT_EQ(TicksUntilItObjects(30s, /*answers=*/true, /*computes=*/true), 300);
+  EXPECT_EQ(TicksUntilItObjects(30s, /*answers=*/true, /*computes=*/true, /*compiles=*/false), 30);
   EXPECT_EQ(TicksUntilItObjects(0s, /*answers=*/false, /*computes=*/false), std::nullopt);
 }
 

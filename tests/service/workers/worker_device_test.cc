@@ -2,6 +2,7 @@
 #include <numeric>
 #include <thread>
 
+#include "service/monitoring/processes.h"
 #include "tests/service/workers/hosted.h"
 #include "tests/support/status_matchers.h"
 #include "tests/vts/protocol/models.h"
@@ -150,6 +151,32 @@ TEST(WorkerDeviceTest, AllThatAWorkerHeldEndsWithIt) {
   EXPECT_EQ(options.tenant.memory.used(), 0);
   EXPECT_THAT(Double(*hosted.device).value(), ElementsAre(2, 4));
   EXPECT_EQ(hosted.supervisor->Report().restarts, 1);
+}
+
+TEST(WorkerDeviceTest, AnIdleModelOfAnEarlierWorkerLeavesRoomForANewOne) {
+  constexpr int64_t kSize = 100'000;
+  const Hosted hosted("reference");
+  const PrepareOptions options = {.tenant = {.memory = Quota("memory", 1 << 30)}};
+  const auto chain = [] { return vts::Chain(OperationType::kAdd, 1, Float32Tensor({kSize})); };
+  ASSERT_OK_AND_ASSIGN(const auto idle, hosted.device->Prepare(chain(), options));
+  const int64_t for_one = options.tenant.memory.used();
+  hosted.Crash();
+  ASSERT_OK_AND_ASSIGN(const auto again, hosted.device->Prepare(chain(), options));
+  EXPECT_EQ(options.tenant.memory.used(), for_one);
+}
+
+TEST(WorkerDeviceTest, APoolKeepsNoDescriptorOfAnEarlierWorker) {
+  const Hosted hosted("reference");
+  const Request request = vts::RequestOn({vts::PoolOf({1, 2})}, {vts::PoolOf({0, 0})});
+  std::vector<int64_t> counts;
+  for (int life = 0; life < 3; ++life) {
+    ASSERT_OK_AND_ASSIGN(const auto model, hosted.device->Prepare(vts::Doubler(), {}));
+    ASSERT_OK(model->Execute(ValidateRequest(request, model->interface()).value(), {}));
+    hosted.Crash();
+    ASSERT_OK(hosted.supervisor->Current(absl::OkStatus));
+    counts.push_back(service::OpenDescriptors());
+  }
+  EXPECT_EQ(counts.back(), counts.front());
 }
 
 TEST(WorkerDeviceTest, ALostDeviceGetsANewWorker) {
