@@ -122,8 +122,8 @@ def past_each_limit(v1):
         ("4096", model(lambda m: None) + delimited(4, b"\x18\x01") * 4096),
         ("32767", model(lambda m: None) + delimited(6, b"") * 32_768),
         ("16", resized(*[1] * 17)),
-        ("4294967295", resized(65_536, 65_536)),
-        ("67108864", model(lambda m: m.pools.add(zeros=1 << 30))),
+        ("4 GiB", resized(65_536, 65_536)),
+        ("64 MiB", model(lambda m: m.pools.add(zeros=1 << 30))),
         ("larger than max", bytes(65 << 20)),
     ]
 
