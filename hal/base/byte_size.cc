@@ -12,9 +12,10 @@ std::string SizeText(int64_t bytes) {
   if (bytes < 1024) return Counted(bytes, "byte");
   double amount = static_cast<double>(bytes) / 1024;
   size_t unit = 0;
-  for (; std::round(amount) >= 1024 && unit + 1 < std::size(kUnits); ++unit) amount /= 1024;
+  for (; std::ceil(amount) >= 1024 && unit + 1 < std::size(kUnits); ++unit) amount /= 1024;
   const double steps = amount < 10 ? 100 : (amount < 100 ? 10 : 1);
-  return Text(std::round(amount * steps) / steps, " ", kUnits[unit]);
+  // Upwards, so that a size just above a limit does not read as that limit.
+  return Text(std::ceil(amount * steps) / steps, " ", kUnits[unit]);
 }
 
 }  // namespace nnhal

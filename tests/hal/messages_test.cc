@@ -20,6 +20,13 @@ TEST(SizeTextTest, GivesThreeDigitsInTheUnitThatReadsBest) {
   for (const auto& [bytes, text] : cases) EXPECT_EQ(SizeText(bytes), text);
 }
 
+TEST(SizeTextTest, TellsASizeFromTheLimitThatItJustExceeds) {
+  EXPECT_EQ(SizeText((4 << 20) + 1), "4.01 MiB");
+  EXPECT_EQ(SizeText((64 << 20) + 1), "64.1 MiB");
+  EXPECT_EQ(SizeText((256 << 20) + 1), "257 MiB");
+  EXPECT_EQ(SizeText((1 << 30) + 1), "1.01 GiB");
+}
+
 absl::Status ValidateAbs(SourceNode source, int32_t input = 0) {
   Model model;
   model.main = {.operands = {{Float32Tensor({1}), OperandLifetime::kSubgraphInput},

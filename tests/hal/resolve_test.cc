@@ -141,7 +141,7 @@ TEST(ResolveTest, RefusesSizesPastTheirLimits) {
       HasSubstr("above the limit of 4194304"));
   EXPECT_THAT(
       Refusal(kLshProjection, {F({1, 1}), F({2, kMaxHashedRowBytes / 4 + 1}), F({2}), kInt}, {I()}),
-      HasSubstr("a row of 4 MiB is above the limit"));
+      HasSubstr("a row of 4.01 MiB is above the limit of 4 MiB"));
 }
 
 }  // namespace
