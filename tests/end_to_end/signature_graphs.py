@@ -96,6 +96,30 @@ def mailbox() -> bytes:
     return encode(*graphs, signatures={"receive": 0, "send": 1})
 
 
+def parcel_box(sizes: list[int]) -> bytes:
+    """Its variable has no first value, and the signature that comes first leaves its size open."""
+    any_row = (F, (-1,))
+    receive, _ = entry(None, x=ROW)
+    negated = receive.apply("NEG", [read(receive, "parcel", any_row)], *any_row)
+    graphs = {"receive": giving(receive, y=negated)}
+    for size in sizes:
+        send, [x] = entry(None, x=(F, (size,)))
+        assign(send, "parcel", x)
+        graphs[f"send_{size}"] = giving(send, y=send.apply("ABS", [x], F, (size,)))
+    return encode(*graphs.values(), signatures={key: i for i, key in enumerate(graphs)})
+
+
+def two_totals() -> bytes:
+    """In "named", the total is "cache". In "unnamed", only the tensor has that word."""
+    graphs = []
+    for name, tensor_name in (("cache", "total:0"), ("args_1", "kv_cache:0")):
+        graph, [x, total] = entry(None, **{"x": ROW, name: ROW})
+        graph.tensors[total].name = tensor_name
+        added = graph.apply("ADD", [total, x], *ROW, "Add")
+        graphs.append(giving(graph, y=graph.apply("NEG", [added], *ROW), **{name: added}))
+    return encode(*graphs, signatures={"named": 0, "unnamed": 1})
+
+
 def difference(first: str, second: str, key: str = "serving_default") -> bytes:
     graph, [a, b] = entry(None, **{first: ROW, second: ROW})
     results = {"差": graph.apply("SUB", [a, b], *ROW, "Sub"), "a b": graph.apply("NEG", [a], *ROW)}

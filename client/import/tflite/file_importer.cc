@@ -5,6 +5,7 @@
 #include "client/import/tflite/lowering.h"
 #include "client/import/tflite/reader.h"
 #include "client/import/tflite/signatures.h"
+#include "client/import/tflite/tensors.h"
 
 namespace nnhal::tflite {
 namespace {
@@ -19,9 +20,14 @@ class FileImporter final : public importer::Importer {
   std::vector<std::string> InputsOf(std::string_view signature) const override {
     const absl::StatusOr<EntryPoint> entry = FindEntryPoint(source_, signature);
     if (!entry.ok()) return {};
+    const SourceGraph& graph = source_.graphs[entry->graph];
     std::vector<std::string> names;
-    for (NamedTensor& input : tflite::InputsOf(source_.graphs[entry->graph], *entry)) {
-      names.push_back(std::move(input.name));
+    for (auto& [name, tensor] : tflite::InputsOf(graph, *entry)) {
+      names.push_back(std::move(name));
+      // An input answers to the name of its tensor too.
+      if (tensor >= 0 && tensor < std::ssize(graph.tensors)) {
+        names.push_back(ShortName(graph.tensors[tensor]));
+      }
     }
     return names;
   }

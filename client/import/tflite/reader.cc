@@ -15,6 +15,9 @@ static_assert(std::endian::native == std::endian::little, "constants are used as
 
 constexpr uint32_t kFormatVersion = 3;
 
+// All are imported together, each with a budget of its own.
+constexpr uint32_t kMaxSignatures = 256;
+
 template <typename T>
 using List = flatbuffers::Vector<T>;
 
@@ -70,6 +73,10 @@ class Reader {
                          model_.version());
     }
     if (SizeOf(model_.subgraphs()) == 0) return InvalidArgument("the .tflite file has no graph");
+    if (SizeOf(model_.signatures()) > kMaxSignatures) {
+      return OverLimit("the .tflite file has ", SizeOf(model_.signatures()),
+                       " signatures, above the limit of ", kMaxSignatures);
+    }
     for (uint32_t i = 0; i < SizeOf(model_.buffers()); ++i) {
       const schema::Buffer& buffer = *model_.buffers()->Get(i);
       NNHAL_ASSIGN_OR_RETURN(buffers_.emplace_back(),

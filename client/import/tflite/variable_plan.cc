@@ -64,8 +64,10 @@ VariablePlan PlanVariables(std::span<const SourceGraph> graphs, const EntryPoint
   for (const std::string& name : own.used) {
     const bool others_write = others.assigned.contains(name);
     if (!others_write && !(own.assigned.contains(name) && others.used.contains(name))) continue;
-    if (others_write) Widen(name, others, plan.shapes);
-    if (first.assigned.contains(name)) {
+    const bool has_initial = first.assigned.contains(name);
+    // One without a first value starts with the shape that any of its users gives it.
+    if (others_write || !has_initial) Widen(name, others, plan.shapes);
+    if (has_initial) {
       plan.initialized.insert(name);
     } else if (const auto like = own.values.find(name); like != own.values.end()) {
       plan.initialized.erase(name);

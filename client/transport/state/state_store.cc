@@ -49,7 +49,14 @@ Content FirstContent(const Variable& variable) {
   return variable.uses[0].link().has_initial ? Content::kInitial : Content::kUnset;
 }
 
-// One buffer for the roles of all its models that are alive. Null if their plans do not allow that.
+// A buffer has every size that one of its roles fixes, which the values so far may not have.
+bool CanHold(const OperandInfo& buffer, const Variable& variable) {
+  return Satisfies(variable.uses[0].link().initial.info.dimensions, buffer.shape()) &&
+         (variable.content != Content::kChanged || Satisfies(variable.shape, buffer.shape()));
+}
+
+// One buffer for the roles of all its models that are alive. Null if their plans or their shapes do
+// not allow that.
 absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateFor(const Variable& variable) {
   Allocation allocation = {.is_state = true};
   std::vector<std::shared_ptr<Device>> devices;
@@ -73,9 +80,12 @@ absl::StatusOr<std::shared_ptr<DriverBuffer>> AllocateFor(const Variable& variab
     devices.push_back(use.member->device);
   }
   const bool is_plain = allocation.models.size() == 1 && allocation.output_roles.size() == 1;
-  NNHAL_ASSIGN_OR_RETURN(const ValidatedAllocation validated,
-                         ValidateAllocation(std::move(allocation)));
-  absl::StatusOr<std::shared_ptr<DriverBuffer>> buffer = plan::AllocateForSteps(validated, devices);
+  const absl::StatusOr<ValidatedAllocation> validated = ValidateAllocation(std::move(allocation));
+  if (!is_plain && absl::IsInvalidArgument(validated.status())) return nullptr;  // Shapes differ.
+  NNHAL_RETURN_IF_ERROR(validated.status());
+  if (!is_plain && !CanHold(validated->operand(), variable)) return nullptr;
+  absl::StatusOr<std::shared_ptr<DriverBuffer>> buffer =
+      plan::AllocateForSteps(*validated, devices);
   if (!is_plain && absl::IsInvalidArgument(buffer.status())) return nullptr;  // Not on one device.
   return buffer;
 }

@@ -66,6 +66,14 @@ def test_refuses_a_key_if_the_file_has_no_signatures() -> None:
     assert 'no signature "embed"; the file has none' in done.stderr
 
 
+@pytest.mark.usefixtures("target")
+def test_the_number_of_signatures_has_a_limit() -> None:
+    keys = {f"key_{i}": 1 for i in range(256)}
+    assert_close([nnhal.load(model_with(**keys), signature="key_255")(A, B)], [A - B])
+    with pytest.raises(nnhal.Error, match="has 257 signatures, above the limit of 256"):
+        nnhal.load(model_with(**keys, one_more=1))
+
+
 def test_needs_only_the_operators_of_its_signature() -> None:
     graphs = binary("RFFT2D"), binary("SUB"), binary("HASHTABLE_FIND")
     files = save(encode(*graphs, signatures={"a": 0, "b": 1, "c": 2}), [])

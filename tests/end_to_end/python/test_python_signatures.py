@@ -84,6 +84,23 @@ def test_a_variable_without_a_first_value_must_be_written_first(place: str) -> N
 
 
 @places
+@pytest.mark.parametrize("sizes", [[3], [1, 3]])
+def test_a_variable_without_a_first_value_takes_any_shape(place: str, sizes: list[int]) -> None:
+    signatures = nnhal.load(files.parcel_box(sizes), state=place).signatures
+    for size in sizes * 2:
+        x = reals(size)
+        signatures[f"send_{size}"](x)
+        assert_close([signatures["receive"](A)], [-x])
+
+
+@pytest.mark.parametrize(("pattern", "both"), [("*cache*", True), ("kv_*", False)])
+def test_feedback_fits_the_names_of_tensors_in_each_signature(pattern: str, both: bool) -> None:
+    signatures = nnhal.load(files.two_totals(), feedback=pattern).signatures
+    assert signatures["named"].is_stateful == both
+    assert_close([signatures["unnamed"](A), signatures["unnamed"](B)], [-A, -A - B])
+
+
+@places
 def test_fed_back_state_is_shared_by_name(place: str) -> None:
     model = nnhal.load(token_store(), feedback="kv_*", state=place)
     decode = model.signatures["decode"]
