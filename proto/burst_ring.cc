@@ -63,13 +63,16 @@ void Slot::Close() {
 
 bool Slot::closed() const { return header_.closed != 0; }
 
+bool Slot::WriterHasThisCpu() const {
+  const int cpu = sched_getcpu();
+  return cpu >= 0 && header_.writer_cpu.load(kRelaxed) == cpu + 1;
+}
+
 bool Slot::Spin(uint32_t seen, std::chrono::nanoseconds longest,
                 absl::FunctionRef<bool()> is_worthwhile) {
   if (longest.count() <= 0 || !is_worthwhile()) return false;
   // A writer that needs this CPU gets it soonest if we sleep, and may then wake us on another.
-  if (const int cpu = sched_getcpu(); cpu >= 0 && header_.writer_cpu.load(kRelaxed) == cpu + 1) {
-    return false;
-  }
+  if (WriterHasThisCpu()) return false;
   if (spins_to_skip_ > 0) {
     --spins_to_skip_;
     return false;

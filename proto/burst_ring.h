@@ -37,6 +37,9 @@ class Slot {
   void Close();
   bool closed() const;
 
+  // Whether the writer, by its own word, last posted from the calling thread's CPU.
+  bool WriterHasThisCpu() const;
+
   // Both say whether a message other than `seen` is there, or the slot is closed.
   bool Spin(uint32_t seen, std::chrono::nanoseconds longest,
             absl::FunctionRef<bool()> is_worthwhile);

@@ -104,7 +104,13 @@ void BurstServer::Reply(const proto::Slot::Envelope& request, const std::stop_to
     proto::EncodeStatus(status, *reply_.mutable_outcome());
   }
   std::ignore = reply_.SerializeToString(&bytes_);  // It fails only beyond 2 GiB.
-  ring_.replies.Post({.sequence = request.sequence, .argument = SpinAdvice().count()}, bytes_);
+  const nanoseconds advice = SpinAdvice();
+  // On one CPU neither end can spin, and each run then takes two switches between them.
+  if (advice.count() > 0 && came_back_soon_ && !IsCpuTimeRationed() &&
+      ring_.requests.WriterHasThisCpu()) {
+    placement_.MoveIfOneIsIdle();
+  }
+  ring_.replies.Post({.sequence = request.sequence, .argument = advice.count()}, bytes_);
 }
 
 absl::Status BurstServer::Answer(const proto::Slot::Envelope& request,

@@ -6,6 +6,7 @@
 #include <string>
 #include <thread>
 
+#include "hal/base/cpu_placement.h"
 #include "nnhal/v1/burst.pb.h"
 #include "proto/burst_ring.h"
 #include "service/tenancy/lease.h"
@@ -47,6 +48,7 @@ class BurstServer {
   uint64_t release_count_ = 0;  // The lease's, when that was decoded.
   std::chrono::nanoseconds typical_run_{0};
   bool came_back_soon_ = false;  // The client did, after the last reply.
+  IdleCpuSeeker placement_;
   std::string bytes_;
   v1::BurstReply reply_;
 
