@@ -219,7 +219,7 @@ class Analyzer {
       return facts.subgraph().operands[operand].lifetime == OperandLifetime::kSubgraphOutput;
     };
     const bool differs_each_run =
-        facts.subgraph().operations[index].type == OperationType::kRandomMultinomial;
+        IsRandom(FindOperation(facts.subgraph().operations[index].type)->op);
     if (!backend_.info().optimizations.fold_constants || differs_each_run ||
         std::ranges::any_of(outputs, must_be_written)) {
       return false;

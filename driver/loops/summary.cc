@@ -6,6 +6,7 @@
 #include "hal/base/checkpoint.h"
 #include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
+#include "hal/operations/table.h"
 
 namespace nnhal::driver::loops {
 namespace {
@@ -177,7 +178,7 @@ void Summary::Evaluate(Algebra& algebra, int32_t index) {
   const Operation& operation = subgraph().operations[index];
   const std::span<const int32_t> inputs = operation.inputs;
   effects[index].may_differ =
-      IsVendorOperation(operation.type) || operation.type == Type::kRandomMultinomial;
+      IsVendorOperation(operation.type) || IsRandom(FindOperation(operation.type)->op);
   if (effects[index].may_differ || facts.operations[index].state == OperationState::kFolded) return;
   const int32_t result = operation.outputs[0];
   if (IsCopy(facts, operation)) origins[result] = origins[inputs[0]];

@@ -13,11 +13,13 @@ using OperationFamily = std::vector<OperationSpec>;
 OperationFamily ActivationOperations();
 OperationFamily ArithmeticOperations();
 OperationFamily AttentionOperations();
+OperationFamily BitOperations();
 OperationFamily ComparisonOperations();
 OperationFamily ControlFlowOperations();
 OperationFamily ConversionOperations();
 OperationFamily ConvolutionOperations();
 OperationFamily DetectionOperations();
+OperationFamily FourierOperations();
 OperationFamily IndexingOperations();
 OperationFamily LookupOperations();
 OperationFamily LstmOperations();
@@ -26,6 +28,7 @@ OperationFamily NormalizationOperations();
 OperationFamily PaddingOperations();
 OperationFamily PoolingOperations();
 OperationFamily PositionOperations();
+OperationFamily RandomOperations();
 OperationFamily RearrangementOperations();
 OperationFamily RecurrentOperations();
 OperationFamily ReductionOperations();
@@ -37,12 +40,13 @@ OperationFamily ResizingOperations();
 OperationFamily GeneralForms(const OperationFamily& nnapi);
 
 inline constexpr OperationFamily (*kOperationFamilies[])() = {
-    ActivationOperations,    ArithmeticOperations, AttentionOperations,   ComparisonOperations,
-    ControlFlowOperations,   ConversionOperations, ConvolutionOperations, DetectionOperations,
-    IndexingOperations,      LookupOperations,     LstmOperations,        MatrixOperations,
-    NormalizationOperations, PaddingOperations,    PoolingOperations,     PositionOperations,
-    RearrangementOperations, RecurrentOperations,  ReductionOperations,   RegionOperations,
-    ReshapingOperations,     ResizingOperations,
+    ActivationOperations, ArithmeticOperations,  AttentionOperations,     BitOperations,
+    ComparisonOperations, ControlFlowOperations, ConversionOperations,    ConvolutionOperations,
+    DetectionOperations,  FourierOperations,     IndexingOperations,      LookupOperations,
+    LstmOperations,       MatrixOperations,      NormalizationOperations, PaddingOperations,
+    PoolingOperations,    PositionOperations,    RandomOperations,        RearrangementOperations,
+    RecurrentOperations,  ReductionOperations,   RegionOperations,        ReshapingOperations,
+    ResizingOperations,
 };
 
 }  // namespace nnhal

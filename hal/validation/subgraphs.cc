@@ -22,7 +22,6 @@ absl::Status CheckIndexes(const Subgraph& subgraph, std::span<const int32_t> ind
 // `indexes` lists exactly the operands that have `lifetime`.
 absl::Status CheckList(const Subgraph& subgraph, std::span<const int32_t> indexes,
                        OperandLifetime lifetime, const char* list) {
-  if (indexes.empty()) return InvalidArgument("needs at least one ", list);
   NNHAL_RETURN_IF_ERROR(CheckIndexes(subgraph, indexes, list));
   std::vector<bool> listed(subgraph.operands.size());
   for (size_t i = 0; i < indexes.size(); ++i) {
@@ -111,13 +110,23 @@ absl::Status CheckOperation(const Subgraph& subgraph, const ExtensionPrefixes& p
   return MatchOperation(subgraph, operation).status();
 }
 
+// Such an operation gives other results in each run, even without an input.
+bool Draws(const Operation& operation) {
+  const OperationSpec* spec = FindOperation(operation.type);
+  return spec != nullptr && spec->op == Op::kRandom;
+}
+
 }  // namespace
 
 absl::Status CheckSubgraph(const Subgraph& subgraph, const ExtensionPrefixes& prefixes) {
   if (subgraph.operands.empty()) return InvalidArgument("needs at least one operand");
   if (subgraph.operations.empty()) return InvalidArgument("needs at least one operation");
+  if (subgraph.inputs.empty() && std::ranges::none_of(subgraph.operations, Draws)) {
+    return InvalidArgument("needs at least one input");
+  }
   NNHAL_RETURN_IF_ERROR(
       CheckList(subgraph, subgraph.inputs, OperandLifetime::kSubgraphInput, "input"));
+  if (subgraph.outputs.empty()) return InvalidArgument("needs at least one output");
   NNHAL_RETURN_IF_ERROR(
       CheckList(subgraph, subgraph.outputs, OperandLifetime::kSubgraphOutput, "output"));
   DataFlow flow(subgraph);

@@ -26,7 +26,8 @@ void AddElementwise(Catalogue& c) {
          kGreaterEqual, kAtan2, kFloorMod},
         "outer", [](Sketch& s) { s.Apply({s.In({s.n, 1}), s.In({1, s.n})}); });
   c.Add({kLogicalAnd, kLogicalOr}, "outer", outer(kB8));
-  c.Add({kTruncateDiv}, "outer", outer(kI32));
+  c.Add({kTruncateDiv, kBitwiseAnd, kBitwiseOr, kBitwiseXor, kShiftLeft, kShiftRight}, "outer",
+        outer(kI32));
   c.Add({kSub, kDiv}, "outer", [](Sketch& s) { s.Apply({s.In({s.n, 1}), s.In({1, s.n}), 0}); });
   c.AddWithInt8({kAdd}, "row", [](Sketch& s) { s.Apply({s.In({s.all}), s.In({s.all}), 0}); });
   c.AddWithInt8({kMul}, "pairs", [](Sketch& s) { s.Apply({s.In({s.all / 2, 2}), s.In({2}), 0}); });

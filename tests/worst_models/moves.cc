@@ -65,6 +65,15 @@ void AddIndexing(Catalogue& c) {
   c.Add({kGatherNd}, "row", [](Sketch& s) { s.Apply({s.In({1, s.all}), s.In({1, 1}, kI32)}); });
   c.Add({kScatterNd}, "row",
         [](Sketch& s) { s.Apply({s.In({1, 1}, kI32), s.In({1, s.all}), s.Ints({1, s.all})}); });
+  c.Add({kScatterNd}, "extremes", [](Sketch& s) {
+    s.Apply({s.In({s.all, 1}, kI32), s.In({s.all}), s.In({1}), /*reduction=*/3});
+  });
+  const auto unique = [](Sketch& s, const Dimensions& shape) {
+    s.Apply({s.In(shape), /*sorted=*/false}, 4);
+  };
+  c.Add({kUnique}, "elements", [=](Sketch& s) { unique(s, {s.all / 2}); });
+  c.Add({kUnique}, "rows", [=](Sketch& s) { unique(s, {2, s.all / 2}); });
+  c.Add({kBitcast}, "copy", [](Sketch& s) { s.Apply({s.In({s.all})}, {Int32Tensor({})}); });
   c.Add({kUpdateSlice}, "column",
         [](Sketch& s) { s.Apply({s.In({s.all / 2, 2}), s.In({s.all / 2, 1}), s.In({2}, kI32)}); });
   c.Add({kTopkV2}, "all", [](Sketch& s) { s.Apply({s.In({s.all}), s.all}, 2); });

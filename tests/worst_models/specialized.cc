@@ -106,6 +106,21 @@ OperandId FirstIsZero(ModelBuilder& builder, OperandId x) {
                                 builder.Constant<float>(Float32Tensor({1}), {0})});
 }
 
+void AddSignals(Catalogue& c) {
+  const auto transform = [](Sketch& s, const Dimensions& shape, int32_t length) {
+    s.Apply({s.In(shape), /*axis=*/1, length, /*inverse=*/false, /*one_sided=*/false});
+  };
+  c.Add({built_in::kDft}, "long", [=](Sketch& s) { transform(s, {1, 1, 1}, s.all / 8); });
+  c.Add({built_in::kDft}, "odd", [=](Sketch& s) { transform(s, {1, 1, 1}, s.all / 32 + 1); });
+  c.Add({built_in::kDft}, "columns", [=](Sketch& s) { transform(s, {1, s.n, s.n / 2, 2}, s.n); });
+  const auto draw = [](Sketch& s, OperandType type) {
+    s.Apply({s.Ints({s.all}), s.In({3}, kTensorUint64), /*generator=*/0}, {OperandInfo{type}});
+  };
+  c.Add({built_in::kRandomBits}, "row", [=](Sketch& s) { draw(s, kI32); });
+  c.Add({built_in::kRandomUniform, built_in::kRandomNormal}, "row",
+        [=](Sketch& s) { draw(s, kF32); });
+}
+
 void AddControlFlow(Catalogue& c) {
   c.Add({kIf}, "product", [](Sketch& s) {
     const Dimensions shape = {s.n, s.n};
@@ -124,6 +139,7 @@ void AddSpecialized(Catalogue& c) {
   AddLookups(c);
   AddRegions(c);
   AddDetection(c);
+  AddSignals(c);
   AddControlFlow(c);
 }
 

@@ -44,7 +44,12 @@ double GatherNdWork(const Resolver& resolver) {
 }
 
 absl::Status ResolveScatterNd(Resolver& resolver) {
-  NNHAL_ASSIGN_OR_RETURN(const Dimensions shape, resolver.Sizes("shape"));
+  NNHAL_ASSIGN_OR_RETURN(Dimensions shape, resolver.Sizes("shape"));
+  if (resolver.Has("input")) shape = resolver.Shape("input");
+  NNHAL_ASSIGN_OR_RETURN(
+      const int64_t reduction,
+      resolver.IntIn("reduction", 0, 4, static_cast<int>(ScatterReduction::kAdd)));
+  resolver.SetParameters(ScatterParameters{static_cast<ScatterReduction>(reduction)});
   NNHAL_ASSIGN_OR_RETURN(const Dimensions slices, ShapeOfSlices(resolver, shape));
   resolver.SetOutputShape(shape);
   return slices.empty() ? resolver.ExpectOneElement("updates")
@@ -67,6 +72,20 @@ absl::Status ResolveWhere(Resolver& resolver) {
   const OperandInfo& condition = resolver.Input("condition");
   resolver.SetOutputShape({resolver.sizes().Product(condition.dimensions), condition.rank()});
   return absl::OkStatus();
+}
+
+absl::Status ResolveUnique(Resolver& resolver) {
+  for (size_t i = 0; i < 3; ++i) resolver.SetOutputShape(i, {resolver.Shape("input")[0]});
+  resolver.SetOutputShape(3, {1});
+  resolver.SetParameters(UniqueParameters{resolver.Bool("sorted")});
+  return absl::OkStatus();
+}
+
+// That of a sort.
+double UniqueWork(const Resolver& resolver) {
+  const OperandInfo& input = resolver.Input("input");
+  const auto rows = static_cast<double>(input.dimensions[0]);
+  return (static_cast<double>(input.element_count()) + rows) * std::log2(rows + 2);
 }
 
 // Exact, where doubles would not be. Below 0 if the steps lead away.
@@ -115,6 +134,7 @@ absl::Status ResolveRange(Resolver& resolver) {
 }  // namespace
 
 OperationFamily PositionOperations() {
+  const auto list = [](std::string_view name) { return Data(name, AnyIndex{}).Rank(1); };
   return {
       {.type = built_in::kShape,
        .name = "SHAPE",
@@ -136,9 +156,10 @@ OperationFamily PositionOperations() {
        .name = "SCATTER_ND",
        .op = Op::kScatterNd,
        .types = Numbers(),
-       .signatures = {{{kIndices, Data("updates"),
-                        Parameter("shape", AnyIndex{}).Rank(1).TakesOpenValues()},
-                       {Data("output")}}},
+       .signatures =
+           {{{kIndices, Data("updates"), Parameter("shape", AnyIndex{}).Rank(1).TakesOpenValues()},
+             {Data("output")}},
+            {{kIndices, Data("updates"), Data("input"), Parameter("reduction")}, {Data("output")}}},
        .resolve = ResolveScatterNd,
        .takes_open_sizes = true},
       {.type = built_in::kUpdateSlice,
@@ -156,6 +177,15 @@ OperationFamily PositionOperations() {
        .signatures = {{{Data("condition", kB8)}, {Data("positions", AnyIndex{}).Rank(2)}}},
        .resolve = ResolveWhere,
        .counts_rows = true,
+       .takes_open_sizes = true},
+      {.type = built_in::kUnique,
+       .name = "UNIQUE",
+       .op = Op::kUnique,
+       .types = Movable(),
+       .signatures = {{{Data("input").Rank(1, kMaxRank), Parameter("sorted", kBool)},
+                       {list("groups"), list("firsts"), list("counts"), list("group_count")}}},
+       .resolve = ResolveUnique,
+       .work = UniqueWork,
        .takes_open_sizes = true},
       {.type = built_in::kRange,
        .name = "RANGE",

@@ -93,8 +93,8 @@ Signature SequenceSignature() {
 std::vector<Port> BidirectionalInputs() {
   std::vector<Port> inputs = {Data("input").Rank(3)};
   const auto append_for_both = [&](const std::vector<Port>& ports) {
-    AppendPorts(inputs, ports, Direction::kForward);
-    AppendPorts(inputs, ports, Direction::kBackward);
+    AppendPorts(inputs, ports, CellDirection::kForward);
+    AppendPorts(inputs, ports, CellDirection::kBackward);
   };
   append_for_both(WeightPorts());
   append_for_both({kHiddenState, kCellState});

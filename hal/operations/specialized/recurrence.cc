@@ -9,7 +9,7 @@
 namespace nnhal {
 namespace {
 
-std::string Prefixed(Direction direction, std::string_view name) {
+std::string Prefixed(CellDirection direction, std::string_view name) {
   constexpr const char* kPrefixes[] = {"", "fw_", "bw_"};
   return std::string(kPrefixes[static_cast<int>(direction)]).append(name);
 }
@@ -54,9 +54,9 @@ absl::StatusOr<Sequence> ReadSequence(const Resolver& resolver) {
 
 }  // namespace
 
-void AppendPorts(std::vector<Port>& list, const std::vector<Port>& ports, Direction direction) {
+void AppendPorts(std::vector<Port>& list, const std::vector<Port>& ports, CellDirection direction) {
   for (Port port : ports) {
-    if (direction != Direction::kOnly) port.name = Keep(Prefixed(direction, port.name));
+    if (direction != CellDirection::kOnly) port.name = Keep(Prefixed(direction, port.name));
     list.push_back(port);
   }
 }
@@ -64,8 +64,8 @@ void AppendPorts(std::vector<Port>& list, const std::vector<Port>& ports, Direct
 std::vector<Signature> BidirectionalSignatures(const std::vector<Port>& inputs,
                                                const std::vector<Port>& final_states) {
   std::vector<Port> states;
-  AppendPorts(states, final_states, Direction::kForward);
-  AppendPorts(states, final_states, Direction::kBackward);
+  AppendPorts(states, final_states, CellDirection::kForward);
+  AppendPorts(states, final_states, CellDirection::kBackward);
   states[0] = states[0].Optional();
   std::vector<Signature> signatures = {
       {inputs, {Data("fw_output").Rank(3), Data("bw_output").Rank(3)}},
@@ -75,8 +75,8 @@ std::vector<Signature> BidirectionalSignatures(const std::vector<Port>& inputs,
 }
 
 std::vector<CellResolver> CellResolver::AllOf(Resolver& resolver) {
-  if (!resolver.Has("merge_outputs")) return {{resolver, Direction::kOnly}};
-  return {{resolver, Direction::kForward}, {resolver, Direction::kBackward}};
+  if (!resolver.Has("merge_outputs")) return {{resolver, CellDirection::kOnly}};
+  return {{resolver, CellDirection::kForward}, {resolver, CellDirection::kBackward}};
 }
 
 std::string CellResolver::FullName(std::string_view name) const {
@@ -99,8 +99,9 @@ Slot CellResolver::TakeIf(bool wanted, std::string_view rule, std::string_view n
 
 absl::StatusOr<Pass> CellResolver::ResolvePass(int64_t units, int64_t output_size,
                                                bool cross_linked) {
-  Pass pass = {
-      .backward = direction_ == Direction::kBackward, .units = units, .output_size = output_size};
+  Pass pass = {.backward = direction_ == CellDirection::kBackward,
+               .units = units,
+               .output_size = output_size};
   NNHAL_ASSIGN_OR_RETURN(pass.sequence, ReadSequence(resolver_));
   NNHAL_ASSIGN_OR_RETURN(pass.activation, ReadCellActivation(resolver_));
   NNHAL_RETURN_IF_ERROR(ResolveInputs(pass, cross_linked));

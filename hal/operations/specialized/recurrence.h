@@ -64,11 +64,11 @@ struct Pass {
 // The rest is for the operation table.
 
 // The ports of a bidirectional operation's cells are named with the prefixes "fw_" and "bw_".
-enum class Direction : uint8_t { kOnly, kForward, kBackward };
+enum class CellDirection : uint8_t { kOnly, kForward, kBackward };
 
 // Appends `ports`, named for `direction`.
 void AppendPorts(std::vector<Port>& list, const std::vector<Port>& ports,
-                 Direction direction = Direction::kOnly);
+                 CellDirection direction = CellDirection::kOnly);
 
 // The signatures with merged and with separate outputs. `final_states` are those of one cell.
 std::vector<Signature> BidirectionalSignatures(const std::vector<Port>& inputs,
@@ -77,7 +77,7 @@ std::vector<Signature> BidirectionalSignatures(const std::vector<Port>& inputs,
 // Finds the tensors of one cell by their names without a prefix, and checks their shapes.
 class CellResolver {
  public:
-  CellResolver(Resolver& resolver, Direction direction)
+  CellResolver(Resolver& resolver, CellDirection direction)
       : resolver_(resolver), direction_(direction) {}
 
   // One for each of the operation's cells, forward first.
@@ -104,7 +104,7 @@ class CellResolver {
   absl::Status ResolveOutputs(Pass& pass);
 
   Resolver& resolver_;
-  Direction direction_;
+  CellDirection direction_;
   absl::Status status_;
 };
 

@@ -24,8 +24,8 @@ std::vector<Port> UnidirectionalInputs(int rank, const std::vector<Port>& parame
 // An input that a request omits may be declared with any shape, so none of those states a rank.
 std::vector<Port> BidirectionalInputs() {
   std::vector<Port> inputs = {Data("input").Rank(3)};
-  AppendPorts(inputs, CellPorts(), Direction::kForward);
-  AppendPorts(inputs, CellPorts(), Direction::kBackward);
+  AppendPorts(inputs, CellPorts(), CellDirection::kForward);
+  AppendPorts(inputs, CellPorts(), CellDirection::kBackward);
   AppendPorts(inputs, {Data("aux_input").Omissible(), Data("fw_aux_weights").Omissible(),
                        Data("bw_aux_weights").Omissible(), kCellActivation,
                        Parameter("time_major", kBool), Parameter("merge_outputs", kBool)});

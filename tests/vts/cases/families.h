@@ -12,12 +12,14 @@ using enum OperationType;
 
 void AddActivationCases(CaseList& cases);
 void AddArithmeticCases(CaseList& cases);
+void AddBitCases(CaseList& cases);
 void AddBuiltInCases(CaseList& cases);
 void AddComparisonCases(CaseList& cases);
 void AddControlFlowCases(CaseList& cases);
 void AddConversionCases(CaseList& cases);
 void AddConvolutionCases(CaseList& cases);
 void AddDetectionCases(CaseList& cases);
+void AddFourierCases(CaseList& cases);
 void AddGeneralConversionCases(CaseList& cases);
 void AddGeneralElementwiseCases(CaseList& cases);
 void AddGeneralLayerCases(CaseList& cases);
@@ -31,6 +33,7 @@ void AddMatrixCases(CaseList& cases);
 void AddNormalizationCases(CaseList& cases);
 void AddPaddingCases(CaseList& cases);
 void AddPoolingCases(CaseList& cases);
+void AddRandomCases(CaseList& cases);
 void AddRearrangementCases(CaseList& cases);
 void AddRecurrentCases(CaseList& cases);
 void AddReductionCases(CaseList& cases);
@@ -46,12 +49,14 @@ struct CaseFamily {
 inline constexpr CaseFamily kCaseFamilies[] = {
     {"activations", AddActivationCases},
     {"arithmetic", AddArithmeticCases},
+    {"bits", AddBitCases},
     {"built_in", AddBuiltInCases},
     {"comparison", AddComparisonCases},
     {"control_flow", AddControlFlowCases},
     {"conversion", AddConversionCases},
     {"convolution", AddConvolutionCases},
     {"detection", AddDetectionCases},
+    {"fourier", AddFourierCases},
     {"general_conversion", AddGeneralConversionCases},
     {"general_elementwise", AddGeneralElementwiseCases},
     {"general_layers", AddGeneralLayerCases},
@@ -65,6 +70,7 @@ inline constexpr CaseFamily kCaseFamilies[] = {
     {"normalization", AddNormalizationCases},
     {"padding", AddPaddingCases},
     {"pooling", AddPoolingCases},
+    {"random", AddRandomCases},
     {"rearrangement", AddRearrangementCases},
     {"recurrent", AddRecurrentCases},
     {"reduction", AddReductionCases},

@@ -95,7 +95,15 @@ each byte's lowest bit up, with no gaps. Only the general DEQUANTIZE reads such 
 | RANGE | `start`, `start` + `step` and so on, short of `limit`. Each parameter has one element, and `step` leads toward `limit` |
 | SHAPE | The input's dimensions |
 | GATHER_ND | The slices that the rows of `indices` name by their leading coordinates. An index out of range fails the run |
-| SCATTER_ND | The reverse: zeros of `shape`, with each slice of `updates` added at its place |
+| SCATTER_ND | The reverse: zeros of `shape`, with each slice of `updates` added at its place. Or else `input`, with each slice in turn combined with it by `reduction`: 0 replaces, 1 adds, 2 multiplies, 3 takes the maximum and 4 the minimum |
+| UNIQUE | Groups the equal rows along the first axis. `groups` has each row's group, `firsts` each group's first row, and `counts` its number of rows. Beyond `group_count` those two have zeros. Groups are numbered as they first appear, or with `sorted` from the least row up. All NaNs are one value, the greatest |
+| BITWISE_AND, BITWISE_OR, BITWISE_XOR | The usual functions of each bit |
+| SHIFT_LEFT, SHIFT_RIGHT | `a`, shifted by `b` bits. To the right, a type with a sign keeps it. A count that is negative or not below the width moves all bits out |
+| BITCAST | The same bytes in another type. The narrow elements that make up a wide one lie along a last axis, the lowest first |
+| DFT | The discrete Fourier transform of `length` points along `axis`, in time n log n for any length. The input is cut to fit, or goes on with zeros. The last axis has a real part, or a real and an imaginary one. `inverse` divides by `length`. With `one_sided` the spectrum has `length` / 2 + 1 frequencies, and the inverse is real |
+| RANDOM_BITS | A tensor of `shape`, filled with the 32-bit words of a counter-based `generator`: 0 is Philox4x32-10, and 1 is Threefry2x32-20. `state` has the key, the first block's counter, and the upper half of Philox's counter. Without `state`, each run gives other values |
+| RANDOM_UNIFORM | The same, as fractions in [0, 1). Each is the low bits of a word, or of two for float64, as many as the type's mantissa has |
+| RANDOM_NORMAL | The same, as samples of the standard normal distribution. The fractions u and v, of at least 23 bits, give sqrt(-2 log u) times sin(2 pi v) and then times cos(2 pi v) |
 | UPDATE_SLICE | `input` with `update` laid over it at `begin`, which is first clamped so that `update` fits |
 | WHERE | A row of coordinates for each true element, in row-major order |
 | CONV_3D | A convolution of [batches, depth, height, width, channels] by a filter of [depth, height, width, channels, output channels]. Scheme 1 is SAME, and 2 is VALID |

@@ -39,11 +39,18 @@ bool IsGeneral(const Operation& operation) {
   return built_in::InNnapi(operation.type) != operation.type;
 }
 bool IsMovable(OperandType type) { return IsTensor(type) && type != kTensorQuant8SymmPerChannel; }
+bool IsBitcast(OperandType type) { return IsFloat(type) || type == kTensorInt32; }
 
 // Whether an input of a built-in operation holds sizes or positions, as int32 or int64.
 bool IsIndex(const Operation& operation, size_t position) {
   if (operation.type == built_in::kGatherNd) return position == 1;
-  if (operation.type == built_in::kScatterNd) return position != 1;
+  if (operation.type == built_in::kScatterNd) {
+    return position == 0 || (position == 2 && operation.inputs.size() == 3);
+  }
+  if (IsAnyOf(operation.type,
+              {built_in::kRandomBits, built_in::kRandomUniform, built_in::kRandomNormal})) {
+    return position == 0;
+  }
   if (operation.type == built_in::kUpdateSlice) return position == 2;
   if (!IsGeneral(operation)) return false;
   const OperationType type = built_in::InNnapi(operation.type);
@@ -86,7 +93,10 @@ bool GeneralInputMayBe(const Operation& operation, size_t position, OperandType 
 // Whether an input can take `type` while the operation's other operands keep theirs.
 bool InputMayBe(const Operation& operation, size_t position, OperandType type) {
   if (SwitchesPadding(operation, position, type)) return true;
-  if (operation.type == built_in::kShape) return IsMovable(type);
+  if (IsAnyOf(operation.type, {built_in::kShape, built_in::kUnique})) {
+    return position == 0 && IsMovable(type);
+  }
+  if (operation.type == built_in::kBitcast) return IsBitcast(type);
   if (type == kTensorInt32 && IsIndex(operation, position)) return true;
   switch (built_in::InNnapi(operation.type)) {
     case kLshProjection:
@@ -115,7 +125,14 @@ bool InputMayBe(const Operation& operation, size_t position, OperandType type) {
 }
 
 bool OutputMayBe(const Operation& operation, size_t position, OperandType type) {
-  if (IsAnyOf(operation.type, {built_in::kShape, built_in::kWhere})) return type == kTensorInt32;
+  if (IsAnyOf(operation.type,
+              {built_in::kShape, built_in::kWhere, built_in::kUnique, built_in::kRandomBits})) {
+    return type == kTensorInt32;
+  }
+  if (IsAnyOf(operation.type, {built_in::kRandomUniform, built_in::kRandomNormal})) {
+    return IsFloat(type);
+  }
+  if (operation.type == built_in::kBitcast) return IsBitcast(type);
   switch (built_in::InNnapi(operation.type)) {
     case kCast:
       return IsGeneral(operation) ? IsMovable(type) || type == kInt32 : IsNumeric(type);
@@ -176,6 +193,8 @@ bool MayDropInput(const Operation& operation, size_t position) {
   const auto is_last_of = [&](std::initializer_list<size_t> counts) {
     return position + 1 == count && IsAnyOf(count, counts);
   };
+  // The input to update may pass for a shape.
+  if (operation.type == built_in::kScatterNd) return is_last_of({4});
   switch (built_in::InNnapi(operation.type)) {
     case kConcatenation:
       return count > 2 && position + 1 < count;
@@ -211,12 +230,12 @@ bool MayDropInput(const Operation& operation, size_t position) {
   }
 }
 
-// Only an optional axis is an INT32 on its own at the end of a list.
+// Only an optional axis or a scatter's reduction is an INT32 on its own at the end of a list.
 bool MayAppendInput(const Operation& operation) {
   const size_t count = operation.inputs.size();
   const OperationType type = built_in::InNnapi(operation.type);
-  return (type == kL2Normalization && count == 1) || (type == kSoftmax && count == 2) ||
-         (type == kLocalResponseNormalization && count == 5);
+  return (type == built_in::kScatterNd && count == 3) || (type == kL2Normalization && count == 1) ||
+         (type == kSoftmax && count == 2) || (type == kLocalResponseNormalization && count == 5);
 }
 
 // A loop's first state-only value can become a result.

@@ -81,6 +81,44 @@ void AddSequences(CaseList& cases) {
   }
 }
 
+void AddScatterReductions(CaseList& cases) {
+  const Value indices = I32({3, 1}, {2, 0, 2});
+  const Numbers results[] = {{-1, 2, 2}, {0, 2, 10}, {-1, 2, 30}, {1, 2, 5}, {-1, 2, 2}};
+  for (int reduction = 0; reduction < 5; ++reduction) {
+    for (const OperandType type : {kTensorFloat32, kTensorInt8}) {
+      cases.Answer(built_in::kScatterNd, Text("reduction_", reduction, "_", type),
+                   {indices, Plain(type, {3}, {5, -1, 2}), Plain(type, {3}, {1, 2, 3}), reduction},
+                   {Plain(type, {3}, results[reduction])});
+    }
+  }
+  cases.Answer(built_in::kScatterNd, "maximum_of_nan",
+               {indices, F32({3}, {kNan, 4, 9}), F32({3}, {kNan, 2, 3}), 3},
+               {F32({3}, {kNan, 2, kNan})});
+  cases.Refusal(built_in::kScatterNd, "reduction", {indices, F32({3}, {0}), F32({3}, {0}), 5},
+                {F32({3})}, "reduction must be 0 to 4, got 5");
+}
+
+void AddUnique(CaseList& cases) {
+  const auto results = [](const Numbers& groups, const Numbers& firsts, const Numbers& counts,
+                          double count) {
+    const Dimensions shape = {std::ssize(groups)};
+    return Values{I32(shape, groups), I32(shape, firsts), I32(shape, counts), I32({1}, {count})};
+  };
+  const Value x = F32({6}, {7, kNan, 0, 7, kNan, -0.0});
+  cases.Answer(built_in::kUnique, "as_they_appear", {x, false},
+               results({0, 1, 2, 0, 1, 2}, {0, 1, 2, 0, 0, 0}, {2, 2, 2, 0, 0, 0}, 3));
+  cases.Answer(built_in::kUnique, "sorted", {x, true},
+               results({1, 2, 0, 1, 2, 0}, {2, 0, 1, 0, 0, 0}, {2, 2, 2, 0, 0, 0}, 3));
+  cases.Answer(built_in::kUnique, "rows",
+               {I64({4, 2}, {1, kHuge, 1, kHuge - 1, 0, kHuge, 1, kHuge}), true},
+               results({2, 1, 0, 2}, {2, 1, 0, 0}, {1, 1, 2, 0}, 3));
+  cases.Answer(built_in::kUnique, "empty_rows", {Empty({2, 0}), false},
+               results({0, 0}, {0, 0}, {2, 0}, 1));
+  const Value none = I64({0}).Exact();
+  cases.Answer(built_in::kUnique, "no_rows", {Empty({0}), false},
+               {none, none, none, I64({1}, {0})});
+}
+
 void AddIndexing(CaseList& cases) {
   const Value x = Counting({2, 3});
   cases.Answer(built_in::kShape, "float", {x}, {I32({2}, {2, 3})});
@@ -191,6 +229,8 @@ void AddBuiltInCases(CaseList& cases) {
   AddElementwise(cases);
   AddSequences(cases);
   AddIndexing(cases);
+  AddScatterReductions(cases);
+  AddUnique(cases);
   AddLayers(cases);
 }
 
