@@ -153,7 +153,7 @@ absl::StatusOr<std::string> Run(const Flags& flags) {
   NNHAL_ASSIGN_OR_RETURN(const std::vector<Array> outputs,
                          WithProgress("running", [&] { return compiled.Run(workload.inputs); }));
   if (flags.output_folder) {
-    NNHAL_RETURN_IF_ERROR(SaveOutputs(outputs, *flags.output_folder));
+    NNHAL_RETURN_IF_ERROR(SaveOutputs(outputs, model.outputs, *flags.output_folder));
   }
   NNHAL_ASSIGN_OR_RETURN(const ClassNames names,
                          labels ? NameClasses(*labels, outputs, model.outputs)

@@ -16,17 +16,21 @@ struct NpyType {
   ElementType type;
   std::string_view code;  // A kind, and a size in bytes.
 
-  int64_t size() const { return code[1] - '0'; }
+  bool is_complex() const { return code[0] == 'c'; }
+  int64_t size() const { return ByteSize(type, is_complex() ? 2 : 1); }
 };
 constexpr NpyType kTypes[] = {
-    {ElementType::kFloat64, "f8"}, {ElementType::kFloat32, "f4"}, {ElementType::kFloat16, "f2"},
-    {ElementType::kInt64, "i8"},   {ElementType::kUint64, "u8"},  {ElementType::kInt32, "i4"},
-    {ElementType::kUint32, "u4"},  {ElementType::kInt16, "i2"},   {ElementType::kUint16, "u2"},
-    {ElementType::kInt8, "i1"},    {ElementType::kUint8, "u1"},   {ElementType::kBool, "b1"},
+    {ElementType::kFloat64, "f8"},  {ElementType::kFloat32, "f4"}, {ElementType::kFloat16, "f2"},
+    {ElementType::kInt64, "i8"},    {ElementType::kUint64, "u8"},  {ElementType::kInt32, "i4"},
+    {ElementType::kUint32, "u4"},   {ElementType::kInt16, "i2"},   {ElementType::kUint16, "u2"},
+    {ElementType::kInt8, "i1"},     {ElementType::kUint8, "u1"},   {ElementType::kBool, "b1"},
+    {ElementType::kFloat64, "c16"}, {ElementType::kFloat32, "c8"},
 };
 
-const NpyType& Describe(ElementType type) {
-  return *std::ranges::find(kTypes, type, &NpyType::type);
+const NpyType& Describe(const NpyArray& array) {
+  return *std::ranges::find_if(kTypes, [&](const NpyType& each) {
+    return each.type == array.type && each.is_complex() == array.is_complex;
+  });
 }
 
 struct Header {
@@ -112,12 +116,17 @@ absl::StatusOr<NpyArray> DecodeNpy(std::string_view file) {
                            ShapeText(header.shape), " needs ", count * size, " bytes, got ",
                            file.size());
   }
-  NpyArray array = {header.type.type, header.shape, std::vector<std::byte>(file.size())};
+  NpyArray array = {header.type.type, header.shape, std::vector<std::byte>(file.size()),
+                    header.type.is_complex()};
+  if (array.is_complex) array.shape.push_back(2);
+  const int64_t part = ByteSize(array.type, 1);
   for (int64_t i = 0; i < count; ++i) {
     std::byte* element =
         &array.bytes[size * (header.is_column_major ? RowMajorIndex(i, header.shape) : i)];
     std::memcpy(element, &file[size * i], size);
-    if (header.is_big_endian) std::reverse(element, element + size);
+    for (int64_t at = 0; header.is_big_endian && at < size; at += part) {
+      std::reverse(element + at, element + at + part);
+    }
   }
   return array;
 }
@@ -125,10 +134,11 @@ absl::StatusOr<NpyArray> DecodeNpy(std::string_view file) {
 std::string EncodeNpy(const NpyArray& array) {
   constexpr int64_t kDataAlignment = 64;
   constexpr int64_t kHeaderOffset = kLengthOffset + sizeof(uint16_t);
-  const NpyType& type = Describe(array.type);
+  const NpyType& type = Describe(array);
   std::string header = Text("{'descr': '", type.size() == 1 ? '|' : '<', type.code,
                             "', 'fortran_order': False, 'shape': (");
-  for (const int64_t dimension : array.shape) header += Text(dimension, ", ");
+  const size_t rank = array.shape.size() - (array.is_complex ? 1 : 0);
+  for (size_t axis = 0; axis < rank; ++axis) header += Text(array.shape[axis], ", ");
   header += "), }";
   header.resize(RoundUp(kHeaderOffset + std::ssize(header) + 1, kDataAlignment) - kHeaderOffset,
                 ' ');

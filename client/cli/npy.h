@@ -18,6 +18,7 @@ struct NpyArray {
   ElementType type = ElementType::kFloat32;
   Dimensions shape;  // Empty for a scalar.
   std::vector<std::byte> bytes;
+  bool is_complex = false;  // In the file. Here the parts lie along a last axis of size 2.
 };
 
 // Reads every version of the format.

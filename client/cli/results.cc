@@ -97,8 +97,9 @@ std::string ValuesText(const Array& output, std::span<const std::string> names, 
   return text;
 }
 
-NpyArray AsNpyArray(const Array& output) {
-  NpyArray array = {NumpyType(output.info.type), output.info.dimensions, output.bytes};
+NpyArray AsNpyArray(const Array& output, const SourceOperand& source) {
+  NpyArray array = {NumpyType(output.info.type), output.info.dimensions, output.bytes,
+                    source.is_complex};
   if (output.info.type == OperandType::kTensorBfloat16) {
     const std::vector<double> values = RealValues(output);
     array.bytes = Array::Of<float>({}, {values.begin(), values.end()}).bytes;
@@ -159,14 +160,15 @@ std::string ResultsText(std::span<const Array> outputs, std::span<const SourceOp
   return text;
 }
 
-absl::Status SaveOutputs(std::span<const Array> outputs, const std::string& folder) {
+absl::Status SaveOutputs(std::span<const Array> outputs, std::span<const SourceOperand> sources,
+                         const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) return SystemError("cannot create the folder " + Quoted(folder), error.value());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string path = std::filesystem::path(folder) / Text("output_", i, ".npy");
     std::ofstream file(path, std::ios::binary);
-    file << EncodeNpy(AsNpyArray(outputs[i]));
+    file << EncodeNpy(AsNpyArray(outputs[i], sources[i]));
     file.close();
     if (const int cause = errno; !file) return SystemError("cannot write " + Quoted(path), cause);
   }

@@ -32,6 +32,7 @@ std::string ResultsText(std::span<const Array> outputs, std::span<const SourceOp
                         const ClassNames& names, int64_t top);
 
 // Writes output_0.npy and so on. Creates `folder` if need be.
-absl::Status SaveOutputs(std::span<const Array> outputs, const std::string& folder);
+absl::Status SaveOutputs(std::span<const Array> outputs, std::span<const SourceOperand> sources,
+                         const std::string& folder);
 
 }  // namespace nnhal::cli

@@ -144,6 +144,7 @@ py::list Describe(const std::vector<SourceOperand>& sources,
     fields["name"] = ToText(sources[i].name);
     fields["tensor_name"] = ToText(sources[i].tensor_name);
     fields["dtype"] = IsVendorType(operand.type) ? "uint8" : Text(ElementTypeOf(operand.type));
+    fields["is_complex"] = sources[i].is_complex;
     fields["shape"] = KnownSizes(operand.WithDeclaredShape(
         MergeShapes(sources[i].default_shape, operand.shape()).value_or(operand.shape())));
     fields["signature"] = KnownSizes(operand);

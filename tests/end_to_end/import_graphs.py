@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 from tflite_files import Graph, make
 
 F = "float32"
@@ -335,6 +336,85 @@ def variables() -> Example:
     return Example([main, start], [[reals(3)]])
 
 
+def cases() -> Example:
+    """Branch k adds k, and an index out of range takes the last."""
+    main, inputs = taking((I, (1,)), (F, (2, 3)))
+    options = {"branchSubgraphIndices": [1, 2, 3, 4, 5]}
+    main.outputs = [main.apply("STABLEHLO_CASE", inputs, F, (2, 3), "StablehloCase", **options)]
+    graphs = [main]
+    for k in range(5):
+        branch, (x,) = taking((F, (2, 3)))
+        branch.outputs = [branch.apply("ADD", [x, branch.constant(k, F)], F, (2, 3), "Add")]
+        graphs.append(branch)
+    return Example(graphs, [[np.array([k], I), reals(2, 3)] for k in (0, 1, 2, 3, -1, 5)])
+
+
+def spectrum_in_a_branch() -> Example:
+    """Complex numbers cross into subgraphs, and out again."""
+    spectrum = ("complex64", (2, 1, 5))
+    main, (flag, x) = taking(("bool", (1,)), (F, (2, 1, 8)))
+    z = main.apply("RFFT2D", [x, main.constant([1, 8])], *spectrum)
+    (z,) = call(main, [flag, z], [spectrum], thenSubgraphIndex=1, elseSubgraphIndex=2)
+    main.outputs = [main.apply("IMAG", [z], F, spectrum[1])]
+    graphs = [main]
+    for factor in (2j, 1 - 1j):
+        branch, (z,) = taking(spectrum)
+        inputs = [z, branch.constant([factor], "complex64")]
+        branch.outputs = [branch.apply("MUL", inputs, *spectrum, "Mul")]
+        graphs.append(branch)
+    return Example(graphs, [[np.array([flag]), reals(2, 1, 8)] for flag in (True, False)])
+
+
+def narrow_activations() -> Example:
+    graph, (x,) = taking((F, (2, 6)))
+    for kind, there, back in (
+        ("int4", "QUANTIZE", "DEQUANTIZE"),
+        ("uint4", "QUANTIZE", "DEQUANTIZE"),
+        ("int4", "CAST", "CAST"),
+        ("int2", "CAST", "CAST"),
+    ):
+        narrow = graph.apply(there, [x], kind, (2, 6))
+        if there == "QUANTIZE":
+            steps = make("QuantizationParameters", scale=[0.7], zeroPoint=[1])
+            graph.tensors[narrow].quantization = steps
+        graph.outputs.append(graph.apply(back, [narrow], F, (2, 6)))
+    return Example([graph], [[reals(2, 6) * scale] for scale in (3, 12)])
+
+
+def shuffled_weights() -> Example:
+    graph, rng = Graph(), np.random.default_rng(1)
+
+    def steps(scale: float, zero_point: int) -> Any:
+        return make("QuantizationParameters", scale=[scale], zeroPoint=[zero_point])
+
+    x = graph.input("uint8", (4, 32), quantization=steps(1, 128))
+    weights = graph.constant(rng.integers(-9, 9, (8, 32)).astype(np.uint8), "uint8")
+    bias = graph.constant(rng.integers(-9, 9, 8) * 2)
+    graph.tensors[weights].quantization = steps(0.5, 128)
+    graph.tensors[bias].quantization = steps(0.5, 0)
+    graph.outputs = [graph.tensor("int16", (4, 8), quantization=steps(1, 0))]
+    outputs = [*graph.outputs, graph.tensor("uint8", (4, 32))]
+    graph.node("FULLY_CONNECTED", [x, weights, bias], outputs, "FullyConnected", weightsFormat=1)
+    return Example([graph], [[rng.integers(50, 80, (4, 32), np.uint8) * 2]])  # Nothing is rounded.
+
+
+def rounded_inputs() -> Example:
+    """Layers with a quant_spec, on 2-bit weights."""
+    graph, (x,) = taking((F, (2, 3, 64)))
+    steps = make("QuantizationParameters", scale=[0.1, 0.2, 0.05], zeroPoint=[0] * 3)
+    weights = graph.tensor("int2", (3, 64), quantization=steps)
+    graph.data[weights] = np.random.default_rng(1).bytes(48)
+    for dilation, bias, activation in ((0.0, -1, 0), (1.5, graph.constant(reals(3), F), 1)):
+        spec = flexbuffers.Dumps({"spec": "cint2_fp32_int4_e8m0_drq", "act_dilation": dilation})
+        options = {"quantSpec": list(spec), "fusedActivationFunction": activation}
+        graph.outputs.append(
+            graph.apply(
+                "FULLY_CONNECTED", [x, weights, bias], F, (6, 3), "FullyConnected", **options
+            )
+        )
+    return Example([graph], [[reals(2, 3, 64) * np.float32([[0], [0.3], [8]])]])
+
+
 GRAPHS: dict[str, Callable[[], Example]] = {
     make.__name__: make
     for make in (
@@ -354,5 +434,10 @@ GRAPHS: dict[str, Callable[[], Example]] = {
         composite,
         scatter_and_window,
         variables,
+        cases,
+        spectrum_in_a_branch,
+        narrow_activations,
+        shuffled_weights,
+        rounded_inputs,
     )
 }

@@ -184,8 +184,9 @@ def assert_close(outputs: list[Any], expected: list[Any], atol: Any = 1e-5) -> N
         assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind in "iu" and limit < 1:  # Floats cannot tell all integers apart.
             np.testing.assert_array_equal(actual, wanted)
-        rtol = {"float32": 1e-5, "float16": 1e-3}.get(wanted.dtype.name, 0)
-        np.testing.assert_allclose(actual.astype(float), wanted.astype(float), rtol, limit)
+        rtol = {"float32": 1e-5, "complex64": 1e-5, "float16": 1e-3}.get(wanted.dtype.name, 0)
+        wide = complex if wanted.dtype.kind == "c" else float
+        np.testing.assert_allclose(actual.astype(wide), wanted.astype(wide), rtol, limit)
 
 
 def assert_agrees(model: bytes, inputs: list[Any], expected: list[Any], atol: Any = 1e-5) -> None:

@@ -35,6 +35,7 @@ std::vector<std::string> NpySeeds() {
   const std::string length = {static_cast<char>(header.size()), 0, 0, 0};
   return {cli::EncodeNpy({ElementType::kFloat32, {2, 2}, std::vector<std::byte>(16)}),
           cli::EncodeNpy({ElementType::kFloat64, {}, std::vector<std::byte>(8)}),
+          cli::EncodeNpy({ElementType::kFloat32, {3, 2}, std::vector<std::byte>(24), true}),
           std::string("\x93NUMPY\3", 8) + length + header + std::string(48, 1)};
 }
 

@@ -20,8 +20,8 @@ mkdir -p build-fuzz/{corpus,findings,logs}
 
 # The importer's tests write a model for each operator, and need test.sh to have run.
 if [[ ${targets[*]} == *tflite* && ! -d build-fuzz/corpus/tflite && -x build/venv/bin/pytest ]]; then
-  build/venv/bin/pytest tests/end_to_end/importer/test_import.py --quiet --numprocesses "$(nproc)" \
-    --basetemp build-fuzz/written >build-fuzz/logs/seeds.log
+  build/venv/bin/pytest tests/end_to_end/importer/test_import{,_composites}.py --quiet \
+    --numprocesses "$(nproc)" --basetemp build-fuzz/written >build-fuzz/logs/seeds.log
   mkdir build-fuzz/corpus/tflite
   find build-fuzz/written -name '*.tflite' -size -64k -print0 | while read -rd '' model; do
     cp "$model" "build-fuzz/corpus/tflite/$(sha1sum <"$model" | cut -c1-40)"

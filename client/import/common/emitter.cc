@@ -150,4 +150,13 @@ void Emitter::Output(OperandId x) {
   if (Spend(1)) EditNote(x).is_output = true;
 }
 
+OperandId WithScalar(Emitter& to, OperationType type, OperandId x, double value) {
+  return to.Binary(type, x, to.Scalar(x, value));
+}
+
+OperandId Clamp(Emitter& to, OperandId x, double lowest, double highest) {
+  if (std::isfinite(lowest)) x = WithScalar(to, kMaximum, x, lowest);
+  return std::isfinite(highest) ? WithScalar(to, kMinimum, x, highest) : x;
+}
+
 }  // namespace nnhal::importer

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "client/model_builder.h"
@@ -57,6 +58,7 @@ struct PartialModel {
     std::optional<OperandId> successor_of;   // It is that integer plus 1.
     std::vector<OperandId> sliced_from;      // The inputs of the source's SLICE that gave it.
     std::optional<OperandId> expanded_from;  // It is the floats that this constant stands for.
+    std::optional<std::pair<OperandId, OperandId>> complex_parts;  // Its last axis joins them.
     bool is_output = false;
   };
 
@@ -186,6 +188,12 @@ class Emitter {
   PartialModel& model_;
   Budget& budget_;
 };
+
+// Emitter::Binary, with a number as the second operand.
+OperandId WithScalar(Emitter& to, OperationType type, OperandId x, double value);
+
+// A limit that is infinite costs nothing.
+OperandId Clamp(Emitter& to, OperandId x, double lowest, double highest);
 
 // The tensors among `inputs`.
 std::vector<OperandId> OperandsIn(const Emitter::Inputs& inputs);

@@ -30,7 +30,9 @@ bool IsComparison(OperationType type) {
 bool Broadcasts(OperationType type) {
   return TakesActivation(type) || IsComparison(type) ||
          IsOneOf(type, {kPow, kMaximum, kMinimum, kPrelu, kLogicalAnd, kLogicalOr, kSelect,
-                        built_in::kAtan2, built_in::kFloorMod, built_in::kTruncateDiv});
+                        built_in::kAtan2, built_in::kFloorMod, built_in::kTruncateDiv,
+                        built_in::kBitwiseAnd, built_in::kBitwiseOr, built_in::kBitwiseXor,
+                        built_in::kShiftLeft, built_in::kShiftRight});
 }
 
 bool KeepsShape(OperationType type) {

@@ -5,6 +5,7 @@
 
 #include "client/import/common/shape_inference.h"
 #include "client/import/common/suspects.h"
+#include "client/import/tflite/operators/complex_parts.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/option_checks.h"
 #include "client/import/tflite/tensors.h"
@@ -18,9 +19,10 @@ const std::map<std::string_view, OperatorRule>& Rules() {
   static const auto* const rules = [] {
     auto* by_name = new std::map<std::string_view, OperatorRule>;
     for (const auto& kind :
-         {LayerOperators(), MathOperators(), ReductionOperators(), ShapeOperators(),
-          BlockOperators(), IndexOperators(), GatherScatterOperators(), StablehloOperators(),
-          RecurrentOperators(), DetectionOperators(), ControlOperators(), VariableOperators()}) {
+         {LayerOperators(), MathOperators(), BitOperators(), SignalOperators(), RandomOperators(),
+          ReductionOperators(), ShapeOperators(), BlockOperators(), IndexOperators(),
+          SegmentOperators(), GatherScatterOperators(), StablehloOperators(), RecurrentOperators(),
+          DetectionOperators(), ControlOperators(), VariableOperators()}) {
       for (const OperatorRule& rule : kind) by_name->emplace(rule.builtin, rule);
     }
     return by_name;
@@ -114,10 +116,15 @@ absl::StatusOr<GraphLowering> GraphLowering::Callee(int32_t graph, PartialModel&
   if (graph < 0 || graph >= std::ssize(import_.graphs)) {
     return InvalidArgument("there is no graph ", graph, " among ", import_.graphs.size());
   }
+  return Callee(import_.graphs[graph], model, resources);
+}
+
+absl::StatusOr<GraphLowering> GraphLowering::Callee(const SourceGraph& graph, PartialModel& model,
+                                                    Resources* resources) const {
   if (depth_ >= kMaxSubgraphDepth) {
     return InvalidArgument("graphs nest deeper than the limit of ", kMaxSubgraphDepth);
   }
-  return GraphLowering(import_, import_.graphs[graph], model, resources, depth_ + 1);
+  return GraphLowering(import_, graph, model, resources, depth_ + 1);
 }
 
 absl::Status GraphLowering::CheckIndex(int32_t tensor) const {
@@ -181,7 +188,8 @@ absl::Status GraphLowering::AddNode(const Node& node) {
   const std::shared_ptr<const SourceNode> own = SourceOf(node);
   std::shared_ptr<const SourceNode> caller = model_.builder.SetSource(own);
   if (own == nullptr) model_.builder.SetSource(caller);
-  absl::Status status = NodeLowering(*this, node, rule->counterpart).Run(rule->lower);
+  const auto lower = MustBeLoweredByParts(source_, node) ? LowerByParts : rule->lower;
+  absl::Status status = NodeLowering(*this, node, rule->counterpart).Run(lower);
   model_.builder.SetSource(std::move(caller));
   return status;
 }

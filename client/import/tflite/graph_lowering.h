@@ -72,6 +72,8 @@ class GraphLowering {
   // `resources` has the variables' values in that model.
   absl::StatusOr<GraphLowering> Callee(int32_t graph, PartialModel& model,
                                        Resources* resources) const;
+  absl::StatusOr<GraphLowering> Callee(const SourceGraph& graph, PartialModel& model,
+                                       Resources* resources) const;
 
   std::span<const SourceGraph> graphs() const { return import_.graphs; }
   Trust trust() const { return import_.trust; }

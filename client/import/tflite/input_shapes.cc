@@ -29,7 +29,7 @@ absl::StatusOr<DeclaredInput> DescribeInput(const SourceGraph& graph, const Name
   const bool has_any_rank = marks_ranks && !tensor.has_rank && tensor.shape.empty();
   return DeclaredInput{named.name,
                        info.WithDeclaredShape(has_any_rank ? DeclaredShape() : OpenShapeOf(tensor)),
-                       info.shape(), ShortName(tensor)};
+                       info.shape(), ShortName(tensor), IsComplex(tensor)};
 }
 
 bool Allows(const DeclaredInput& input, const DeclaredShape& shape) {

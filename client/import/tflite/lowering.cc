@@ -93,7 +93,8 @@ class MainLowering {
     return {.name = ShortName(tensor),
             .detection = binding.detection,
             .class_count = binding.class_count,
-            .tensor_name = ShortName(tensor)};
+            .tensor_name = ShortName(tensor),
+            .is_complex = IsComplex(tensor)};
   }
 
   // A name is enough. Callers number the inputs that state leaves them in their own way.

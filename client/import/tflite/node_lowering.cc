@@ -21,6 +21,14 @@ bool HasUnitSteps(const OperandInfo& info) {
   return IsPlainInteger(info.type) || (info.scale == 1 && info.zero_point == 0);
 }
 
+// Integers of 4 or 2 bits are computed in 8, and then saturate.
+OperandId Narrowed(Emitter& to, OperandId x, ElementType element) {
+  const OperandInfo encoding = to.Encoding(x);
+  const auto [lowest, highest] = RangeOf(element);
+  x = to.Reinterpret(x, {TensorTypeOf(ElementTypeOf(encoding.type))});
+  return to.Reinterpret(importer::Clamp(to, x, lowest, highest), encoding);
+}
+
 }  // namespace
 
 absl::Status NodeLowering::Run(absl::Status (*lower)(NodeLowering&)) && {
@@ -58,8 +66,9 @@ Binding NodeLowering::InputBinding(size_t i) {
     return {Fail(WithContext(constant.status(), Text("input ", i)))};
   }
   // Files often hold stale shapes, so even the rank is believed only when there is a need.
-  if (Info(binding->operand).rank() == 0 && std::ssize(tensor.shape) <= kMaxRank) {
-    builder().Declare(binding->operand, Dimensions(tensor.shape.size(), 0));
+  if (Info(binding->operand).rank() == 0 && !tensor.shape.empty() &&
+      std::ssize(tensor.shape) <= kMaxRank) {
+    builder().Declare(binding->operand, HeldShape(tensor, std::vector(tensor.shape.size(), 0)));
   }
   return *binding;
 }
@@ -123,7 +132,7 @@ absl::StatusOr<OperandId> NodeLowering::AddCompressed(const Tensor& tensor) {
 
 absl::StatusOr<OperandId> NodeLowering::AddWidened(const Tensor& tensor) {
   NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeWidened(tensor));
-  if (!IsPacked(*StoredElement(tensor))) return AddStored(tensor, std::move(info));
+  if (!HasPackedElements(tensor)) return AddStored(tensor, std::move(info));
   if (!Charge(info.byte_size())) return status();
   NNHAL_ASSIGN_OR_RETURN(std::vector<std::byte> bytes, Widen(tensor, info.element_count()));
   return builder().Constant(std::move(info), std::move(bytes));
@@ -237,6 +246,7 @@ absl::Status NodeLowering::Yield(OperandId x, size_t i) {
   } else {
     return InvalidArgument("output ", i, " must be ", given, ", got ", wanted);
   }
+  if (HasPackedElements(tensor)) x = Narrowed(*this, x, *StoredElement(tensor));
   if (graph_.trust() != Trust::kRanks) builder().Declare(x, SignatureOf(tensor));
   YieldBinding({x}, i);
   return status();

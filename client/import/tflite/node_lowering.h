@@ -10,6 +10,7 @@
 
 namespace nnhal::tflite {
 
+using importer::Clamp;
 using importer::Declared;
 using importer::IsIndex;
 using importer::IsPlainInteger;
@@ -17,6 +18,7 @@ using importer::OperandsIn;
 using importer::Shaped;
 using importer::Size;
 using importer::Sizes;
+using importer::WithScalar;
 
 // Inputs and outputs are numbered as the source node lists them. A function that gives no status
 // keeps its error, and the node is then declined with the first one.

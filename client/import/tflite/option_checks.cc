@@ -41,11 +41,10 @@ absl::Status CheckOptions(const SourceGraph& graph, const Node& node) {
   if (options.padding != Padding::kSame && options.padding != Padding::kValid) {
     return Unsupported("padding ", static_cast<int32_t>(options.padding), " is unknown");
   }
-  if (options.has_quant_spec) return Unsupported("quant_spec is not supported");
-  if (options.shuffled_weights)
-    return Unsupported("weights_format: shuffled weights are not supported");
-  if (options.diagonal_recurrence)
-    return Unsupported("diagonal_recurrent_tensors: diagonal weights are not supported");
+  if (options.weights_format > WeightsFormat::kShuffled) {
+    return Unsupported("weights_format ", static_cast<int32_t>(options.weights_format),
+                       " is unknown");
+  }
   if ((name == "L2_NORMALIZATION" || name == "CONCATENATION") && options.activation != 0) {
     return Unsupported("fused_activation_function: a fused activation is not supported");
   }
@@ -58,6 +57,9 @@ absl::Status CheckOptions(const SourceGraph& graph, const Node& node) {
   if (name == "ARG_MAX" || name == "ARG_MIN" || name == "SHAPE") {
     return CheckOutputType(name == "SHAPE" ? "out_type" : "output_type", options.output_type,
                            graph.tensors[node.outputs[0]]);
+  }
+  if (name == "UNIQUE") {
+    return CheckOutputType("idx_out_type", options.output_type, graph.tensors[node.outputs[1]]);
   }
   if (name == "LSTM" || name == "UNIDIRECTIONAL_SEQUENCE_LSTM") {
     return CheckLstm(options, graph.tensors[node.inputs[0]].type == TensorType::kInt8);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "client/import/tflite/random_counters.h"
 #include "client/import/tflite/schema_generated.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
@@ -93,6 +94,7 @@ class Reader {
                                    ReadNames(signature.inputs()), ReadNames(signature.outputs())});
     }
     NNHAL_RETURN_IF_ERROR(CheckBudget());
+    AddRandomCounters(source);
     return source;
   }
 
@@ -272,8 +274,10 @@ class Reader {
     }
     if (const auto* table = source.options_as_FullyConnected()) {
       options.activation = table->activation();
-      options.shuffled_weights = table->weights_format() != 0;
-      options.has_quant_spec = SizeOf(table->quant_spec()) > 0;
+      options.weights_format = static_cast<WeightsFormat>(table->weights_format());
+      if (const List<uint8_t>* spec = table->quant_spec(); SizeOf(spec) > 0) {
+        options.quant_spec = std::as_bytes(std::span(spec->data(), spec->size()));
+      }
       options.keep_dimensions = table->keep_dimensions();
     }
     if (const auto* table = source.options_as_Convolution3d()) {
@@ -286,6 +290,9 @@ class Reader {
       options.transpose_b = table->transpose_b();
     }
     if (const auto* table = source.options_as_Projection()) options.projection_type = table->type();
+    if (const auto* table = source.options_as_SparseLookup()) {
+      options.combiner = static_cast<Combiner>(table->combiner());
+    }
   }
 
   void ReadMathOptions(const schema::Operator& source, Options& options) {
@@ -325,6 +332,9 @@ class Reader {
       options.seed = table->seed();
       options.second_seed = table->second_seed();
     }
+    if (const auto* table = source.more_options_as_RandomBits()) {
+      options.algorithm = static_cast<RandomAlgorithm>(table->algorithm());
+    }
   }
 
   static void ReadRecurrentOptions(const schema::Operator& source, Options& options) {
@@ -336,10 +346,7 @@ class Reader {
       ReadCell(*table, options);
       options.kernel_type = table->kernel();
     }
-    if (const auto* table = source.options_as_SequenceLstm()) {
-      ReadCell(*table, options);
-      options.diagonal_recurrence = table->diagonal_recurrence();
-    }
+    if (const auto* table = source.options_as_SequenceLstm()) ReadCell(*table, options);
     if (const auto* table = source.options_as_Svdf()) {
       ReadCell(*table, options);
       options.svdf_rank = table->rank();
@@ -350,6 +357,9 @@ class Reader {
     if (const auto* table = source.options_as_Branch()) {
       options.then_graph = table->then_graph();
       options.else_graph = table->else_graph();
+    }
+    if (const auto* table = source.more_options_as_Case()) {
+      options.branches = Copy(table->branches());
     }
     if (const auto* table = source.options_as_Loop()) {
       options.condition_graph = table->condition_graph();
@@ -395,6 +405,9 @@ class Reader {
          {source.options_as_ArgMax(), source.options_as_ArgMin(), source.options_as_Shape()}) {
       if (table != nullptr) options.output_type = static_cast<TensorType>(table->output_type());
     }
+    if (const auto* table = source.options_as_Unique()) {
+      options.output_type = static_cast<TensorType>(table->index_type());
+    }
     if (const auto* table = source.options_as_OneHot()) options.axis = table->axis();
     if (const auto* table = source.options_as_Gather()) {
       options.axis = table->axis();
@@ -434,7 +447,6 @@ class Reader {
     }
     if (const auto* table = source.more_options_as_ScatterSlices()) {
       options.slices = ReadIndexing(*table);
-      options.slices.are_unique = table->are_unique();
       options.body_graph = table->body_graph();
     }
     if (const auto* table = source.more_options_as_EdgePadding()) {

@@ -80,6 +80,7 @@ std::vector<int32_t> CalleesOf(const Node& node) {
   const std::string_view name = BuiltinName(node.builtin);
   const Options& options = node.options;
   if (name == "IF") return {options.then_graph, options.else_graph};
+  if (name == "STABLEHLO_CASE") return options.branches;
   if (name == "WHILE") return {options.condition_graph, options.body_graph};
   if (name == "CALL_ONCE" || name == "STABLEHLO_COMPOSITE") return {options.body_graph};
   return {};

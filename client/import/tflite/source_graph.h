@@ -22,8 +22,10 @@ enum class TensorType : int32_t {
   kString = 5,
   kBool = 6,
   kInt16 = 7,
+  kComplex64 = 8,
   kInt8 = 9,
   kFloat64 = 10,
+  kComplex128 = 11,
   kUint64 = 12,
   kResource = 13,
   kUint32 = 15,
@@ -85,6 +87,10 @@ struct Tensor {
 
 enum class Padding : int32_t { kSame = 0, kValid = 1 };
 
+enum class WeightsFormat : int32_t { kPlain = 0, kShuffled = 1 };
+enum class RandomAlgorithm : int32_t { kDefault = 0, kPhilox = 1, kThreefry = 2 };
+enum class Combiner : int32_t { kSum = 0, kMean = 1, kRootOfSquares = 2 };
+
 inline constexpr int32_t kFullKernel = 0;
 inline constexpr int32_t kBasicKernel = 1;
 
@@ -95,7 +101,6 @@ struct SliceIndexing {
   std::vector<int64_t> indexed_axes;    // Of the operand: one for each entry of an index vector.
   int64_t index_axis = 0;               // Of the indices: the one that index vectors lie along.
   std::vector<int64_t> sizes;           // Of a gathered slice.
-  bool are_unique = false;              // Whether scattered slices never overlap.
 };
 
 // STABLEHLO_PAD.
@@ -127,8 +132,8 @@ struct Options {
   int32_t window_height = 1;
 
   bool keep_dimensions = false;
-  bool shuffled_weights = false;
-  bool has_quant_spec = false;  // FULLY_CONNECTED.
+  WeightsFormat weights_format = WeightsFormat::kPlain;
+  std::optional<std::span<const std::byte>> quant_spec;  // FULLY_CONNECTED's FlexBuffer. Borrowed.
   bool align_corners = false;
   bool half_pixel_centers = false;
 
@@ -139,7 +144,7 @@ struct Options {
 
   int32_t axis = 0;   // Also of GATHER, UNPACK and ONE_HOT, and REVERSE_SEQUENCE's `seq_dim`.
   int32_t count = 0;  // Of the parts of PACK, UNPACK, SPLIT and SPLIT_V, or 0 if it is not stated.
-  TensorType output_type = TensorType::kFloat32;  // ARG_MAX, ARG_MIN and SHAPE, if they state it.
+  TensorType output_type = TensorType::kFloat32;  // Of indices or sizes, if it is stated.
   int32_t block_size = 0;
   int32_t mirror_mode = 0;
   std::vector<int32_t> new_shape;
@@ -162,8 +167,10 @@ struct Options {
   bool reverse = false;
   bool approximate = false;     // GELU.
   int32_t projection_type = 0;  // LSH_PROJECTION.
-  int64_t seed = 0;             // MULTINOMIAL.
+  int64_t seed = 0;             // MULTINOMIAL and the two RANDOM operators.
   int64_t second_seed = 0;
+  RandomAlgorithm algorithm = RandomAlgorithm::kDefault;
+  Combiner combiner = Combiner::kSum;  // EMBEDDING_LOOKUP_SPARSE.
 
   // FAKE_QUANT.
   float lowest = 0;
@@ -177,14 +184,15 @@ struct Options {
   bool time_major = false;
   bool merge_outputs = false;
   int32_t kernel_type = 0;  // kFullKernel or kBasicKernel.
-  bool diagonal_recurrence = false;
   int32_t svdf_rank = 0;
 
   // Indexes of graphs.
   int32_t then_graph = 0;
   int32_t else_graph = 0;
   int32_t condition_graph = 0;
-  int32_t body_graph = 0;  // Also the only graph of any other operator.
+  int32_t body_graph = 0;         // Also the only graph of any other operator.
+  std::vector<int32_t> branches;  // STABLEHLO_CASE.
+  int32_t first_branch = 0;       // The index that chooses the first of them. In a file it is 0.
 
   std::string container;  // VAR_HANDLE.
   std::string shared_name;

@@ -49,15 +49,14 @@ absl::StatusOr<OperandInfo> DescribePerChannel(const Tensor& tensor, OperandType
 }  // namespace
 
 absl::StatusOr<OperandInfo> DescribeEncoding(const Tensor& tensor) {
-  const TypeMapping* mapping = std::ranges::find(kTypes, tensor.type, &TypeMapping::source);
+  const TypeMapping* mapping =
+      std::ranges::find(kTypes, PartType(tensor.type), &TypeMapping::source);
   if (mapping == std::end(kTypes)) return Unsupported(tensor.type, " tensors are not supported");
   if (!tensor.scheme.empty()) return Unsupported(tensor.scheme, " quantization is not supported");
-  const bool is_packed = IsPacked(*StoredElement(tensor));
-  if (tensor.sparsity &&
-      (tensor.type == TensorType::kInt64 || tensor.type == TensorType::kInt32 || is_packed)) {
+  if (tensor.sparsity && (tensor.type == TensorType::kInt64 || tensor.type == TensorType::kInt32 ||
+                          HasPackedElements(tensor) || IsComplex(tensor))) {
     return Unsupported("sparse ", tensor.type, " tensors are not supported");
   }
-  if (is_packed && tensor.data.empty()) return Unsupported("only constants can be ", tensor.type);
   if (tensor.blocks) return Unsupported("only constants of at most 8 bits can have blocks");
   const auto& [scales, zero_points, axis] = tensor.quantization;
   const bool is_plain = scales.empty() || HasScalesApart(tensor);
@@ -78,7 +77,7 @@ absl::StatusOr<OperandInfo> DescribeTensor(const Tensor& tensor) {
   if (std::ssize(tensor.shape) > kMaxRank) {
     return InvalidArgument("rank ", tensor.shape.size(), " is above the limit of ", kMaxRank);
   }
-  info = info.WithExactShape({tensor.shape.begin(), tensor.shape.end()});
+  info = info.WithExactShape(HeldShape(tensor, tensor.shape));
   NNHAL_RETURN_IF_ERROR(CheckedByteSize(info.type, info.dimensions).status());
   return info;
 }
@@ -98,6 +97,17 @@ bool HasScalesApart(const Tensor& tensor) {
   }
 }
 
+TensorType PartType(TensorType type) {
+  if (type == TensorType::kComplex64) return TensorType::kFloat32;
+  return type == TensorType::kComplex128 ? TensorType::kFloat64 : type;
+}
+
+Dimensions HeldShape(const Tensor& tensor, std::span<const int32_t> shape) {
+  Dimensions held(shape.begin(), shape.end());
+  if (IsComplex(tensor)) held.push_back(2);
+  return held;
+}
+
 std::optional<ElementType> StoredElement(const Tensor& tensor) {
   if (tensor.type == TensorType::kInt4) return ElementType::kInt4;
   if (tensor.type == TensorType::kUint4) return ElementType::kUint4;
@@ -105,6 +115,11 @@ std::optional<ElementType> StoredElement(const Tensor& tensor) {
   const TypeMapping* mapping = std::ranges::find(kTypes, tensor.type, &TypeMapping::source);
   if (mapping == std::end(kTypes)) return std::nullopt;
   return ElementTypeOf(mapping->plain);
+}
+
+bool HasPackedElements(const Tensor& tensor) {
+  const std::optional<ElementType> element = StoredElement(tensor);
+  return element && IsPacked(*element);
 }
 
 bool HasData(const Tensor& tensor) { return !tensor.data.empty() || tensor.sparsity; }
@@ -119,14 +134,14 @@ Dimensions SignatureOf(const Tensor& tensor) {
       std::ranges::count(signature, -1) == 0) {
     return {};
   }
-  Dimensions declared;
-  for (const int32_t size : signature) declared.push_back(std::max(size, 0));
+  Dimensions declared = HeldShape(tensor, signature);
+  for (int64_t& size : declared) size = std::max<int64_t>(size, 0);
   return declared;
 }
 
 DeclaredShape OpenShapeOf(const Tensor& tensor) {
   const Dimensions signature = SignatureOf(tensor);
-  return signature.empty() ? DeclaredShape::Exactly({tensor.shape.begin(), tensor.shape.end()})
+  return signature.empty() ? DeclaredShape::Exactly(HeldShape(tensor, tensor.shape))
                            : DeclaredShape{signature};
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -12,7 +13,8 @@
 namespace nnhal::tflite {
 
 // The tensor's type, quantization and resolved shape. Without a scale the type is a plain one.
-// Integers of fewer than 8 bits are described as they are once widened to 8.
+// Integers of fewer than 8 bits are described as they are once widened to 8. In all shapes that
+// come from this file, a complex tensor has one more axis: see operators/complex_parts.h.
 absl::StatusOr<OperandInfo> DescribeTensor(const Tensor& tensor);
 
 // The same without the shape. Files often hold stale shapes for computed tensors.
@@ -22,8 +24,18 @@ absl::StatusOr<OperandInfo> DescribeEncoding(const Tensor& tensor);
 // It is then described as plain integers: see scaled_integers.h.
 bool HasScalesApart(const Tensor& tensor);
 
+// The type of a complex number's parts. Any other type stays as it is.
+TensorType PartType(TensorType type);
+inline bool IsComplex(const Tensor& tensor) { return PartType(tensor.type) != tensor.type; }
+
+// The shape of the operand that holds the tensor, if that has `shape`.
+Dimensions HeldShape(const Tensor& tensor, std::span<const int32_t> shape);
+
 // How the tensor's elements are stored, if nnhal has that type.
 std::optional<ElementType> StoredElement(const Tensor& tensor);
+
+// Whether they have fewer than 8 bits.
+bool HasPackedElements(const Tensor& tensor);
 
 // Whether the source holds its values. A sparse tensor of zeros takes no bytes for that.
 bool HasData(const Tensor& tensor);

@@ -73,7 +73,8 @@ struct Search {
         use.values.emplace(*inputs[0], &graph.tensors[tensors.back()]);
       }
     }
-    if (builtin == "IF" && !inputs.empty()) inputs.erase(inputs.begin());
+    if ((builtin == "IF" || builtin == "STABLEHLO_CASE") && !inputs.empty())
+      inputs.erase(inputs.begin());
     Handles outputs;
     for (const int32_t callee : CalleesOf(node)) outputs = Visit(callee, inputs, depth + 1);
     return outputs;

@@ -103,7 +103,6 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
     return applies;
   };
   int32_t unused = 0;
-  bool unused_flag = false;
   int32_t code = 0;
 
   in({"CONV_2D"}, o.padding, o.stride_width, o.stride_height, o.activation, o.dilation_width,
@@ -115,9 +114,8 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
      o.dilation_width, o.dilation_height, o.dilation_depth, o.activation);
   in({"AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"}, o.padding, o.stride_width, o.stride_height,
      o.window_width, o.window_height, o.activation);
-  if (in({"FULLY_CONNECTED"}, o.activation, code, o.keep_dimensions)) {
-    o.shuffled_weights = code != 0;
-    o.has_quant_spec = HasQuantSpec(builtin_data);
+  if (in({"FULLY_CONNECTED"}, o.activation, o.weights_format, o.keep_dimensions)) {
+    if (HasQuantSpec(builtin_data)) o.quant_spec.emplace();  // It is not safe to read.
   }
   in({"BATCH_MATMUL"}, o.transpose_a, o.transpose_b);
   in({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}, o.align_corners, o.half_pixel_centers);
@@ -132,13 +130,18 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
   in({"CUMSUM"}, o.exclusive, o.reverse);
   in({"FAKE_QUANT"}, o.lowest, o.highest, o.bits, o.narrow_range);
   in({"LSH_PROJECTION"}, o.projection_type);
+  in({"EMBEDDING_LOOKUP_SPARSE"}, o.combiner);
+  if (in({"STABLEHLO_RNG_BIT_GENERATOR"}, code)) {
+    o.algorithm = static_cast<tflite::RandomAlgorithm>(code - 1);
+  }
 
   in({"RESHAPE"}, o.new_shape);
   in({"SQUEEZE"}, o.squeezed_axes);
   in({"CONCATENATION"}, o.axis, o.activation);
   in({"PACK", "UNPACK"}, o.count, o.axis);
   in({"SPLIT", "SPLIT_V"}, o.count);
-  if (in({"ARG_MAX", "ARG_MIN", "SHAPE"}, code) && code != 0) o.output_type = TypeOf(code);
+  if (in({"ARG_MAX", "ARG_MIN", "SHAPE", "UNIQUE"}, code) && code != 0)
+    o.output_type = TypeOf(code);
   in({"ONE_HOT"}, o.axis);
   in({"GATHER"}, o.axis, o.batch_dimensions);
   in({"REVERSE_SEQUENCE"}, o.axis, o.batch_axis);
@@ -151,8 +154,7 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
   in({"UNIDIRECTIONAL_SEQUENCE_RNN"}, o.time_major, o.activation);
   in({"BIDIRECTIONAL_SEQUENCE_RNN"}, o.time_major, o.activation, o.merge_outputs);
   in({"LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.kernel_type);
-  in({"UNIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.time_major,
-     unused_flag, o.diagonal_recurrence);
+  in({"UNIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.time_major);
   in({"BIDIRECTIONAL_SEQUENCE_LSTM"}, o.activation, o.cell_clip, o.projection_clip, o.merge_outputs,
      o.time_major);
 
@@ -169,10 +171,9 @@ Options ReadBuiltinOptions(std::string_view name, const void* builtin_data) {
   const char* text = nullptr;
   const std::byte* bytes = nullptr;
   size_t size = 0;
-  if (in({"STABLEHLO_COMPOSITE"}, text, unused, o.composite_version, bytes, size)) {
+  if (in({"STABLEHLO_COMPOSITE"}, text, o.body_graph, o.composite_version, bytes, size)) {
     o.composite_name = text != nullptr ? text : "";
     o.composite_attributes = {bytes, size};
-    o.body_graph = -1;  // LiteRT does not show the decomposition.
   }
   in({"WHILE"}, o.condition_graph, o.body_graph);
   return o;

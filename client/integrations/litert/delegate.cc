@@ -1,8 +1,7 @@
 // The two entry points of an external delegate, and the functions that LiteRT calls back.
 #include <algorithm>
+#include <map>
 #include <memory>
-#include <mutex>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -68,6 +67,39 @@ void Log(const HostGraph& graph, const Selection& selection) {
   }
 }
 
+// What a subgraph is to those that call it. Of several, the greatest counts.
+enum class Role : uint8_t {
+  kUnused,  // The decomposition of a composite that the delegate has taken.
+  kOrdinary,
+  kInLoop,
+};
+
+// A subgraph cannot tell who calls it, so the caller's turn leaves a mark for it. An interpreter
+// gives all its subgraphs their turns on one thread.
+thread_local std::map<const litert::Context*, Role> marks;
+
+void Mark(litert::Context& context, int subgraph, Role role) {
+  Role& marked = marks.try_emplace(FindSubgraph(context, subgraph), role).first->second;
+  marked = std::max(marked, role);
+}
+
+void MarkCallees(litert::Context& context, const HostGraph& graph, const Selection& selection) {
+  for (const tflite::Node& node : graph.source.nodes) {
+    if (tflite::BuiltinName(node.builtin) != "WHILE") continue;
+    Mark(context, node.options.condition_graph, Role::kInLoop);
+    Mark(context, node.options.body_graph, Role::kInLoop);
+  }
+  for (const auto& [node, subgraph] : graph.decompositions) {
+    Mark(context, subgraph, selection.reasons[node].empty() ? Role::kUnused : Role::kOrdinary);
+  }
+}
+
+Role RoleOf(litert::Context& context) {
+  if (FindSubgraph(context, 0) == &context) marks.clear();  // They are another interpreter's.
+  const auto found = marks.find(&context);
+  return found != marks.end() ? found->second : Role::kOrdinary;
+}
+
 // Any number of interpreters may use one, from any threads.
 class Delegate {
  public:
@@ -88,10 +120,14 @@ class Delegate {
   absl::Status Apply(litert::Context& context) {
     NNHAL_ASSIGN_OR_RETURN(HostGraph read, ReadHostGraph(context));
     const auto graph = std::make_shared<const HostGraph>(std::move(read));
-    const bool is_in_loop = TakeLoopMark(context);
-    MarkLoops(context, graph->source);
+    const Role role = RoleOf(context);
+    if (role == Role::kUnused) {
+      for (const auto& [node, subgraph] : graph->decompositions) Mark(context, subgraph, role);
+      return absl::OkStatus();
+    }
     NNHAL_ASSIGN_OR_RETURN(const Selection selection,
-                           SelectNodes(context, *graph, settings_->devices, is_in_loop));
+                           SelectNodes(context, *graph, settings_->devices, role == Role::kInLoop));
+    MarkCallees(context, *graph, selection);
     Log(*graph, selection);
     const OwnedIntArray claimed = NewIntArray(selection.claimed);
     const Replacement current = {settings_, graph, selection.constant_sources};
@@ -103,31 +139,10 @@ class Delegate {
     return is_replaced ? absl::OkStatus() : GeneralFailure("LiteRT cannot replace the nodes");
   }
 
-  // A subgraph cannot tell who calls it, so the caller's turn leaves a mark for it.
-  void MarkLoops(litert::Context& context, const tflite::SourceGraph& graph) {
-    for (const tflite::Node& node : graph.nodes) {
-      if (tflite::BuiltinName(node.builtin) != "WHILE") continue;
-      for (const int32_t index : {node.options.condition_graph, node.options.body_graph}) {
-        litert::Context* called = nullptr;
-        if (context.acquire_subgraph(&context, index, &called) != litert::Status::kOk) continue;
-        if (called != &context) context.release_subgraph(&context, index);
-        const std::scoped_lock lock(mutex_);
-        in_loops_.insert(called);
-      }
-    }
-  }
-
-  bool TakeLoopMark(const litert::Context& context) {
-    const std::scoped_lock lock(mutex_);
-    return in_loops_.erase(&context) > 0;
-  }
-
   const std::shared_ptr<const Settings> settings_;
   // The flag keeps LiteRT from refusing a graph that has a dynamic tensor anywhere.
   litert::Delegate handle_ = {
       .data = this, .prepare = Prepare, .flags = litert::kAllowDynamicTensors};
-  std::mutex mutex_;
-  std::set<const litert::Context*> in_loops_;
 };
 
 litert::Delegate* Create(const char* const* keys, const char* const* values, int count,

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "client/import/common/files.h"
+#include "client/import/tflite/operators/composites.h"
 #include "client/integrations/litert/builtin_options.h"
 #include "hal/base/status.h"
 
@@ -54,6 +56,13 @@ tflite::Tensor ReadTensor(const litert::Tensor& host) {
   return tensor;
 }
 
+std::vector<tflite::Tensor> ReadTensors(const litert::Context& context) {
+  std::vector<tflite::Tensor> tensors(context.tensor_count);
+  std::ranges::transform(std::span(context.tensors, context.tensor_count), tensors.begin(),
+                         ReadTensor);
+  return tensors;
+}
+
 tflite::Node ReadNode(const litert::Node& host, const litert::Registration& registration) {
   tflite::Node node = {registration.builtin, Copy(host.inputs), Copy(host.outputs)};
   node.intermediates = Copy(host.intermediates);
@@ -66,6 +75,17 @@ tflite::Node ReadNode(const litert::Node& host, const litert::Registration& regi
     node.custom_options = {host.custom_options, static_cast<size_t>(host.custom_options_size)};
   }
   return node;
+}
+
+// LiteRT shows the tensors of a decomposition, but not which are its inputs and outputs. So the
+// composite is taken by its name or not at all. Gives the index of the subgraph.
+int DetachDecomposition(litert::Context& context, tflite::Node& composite) {
+  const int index = std::exchange(composite.options.body_graph, -1);
+  const litert::Context* subgraph = FindSubgraph(context, index);
+  if (subgraph == nullptr || tflite::HidesWeights(composite, {ReadTensors(*subgraph)})) {
+    composite.options.composite_name.clear();
+  }
+  return index;
 }
 
 // LiteRT does not tell where the model came from, but it maps the file that the constants lie in.
@@ -95,10 +115,7 @@ absl::StatusOr<HostGraph> ReadHostGraph(litert::Context& context) {
   if (context.get_execution_plan(&context, &plan) != litert::Status::kOk) {
     return GeneralFailure("LiteRT gives no execution plan");
   }
-  HostGraph graph = {.node_indexes = Copy(plan)};
-  for (const litert::Tensor& tensor : std::span(context.tensors, context.tensor_count)) {
-    graph.source.tensors.push_back(ReadTensor(tensor));
-  }
+  HostGraph graph = {.source = {ReadTensors(context)}, .node_indexes = Copy(plan)};
   graph.name = NameOf(graph.source);
   const auto is_tensor = [&](int32_t index) {
     return index >= tflite::kNoTensor && index < std::ssize(graph.source.tensors);
@@ -110,13 +127,23 @@ absl::StatusOr<HostGraph> ReadHostGraph(litert::Context& context) {
       return GeneralFailure("LiteRT gives no node ", index);
     }
     graph.places[index] = std::ssize(graph.source.nodes);
-    const tflite::Node& node = graph.source.nodes.emplace_back(ReadNode(*host, *registration));
+    tflite::Node& node = graph.source.nodes.emplace_back(ReadNode(*host, *registration));
+    if (tflite::BuiltinName(node.builtin) == "STABLEHLO_COMPOSITE") {
+      graph.decompositions[graph.places[index]] = DetachDecomposition(context, node);
+    }
     if (!std::ranges::all_of(node.inputs, is_tensor) ||
         !std::ranges::all_of(node.outputs, is_tensor)) {
       return InvalidArgument("node ", index, " names a tensor that does not exist");
     }
   }
   return graph;
+}
+
+const litert::Context* FindSubgraph(litert::Context& context, int index) {
+  litert::Context* found = nullptr;
+  if (context.acquire_subgraph(&context, index, &found) != litert::Status::kOk) return nullptr;
+  if (found != &context) context.release_subgraph(&context, index);
+  return found;
 }
 
 OwnedIntArray NewIntArray(std::span<const int> values) {

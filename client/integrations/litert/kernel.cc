@@ -23,7 +23,9 @@ std::span<std::byte> BytesOf(const litert::Tensor& host) {
   return {host.data, host.data != nullptr ? host.byte_size : 0};
 }
 
-absl::Status Resize(litert::Context& context, int32_t tensor, const Dimensions& shape) {
+absl::Status Resize(litert::Context& context, const HostGraph& graph, int32_t tensor,
+                    Dimensions shape) {
+  if (tflite::IsComplex(graph.source.tensors[tensor])) shape.pop_back();  // That of the parts.
   OwnedIntArray sizes = NewIntArray(std::vector<int>(shape.begin(), shape.end()));
   if (sizes != nullptr && context.resize_tensor(&context, &context.tensors[tensor],
                                                 sizes.release()) == litert::Status::kOk) {
@@ -61,8 +63,8 @@ absl::Status Kernel::Prepare(litert::Context& context) {
   if (part_.outputs.empty()) return absl::OkStatus();
   std::vector<Dimensions> shapes;
   for (const int32_t input : part_.inputs) {
-    const std::span<const int> shape = litert::ValuesOf(context.tensors[input].shape);
-    shapes.emplace_back(shape.begin(), shape.end());
+    shapes.push_back(tflite::HeldShape(graph_->source.tensors[input],
+                                       litert::ValuesOf(context.tensors[input].shape)));
   }
   if (!std::exchange(is_prepared_, false) || shapes != input_shapes_) {
     input_shapes_ = std::move(shapes);
@@ -72,7 +74,8 @@ absl::Status Kernel::Prepare(litert::Context& context) {
     litert::Tensor& output = context.tensors[part_.outputs[i]];
     if (output.is_variable) continue;
     if (IsKnown(output_shapes_[i])) {
-      NNHAL_RETURN_IF_ERROR(Resize(context, part_.outputs[i], output_shapes_[i].dimensions));
+      NNHAL_RETURN_IF_ERROR(
+          Resize(context, *graph_, part_.outputs[i], output_shapes_[i].dimensions));
     } else if (output.allocation != litert::Allocation::kDynamic) {
       output.allocation = litert::Allocation::kDynamic;
       output.data = nullptr;
@@ -184,7 +187,7 @@ absl::Status Kernel::RunToDynamicOutputs(litert::Context& context,
   for (size_t i = 0; i < arrays.size(); ++i) {
     const litert::Tensor& host = context.tensors[part_.outputs[i]];
     if (host.allocation == litert::Allocation::kDynamic) {
-      NNHAL_RETURN_IF_ERROR(Resize(context, part_.outputs[i], arrays[i].info.dimensions));
+      NNHAL_RETURN_IF_ERROR(Resize(context, *graph_, part_.outputs[i], arrays[i].info.dimensions));
     }
     if (BytesOf(host).size() != arrays[i].bytes.size()) {
       return InvalidArgument("tensor ", part_.outputs[i], ": needs ", arrays[i].bytes.size(),

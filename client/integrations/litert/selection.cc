@@ -32,16 +32,22 @@ bool MayBeReducer(const tflite::SourceGraph& graph, const tflite::Node& node) {
 // The importer takes these from a file, but what they work on stays inside the interpreter.
 absl::Status CheckIsWithinReach(const tflite::SourceGraph& graph, const tflite::Node& node) {
   const std::string_view name = tflite::BuiltinName(node.builtin);
-  if (name == "IF" || name == "WHILE" || name == "CALL_ONCE") return Unsupported(kCallsSubgraphs);
+  if (name == "IF" || name == "WHILE" || name == "CALL_ONCE" || name == "STABLEHLO_CASE")
+    return Unsupported(kCallsSubgraphs);
   if (name == "STABLEHLO_SCATTER" || name == "STABLEHLO_REDUCE_WINDOW") {
     return Unsupported("LiteRT does not show how it combines elements");
   }
   if (MayBeReducer(graph, node)) return Unsupported("LiteRT may need to see it");
-  if (name == "MULTINOMIAL") return Unsupported("LiteRT holds the state of its generator");
+  if (name == "MULTINOMIAL" || name.starts_with("RANDOM_"))
+    return Unsupported("LiteRT holds the state of its generator");
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const int32_t tensor : *tensors) {
-      if (tensor != kNoTensor && graph.tensors[tensor].type == tflite::TensorType::kResource) {
+      if (tensor == kNoTensor) continue;
+      const tflite::Tensor& held = graph.tensors[tensor];
+      if (held.type == tflite::TensorType::kResource)
         return Unsupported("LiteRT holds its resource");
+      if (tflite::HasPackedElements(held) && !tflite::HasData(held)) {
+        return Unsupported("LiteRT packs several values of ", held.type, " into a byte");
       }
     }
   }
@@ -206,8 +212,8 @@ class Selector {
     if (part.outputs.empty()) return Verdict();
     std::vector<DeclaredShape> declared;
     for (const int32_t input : part.inputs) {
-      const std::vector<int32_t>& shape = graph_.tensors[input].shape;
-      declared.push_back(DeclaredShape::Exactly({shape.begin(), shape.end()}));
+      const tflite::Tensor& tensor = graph_.tensors[input];
+      declared.push_back(DeclaredShape::Exactly(tflite::HeldShape(tensor, tensor.shape)));
     }
     absl::StatusOr<ValidatedModel> lowered = LowerPart(graph_, part, declared);
     const auto is_known = [](const OperandInfo& output) { return IsFullyKnown(output); };

@@ -13,7 +13,7 @@ from nnhal._errors import InvalidArgumentError
 from nnhal._execution import Execution
 from nnhal._family import Family
 from nnhal._instance import Compiled, Instance, check_count, check_seconds
-from nnhal._tensors import Array, Arrays, Names, Port, Shape, TensorInfo
+from nnhal._tensors import Array, Arrays, Names, Port, Shape, TensorInfo, as_complex
 
 
 def _checked_shapes(
@@ -232,4 +232,8 @@ class Model(Instance):
                 outputs[index] = ports[index].view(*lent)
         finally:
             self._raise_warnings()
-        return outputs if out is None else list(map(Port.deliver, ports, outputs, out))
+        if out is not None:
+            return list(map(Port.deliver, ports, outputs, out))
+        for index in compiled.ports.complex_outputs:
+            outputs[index] = as_complex(outputs[index])
+        return outputs

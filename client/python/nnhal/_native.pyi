@@ -14,6 +14,7 @@ class OperandFields(TypedDict):
     name: str
     tensor_name: str
     dtype: str
+    is_complex: bool
     shape: _Known
     signature: _Known
     scales: list[float]  # [0] if it is not quantized.

@@ -26,6 +26,7 @@ class Ports:
         self.input_names = Names(self.inputs)
         self.output_names = Names(self.outputs)
         self.state_names = Names(self.state)
+        self.complex_outputs = [i for i, port in enumerate(self.outputs) if port.info.is_complex]
         self.output_layouts = [(port.fixed_shape, port.info.dtype) for port in self.outputs]
 
     def output_shapes(

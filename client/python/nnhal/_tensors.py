@@ -40,7 +40,8 @@ class TensorInfo:
 
     `shape` is the file's, or that of `input_shapes`. An input also takes any other that fits its
     `shape_signature`, and the outputs then follow. `name` is what the file's signature calls it, if
-    it has one. It also answers to its `tensor_name`.
+    it has one. It also answers to its `tensor_name`. If it `is_complex`, its type and shapes are
+    those of its real and imaginary parts, which lie along a last axis of size 2.
     """
 
     name: str
@@ -49,6 +50,7 @@ class TensorInfo:
     shape_signature: tuple[int | None, ...] | None
     quantization: Quantization | None
     tensor_name: str = field(default="", compare=False)
+    is_complex: bool = False
 
     def quantize(self, values: ArrayLike) -> Array:
         """Real numbers as this tensor stores them: rounded, and clamped to the type's range."""
@@ -96,7 +98,13 @@ class Port:
             quantization = Quantization(scale, fields["zero_point"], axis)
         dtype = np.dtype(fields["dtype"])
         self.info = TensorInfo(
-            fields["name"], dtype, shape, signature, quantization, fields["tensor_name"]
+            fields["name"],
+            dtype,
+            shape,
+            signature,
+            quantization,
+            fields["tensor_name"],
+            fields["is_complex"],
         )
         self.default_shape = whole_shape(shape)
         self.fixed_shape = whole_shape(signature)
@@ -118,6 +126,8 @@ class Port:
             array = np.asarray(value, order="C")
         except ValueError as error:
             raise self.error(f"is not an array: {error}") from None
+        if self.info.is_complex and array.dtype.kind == "c":
+            array = np.stack([array.real, array.imag], axis=-1)
         if array.shape != self.default_shape:
             self.check_shape(array.shape)
         return array if array.dtype == self.info.dtype else self._convert(array)
@@ -157,6 +167,11 @@ class Port:
                 raise self.error("has shape {}, but its array in `out` has {}".format(*shapes))
             destination[...] = stored
         return destination
+
+
+def as_complex(parts: Array) -> Array:
+    """A view of a contiguous array that has real and imaginary parts along its last axis."""
+    return parts.view(np.result_type(parts.dtype, np.complex64))[..., 0]
 
 
 class Names:

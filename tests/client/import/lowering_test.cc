@@ -224,13 +224,13 @@ TEST(LoweringTest, SaysWhyItDeclines) {
   custom.tensor.scheme = "custom";
   // clang-format off
   const std::pair<Case, const char*> cases[] = {
-      {{"UNIQUE", {x}, {x}}, "unsupported operator UNIQUE"},
+      {{"SKIP_GRAM", {x}, {x}}, "unsupported operator SKIP_GRAM"},
       {{"WHILE", {x}, {x}, {.body_graph = 1}}, "node 0 (WHILE): there is no graph 1 among 1"},
       {{"WHILE", {x}, {x}}, "graphs nest deeper than the limit of 32"},
       {{"CONV_2D", {pixel, Const(x)}, {pixel}}, "input 1 must have rank 4, got shape [2]"},
       {{"CONV_2D", {pixel, pixel}, {pixel}, {.stride_width = 0}}, "stride_width must be at least 1"},
       {{"CONV_2D", {pixel, F32({1 << 29, 1, 1, 1}, {})}, {pixel}}, "above the limit of 64 MiB"},
-      {{"FULLY_CONNECTED", {x, x}, {x}, {.shuffled_weights = true}}, "shuffled weights"},
+      {{"FULLY_CONNECTED", {x, x}, {x}, {.weights_format = WeightsFormat{2}}}, "format 2 is unknown"},
       {{"ADD", {x}, {x}}, "needs 2 inputs, got 1"},
       {{"ADD", {x, x, x}, {x}}, "takes at most 2 inputs, got 3"},
       {{"ADD", {x, x}, {}}, "needs 1 output, got 0"},
@@ -244,7 +244,7 @@ TEST(LoweringTest, SaysWhyItDeclines) {
       {{"READ_VARIABLE", {x}, {x}}, "input 0 must come from VAR_HANDLE"},
       {{"ABS", {Of(TensorType::kString, {1}, {})}, {x}}, "input 0: string tensors are not"},
       {{"ABS", {x}, {Of(TensorType::kString, {1}, {})}}, "output 0: string tensors are not"},
-      {{"FULLY_CONNECTED", {x, F32({0, 2}, {})}, {x}}, "input 1 cannot be empty"},
+      {{"CONV_2D", {pixel, F32({0, 1, 1, 1}, {})}, {pixel}}, "input 1 cannot be empty"},
       {{"ABS", {I8({1}, 1, 200, {})}, {x}}, "must be -128 to 127, got 200"},
       {{"RESHAPE", {Of(TensorType::kInt8, {1}, {})}, {I8({1}, 0.5, 0, {})}, {.new_shape = {1}}},
        "output 0 must be TENSOR_INT8"},
@@ -260,7 +260,7 @@ TEST(LoweringTest, ListsEveryMissingOperatorInOneLine) {
   const Data x = I32({1}, {1});
   TestGraph test;
   int32_t last = test.Add(x);
-  for (const char* builtin : {"ABS", "UNIQUE", "CUSTOM", "ADD", "ABS", "UNIQUE", "IMAG"}) {
+  for (const char* builtin : {"ABS", "HASHTABLE", "CUSTOM", "ADD", "ABS", "HASHTABLE", "CALL"}) {
     last = test.Apply(builtin, {last, last}, x);
   }
   test.graph.nodes[2].custom_name = "My\nOperator";
@@ -272,7 +272,7 @@ TEST(LoweringTest, ListsEveryMissingOperatorInOneLine) {
   EXPECT_EQ(status.code(), absl::StatusCode::kUnimplemented);
   EXPECT_EQ(
       status.message(),
-      R"(unsupported operators IMAG, SKIP_GRAM, UNIQUE, builtin 9999, custom "My\x0aOperator"; )"
+      R"(unsupported operators CALL, HASHTABLE, SKIP_GRAM, builtin 9999, custom "My\x0aOperator"; )"
       "node 0 (ABS): takes at most 1 input, got 2");
 }
 

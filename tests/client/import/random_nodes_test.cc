@@ -48,7 +48,7 @@ class RandomNodes {
   TensorType Type() {
     using enum TensorType;
     return Pick({kFloat32, kFloat32, kFloat32, kInt32, kInt32, kInt64, kInt8, kInt8, kUint8, kInt16,
-                 kBool, kFloat16, kInt64});
+                 kBool, kFloat16, kInt64, kComplex64, kUint64, kInt4});
   }
 
   Data Any(TensorType type) {
@@ -105,6 +105,11 @@ class RandomNodes {
     }
     options.slices.index_axis = Number();
     options.reduce_function = Number();
+    options.branches.resize(Pick({0, 1, 3}), Pick({0, 1}));
+    options.seed = Number();
+    options.algorithm = static_cast<RandomAlgorithm>(Number());
+    options.combiner = static_cast<Combiner>(Number());
+    options.weights_format = Pick({WeightsFormat::kPlain, WeightsFormat::kShuffled});
     options.boundaries = {Real(), Real()};
     return options;
   }

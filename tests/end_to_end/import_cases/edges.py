@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from flatbuffers import flexbuffers
 
-from import_cases.case import BOOL, SCALAR, Case, F, Tensor, const, given, to, x
+from import_cases.case import BOOL, SCALAR, USUAL, Case, F, Tensor, const, given, to, x
 
 ELEMENTWISE = """ABS ADD ADD_N ATAN2 CAST CEIL COS DEQUANTIZE DIV ELU EQUAL EXP FAKE_QUANT FLOOR
     FLOOR_DIV FLOOR_MOD GELU GREATER GREATER_EQUAL HARD_SWISH LEAKY_RELU LESS LESS_EQUAL LOG
@@ -173,6 +174,40 @@ def buckets() -> list[Case]:
     ]
 
 
+def unusual_forms(first: dict[str, Case]) -> list[Case]:
+    lstm = first["UNIDIRECTIONAL_SEQUENCE_LSTM"]
+    diagonals = [*lstm.inputs[:5], *[x(4, constant=True, scale=0.005)] * 4, *lstm.inputs[9:]]
+    verify = bytes(flexbuffers.Dumps({"tolerance": 5.0, "log_if_failed": False}))
+    return [
+        replace(lstm, inputs=diagonals, types=F, kernels=USUAL),
+        *(
+            Case("FULLY_CONNECTED", inputs, F, "FullyConnected", kernels=USUAL)
+            for inputs in (
+                [x(2, 0), x(3, 0, constant=True), None],
+                [x(2, 4), x(0, 4, constant=True), None],
+            )
+        ),
+        *(
+            Case(
+                "STRIDED_SLICE",
+                [x(7), const([begin]), const([offset]), given([stride])],
+                F,
+                "StridedSlice",
+                {"offset": True},
+            )
+            for begin, offset, stride in ((1, 5, 2), (5, -4, -1))
+        ),
+        Case(
+            "NumericVerify",
+            [x(2, 3), x(2, 3, type=F)],
+            "int8",
+            outputs=to(F),
+            custom_options=verify,
+            kernels=USUAL,
+        ),
+    ]
+
+
 def edges(ordinary: list[Case]) -> list[Case]:
     first = {case.builtin: case for case in reversed(ordinary)}
     return [
@@ -188,5 +223,6 @@ def edges(ordinary: list[Case]) -> list[Case]:
         *casts(),
         *overflows(),
         *unusual_floats(),
+        *unusual_forms(first),
         *unusual_shapes(),
     ]

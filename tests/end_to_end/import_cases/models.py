@@ -47,6 +47,8 @@ def seeded(tensor: Tensor, kind: str, element: str, rng: np.random.Generator) ->
         steps = rng.integers(tensor.lowest, tensor.highest + 1, tensor.shape)
     if kind.startswith("float"):
         steps = (steps + 0.37) * tensor.scale
+    elif kind.startswith("complex"):
+        steps = (steps + 0.37 + 1j * rng.integers(-127, 128, tensor.shape)) * tensor.scale
     elif kind == "bool":
         steps = steps % 3 == 0
     elif kind in ("int16", "bias64"):

@@ -5,10 +5,11 @@ import struct
 from pathlib import Path
 from typing import Any
 
+import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import load_delegate
+from ai_edge_litert.interpreter import Interpreter, load_delegate
 from import_cases import CASES
 from import_cases.case import Case, Tensor, bias, const, given, to, weights, x
 from import_cases.detection import postprocessing_options
@@ -57,7 +58,7 @@ def variants(case: Case) -> list[str]:
 
 
 def may_be_left_to_litert(case: Case, log: str) -> bool:
-    if case.builtin in ("MULTINOMIAL", "WHERE"):
+    if case.builtin in ("MULTINOMIAL", "UNIQUE", "WHERE") or case.builtin.startswith("RANDOM_"):
         return True
     takes_numbers = any(
         t and t.type and t.values is not None and not t.constant for t in case.inputs
@@ -146,7 +147,7 @@ def test_an_int64_index_is_never_cut_short(
         )
 
 
-@pytest.mark.parametrize("kind", ["string", "complex64", "complex128"])
+@pytest.mark.parametrize("kind", ["string", "float8_e4m3fn"])
 def test_names_a_type_that_it_lacks(kind: str) -> None:
     graph = Graph()
     graph.outputs = [graph.apply("CAST", [graph.input("float32", (1,))], kind, (1,))]
@@ -173,7 +174,22 @@ def test_bfloat16_files_are_float32() -> None:
     np.testing.assert_array_equal(result, np.float32([256, 2.0**100]), strict=True)
 
 
-def test_every_builtin_is_compared_or_reported_missing() -> None:
+def litert_has_a_kernel(name: str) -> bool:
+    graph = Graph()
+    graph.node(name, [], [])
+    model = schema.ModelT.InitFromPackedBuf(encode(graph), 0)
+    model.subgraphs[0].operators = []  # LiteRT looks up every code that a file lists.
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    try:
+        Interpreter(model_content=bytes(builder.Output()))
+    except ValueError as error:
+        assert "Didn't find op" in str(error), error
+        return False
+    return True
+
+
+def test_every_builtin_is_compared_or_needs_strings_or_tables() -> None:
     names = {name for name in vars(schema.BuiltinOperator) if name.isupper()} - {"CUSTOM"}
     graph = Graph()
     for name in names:
@@ -185,6 +201,8 @@ def test_every_builtin_is_compared_or_reported_missing() -> None:
     # A builtin that is newer than the importer goes by its code.
     codes = {f"builtin {getattr(schema.BuiltinOperator, name)}": name for name in names}
     imported = names - {codes.get(entry, entry) for entry in listed}
+    missing = {name for name in names - imported if litert_has_a_kernel(name)}
+    assert missing == {"SKIP_GRAM"} | {f"HASHTABLE{x}" for x in ("", "_FIND", "_IMPORT", "_SIZE")}
     compared = {case.builtin for case in CASES}
     compared |= {name for make in GRAPHS.values() for g in make().graphs for name, _ in g.nodes}
     assert imported == compared & names

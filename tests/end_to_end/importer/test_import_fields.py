@@ -8,12 +8,15 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import load_delegate
 from flatbuffers import flexbuffers
 from import_cases.detection import postprocessing_options
+from import_graphs import sparse_constant
 from programs import BUILD, NNHAL, run
 from tflite_files import Graph, assert_agrees, assert_close, encode, make, run_litert, save
 
 F = "float32"
 X = np.float32([[1, -2, 3, 4], [5, 6, -7, 8]])
 TYPES = schema.TensorType
+MFCC = {"lower_frequency_limit": 20, "upper_frequency_limit": 4000}
+COUNTS = ("filterbank_channel_count", "dct_coefficient_count")
 
 
 def one_node(builtin: str, table: str, **options: Any) -> Graph:
@@ -96,7 +99,7 @@ def test_refuses_a_type_that_is_not_the_outputs(builtin, table, option, field, d
             {"kernelType": 1, "fusedActivationFunction": 1},
             "fused_activation_function 1",
         ),
-        ("FULLY_CONNECTED", "FullyConnected", {"weightsFormat": 1}, "weights_format"),
+        ("FULLY_CONNECTED", "FullyConnected", {"weightsFormat": 2}, "weights_format 2 is unknown"),
     ],
 )
 def test_refuses_an_option_by_name(builtin, table, options, message) -> None:
@@ -115,6 +118,36 @@ def test_refuses_a_kind_of_quantization_by_name(table: str, scheme: str) -> None
         details=make(f"{table}Quantization"),
     )
     assert f"{scheme} quantization is not supported" in refusal(graph)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "options"),
+    [
+        ("AudioSpectrogram", [(9, 1)], {"window_size": 2**31 - 1, "stride": 1}),
+        ("Mfcc", [(1, 1, 9), (1,)], MFCC | dict.fromkeys(COUNTS, 2**28)),
+        ("Mfcc", [(1, 1, 9), (1,)], MFCC | dict.fromkeys(COUNTS, 5000)),
+    ],
+)
+def test_refuses_options_that_expand_past_the_limit(name, shapes, options) -> None:
+    graph = Graph()
+    inputs = [graph.input(kind, shape) for kind, shape in zip((F, "int32"), shapes, strict=False)]
+    graph.outputs = [graph.apply(name, inputs, F, (1, 1, 1))]
+    graph.nodes[0][1].customOptions = list(flexbuffers.Dumps(options))
+    assert "the constants that importing adds are above the limit" in refusal(graph)
+
+
+def test_refuses_a_sparse_tensor_that_expands_past_the_limit() -> None:
+    graph = Graph()
+    index = sparse_constant(graph, np.float32([[1, 2, 0, 0], [0, 0, 3, 4]]), 2, "Int32")
+    graph.tensors[index].shape = [2, 2**28]
+    graph.outputs = [graph.apply("DENSIFY", [index], F, (2, 2**28))]
+    assert "the constants that importing adds are above the limit" in refusal(graph)
+
+
+def test_refuses_a_function_of_complex_numbers() -> None:
+    graph = Graph()
+    graph.outputs = [graph.apply("EXP", [graph.input("complex64", (2,))], "complex64", (2,))]
+    assert "(EXP): it does not take complex numbers" in refusal(graph)
 
 
 def test_refuses_data_in_another_file() -> None:

@@ -76,15 +76,8 @@ SCATTERS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "builtin"),
-    [
-        (name, builtin)
-        for name in SCATTERS
-        for builtin in (None, *ARITHMETIC)
-        if builtin != "STABLEHLO_MULTIPLY" or name in ("columns", "elements", "one_box")
-    ],
-)
+@pytest.mark.parametrize("name", SCATTERS)
+@pytest.mark.parametrize("builtin", [None, *ARITHMETIC])
 def test_scatter(name: str, builtin: str | None) -> None:
     shape, indices, updates, options = SCATTERS[name]
     for kind in (F, L) if name in ("rows", "columns") else (F,):
@@ -156,7 +149,6 @@ def test_a_maximum_may_be_infinite() -> None:
     ("builtin", "changes", "message"),
     [
         ("SUB", {}, "it must combine elements by one sum, product, maximum or minimum"),
-        ("STABLEHLO_MULTIPLY", {}, "a product needs unique_indices"),
         (None, {"updateComputationSubgraphIndex": 2}, "there is no graph 2 among 2"),
         (None, {"insertedWindowDims": [2]}, "the collapsed axes must be distinct axes among 2"),
         (None, {"scatterDimsToOperandDims": [0, 1]}, "an index vector needs 2 values"),

@@ -66,6 +66,7 @@ def one_case_of_each_type() -> list[Any]:
         for case in CASES
         for kind in case.types.split()
         if kind in (case.types.split()[0], "int8", "hybrid")
+        if case.builtin != "STABLEHLO_RNG_BIT_GENERATOR"  # Only the file gives its result's shape.
     ]
 
 

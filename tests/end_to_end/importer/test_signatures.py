@@ -75,7 +75,7 @@ def test_the_number_of_signatures_has_a_limit() -> None:
 
 
 def test_needs_only_the_operators_of_its_signature() -> None:
-    graphs = binary("RFFT2D"), binary("SUB"), binary("HASHTABLE_FIND")
+    graphs = binary("SKIP_GRAM"), binary("SUB"), binary("HASHTABLE_FIND")
     files = save(encode(*graphs, signatures={"a": 0, "b": 1, "c": 2}), [])
     output_of(NNHAL, "validate", *files, "--signature", "b")
     done = run(NNHAL, "validate", *files, "--signature", "c")

@@ -160,8 +160,9 @@ def test_opens_a_cache_if_asked(delegated):
 
 
 def through_litert(graph, tensor, shape):
-    """Takes a tensor through complex numbers, which only LiteRT has."""
-    return graph.node("REAL", [graph.node("CAST", [tensor], shape, "complex64")], shape)
+    """Takes a tensor's bytes through a type that only LiteRT has."""
+    parts = graph.node("BITCAST", [tensor], [*shape, 4], "float8_e5m2")
+    return graph.node("BITCAST", [parts], shape)
 
 
 def test_leaves_unsupported_nodes_to_litert_and_follows_resizing(delegated):
@@ -170,7 +171,7 @@ def test_leaves_unsupported_nodes_to_litert_and_follows_resizing(delegated):
     before = graph.node("MUL", [x, x], [-1, 3], table="Mul")
     after = graph.node("SUB", [through_litert(graph, before, [-1, 3]), x], [-1, 3], table="Sub")
     model = delegated(encode(graph.giving(after, before)))
-    assert (model.taken, model.left, len(model.kernels)) == (2, ["CAST", "REAL"], 2)
+    assert (model.taken, model.left, len(model.kernels)) == (2, ["BITCAST", "BITCAST"], 2)
     for rows in (1, 4, 2, 3, 5, 6, 1, 4):
         model.check_against_litert(np.arange(rows * 3).reshape(rows, 3))
 
@@ -227,7 +228,7 @@ def test_each_part_has_its_float16_weights_as_constants(delegated):
 
     result = dense(through_litert(graph, dense(graph.input([1, 2])), [1, 2]))
     model = delegated(encode(graph.giving(result)))
-    assert (model.taken, model.left) == (2, ["DEQUANTIZE", "CAST", "REAL"])
+    assert (model.taken, model.left) == (2, ["DEQUANTIZE", "BITCAST", "BITCAST"])
     model.check_against_litert([[1, -2]])
 
 
@@ -238,7 +239,7 @@ def test_a_shape_that_comes_from_another_part(delegated):
     flat = graph.node("RESHAPE", [x, graph.constant([-1], "int32")], [-1])
     again = graph.node("RESHAPE", [through_litert(graph, flat, [-1]), shape], [-1, 3])
     model = delegated(encode(graph.giving(graph.node("ADD", [again, x], [-1, 3], table="Add"))))
-    assert model.left == ["CAST", "REAL", "RESHAPE"], model.log
+    assert model.left == ["BITCAST", "BITCAST", "RESHAPE"], model.log
     for rows in (1, 4):
         model.check_against_litert(np.arange(rows * 3).reshape(rows, 3))
 

@@ -3,6 +3,23 @@
 #include <utility>
 
 namespace nnhal::tflite {
+namespace {
+
+// The graph is not the file's, so an error does not name a node of it.
+absl::StatusOr<std::vector<Binding>> LowerNodeGraph(NodeLowering& node, const SourceGraph& graph,
+                                                    std::span<const Binding> inputs,
+                                                    PartialModel& model, Resources* resources) {
+  NNHAL_RETURN_IF_ERROR(node.status());
+  NNHAL_ASSIGN_OR_RETURN(GraphLowering callee, node.graph().Callee(graph, model, resources));
+  for (size_t i = 0; i < inputs.size(); ++i) callee.Bind(graph.inputs[i], inputs[i]);
+  NNHAL_RETURN_IF_ERROR(callee.AddNode(graph.nodes[0]));
+  std::vector<Binding> outputs;
+  outputs.reserve(graph.outputs.size());
+  for (const int32_t output : graph.outputs) outputs.push_back(*callee.Find(output));
+  return outputs;
+}
+
+}  // namespace
 
 std::vector<Binding> InputBindings(NodeLowering& node, size_t first) {
   std::vector<Binding> inputs;
@@ -20,7 +37,37 @@ absl::StatusOr<std::vector<Binding>> CallInline(NodeLowering& node, int32_t grap
   return outputs;
 }
 
-VariableUse FindVariableUse(NodeLowering& node, std::initializer_list<int32_t> graphs,
+SourceGraph GraphOfNode(NodeLowering& node) {
+  SourceGraph graph = {.nodes = {node.source()}};
+  const auto copy = [&](std::vector<int32_t>& tensors, std::vector<int32_t>& listed) {
+    for (int32_t& index : tensors) {
+      if (index == kNoTensor) continue;
+      const Tensor& tensor = node.graph().source().tensors[index];
+      // A node may list one large tensor any number of times.
+      node.Spend(std::ssize(tensor.shape) + std::ssize(tensor.signature) +
+                 std::ssize(tensor.quantization.scales) +
+                 std::ssize(tensor.quantization.zero_points));
+      index = listed.emplace_back(graph.tensors.size());
+      graph.tensors.emplace_back();
+      if (!node.status().ok()) continue;
+      graph.tensors.back() = {.type = tensor.type,
+                              .shape = tensor.shape,
+                              .quantization = tensor.quantization,
+                              .signature = tensor.signature,
+                              .has_rank = tensor.has_rank};
+    }
+  };
+  copy(graph.nodes[0].inputs, graph.inputs);
+  copy(graph.nodes[0].outputs, graph.outputs);
+  return graph;
+}
+
+absl::StatusOr<std::vector<Binding>> CallNodeInline(NodeLowering& node, const SourceGraph& graph,
+                                                    std::span<const Binding> inputs) {
+  return LowerNodeGraph(node, graph, inputs, node.graph().model(), node.graph().resources());
+}
+
+VariableUse FindVariableUse(NodeLowering& node, const std::vector<int32_t>& graphs,
                             std::span<const Binding> inputs) {
   VariableUse all;
   if (node.graph().resources() == nullptr) return all;
@@ -86,6 +133,12 @@ absl::StatusOr<std::vector<Binding>> SubgraphLowering::Call(int32_t graph,
   if (outputs.size() == output_count) return outputs;
   return InvalidArgument("its graph needs ", Counted(output_count, "output"), ", got ",
                          outputs.size());
+}
+
+absl::StatusOr<std::vector<Binding>> SubgraphLowering::CallNode(const SourceGraph& graph,
+                                                                std::span<const Binding> inputs) {
+  return LowerNodeGraph(node_, graph, inputs, model_,
+                        node_.graph().resources() != nullptr ? &resources_ : nullptr);
 }
 
 OperandId SubgraphLowering::Finish(std::span<const OperandId> outputs) && {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <map>
 #include <optional>
 #include <set>
@@ -23,8 +22,16 @@ std::vector<Binding> InputBindings(NodeLowering& node, size_t first);
 absl::StatusOr<std::vector<Binding>> CallInline(NodeLowering& node, int32_t graph,
                                                 std::span<const Binding> inputs);
 
+// A graph with only a copy of the node, for the caller to change. Its inputs are those that the
+// node does not leave out.
+SourceGraph GraphOfNode(NodeLowering& node);
+
+// As CallInline, for such a graph.
+absl::StatusOr<std::vector<Binding>> CallNodeInline(NodeLowering& node, const SourceGraph& graph,
+                                                    std::span<const Binding> inputs);
+
 // What these graphs do with variables, when the node calls them on `inputs`.
-VariableUse FindVariableUse(NodeLowering& node, std::initializer_list<int32_t> graphs,
+VariableUse FindVariableUse(NodeLowering& node, const std::vector<int32_t>& graphs,
                             std::span<const Binding> inputs);
 
 // A value of the calling graph, as a subgraph gets it.
@@ -61,6 +68,10 @@ class SubgraphLowering {
   // Lowers `graph` into it. It is an error unless that has `output_count` outputs.
   absl::StatusOr<std::vector<Binding>> Call(int32_t graph, std::span<const Binding> inputs,
                                             size_t output_count);
+
+  // The same for a graph from GraphOfNode.
+  absl::StatusOr<std::vector<Binding>> CallNode(const SourceGraph& graph,
+                                                std::span<const Binding> inputs);
 
   // Gives the operand by which the node refers to it.
   OperandId Finish(std::span<const OperandId> outputs) &&;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "client/import/common/shape_inference.h"
 #include "client/import/tflite/operators/calls.h"
 #include "client/import/tflite/operators/composites.h"
@@ -40,8 +41,10 @@ absl::Status Inline(NodeLowering& node, int32_t graph, size_t first_input) {
 }
 
 absl::Status Composite(NodeLowering& node) {
-  if (const std::optional<OperandId> result = ApplyKnownComposite(node)) return node.Yield(*result);
-  return Inline(node, node.options().body_graph, 0);
+  const std::vector<OperandId> results = ApplyKnownComposite(node);
+  if (results.empty()) return Inline(node, node.options().body_graph, 0);
+  for (size_t i = 0; i < results.size(); ++i) NNHAL_RETURN_IF_ERROR(node.Yield(results[i], i));
+  return absl::OkStatus();
 }
 
 // One of the values that IF chooses between: an output of the node, or a variable.
@@ -79,14 +82,12 @@ absl::Status EmitChoices(NodeLowering& node, OperandId condition, SubgraphLoweri
   return absl::OkStatus();
 }
 
-absl::Status Branch(NodeLowering& node) {
-  const int32_t graphs[] = {node.options().then_graph, node.options().else_graph};
-  const OperandId condition = AsCondition(node, node.InputBinding(0));
-  if (const auto known = node.Values(condition); known && known->size() == 1) {
-    return Inline(node, graphs[known->front() != 0 ? 0 : 1], 1);
-  }
-  const std::vector<Binding> inputs = InputBindings(node, 1);
-  const VariableUse use = FindVariableUse(node, {graphs[0], graphs[1]}, inputs);
+// Lowers side 0, for a condition that holds, or side 1 into a branch, on these inputs.
+using LowerSide = absl::FunctionRef<absl::StatusOr<std::vector<Binding>>(
+    int side, SubgraphLowering& branch, std::span<const Binding> inputs)>;
+
+absl::Status Choose(NodeLowering& node, OperandId condition, std::span<const Binding> inputs,
+                    const VariableUse& use, LowerSide lower) {
   SubgraphArguments arguments = MakeArguments(node, inputs, use.used);
   std::vector<size_t> passed;
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -100,8 +101,7 @@ absl::Status Branch(NodeLowering& node) {
   std::vector<Binding> results[2];
   for (const int side : {0, 1}) {
     const std::span<const Binding> inner = branches[side].arguments().first(inputs.size());
-    NNHAL_ASSIGN_OR_RETURN(results[side],
-                           branches[side].Call(graphs[side], inner, node.output_count()));
+    NNHAL_ASSIGN_OR_RETURN(results[side], lower(side, branches[side], inner));
   }
 
   std::vector<Choice> choices;
@@ -125,6 +125,45 @@ absl::Status Branch(NodeLowering& node) {
   Emitter::Inputs operands;
   for (const size_t i : passed) operands.emplace_back(arguments[i].outer.operand);
   return EmitChoices(node, condition, branches, choices, operands);
+}
+
+absl::Status Branch(NodeLowering& node) {
+  const std::vector<int32_t> graphs = {node.options().then_graph, node.options().else_graph};
+  const OperandId condition = AsCondition(node, node.InputBinding(0));
+  if (const auto known = node.Values(condition); known && known->size() == 1) {
+    return Inline(node, graphs[known->front() != 0 ? 0 : 1], 1);
+  }
+  const std::vector<Binding> inputs = InputBindings(node, 1);
+  return Choose(node, condition, inputs, FindVariableUse(node, graphs, inputs),
+                [&](int side, SubgraphLowering& branch, std::span<const Binding> inner) {
+                  return branch.Call(graphs[side], inner, node.output_count());
+                });
+}
+
+// It chooses between two nodes of its own kind, each with half of the branches. An index that is
+// out of range leads to the last.
+absl::Status Case(NodeLowering& node) {
+  const std::vector<int32_t>& graphs = node.options().branches;
+  if (graphs.empty()) return InvalidArgument("it needs a branch");
+  if (graphs.size() == 1) return Inline(node, graphs[0], 1);
+  if (!node.Spend(std::ssize(graphs))) return node.status();
+  const int32_t first = node.options().first_branch;
+  const auto half = static_cast<int32_t>(graphs.size() / 2);
+  const Size index = node.Reshape(node.IndexInput(0), {1});
+  const Size is_early =
+      node.Choose(kLess, index, first, 0, node.Choose(kLess, index, first + half, 1, 0));
+  const OperandId condition = node.Convert(node.Vector({is_early}), BoolTensor({}));
+  const std::vector<Binding> inputs = InputBindings(node, 0);
+  SourceGraph part = GraphOfNode(node);
+  return Choose(node, condition, inputs,
+                FindVariableUse(node, graphs, std::span(inputs).subspan(1)),
+                [&](int side, SubgraphLowering& branch, std::span<const Binding> inner) {
+                  Options& options = part.nodes[0].options;
+                  options.first_branch = first + side * half;
+                  options.branches.assign(graphs.begin() + (side == 0 ? 0 : half),
+                                          side == 0 ? graphs.begin() + half : graphs.end());
+                  return branch.CallNode(part, inner);
+                });
 }
 
 // Which sizes of a tensor the file may be believed to fix, with 0 for the others.
@@ -305,6 +344,7 @@ class Loop {
 
 constexpr OperatorRule kRules[] = {
     {"IF", kIf, Branch, 1, kAnyNumber, kAnyNumberOrNone},
+    {"STABLEHLO_CASE", kIf, Case, 1, kAnyNumber, kAnyNumberOrNone},
     {"STABLEHLO_COMPOSITE", kCast, Composite, 0, kAnyNumber, kAnyNumberOrNone},
     {"WHILE", kWhile, Loop::Lower, 0, kAnyNumber, kAnyNumberOrNone},
 };

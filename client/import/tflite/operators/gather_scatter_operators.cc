@@ -1,7 +1,6 @@
 // StableHLO's gather and scatter. Each index vector places a slice in the operand. The operand is
 // seen as a matrix, whose rows are the trailing axes that every slice takes whole.
 #include <algorithm>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -50,7 +49,7 @@ struct Slices {
 
 // All but `sizes`.
 absl::StatusOr<Slices> ReadSlices(NodeLowering& node) {
-  const auto& [window_axes, collapsed_axes, indexed_axes, index_axis, sizes, are_unique] =
+  const auto& [window_axes, collapsed_axes, indexed_axes, index_axis, sizes] =
       node.options().slices;
   Slices slices = {.whole = node.InputShape(0), .batch = node.InputShape(1)};
   OperandId indices = node.IndexInput(1);
@@ -157,55 +156,6 @@ absl::Status Gather(NodeLowering& node) {
   return node.YieldNumber(node.Transpose(node.Reshape(x, shape), back));
 }
 
-// The rows of `values`, and the row of the operand that each is meant for.
-struct Updates {
-  OperandId values;
-  OperandId rows;
-  Size count;
-};
-
-// A vector's values from the greatest down, and where each was. Of equal ones the last comes first.
-std::vector<OperandId> Sort(Emitter& to, OperandId x, const Size& length) {
-  return to.ApplyMany(built_in::General(kTopkV2), {x, to.Parameter(length)},
-                      {Shaped(to.Info(x), {length}), Shaped(Int32Tensor({}), {length})});
-}
-
-// A matrix of `shape`, with the sum of the updates for each row. A first row takes what is dropped.
-OperandId AddUp(Emitter& to, const Updates& updates, const Sizes& shape) {
-  const OperandId rows = to.Binary(kAdd, updates.rows, to.Scalar(updates.rows, 1));
-  const Sizes padded = {to.Combine(kAdd, shape[0], 1), shape[1]};
-  const OperandId sums =
-      to.Apply(built_in::kScatterNd,
-               {to.Reshape(rows, {updates.count, 1}), updates.values, to.Vector(padded)},
-               Shaped(to.Info(updates.values), padded));
-  return to.Slice(sums, 0, 1, shape[0]);
-}
-
-// Combines each row of `x` with the last update for it, or without a reducer replaces it.
-OperandId ApplyLast(Emitter& to, OperandId x, const Sizes& shape, const Updates& updates,
-                    std::optional<OperationType> reducer) {
-  const std::vector<OperandId> sorted = Sort(to, updates.rows, updates.count);
-  const OperandId zero = to.Scalar(sorted[1], 0);
-  const OperandId previous =
-      AddMargins(to, sorted[0], to.Scalar(sorted[0], -1), {{.before = 1, .after = -1}});
-  // Updates are numbered from 1, and 0 stands for none.
-  const OperandId numbers = to.Select(to.Binary(kEqual, sorted[0], previous), zero,
-                                      to.Binary(kAdd, sorted[1], to.Scalar(zero, 1)));
-  const OperandId chosen =
-      AddUp(to, {to.Reshape(numbers, {updates.count, 1}), sorted[0], updates.count}, {shape[0], 1});
-  const OperandId offered = AddMargins(to, updates.values, to.Scalar(x, 0), {{.before = 1}});
-  OperandId updated = to.Gather(offered, 0, to.Reshape(chosen, {shape[0]}));
-  if (reducer) updated = to.Binary(*reducer, x, updated);
-  return to.Select(to.Binary(kEqual, chosen, zero), x, updated);
-}
-
-// Orders updates of one element each so that the greatest, or else the least, comes last.
-Updates WithExtremeLast(Emitter& to, const Updates& updates, bool is_greatest) {
-  OperandId order = Sort(to, to.Reshape(updates.values, {updates.count}), updates.count)[1];
-  if (is_greatest) order = to.Apply(kReverse, {order, to.Vector({0})});
-  return {to.Gather(updates.values, 0, order), to.Gather(updates.rows, 0, order), updates.count};
-}
-
 // The updates have a slice for each index vector, and so give the slices' sizes.
 absl::Status ReadSliceSizes(NodeLowering& node, Slices& slices) {
   const Sizes shape = node.InputShape(2);
@@ -226,30 +176,33 @@ absl::Status ReadSliceSizes(NodeLowering& node, Slices& slices) {
   return absl::OkStatus();
 }
 
-absl::Status Scatter(NodeLowering& node) {
+absl::StatusOr<ScatterReduction> ReadReduction(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const SourceGraph* graph, ReducerGraph(node));
-  std::optional<OperationType> reducer;
-  if (!graph->nodes.empty() || graph->outputs[0] != graph->inputs[1]) {
-    NNHAL_ASSIGN_OR_RETURN(reducer, ReducerOf(node, *graph));
+  if (graph->nodes.empty() && graph->outputs[0] == graph->inputs[1]) {
+    return ScatterReduction::kReplace;
   }
+  NNHAL_ASSIGN_OR_RETURN(const OperationType reducer, ReducerOf(node, *graph));
+  return ScatterReductionOf(reducer);
+}
+
+// The operand gets a first row, which takes what is dropped.
+absl::Status Scatter(NodeLowering& node) {
+  NNHAL_ASSIGN_OR_RETURN(const ScatterReduction reduction, ReadReduction(node));
   NNHAL_ASSIGN_OR_RETURN(Slices slices, ReadSlices(node));
   NNHAL_RETURN_IF_ERROR(ReadSliceSizes(node, slices));
-  if (reducer == kMul && !node.options().slices.are_unique && !slices.count.Is(1)) {
-    return Unsupported("a product needs unique_indices");
-  }
-  const bool is_extreme = reducer == kMaximum || reducer == kMinimum;
-  const size_t first_row_axis = is_extreme ? slices.whole.size() : FirstRowAxis(node, slices);
+  const size_t first_row_axis = FirstRowAxis(node, slices);
   const Sizes matrix = AsMatrix(node, slices.whole, first_row_axis);
   const Size count =
       node.Combine(kMul, slices.count, node.Product(slices.sizes, 0, first_row_axis));
-  Updates updates = {
-      node.Reshape(node.Transpose(ReducibleInput(node, 2), slices.order), {count, matrix[1]}),
-      FindRows(node, slices, first_row_axis, /*clamps=*/false), count};
-  if (is_extreme) updates = WithExtremeLast(node, updates, reducer == kMaximum);
-  const OperandId x = node.Reshape(ReducibleInput(node, 0), matrix);
-  const OperandId result = reducer == kAdd ? node.Binary(kAdd, x, AddUp(node, updates, matrix))
-                                           : ApplyLast(node, x, matrix, updates, reducer);
-  return node.YieldNumber(node.Reshape(result, slices.whole));
+  const OperandId updates =
+      node.Reshape(node.Transpose(ReducibleInput(node, 2), slices.order), {count, matrix[1]});
+  const OperandId rows = FindRows(node, slices, first_row_axis, /*clamps=*/false);
+  const OperandId indices = node.Reshape(WithScalar(node, kAdd, rows, 1), {count, 1});
+  OperandId x = node.Reshape(ReducibleInput(node, 0), matrix);
+  x = AddMargins(node, x, node.Scalar(x, 0), {{.before = 1}});
+  x = node.Apply(built_in::kScatterNd, {indices, updates, x, static_cast<int32_t>(reduction)},
+                 node.Info(x));
+  return node.YieldNumber(node.Reshape(node.Slice(x, 0, 1, matrix[0]), slices.whole));
 }
 
 constexpr OperatorRule kRules[] = {

@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <limits>
 
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/strided_slice.h"
-#include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/resolver.h"
 
@@ -195,79 +193,6 @@ absl::Status ReverseSequence(NodeLowering& node) {
   return node.Yield(node.Transpose(node.Reshape(result, moved), back));
 }
 
-// What reduces no values. LiteRT's extremes are finite.
-double IdentityOf(OperationType reduction, OperandType type) {
-  if (reduction == kReduceProd) return 1;
-  if (IsPlainInteger(type)) {
-    const auto [lowest, highest] = RangeOf(ElementTypeOf(type));
-    return reduction == kReduceMax ? lowest : highest;
-  }
-  return reduction == kReduceMax ? std::numeric_limits<float>::lowest()
-                                 : std::numeric_limits<float>::max();
-}
-
-// The ids have the data's leading axes, and name a segment for each slice. A negative one has none.
-absl::Status ReduceIntoSegments(NodeLowering& node, const Size& count) {
-  const Sizes shape = node.InputShape(0);
-  const int leading = node.InputRank(1);
-  if (leading > std::ssize(shape)) return InvalidArgument("the ids have more axes than the data");
-  const Size length = node.Product(shape, 0, leading);
-  const Size inner = node.Product(shape, leading, shape.size());
-  const OperandId data = node.NumberInput(0);
-  const OperandId ids = node.IndexInput(1);
-  OperandId segments;
-  if (node.counterpart() == built_in::kScatterNd) {  // A first row takes what is dropped.
-    const OperandId rows =
-        node.Binary(kAdd, node.Binary(kMaximum, ids, node.Scalar(ids, -1)), node.Scalar(ids, 1));
-    const Sizes sums = {node.Combine(kAdd, count, 1), inner};
-    segments = node.Apply(
-        built_in::kScatterNd,
-        {node.Reshape(rows, {length, 1}), node.Reshape(data, {length, inner}), node.Vector(sums)},
-        Shaped(node.Info(data), sums));
-    segments = node.Slice(segments, 0, 1, count);
-  } else {
-    const OperandId is_member =
-        node.Binary(kEqual, node.Reshape(ids, {length, 1, 1}),
-                    node.Reshape(node.Iota(count, node.Info(ids).type), {count, 1}));
-    const OperandId identity =
-        node.Scalar(data, IdentityOf(node.counterpart(), node.Info(data).type));
-    const OperandId members =
-        node.Select(is_member, node.Reshape(data, {length, 1, inner}), identity);
-    OperationType type = node.counterpart();
-    Emitter::Inputs inputs = {members, node.Vector({0}), /*keep_dimensions=*/false};
-    if (type == kReduceProd && node.Info(data).type == spec::kI32) {
-      type = built_in::General(type);
-      inputs.emplace_back(/*wraps=*/true);
-    }
-    segments = length.Is(0) ? node.BroadcastTo(identity, {count, inner})
-                            : node.Apply(type, inputs, Shaped(node.Info(data), {count, inner}));
-  }
-  return node.YieldNumber(node.Reshape(segments, Splice(shape, 0, leading, {count})));
-}
-
-absl::Status UnsortedSegments(NodeLowering& node) {
-  const Sizes count = node.Elements(node.Input(2));
-  if (count.size() != 1) return InvalidArgument("the count needs 1 value, got ", count.size());
-  return ReduceIntoSegments(node, count[0]);
-}
-
-// The last id is the greatest.
-absl::Status SortedSegments(NodeLowering& node) {
-  const Sizes length = node.InputShape(1);
-  if (length.size() != 1) return InvalidArgument("the ids must be a vector");
-  if (length[0].Is(0)) return ReduceIntoSegments(node, 0);
-  const Sizes last =
-      node.Elements(node.Slice(node.Input(1), 0, node.Combine(kSub, length[0], 1), 1));
-  NNHAL_RETURN_IF_ERROR(node.status());
-  return ReduceIntoSegments(node, node.Combine(kAdd, last[0], 1));
-}
-
-// [rows, columns].
-OperandId DiagonalMask(Emitter& to, const Size& rows, const Size& columns) {
-  const OperandId row = to.Reshape(to.Iota(rows), {rows, 1});
-  return to.Binary(kEqual, row, to.Iota(columns));
-}
-
 absl::Status MakeDiagonal(NodeLowering& node) {
   Sizes shape = node.InputShape(0);
   if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
@@ -302,15 +227,10 @@ constexpr OperatorRule kRules[] = {
     {"ONE_HOT", kSelect, OneHot, 4},
     {"REVERSE_SEQUENCE", kGather, ReverseSequence, 2},
     {"SCATTER_ND", built_in::kScatterNd, ScatterNd, 3},
-    {"SEGMENT_SUM", built_in::kScatterNd, SortedSegments, 2},
     {"SLICE", kSlice, Slice, 3},
     {"SPARSE_TO_DENSE", built_in::kScatterNd, SparseToDense, 4},
     {"STRIDED_SLICE", kStridedSlice, LowerStridedSlice, 4},
     {"TOPK_V2", kTopkV2, TopK, 2, 0, 2},
-    {"UNSORTED_SEGMENT_MAX", kReduceMax, UnsortedSegments, 3},
-    {"UNSORTED_SEGMENT_MIN", kReduceMin, UnsortedSegments, 3},
-    {"UNSORTED_SEGMENT_PROD", kReduceProd, UnsortedSegments, 3},
-    {"UNSORTED_SEGMENT_SUM", built_in::kScatterNd, UnsortedSegments, 3},
     {"WHERE", built_in::kWhere, Where},
 };
 

@@ -6,6 +6,7 @@
 #include "client/import/tflite/compressed_weights.h"
 #include "client/import/tflite/operators/margins.h"
 #include "client/import/tflite/operators/operators.h"
+#include "client/import/tflite/operators/quant_spec.h"
 #include "client/import/tflite/tensors.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/general/window.h"
@@ -61,7 +62,7 @@ bool HasIntegerWeights(const NodeLowering& node, size_t i) {
   const Tensor& weights = node.InputTensor(i);
   if (!IsCompressed(weights)) return !HasScalesApart(weights);
   const bool is_product = node.counterpart() == kFullyConnected;
-  return CanBeWidened(weights) && !(is_product && IsPacked(*StoredElement(weights)));
+  return CanBeWidened(weights) && !(is_product && HasPackedElements(weights));
 }
 
 // NNAPI needs a bias, and one whose scale is the product of the input's and the weights'. LiteRT
@@ -257,7 +258,38 @@ OperandId MultiplyRows(NodeLowering& node, const Layer& layer, int64_t units, in
                     layer.result);
 }
 
+// They are stored with a sign, in blocks of 4 by 16.
+OperandId UnshuffledWeights(NodeLowering& node, const Dimensions& matrix) {
+  const OperandId stored = node.Input(1);
+  const OperandInfo info = node.Info(stored);
+  if (info.type != spec::kQU8 || node.OutputTensor().type != TensorType::kInt16) {
+    return node.Fail(InvalidArgument("shuffled weights must be uint8, and their result int16"));
+  }
+  OperandId x = node.Reinterpret(stored, Int8Tensor({}, info.scale, 0));
+  x = node.Transpose(node.Reshape(x, {matrix[0] / 4, matrix[1] / 16, 4, 16}), {0, 2, 1, 3});
+  return node.Convert(node.Reshape(x, {matrix[0], matrix[1]}), Float32Tensor({}));
+}
+
+// Empty weights leave only the bias. NNAPI's layer takes none.
+absl::Status FullyConnectedByNothing(NodeLowering& node) {
+  const Sizes matrix = node.InputShape(1);
+  Sizes shape = node.InputShape(0);
+  if (matrix.size() != 2 || shape.empty()) return InvalidArgument("the weights must have rank 2");
+  if (!node.options().keep_dimensions) shape = {node.Product(shape, 0, shape.size() - 1), 0};
+  shape.back() = matrix[0];
+  const OperandId bias =
+      node.HasInput(2) ? node.RealInput(2) : node.Constant(Float32Tensor({}), {0});
+  const auto [lowest, highest] = RealRange(node.FusedActivation());
+  return node.YieldNumber(node.BroadcastTo(Clamp(node, bias, lowest, highest), shape));
+}
+
+// With shuffled weights it has a second output, which is only room for LiteRT's kernel.
 absl::Status FullyConnected(NodeLowering& node) {
+  const bool is_shuffled = node.options().weights_format == WeightsFormat::kShuffled;
+  if (const size_t count = is_shuffled ? 2 : 1; node.output_count() != count) {
+    return InvalidArgument("needs ", Counted(count, "output"), ", got ", node.output_count());
+  }
+  if (node.IsEmpty(node.Input(1))) return FullyConnectedByNothing(node);
   NNHAL_ASSIGN_OR_RETURN(const Dimensions matrix, node.FixedShape(1, 2));
   Sizes shape = {-1, matrix[0]};
   if (node.options().keep_dimensions) {
@@ -265,7 +297,13 @@ absl::Status FullyConnected(NodeLowering& node) {
     if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
     shape.back() = matrix[0];
   }
-  const OperandId rows = MultiplyRows(node, ReadLayer(node, matrix[0]), matrix[0], matrix[1]);
+  if (node.options().quant_spec) {
+    NNHAL_ASSIGN_OR_RETURN(const OperandId rows, MultiplyBySpec(node, matrix[0], matrix[1]));
+    return node.Yield(node.Reshape(rows, shape));
+  }
+  Layer layer = ReadLayer(node, matrix[0]);
+  if (is_shuffled) layer.weights = UnshuffledWeights(node, matrix);
+  const OperandId rows = MultiplyRows(node, layer, matrix[0], matrix[1]);
   const bool has_its_shape = shape.size() == 2 && node.Info(rows).rank() == 2;
   return YieldLayer(node, has_its_shape ? rows : node.Reshape(rows, shape));
 }
@@ -443,7 +481,7 @@ constexpr OperatorRule kRules[] = {
     {"Convolution2DTransposeBias", kTransposeConv2d, MediaPipeTransposedConvolution, 3},
     {"DEPTHWISE_CONV_2D", kDepthwiseConv2d, Depthwise, 2, 1},
     {"EMBEDDING_LOOKUP", kEmbeddingLookup, LookUpEmbedding, 2},
-    {"FULLY_CONNECTED", kFullyConnected, FullyConnected, 2, 1},
+    {"FULLY_CONNECTED", kFullyConnected, FullyConnected, 2, 1, kAnyNumber},
     {"HASHTABLE_LOOKUP", kHashtableLookup, LookUpKeys, 3, 0, 2},
     {"L2_POOL_2D", kL2Pool2d, Pooling},
     {"LSH_PROJECTION", kLshProjection, Project, 2, 1},

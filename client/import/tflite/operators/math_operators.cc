@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "client/import/tflite/operators/named_options.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/tensors.h"
 #include "hal/operations/built_in_types.h"
@@ -13,15 +14,6 @@ namespace {
 using enum OperationType;
 
 bool HoldsIntegers(const Emitter& to, OperandId x) { return IsPlainInteger(to.Info(x).type); }
-
-OperandId WithScalar(Emitter& to, OperationType type, OperandId x, double value) {
-  return to.Binary(type, x, to.Scalar(x, value));
-}
-
-OperandId Clamp(Emitter& to, OperandId x, double lowest, double highest) {
-  if (std::isfinite(lowest)) x = WithScalar(to, kMaximum, x, lowest);
-  return std::isfinite(highest) ? WithScalar(to, kMinimum, x, highest) : x;
-}
 
 // On integers, LiteRT's DIV rounds toward zero and NNAPI's down, and NNAPI has no activation.
 absl::Status Arithmetic(NodeLowering& node) {
@@ -120,18 +112,21 @@ absl::Status NormalizeLength(NodeLowering& node) {
                    {node.Input(0), /*axis=*/-1, /*epsilon=*/1e-6});
 }
 
-absl::Status Draw(NodeLowering& node) {
-  const OperandOrScalar samples = node.Parameter(node.SizeInput(1));
-  const auto folded = [](int64_t seed) { return static_cast<int32_t>(seed ^ (seed >> 32)); };
-  const OperandId seeds =
-      node.Vector({folded(node.options().seed), folded(node.options().second_seed)});
-  return node.YieldNumber(
-      node.Apply(kRandomMultinomial, {node.Input(0), samples, seeds}, Int32Tensor({})));
-}
-
 // The weights of a half-precision model are "dequantized" too, and the input of QUANTIZE may
 // already be quantized, at another scale or in another type.
 absl::Status Reencode(NodeLowering& node) { return node.YieldNumber(node.Input(0)); }
+
+// The quantization debugger's: how far a quantized tensor is from the floats that it stands for.
+absl::Status Deviation(NodeLowering& node) {
+  NNHAL_ASSIGN_OR_RETURN(const auto options, NamedOptions::Read(node.source().custom_options));
+  constexpr double kLeastTolerance = 0.1;  // Below it, LiteRT checks nothing.
+  if (options.Int(node, "log_if_failed", 0) != 0 &&
+      options.Real(node, "tolerance", 0) >= kLeastTolerance) {
+    return Unsupported("log_if_failed is not supported");
+  }
+  const OperandId x = node.Convert(node.Input(0), Float32Tensor({}));
+  return node.Yield(node.Binary(kSub, x, node.Input(1)));
+}
 
 // The range is nudged so that zero is one of the levels.
 absl::Status FakeQuantize(NodeLowering& node) {
@@ -248,9 +243,9 @@ constexpr OperatorRule kRules[] = {
     {"MAXIMUM", kMaximum, Direct, 2},
     {"MINIMUM", kMinimum, Direct, 2},
     {"MUL", kMul, Arithmetic, 2},
-    {"MULTINOMIAL", kRandomMultinomial, Draw, 2},
     {"NEG", kNeg, Direct},
     {"NOT_EQUAL", kNotEqual, Direct, 2},
+    {"NumericVerify", kSub, Deviation, 2},
     {"POW", kPow, Power, 2},
     {"PRELU", kPrelu, Direct, 2},
     {"QUANTIZE", kQuantize, Reencode},

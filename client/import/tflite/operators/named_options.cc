@@ -2,6 +2,7 @@
 
 #include <flatbuffers/flexbuffers.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "hal/model/elements.h"
@@ -25,23 +26,30 @@ absl::StatusOr<NamedOptions> NamedOptions::Read(std::span<const std::byte> bytes
       if (start >= text.size()) continue;
       const flexbuffers::Reference entry = map.Values()[i];
       options.values_.emplace(text.substr(start, text.find('\0', start) - start),
-                              entry.IsNumeric() || entry.IsBool() ? entry.AsDouble() : NAN);
+                              Value{entry.IsNumeric() || entry.IsBool() ? entry.AsDouble() : NAN,
+                                    entry.IsString() ? entry.AsString().str() : ""});
     }
     return options;
   }
   return InvalidArgument("its options must be a FlexBuffer map of at most ", kLargest, " bytes");
 }
 
-bool NamedOptions::HasOnly(std::string_view name) const {
-  return values_.size() == 1 && values_.begin()->first == name &&
-         !std::isnan(values_.begin()->second);
+bool NamedOptions::HasOnly(std::initializer_list<std::string_view> names) const {
+  return std::ranges::count_if(names, [&](std::string_view name) { return Has(name); }) ==
+         std::ssize(values_);
+}
+
+std::string_view NamedOptions::Text(std::string_view name) const {
+  const auto found = values_.find(name);
+  return found != values_.end() ? found->second.text : std::string_view();
 }
 
 double NamedOptions::Real(importer::Emitter& node, std::string_view name, double fallback) const {
   const auto found = values_.find(name);
-  const double value =
-      found != values_.end() && !std::isnan(found->second) ? found->second : fallback;
-  if (std::isnan(value)) node.Fail(InvalidArgument("the option ", name, " is missing"));
+  const double value = found != values_.end() ? found->second.number : fallback;
+  if (std::isnan(value))
+    node.Fail(InvalidArgument("the option ", name,
+                              found != values_.end() ? " must be a number" : " is missing"));
   return value;
 }
 

@@ -26,6 +26,12 @@ inline constexpr size_t kAnyNumberOrNone = kAnyNumber + 1;
 std::span<const OperatorRule> LayerOperators();
 // Those that compute element by element, or along an axis.
 std::span<const OperatorRule> MathOperators();
+// Those that work on the bits of elements.
+std::span<const OperatorRule> BitOperators();
+// Fourier transforms, and what follows them.
+std::span<const OperatorRule> SignalOperators();
+// Those that draw by chance.
+std::span<const OperatorRule> RandomOperators();
 // Those that reduce axes, or add up along one.
 std::span<const OperatorRule> ReductionOperators();
 // Those that regroup, join or pad tensors.
@@ -34,6 +40,8 @@ std::span<const OperatorRule> ShapeOperators();
 std::span<const OperatorRule> BlockOperators();
 // Those that pick or place elements by position.
 std::span<const OperatorRule> IndexOperators();
+// Those that put slices into groups.
+std::span<const OperatorRule> SegmentOperators();
 // StableHLO's two, which pick or place slices.
 std::span<const OperatorRule> GatherScatterOperators();
 // StableHLO's others.
@@ -54,6 +62,12 @@ inline absl::Status Direct(NodeLowering& node) { return node.Emit(node.AllInputs
 // where only a run knows the rank, a lowering works under one more axis, and removes it with this.
 inline OperandId FirstItem(Emitter& to, OperandId x) {
   return to.Gather(x, 0, to.IntegerConstant(Int32Tensor({}), {0}));
+}
+
+// [rows, columns].
+inline OperandId DiagonalMask(Emitter& to, const Size& rows, const Size& columns) {
+  const OperandId row = to.Reshape(to.Iota(rows), {rows, 1});
+  return to.Binary(OperationType::kEqual, row, to.Iota(columns));
 }
 
 }  // namespace nnhal::tflite

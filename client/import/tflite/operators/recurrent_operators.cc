@@ -14,6 +14,7 @@ using enum OperationType;
 using Inputs = Emitter::Inputs;
 
 // Where an LSTM's tensors start among its inputs.
+constexpr size_t kRecurrentWeights = 5;
 constexpr size_t kPeepholes = 9;
 constexpr size_t kBiases = 12;
 constexpr size_t kProjection = 16;
@@ -195,6 +196,14 @@ absl::Status SequenceLstm(NodeLowering& node) {
   Inputs inputs =
       Reals(node, kNorms,
             {options.activation, options.cell_clip, options.projection_clip, options.time_major});
+  for (size_t i = kRecurrentWeights; i < kPeepholes; ++i) {  // A vector is a matrix's diagonal.
+    if (!IsGiven(node, i) || node.InputRank(i) != 1) continue;
+    const OperandId diagonal = node.RealInput(i);
+    const Sizes shape = node.Shape(diagonal);
+    NNHAL_RETURN_IF_ERROR(node.status());
+    const OperandId mask = DiagonalMask(node, shape[0], shape[0]);
+    inputs[i] = node.Select(mask, diagonal, node.Scalar(diagonal, 0));
+  }
   AppendReals(node, kNorms, kLstmInputs, inputs);
   return EmitReal(
       node, inputs,

@@ -61,6 +61,12 @@ absl::StatusOr<OperationType> ReducerOf(const NodeLowering& node, const SourceGr
   return ReducerNamed(node, BuiltinName(only.builtin));
 }
 
+ScatterReduction ScatterReductionOf(OperationType reducer) {
+  if (reducer == kAdd) return ScatterReduction::kAdd;
+  if (reducer == kMul) return ScatterReduction::kMultiply;
+  return reducer == kMaximum ? ScatterReduction::kMaximum : ScatterReduction::kMinimum;
+}
+
 OperandId ReducibleInput(NodeLowering& node, size_t i) {
   const OperandId x = node.NumberInput(i);
   return node.Info(x).type == spec::kB8 ? node.Convert(x, Int32Tensor({})) : x;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "client/import/tflite/node_lowering.h"
+#include "hal/operations/general/positions.h"
 
 namespace nnhal::tflite {
 
@@ -16,6 +17,9 @@ absl::StatusOr<OperationType> ReducerNamed(const NodeLowering& node, std::string
 
 // The same for a graph that only applies such a builtin to its inputs.
 absl::StatusOr<OperationType> ReducerOf(const NodeLowering& node, const SourceGraph& graph);
+
+// Of one of those four.
+ScatterReduction ScatterReductionOf(OperationType reducer);
 
 // An input in a type that those four take. A boolean becomes 0 or 1.
 OperandId ReducibleInput(NodeLowering& node, size_t i);

@@ -15,10 +15,10 @@ namespace {
 using enum OperationType;
 
 absl::Status Combine(NodeLowering& node) {
-  const absl::StatusOr<OperationType> type = ReducerNamed(node, BuiltinName(node.source().builtin));
-  if (!type.ok()) return Unsupported("it takes only booleans");
+  NNHAL_ASSIGN_OR_RETURN(const OperationType type,
+                         ReducerNamed(node, BuiltinName(node.source().builtin)));
   const OperandId a = ReducibleInput(node, 0);
-  return node.YieldNumber(node.Binary(*type, a, ReducibleInput(node, 1)));
+  return node.YieldNumber(node.Binary(type, a, ReducibleInput(node, 1)));
 }
 
 // The result has `count` entries, which are `usual` if the list is left out.
@@ -167,7 +167,6 @@ constexpr OperatorRule kRules[] = {
     {"DILATE", kPadV2, Dilate, 3},
     {"REDUCE_WINDOW", kGather, ReduceByCode, 5},
     {"STABLEHLO_ADD", kAdd, Combine, 2},
-    {"STABLEHLO_AND", kMinimum, Combine, 2},
     {"STABLEHLO_MAXIMUM", kMaximum, Combine, 2},
     {"STABLEHLO_MINIMUM", kMinimum, Combine, 2},
     {"STABLEHLO_MULTIPLY", kMul, Combine, 2},

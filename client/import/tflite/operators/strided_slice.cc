@@ -32,18 +32,18 @@ Size FromFront(Emitter& to, const Size& index, const Size& size) {
 
 // The end that lies `offset` from where a range really starts, in an axis of `size`.
 Size EndAtOffset(Emitter& to, const AxisRange& range, const Size& offset, const Size& size) {
-  if (!range.stride.value) {
-    to.Fail(Unsupported("offset needs constant strides"));
-    return 0;
-  }
   const auto clamp = [&](const Size& x, const Size& least, const Size& most) {
     return to.Combine(kMinimum, to.Combine(kMaximum, x, least), most);
   };
-  const bool is_forward = *range.stride.value > 0;
+  const auto by_direction = [&](const Size& forward, const Size& backward) {
+    return to.Choose(kGreater, range.stride, 0, forward, backward);
+  };
   const Size last = to.Combine(kSub, size, 1);
-  Size start = is_forward ? Size(0) : last;
+  Size start = by_direction(0, last);
   if (range.begin) {
-    start = clamp(FromFront(to, *range.begin, size), is_forward ? 0 : -1, is_forward ? size : last);
+    const Size least = by_direction(0, -1);
+    const Size most = by_direction(size, last);
+    start = clamp(FromFront(to, *range.begin, size), least, most);
   }
   const Size end = to.Combine(kAdd, start, clamp(offset, to.Combine(kSub, 0, size), size));
   // An end before the front must still be there once it has been counted from the back.
