@@ -3,10 +3,23 @@
 #include <atomic>
 #include <utility>
 
+#include "hal/base/patience.h"
+
 namespace nnhal::remote {
 namespace {
 
 std::atomic<uint64_t> discards = 0;
+
+void Discard(const LastingHandle& storage) {
+  storage.Discard();
+  ++discards;
+}
+
+// A write that was given up may still land, and must not do so on top of a later one.
+absl::Status AfterWrite(const LastingHandle& storage, absl::Status outcome) {
+  if (!outcome.ok() && !Patience::Check().ok()) Discard(storage);
+  return outcome;
+}
 
 }  // namespace
 
@@ -22,9 +35,9 @@ absl::StatusOr<Handle> RemoteBuffer::HandleAt(Connection& connection) const {
 }
 
 absl::Status RemoteBuffer::CopyFrom(const Memory& source, const Dimensions& dimensions) {
-  return handle_.Use([&](const auto& buffer) {
+  return AfterWrite(handle_, handle_.Use([&](const auto& buffer) {
     return buffer->connection()->CopyToBuffer(buffer->get(), source, dimensions);
-  });
+  }));
 }
 
 absl::Status RemoteBuffer::CopyTo(const Memory& target) const {
@@ -34,8 +47,9 @@ absl::Status RemoteBuffer::CopyTo(const Memory& target) const {
 }
 
 absl::Status RemoteBuffer::Clear(const Dimensions& shape) {
-  return handle_.Use(
-      [&](const auto& buffer) { return buffer->connection()->ClearBuffer(buffer->get(), shape); });
+  return AfterWrite(handle_, handle_.Use([&](const auto& buffer) {
+    return buffer->connection()->ClearBuffer(buffer->get(), shape);
+  }));
 }
 
 absl::StatusOr<Dimensions> RemoteBuffer::GetShape() const {
@@ -51,10 +65,7 @@ void RemoteBuffer::DiscardOutputs(const Request& request) {
   for (const RequestArgument& output : request.outputs) {
     if (output.has_no_value) continue;
     const DriverBuffer* buffer = request.pools[output.location.pool_index].buffer.get();
-    if (const auto* remote = dynamic_cast<const RemoteBuffer*>(buffer)) {
-      remote->handle_.Discard();
-      ++discards;
-    }
+    if (const auto* remote = dynamic_cast<const RemoteBuffer*>(buffer)) Discard(remote->handle_);
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "client/daemon_status.h"
 #include "client/model_builder.h"
+#include "hal/base/patience.h"
 #include "tests/client/daemon/process.h"
 
 namespace nnhal {
@@ -227,6 +228,22 @@ TEST_P(LateWriteTest, ADriverBufferKeepsWhatItIsGivenNext) {
   ASSERT_OK(execution.Run());
   ASSERT_OK(buffer->CopyTo(*pool));
   EXPECT_THAT(vts::ValuesIn(*pool), ElementsAre(14, 16));
+}
+
+TEST_P(LateWriteTest, ACopyThatWasGivenUpLandsInNoBuffer) {
+  const auto accelerator = StartAccelerator(GetParam() + 1);
+  const CompiledModel model = Compile(Doubler(), {npu_address});
+  const std::vector<BufferUse> uses = {{model, Direction::kOutput}};
+  ASSERT_OK_AND_ASSIGN(const auto buffer, AllocateBuffer(uses));
+  const auto pool = vts::PoolOf({7, 8});
+  ASSERT_OK(buffer->CopyFrom(*pool, {}));
+  {
+    const Stopped stopped(*accelerator);
+    const Patience patience(Later(), {});
+    EXPECT_TRUE(IsLate(buffer->CopyFrom(*pool, {})));
+  }
+  EXPECT_FALSE(buffer->CopyTo(*pool).ok());
+  EXPECT_OK(buffer->CopyFrom(*pool, {}));
 }
 
 TEST_P(LateWriteTest, StateInTheClientIsAsItWas) {
