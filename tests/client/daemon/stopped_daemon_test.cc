@@ -243,7 +243,7 @@ TEST_P(LateWriteTest, ACopyThatWasGivenUpLandsInNoBuffer) {
     EXPECT_TRUE(IsLate(buffer->CopyFrom(*pool, {})));
   }
   EXPECT_FALSE(buffer->CopyTo(*pool).ok());
-  EXPECT_OK(buffer->CopyFrom(*pool, {}));
+  ASSERT_OK(buffer->CopyFrom(*pool, {}));
 }
 
 TEST_P(LateWriteTest, StateInTheClientIsAsItWas) {
