@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -36,6 +37,16 @@ constexpr nanoseconds kLongestStreak = std::chrono::milliseconds(3);
 // chooses anew as often as the second says.
 constexpr nanoseconds kUndisturbedTime = std::chrono::milliseconds(1);
 constexpr nanoseconds kReviewInterval = std::chrono::microseconds(250);
+
+// The thread may be the queue's, and the device must be passed on whatever happens.
+absl::StatusOr<bool> TakeOneTurn(Scheduler::TakeTurn take_turn) {
+  try {
+    Turn turn;
+    return take_turn(turn);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("the daemon is out of memory");
+  }
+}
 
 }  // namespace
 
@@ -250,9 +261,8 @@ bool SerialScheduler::RunSlice(Job& job, Lock& lock) {
   }
   StartRunning(job);
   lock.unlock();
-  Turn turn;
   const absl::StatusOr<bool> has_more =
-      Supervise([&] { return Poll(job); }, [&] { return job.take_turn(turn); });
+      Supervise([&] { return Poll(job); }, [&] { return TakeOneTurn(job.take_turn); });
   lock.lock();
 
   const bool has_device = running_ == &job;

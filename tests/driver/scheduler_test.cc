@@ -158,6 +158,14 @@ TEST_F(SchedulerTest, AFailedSliceEndsItsOwnJobOnly) {
   EXPECT_EQ(log, "aa");
 }
 
+TEST_F(SchedulerTest, ASliceThatRunsOutOfMemoryEndsItsOwnJobOnly) {
+  auto failing = Submit({}, Priority::kHigh, {}, []() -> bool { throw std::bad_alloc(); });
+  Add('a', {}, 2);
+  Open();
+  EXPECT_TRUE(Fails(failing.get(), absl::StatusCode::kResourceExhausted, "out of memory"));
+  EXPECT_EQ(log, "aa");
+}
+
 TEST_F(SchedulerTest, AnIdleDeviceRunsOnTheCallersThread) {
   Open();
   std::thread::id ran_on;
