@@ -33,8 +33,8 @@ void TrimHeapSoon() {
 
 void ConfigureHeap(int64_t memory_bytes, int64_t stack_bytes) {
   // Each of glibc's heaps reserves 64 MiB, and by default comes to keep as much free at its end,
-  // where malloc_trim does not reach.
-  const int heaps = stack_bytes > 0 ? 2 : 8 * AvailableCpus();
+  // where malloc_trim does not reach. Two for each CPU are enough for the threads that run at once.
+  const int heaps = stack_bytes > 0 ? 2 : 2 * AvailableCpus();
   const auto kept =
       static_cast<int>(std::clamp<int64_t>(memory_bytes / 64 / heaps, 512 << 10, 64 << 20));
   mallopt(M_ARENA_MAX, heaps);
