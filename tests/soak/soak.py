@@ -159,7 +159,7 @@ class Soak:
         self.clients = []
         for index in range(client_count):
             target, way, environment = routes[index % len(routes)]
-            cache = folder / ("full" if (index + index // len(routes)) % 2 else "cache")
+            cache = str(folder / ("full" if (index + index // len(routes)) % 2 else "cache"))
             command = [f"{build}/tests/soak_client", str(seed + index + 1), cache, *way.split()]
             environment = {**environment, "NNHAL_TARGET": target}
             self.clients.append(
