@@ -70,7 +70,7 @@ class Supervisor {
 // supervisor it has no effect. Otherwise it may block or throw. So do not call it from a
 // destructor, through C code, or while holding a lock that another client's run needs.
 inline void Checkpoint(int64_t steps) {
-  if ((Supervisor::steps_until_poll_ -= steps) <= 0) [[unlikely]] {
+  if ((Supervisor::steps_until_poll_ -= steps) <= 0) [[unlikely]] {  // NOLINT(*-if-condition)
     Supervisor::PollOrThrow();
   }
 }

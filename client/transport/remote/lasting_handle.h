@@ -55,9 +55,9 @@ class LastingHandle {
   void Discard() const { current_.Discard(); }
 
  private:
-  static const absl::Status& OutcomeOf(const absl::Status& status) { return status; }
+  static absl::Status OutcomeOf(const absl::Status& status) { return status; }
   template <typename T>
-  static const absl::Status& OutcomeOf(const absl::StatusOr<T>& result) {
+  static absl::Status OutcomeOf(const absl::StatusOr<T>& result) {
     return result.status();
   }
 

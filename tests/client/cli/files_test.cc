@@ -68,7 +68,7 @@ TEST(NpyTest, ReadsEveryFormOfOneArray) {
 TEST(NpyTest, NamesTheFault) {
   const std::pair<std::string, const char*> cases[] = {
       {NpyFile(4, Header("<f4", "False", "()"), "1234"), "version must be 1 to 3, got 4"},
-      {NpyFile(1, Header("<c8", "False", "()"), ""), "the NumPy type \"<c8\""},
+      {NpyFile(1, Header("<U8", "False", "()"), ""), "the NumPy type \"<U8\""},
       {NpyFile(1, "{'descr': [('x', '<f4')]}", ""), "found records"},
       {NpyFile(1, Header("<f4", "Maybe", "()"), ""), "no fortran_order"},
       {NpyFile(1, Header("<f4", "False", "3"), ""), "no shape"},
