@@ -47,6 +47,13 @@ void AddFourierCases(CaseList& cases) {
   cases.Answer(built_in::kDft, "odd_one_sided_inverse",
                {F64({2, 2}, {6, 0, -1.5, std::sqrt(0.75)}), 0, 3, kInverse, kOneSided},
                {F64({3, 1}, {1, 2, 3})});
+  const double root = std::sqrt(0.75);
+  cases.Answer(built_in::kDft, "real_of_even_length",
+               {F64({6, 1}, {1, 2, 0, 0, 0, 0}), 0, 6, kForward, kWhole},
+               {F64({6, 2}, {3, 0, 2, -2 * root, 0, -2 * root, -1, 0, 0, 2 * root, 2, 2 * root})});
+  cases.Answer(built_in::kDft, "real_of_odd_length",
+               {F64({3, 1}, {1, 2, 3}), 0, 3, kForward, kOneSided},
+               {F64({2, 2}, {6, 0, -1.5, root})});
   const Value columns = F32({1, 3, 2, 1}, {1, 0, 2, 1, 3, 0});
   cases.Answer(built_in::kDft, "cut", {columns, 1, 2, kForward, kWhole},
                {F32({1, 2, 2, 2}, {3, 0, 1, 0, -1, 0, -1, 0})});
