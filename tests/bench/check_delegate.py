@@ -2,6 +2,7 @@
 """Checks the LiteRT delegate on the generated sets of public and converted models.
 
 parts    It takes each model, and each signature, as one part, and gives the expected results.
+         Only IF and WHILE, whose subgraphs LiteRT does not show, may be left.
 memory   Four processes that run MiniLM hold little more than one copy of its weights.
 decoder  SmolLM2's time for a token, beside LiteRT's.
 """
@@ -18,14 +19,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
-from ai_edge_litert.schema_py_generated import Model
 from daemons import Daemon, nnhald
+
+# LiteRT has no type annotations.
+litert = import_module("ai_edge_litert.interpreter")
+schema = import_module("ai_edge_litert.schema_py_generated")
 
 PROCESSES = 4
 MOST_MEMORY = 1.5  # In units of the model's weights.
@@ -44,8 +48,8 @@ class Setup:
 
     def interpreter(self, path: Path) -> Any:
         library = str(self.build / "lib/libnnhal_delegate.so")
-        delegate = load_delegate(library, {"target": self.daemon.address})
-        return Interpreter(str(path), experimental_delegates=[delegate])
+        delegate = litert.load_delegate(library, {"target": self.daemon.address})
+        return litert.Interpreter(str(path), experimental_delegates=[delegate])
 
 
 def arrays(folder: Path, stem: str) -> list[Any]:
@@ -66,7 +70,7 @@ def run(interpreter: Any, inputs: list[Any]) -> list[Any]:
 
 def run_signature(interpreter: Any, path: Path, key: str, inputs: list[Any]) -> list[Any]:
     """The sets list inputs and outputs in the order of the signature's graph."""
-    model = Model.GetRootAs(path.read_bytes())
+    model = schema.Model.GetRootAs(path.read_bytes())
     signatures = map(model.SignatureDefs, range(model.SignatureDefsLength()))
     (graph,) = (
         model.Subgraphs(each.SubgraphIndex())
@@ -115,10 +119,13 @@ def check_model(setup: Setup, folder: Path, entry: dict[str, Any]) -> tuple[bool
     path, inputs = folder / "model.tflite", arrays(folder, "input")
     with delegate_log() as log:
         interpreter = setup.interpreter(path)
-    # The delegate prints a count for each subgraph that may run.
+    # The delegate prints a count for each subgraph that may run, and a line for each node left.
     counts = re.findall(r"delegated (\d+) of (\d+) nodes? in (\d+) part", "".join(log))
-    is_whole = len(counts) == max(len(interpreter.get_signature_list()), 1) and all(
-        (taken, parts) == (total, "1") for taken, total, parts in counts
+    left = [line.strip() for line in log if "is left" in line]
+    is_whole = (
+        len(counts) >= max(len(interpreter.get_signature_list()), 1)
+        and all(re.search(r"\((IF|WHILE)\)", line) for line in left)
+        and sum(max(int(parts) - 1, 0) for _, _, parts in counts) <= len(left)
     )
     flags = entry.get("flags", [])
     if "--signature" in flags:
@@ -128,7 +135,7 @@ def check_model(setup: Setup, folder: Path, entry: dict[str, Any]) -> tuple[bool
     triples = zip(outputs, arrays(folder, "expected"), entry["outputs"], strict=True)
     is_right = all(agrees(*triple) for triple in triples)
     text = "; ".join(f"{taken} of {total} nodes in {parts}" for taken, total, parts in counts)
-    reasons = "".join(f"\n       {line.strip()}" for line in log if "is left" in line)
+    reasons = "".join(f"\n       {line}" for line in left)
     return is_whole and is_right, f"{folder.name}: {text}{'' if is_right else ', WRONG'}{reasons}"
 
 
@@ -159,8 +166,8 @@ def hold(setup: Setup | None, folder: Path, barrier: Barrier) -> None:
         interpreter = setup.interpreter(path)
         run(interpreter, arrays(folder, "input"))
     else:
-        plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        interpreter = Interpreter(str(path), experimental_op_resolver_type=plain)
+        plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        interpreter = litert.Interpreter(str(path), experimental_op_resolver_type=plain)
     barrier.wait()
     barrier.wait()
 
@@ -196,7 +203,7 @@ def memory(setup: Setup) -> Verdicts:
 def decoder(setup: Setup) -> Verdicts:
     """The two take turns. Both times include Python's copies of the cache."""
     path = setup.converted / "files/smollm2_q8_ekv512.tflite"
-    peers = setup.interpreter(path), Interpreter(str(path), num_threads=os.cpu_count())
+    peers = setup.interpreter(path), litert.Interpreter(str(path), num_threads=os.cpu_count())
     runners = [peer.get_signature_runner("decode") for peer in peers]
     slots = runners[0].get_input_details()
     inputs = {name: np.zeros(slot["shape"], slot["dtype"]) for name, slot in slots.items()}

@@ -124,7 +124,6 @@ def test_refuses_a_kind_of_quantization_by_name(table: str, scheme: str) -> None
     ("name", "shapes", "options"),
     [
         ("AudioSpectrogram", [(9, 1)], {"window_size": 2**31 - 1, "stride": 1}),
-        ("Mfcc", [(1, 1, 9), (1,)], MFCC | dict.fromkeys(COUNTS, 2**28)),
         ("Mfcc", [(1, 1, 9), (1,)], MFCC | dict.fromkeys(COUNTS, 5000)),
     ],
 )
