@@ -90,12 +90,12 @@ absl::StatusOr<std::shared_ptr<FencedRun>> StartFencedRun(FencedWork work, Execu
       Launch{std::move(fences.held), std::move(work), std::move(options), fences.duration});
   for (size_t i = 0; i < fences.wait_for.size(); ++i) {
     const SyncFence& fence = *fences.wait_for[i];
-    if (const std::optional<absl::Status> outcome = fence.Poll()) {
-      if (outcome->ok()) continue;
+    const std::optional<absl::Status> outcome = fence.Poll();
+    if (!outcome) {
+      NNHAL_ASSIGN_OR_RETURN(launch->pending.emplace_back(), fence.Export());
+    } else if (!outcome->ok()) {
       NNHAL_RETURN_IF_ERROR(Patience::Check());
       return InvalidArgument("wait fence ", i, " is already in error");
-    } else {
-      NNHAL_ASSIGN_OR_RETURN(launch->pending.emplace_back(), fence.Export());
     }
   }
   auto run = std::make_shared<ThreadedRun>();

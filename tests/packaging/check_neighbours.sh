@@ -23,7 +23,7 @@ python=${1:-$work/tensorflow/bin/python}
 for order in "tensorflow nnhal tensorflow_delegate grpc" "nnhal tensorflow grpc tensorflow_delegate" \
   "tensorflow delegate nnhal" "delegate tensorflow nnhal"; do
   read -ra libraries <<<"$order"
-  "$python" "$tests/end_to_end/python/neighbours.py" "${libraries[@]}"
+  "$python" "$tests/end_to_end/neighbours.py" "${libraries[@]}"
 done
 
 echo "== Under NumPy 1"

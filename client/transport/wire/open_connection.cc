@@ -35,12 +35,15 @@ absl::StatusOr<UniqueFd> Connect(const std::filesystem::path& path) {
   return socket;
 }
 
+struct Targets {
+  std::vector<wire::TcpTarget> list;
+};
+
 // A name server may take seconds, and cannot be interrupted.
-absl::StatusOr<std::shared_ptr<std::vector<wire::TcpTarget>>> Resolve(const std::string& address) {
-  using Targets = std::vector<wire::TcpTarget>;
+absl::StatusOr<std::shared_ptr<Targets>> Resolve(const std::string& address) {
   const auto resolve = [address]() -> absl::StatusOr<std::shared_ptr<Targets>> {
-    NNHAL_ASSIGN_OR_RETURN(Targets targets, wire::ResolveTcpTargets(address));
-    return std::make_shared<Targets>(std::move(targets));
+    NNHAL_ASSIGN_OR_RETURN(auto list, wire::ResolveTcpTargets(address));
+    return std::make_shared<Targets>(Targets{std::move(list)});
   };
   return Renewable<Targets>(resolve).Get();
 }
@@ -58,7 +61,7 @@ absl::StatusOr<std::shared_ptr<Connection>> OpenTcp(const std::string& address,
   NNHAL_ASSIGN_OR_RETURN(const proto::TlsMaterial tls, proto::LoadTlsMaterial(security),
                          Quoted(address));
   absl::StatusOr<std::shared_ptr<Connection>> connection;
-  for (const wire::TcpTarget& target : *targets) {
+  for (const wire::TcpTarget& target : targets->list) {
     connection = wire::StartConnection(wire::Channel::OverTcp(target, tls), nullptr, nullptr);
     if (connection.ok()) return connection;
   }

@@ -23,12 +23,12 @@ absl::Status ResolveRandom(Resolver& resolver) {
 }
 
 template <Distribution kDistribution>
-OperationSpec Random(OperationType type, std::string_view name, TypeTable types) {
+OperationSpec Random(OperationType type, std::string_view name, const TypeTable& types) {
   return {
       .type = type,
       .name = name,
       .op = Op::kRandom,
-      .types = std::move(types),
+      .types = types,
       .signatures = {{{Parameter("shape", AnyIndex{}).Rank(1).TakesOpenValues(),
                        Data("state", kTensorUint64).Rank(1).Omissible(), Parameter("generator")},
                       {Data("output")}}},

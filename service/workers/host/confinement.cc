@@ -63,8 +63,10 @@ void ProvideFolders(const Confinement& confinement) {
   std::filesystem::create_directories(confinement.own_folder, ignored);
   for (const auto& [name, usual] :
        {std::pair("TMPDIR", std::string("/tmp")),
-        {"XDG_CACHE_HOME", variable("HOME", "/nonexistent") + "/.cache"}}) {
+        {"XDG_CACHE_HOME", variable("HOME", "/nonexistent") + "/.cache"},
+        {"XDG_RUNTIME_DIR", ""}}) {
     const std::string folder = variable(name, usual);
+    if (folder.empty()) continue;
     std::filesystem::create_directory(folder, ignored);
     if (landlock::IsAboveASecret(folder, confinement.secrets) && !confinement.own_folder.empty()) {
       setenv(name, confinement.own_folder.c_str(), /*replace=*/1);

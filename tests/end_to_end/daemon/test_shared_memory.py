@@ -55,7 +55,7 @@ def test_only_a_model_without_a_file_is_kept() -> None:
 
     [daemon] = json.loads(output_of(NNHAL, "status", "--json"))["daemons"]
     [client] = daemon["clients"]
-    names = [str(Path("model.tflite").absolute()), f"{len(contents) / 2**20:.3g} MiB in memory"]
+    names = [str(Path("model.tflite").absolute()), "2.31 MiB in memory"]
     assert [model["name"] for model in client["models"]] == names
     assert all(model["shared_bytes"] >= 4 * 777**2 for model in client["models"])
     assert client["shared_bytes"] == 0 and 4 * 777**2 <= client["own_bytes"] < 8 * 777**2

@@ -12,5 +12,5 @@ from programs import run
     ["grpc nnhal delegate", "nnhal grpc delegate", "delegate grpc nnhal", "grpc delegate nnhal"],
 )
 def test_in_any_order(order):
-    done = run(sys.executable, Path(__file__).with_name("neighbours.py"), *order.split())
+    done = run(sys.executable, Path(__file__).parents[1] / "neighbours.py", *order.split())
     assert done.returncode == 0 and done.stdout.startswith("passed"), done.stderr
