@@ -53,7 +53,7 @@ std::vector<std::string> NamesOf(const std::vector<SourceOperand>& operands) {
 struct ModelFile::Parsed {
   static absl::StatusOr<ModelFile> From(absl::StatusOr<PinnedFile::Opened> opened,
                                         const std::string& label) {
-    NNHAL_RETURN_IF_ERROR(opened.status(), label);
+    if (!opened.ok()) return WithContext(opened.status(), label);
     NNHAL_ASSIGN_OR_RETURN(std::unique_ptr<Importer> importer, ImporterFor(opened->contents),
                            label);
     std::vector<std::string> signatures = importer->Signatures();

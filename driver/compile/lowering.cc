@@ -36,7 +36,7 @@ absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, std::span<const int32_t>
   GraphBuilder builder(facts, inputs, std::move(sizes));
   for (const int32_t index : operations) {
     const absl::Status status = builder.AddOperation(index);
-    NNHAL_RETURN_IF_ERROR(status, LabelFor(status, facts.subgraph(), index));
+    if (!status.ok()) return WithContext(status, LabelFor(status, facts.subgraph(), index));
   }
   return std::move(builder).Finish(outputs);
 }
@@ -48,7 +48,7 @@ absl::StatusOr<Graph> Lower(const SubgraphFacts& facts, const SegmentOutline& ou
   for (const int32_t index : outline.operations) {
     const absl::Status status = outline.IsArithmetic(index) ? AddArithmetic(facts, index, builder)
                                                             : builder.AddOperation(index);
-    NNHAL_RETURN_IF_ERROR(status, LabelFor(status, facts.subgraph(), index));
+    if (!status.ok()) return WithContext(status, LabelFor(status, facts.subgraph(), index));
   }
   return std::move(builder).Finish(outline.outputs);
 }

@@ -67,7 +67,10 @@ int64_t LoadQueue::unplaced_count() const {
 absl::Status LoadQueue::AwaitPlace(Load& load) {
   std::unique_lock lock(mutex_);
   absl::StatusOr<Charge> place = load.peer.Take(Resource::kPrepares);
-  if (place.ok()) load.place = *std::move(place);
+  if (place.ok()) {
+    load.place = *std::move(place);
+    return absl::OkStatus();
+  }
   if (ErrorStatusOf(place.status()) != ErrorStatus::kResourceExhaustedTransient) {
     return place.status();
   }

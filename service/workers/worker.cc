@@ -176,7 +176,7 @@ absl::Status Worker::OpenLane(Line& line) {
                                           Blocking::kNo, far_end.get());
   if (absl::IsUnavailable(sent)) BeginToEnd("");
   NNHAL_RETURN_IF_ERROR(CheckIsAlive());
-  NNHAL_RETURN_IF_ERROR(sent, "cannot reach the device's worker");
+  if (!sent.ok()) return WithContext(sent, "cannot reach the device's worker");
   const std::scoped_lock lock(mutex_);
   line.lane = std::move(lane);
   return absl::OkStatus();

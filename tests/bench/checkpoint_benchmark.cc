@@ -50,7 +50,7 @@ absl::StatusOr<Stretches> Watch(double limit, absl::FunctionRef<absl::Status()> 
     }
     return stretches.total < limit ? absl::OkStatus() : absl::CancelledError("that is enough");
   };
-  const absl::Status status = Supervise(poll, work);
+  absl::Status status = Supervise(poll, work);
   count();
   if (!status.ok() && !absl::IsCancelled(status)) return status;
   return stretches;

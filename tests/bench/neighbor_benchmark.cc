@@ -172,7 +172,7 @@ class Benchmark {
   absl::StatusOr<double> TimeDeadline(const WorstModel& worst) const {
     NNHAL_ASSIGN_OR_RETURN(const Hog hog, Prepare(flags_, client_, pools_, worst));
     const Deadline deadline = DeadlineAfter(20ms);
-    const absl::Status status = hog.model->Execute(hog.request, {.deadline = deadline}).status();
+    absl::Status status = hog.model->Execute(hog.request, {.deadline = deadline}).status();
     if (!status.ok() && !absl::IsDeadlineExceeded(status)) return status;
     NNHAL_RETURN_IF_ERROR(AwaitIdle());
     return std::max(MillisecondsSince(deadline), 0.0);
@@ -208,7 +208,7 @@ absl::StatusOr<Execution> MakeNeighbor(const Flags& flags, const Client& client)
 }
 
 absl::StatusOr<std::shared_ptr<Memory>> FilledPool(int64_t size) {
-  NNHAL_ASSIGN_OR_RETURN(const std::shared_ptr<Memory> pool, Memory::CreateShared(size));
+  NNHAL_ASSIGN_OR_RETURN(std::shared_ptr<Memory> pool, Memory::CreateShared(size));
   std::memset(pool->data(), 0, size);
   return pool;
 }
@@ -240,7 +240,7 @@ absl::Status MeasureAll(const Flags& flags) {
       ++declined;
       continue;
     }
-    NNHAL_RETURN_IF_ERROR(row.status(), worst.name);
+    if (!row.ok()) return WithContext(row.status(), worst.name);
     print(worst.name, *row);
     highest = {std::max(highest.p99, row->p99), std::max(highest.deadline, row->deadline),
                std::max(highest.kill, row->kill)};

@@ -35,7 +35,7 @@ struct Plane {
     return bytes[pixel / format.width * stride + pixel % format.width];
   }
 
-  zimg_image_format format = {};
+  zimg_image_format format;
   int64_t stride;
   AlignedBytes bytes;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 
@@ -297,12 +298,12 @@ absl::StatusOr<LoadedModel> LowerAt(const Job& job, std::span<const DeclaredShap
     auto input = loaded.model.interface()->inputs.rbegin();
     auto output = loaded.model.interface()->outputs.rbegin();
     bool is_settled = true;
-    for (auto variable = loaded.state.rbegin(); variable != loaded.state.rend(); ++variable) {
+    for (const StateVariable& variable : std::views::reverse(loaded.state)) {
       const DeclaredShape taken = input++->shape();
-      if (!variable->is_written) continue;
+      if (!variable.is_written) continue;
       const DeclaredShape either = EitherShape(taken, output++->shape());
       if (either == taken) continue;
-      state_shapes[variable->name] = either;
+      state_shapes[variable.name] = either;
       is_settled = false;
     }
     if (is_settled || round == kMostRounds) return loaded;

@@ -62,6 +62,7 @@ Kernel::Kernel(std::shared_ptr<const Settings> settings, std::shared_ptr<const H
 absl::Status Kernel::Prepare(litert::Context& context) {
   if (part_.outputs.empty()) return absl::OkStatus();
   std::vector<Dimensions> shapes;
+  shapes.reserve(part_.inputs.size());
   for (const int32_t input : part_.inputs) {
     shapes.push_back(tflite::HeldShape(graph_->source.tensors[input],
                                        litert::ValuesOf(context.tensors[input].shape)));

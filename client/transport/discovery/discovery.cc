@@ -104,7 +104,7 @@ absl::StatusOr<std::vector<DeviceEntry>> DiscoverDevices(const ClientOptions& op
   if (!targets.empty()) return devices;
 
   for (const std::string& address : LocalSockets()) {
-    const absl::Status added = AddDevicesAt(address, options, devices);
+    absl::Status added = AddDevicesAt(address, options, devices);
     if (added.ok()) continue;
     if (!Patience::Check().ok()) return added;
     LogIfAsked(added.message());  // Stale, or another user's.

@@ -68,7 +68,7 @@ const InterfaceOperand& StateKeeper::OutputOf(size_t index) const {
 }
 
 absl::Status StateKeeper::CheckUsable(size_t index, bool needs_value) const {
-  const absl::Status status = store_->CheckUsable(variables_[index], needs_value);
+  absl::Status status = store_->CheckUsable(variables_[index], needs_value);
   if (status.ok()) return status;
   return {status.code(), Text(StateLabel(index, links()[index]), " ", status.message())};
 }

@@ -63,6 +63,7 @@ absl::StatusOr<Handle> GraphServer::Answer(call::FindWeights& call) {
                               std::ranges::all_of(call.sources, is_source)));
   Drop(call.dropped);
   std::vector<const Tensor*> sources;
+  sources.reserve(call.sources.size());
   for (const TensorId id : call.sources) {
     sources.push_back(id != kNoTensor ? &graph_.tensors[id] : nullptr);
   }

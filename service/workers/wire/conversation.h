@@ -91,16 +91,21 @@ class Conversation {
 
   // Composes the reply, or breaks the conversation.
   template <typename Server>
-  void Dispatch(int index, Reader& in, [[maybe_unused]] Server& server) {
+  void Dispatch(int index, Reader& in, Server& server) {
     bool is_answered = false;
-    call::All::With(index, [&]<typename Call>() {
-      if constexpr (requires(Call& call) { server.Answer(call); }) {
-        Call call = in.Take<Call>();
-        is_answered = in.is_done();
-        if (is_answered) Reply<Call>([&] { return server.Answer(call); });
-      }
-    });
+    call::All::With(index, [&]<typename Call>() { is_answered = TryToAnswer<Call>(in, server); });
     if (!is_answered) Break(Nonsense()).IgnoreError();
+  }
+
+  template <typename Call, typename Server>
+  bool TryToAnswer([[maybe_unused]] Reader& in, [[maybe_unused]] Server& server) {
+    if constexpr (requires(Call& call) { server.Answer(call); }) {
+      Call call = in.Take<Call>();
+      if (!in.is_done()) return false;
+      Reply<Call>([&] { return server.Answer(call); });
+      return true;
+    }
+    return false;
   }
 
   // The other end waits, so no exception may pass.

@@ -174,7 +174,8 @@ struct Codec<std::variant<Choices...>> {
   static void Get(Reader& in, std::variant<Choices...>& value) {
     const auto index = in.Take<size_t>();
     size_t next = 0;
-    if (!(... || (index == next++ && (value = in.Take<Choices>(), true)))) in.Fail();
+    const bool is_known = (... || (index == next++ && (value = in.Take<Choices>(), true)));
+    if (!is_known) in.Fail();
   }
 };
 

@@ -175,7 +175,8 @@ TEST_F(PlanTest, ALoopsTimeoutLeavesOutTheTimeThatItsStepsWaitForOthers) {
     if (!is_held.exchange(true)) std::this_thread::sleep_for(2 * kTimeout);
     return absl::OkStatus();
   };
-  const auto holding = std::async(std::launch::async, [&] { return RunOn(*other, {{1, 2}}); });
+  [[maybe_unused]] const auto holding =
+      std::async(std::launch::async, [&] { return RunOn(*other, {{1, 2}}); });
   while (!is_held) std::this_thread::sleep_for(milliseconds(1));
   EXPECT_EQ(RunOn(*model, {{1, 2}, {3}}, {.loop_timeout = kTimeout}).status(), absl::OkStatus());
 }

@@ -242,7 +242,7 @@ TEST_F(LoopTest, TheTimeoutLeavesOutTheTimeSpentWaitingForOthers) {
         {in[0]}, [](const Terms& v) { return OpaqueLess(v[0], 3); },
         [](const Terms& v) -> Terms { return {v[0] + 1}; });
   }));
-  const auto other = std::async(std::launch::async, [&] {
+  [[maybe_unused]] const auto other = std::async(std::launch::async, [&] {
     return RunOn(*urgent, kVeryLong,
                  {.deadline = DeadlineAfter(2 * kTimeout), .loop_timeout = kMaxLoopTimeout});
   });

@@ -81,9 +81,11 @@ class Scribbling final : public ChangedReference {
     for (std::string line; std::getline(maps, line);) {
       if (line.find(" rw-s ") == std::string::npos) continue;
       size_t dash = 0;
+      // NOLINTBEGIN(performance-no-int-to-ptr): Linux gives the addresses as text.
       auto* word = reinterpret_cast<uint32_t*>(std::stoull(line, &dash, 16));
       const auto* end =
           reinterpret_cast<uint32_t*>(std::stoull(line.substr(dash + 1), nullptr, 16));
+      // NOLINTEND(performance-no-int-to-ptr)
       while (word != end) *word++ = noise() >> noise() % 32;
     }
     std::this_thread::sleep_for(std::chrono::hours(1));
