@@ -1,4 +1,5 @@
-// State through the SDK. tests/end_to_end/python/test_python_state.py has whole decoders, on each device.
+// State through the SDK. tests/end_to_end/python/test_python_state.py has whole decoders, on each
+// device.
 #include <csignal>
 
 #include "client/model_builder.h"
