@@ -43,7 +43,7 @@ class ModelFile {
   // The key that ImportOptions::signature stands for, or NotFound. It is empty if there are none.
   absl::StatusOr<std::string> FindSignature(std::string_view key) const;
 
-  // The names of a signature's inputs, without importing it.
+  // The names that a signature's inputs answer to, tensors' names included. Nothing is imported.
   std::vector<std::string> InputsOf(std::string_view key) const;
 
   // As LoadModel.

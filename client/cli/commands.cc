@@ -6,15 +6,15 @@
 #include <iostream>
 #include <utility>
 
+#include "client/cli/bench/profile.h"
+#include "client/cli/bench/progress.h"
+#include "client/cli/bench/timing.h"
+#include "client/cli/bench/trace.h"
 #include "client/cli/columns.h"
-#include "client/cli/explain.h"
+#include "client/cli/explain/explain.h"
 #include "client/cli/json.h"
-#include "client/cli/profile.h"
-#include "client/cli/progress.h"
 #include "client/cli/results.h"
 #include "client/cli/status_report.h"
-#include "client/cli/timing.h"
-#include "client/cli/trace.h"
 #include "client/cli/workload.h"
 #include "client/client.h"
 #include "client/import/common/files.h"

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cli/inputs.h"
-#include "client/cli/shape_flags.h"
+#include "client/cli/inputs/inputs.h"
+#include "client/cli/inputs/shape_flags.h"
 
 namespace nnhal::cli {
 

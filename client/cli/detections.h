@@ -5,7 +5,7 @@
 #include <string>
 
 #include "client/array.h"
-#include "client/cli/class_names.h"
+#include "client/cli/labels/class_names.h"
 #include "client/loaded_model.h"
 
 namespace nnhal::cli {

@@ -7,8 +7,8 @@
 #include <iostream>
 #include <sstream>
 
+#include "client/cli/bench/timing.h"
 #include "client/cli/commands.h"
-#include "client/cli/timing.h"
 #include "hal/base/status.h"
 
 namespace nnhal::cli {

@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "client/cli/detections.h"
-#include "client/cli/npy.h"
+#include "client/cli/inputs/npy.h"
 #include "hal/base/status.h"
 #include "hal/model/elements.h"
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "client/array.h"
-#include "client/cli/class_names.h"
+#include "client/cli/labels/class_names.h"
 #include "client/loaded_model.h"
 
 namespace nnhal::cli {

@@ -7,8 +7,8 @@
 #include <random>
 #include <utility>
 
-#include "client/cli/input_files.h"
-#include "client/cli/progress.h"
+#include "client/cli/bench/progress.h"
+#include "client/cli/inputs/input_files.h"
 #include "client/cli/results.h"
 #include "hal/base/status.h"
 #include "hal/validation/names.h"

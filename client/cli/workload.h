@@ -10,7 +10,7 @@
 #include "client/array.h"
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
-#include "client/cli/packed_metadata.h"
+#include "client/cli/labels/packed_metadata.h"
 #include "client/model_file.h"
 
 namespace nnhal::cli {

@@ -10,8 +10,8 @@ set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 nnhal_library(nnhal_fuzz_targets SOURCES *.cc EXCLUDE fuzz_test.cc fuzzer.cc HEADER_SET data
   LINKS nnhal_metadata nnhal_handlers nnhal_driver nnhal_cpu nnhal_test_models nnhal_import nnhal_vts_cases)
 set(cli ${PROJECT_SOURCE_DIR}/client/cli)
-target_sources(nnhal_fuzz_targets PRIVATE ${generated} ${cli}/npy.cc ${cli}/labels.cc
-  ${cli}/label_table.cc)
+target_sources(nnhal_fuzz_targets PRIVATE ${generated} ${cli}/inputs/npy.cc ${cli}/labels/labels.cc
+  ${cli}/labels/label_table.cc)
 target_include_directories(nnhal_fuzz_targets SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(nnhal_fuzz_targets PRIVATE
   SAMPLE_MODEL="${PROJECT_SOURCE_DIR}/client/sample/digits.tflite")

@@ -2,7 +2,7 @@
 #include <fstream>
 #include <iterator>
 
-#include "client/cli/npy.h"
+#include "client/cli/inputs/npy.h"
 #include "client/import/tflite/lowering.h"
 #include "client/import/tflite/reader.h"
 #include "client/import/tflite/signatures.h"

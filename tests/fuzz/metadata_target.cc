@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "client/cli/labels.h"
+#include "client/cli/labels/labels.h"
 #include "client/import/tflite/metadata/metadata.h"
 #include "client/import/tflite/metadata/metadata_generated.h"
 #include "client/import/tflite/metadata/zip_archive.h"

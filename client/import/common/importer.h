@@ -21,7 +21,7 @@ class Importer {
   // The keys of its entry points, if the format has such. They differ from each other.
   virtual std::vector<std::string> Signatures() const { return {}; }
 
-  // The names of the inputs of one of those.
+  // All the names that the inputs of one of those answer to.
   virtual std::vector<std::string> InputsOf(std::string_view /*signature*/) const { return {}; }
 
   // `options.signature` is one of Signatures(), or empty if there are none. Each operation should

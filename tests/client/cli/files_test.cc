@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 #include <stb/stb_image_write.h>
 
-#include "client/cli/inputs.h"
-#include "client/cli/labels.h"
-#include "client/cli/npy.h"
+#include "client/cli/inputs/inputs.h"
+#include "client/cli/inputs/npy.h"
+#include "client/cli/labels/labels.h"
 #include "client/cli/picture/picture.h"
 #include "client/cli/results.h"
 #include "hal/base/text.h"

@@ -1,11 +1,11 @@
-#include "client/cli/input_files.h"
+#include "client/cli/inputs/input_files.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "client/cli/inputs/shape_flags.h"
 #include "client/cli/results.h"
-#include "client/cli/shape_flags.h"
 #include "hal/base/status.h"
 #include "hal/validation/names.h"
 

@@ -1,4 +1,4 @@
-#include "client/cli/packed_metadata.h"
+#include "client/cli/labels/packed_metadata.h"
 
 #include <algorithm>
 #include <utility>

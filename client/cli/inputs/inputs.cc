@@ -1,4 +1,4 @@
-#include "client/cli/inputs.h"
+#include "client/cli/inputs/inputs.h"
 
 #include <array>
 #include <cmath>

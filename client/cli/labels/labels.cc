@@ -1,4 +1,4 @@
-#include "client/cli/labels.h"
+#include "client/cli/labels/labels.h"
 
 #include <iconv.h>
 
@@ -7,7 +7,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "client/cli/label_table.h"
+#include "client/cli/labels/label_table.h"
 #include "client/import/common/files.h"
 #include "hal/base/status.h"
 

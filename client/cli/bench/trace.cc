@@ -1,4 +1,4 @@
-#include "client/cli/trace.h"
+#include "client/cli/bench/trace.h"
 
 #include <algorithm>
 #include <cmath>

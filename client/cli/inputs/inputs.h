@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/array.h"
-#include "client/cli/npy.h"
+#include "client/cli/inputs/npy.h"
 #include "client/loaded_model.h"
 
 namespace nnhal::cli {

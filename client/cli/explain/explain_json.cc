@@ -1,4 +1,4 @@
-#include "client/cli/explain.h"
+#include "client/cli/explain/explain.h"
 #include "client/cli/json.h"
 #include "client/cli/node_names.h"
 #include "hal/base/text.h"

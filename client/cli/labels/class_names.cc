@@ -1,4 +1,4 @@
-#include "client/cli/class_names.h"
+#include "client/cli/labels/class_names.h"
 
 #include <algorithm>
 #include <cstdlib>

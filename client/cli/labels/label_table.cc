@@ -1,4 +1,4 @@
-#include "client/cli/label_table.h"
+#include "client/cli/labels/label_table.h"
 
 #include <algorithm>
 #include <charconv>

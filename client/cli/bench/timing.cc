@@ -1,10 +1,10 @@
-#include "client/cli/timing.h"
+#include "client/cli/bench/timing.h"
 
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
-#include "client/cli/progress.h"
+#include "client/cli/bench/progress.h"
 #include "hal/base/status.h"
 
 namespace nnhal::cli {

@@ -1,4 +1,4 @@
-#include "client/cli/shape_flags.h"
+#include "client/cli/inputs/shape_flags.h"
 
 #include <algorithm>
 #include <charconv>

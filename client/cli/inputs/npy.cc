@@ -1,4 +1,4 @@
-#include "client/cli/npy.h"
+#include "client/cli/inputs/npy.h"
 
 #include <algorithm>
 #include <charconv>

@@ -2,7 +2,7 @@
 #include <set>
 #include <sstream>
 
-#include "client/cli/explain.h"
+#include "client/cli/explain/explain.h"
 #include "client/cli/results.h"
 #include "hal/base/byte_size.h"
 #include "hal/base/text.h"

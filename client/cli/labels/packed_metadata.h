@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cli/class_names.h"
-#include "client/cli/inputs.h"
+#include "client/cli/inputs/inputs.h"
+#include "client/cli/labels/class_names.h"
 #include "client/import/tflite/metadata/metadata.h"
 
 namespace nnhal::cli {

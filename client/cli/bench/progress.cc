@@ -1,4 +1,4 @@
-#include "client/cli/progress.h"
+#include "client/cli/bench/progress.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "client/cli/profile.h"
+#include "client/cli/bench/profile.h"
 
 namespace nnhal::cli {
 

@@ -1,14 +1,14 @@
-#include "client/cli/profile.h"
+#include "client/cli/bench/profile.h"
 
 #include <algorithm>
 #include <map>
 #include <tuple>
 #include <utility>
 
+#include "client/cli/bench/progress.h"
+#include "client/cli/bench/timing.h"
 #include "client/cli/columns.h"
-#include "client/cli/progress.h"
 #include "client/cli/results.h"
-#include "client/cli/timing.h"
 #include "hal/base/status.h"
 
 namespace nnhal::cli {

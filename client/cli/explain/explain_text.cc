@@ -2,7 +2,7 @@
 #include <map>
 #include <sstream>
 
-#include "client/cli/explain.h"
+#include "client/cli/explain/explain.h"
 #include "client/cli/node_names.h"
 #include "client/cli/results.h"
 #include "hal/base/byte_size.h"

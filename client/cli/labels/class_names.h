@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/array.h"
-#include "client/cli/labels.h"
+#include "client/cli/labels/labels.h"
 #include "client/loaded_model.h"
 
 namespace nnhal::cli {
