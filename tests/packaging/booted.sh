@@ -27,7 +27,8 @@ systemctl restart nnhald
 daemon=$(property MainPID)
 groups=$(grep -Po '^Groups:\s*\K.*\d' "/proc/$daemon/status" | tr ' ' ,)
 quietly nsenter --target "$daemon" --mount \
-  setpriv --reuid nnhal --regid nnhal --groups "$groups" head --bytes 1 /dev/dri/renderD128
+  setpriv --reuid nnhal --regid nnhal --groups "$groups" head --bytes 0 /dev/dri/renderD128
+rm -r /dev/dri # Beside a GPU, a software driver is not used.
 [[ $(property DevicePolicy)$(property DeviceAllow) == auto ]] || fail "The unit filters devices."
 
 echo "-- A driver that compiles code runs in a worker, which may die"
