@@ -41,6 +41,9 @@ struct SourceOperand {
   // The source has complex numbers here. The model has their real and imaginary parts, along one
   // more axis of size 2.
   bool is_complex = false;
+
+  // Of an input: none, or for each axis what the source calls its size, which may be empty.
+  std::vector<std::string> size_names;
 };
 
 // An input as its source declares it.
@@ -83,16 +86,20 @@ struct ImportOptions {
   // Whether the sizes and ranks that the source lets vary stay open. If so, what `input_shapes`
   // says of such a size is only its default. If not, they are fixed, at the source's defaults
   // unless `input_shapes` has others. A graph that cannot be imported in the one way is in the
-  // other.
+  // other. An ONNX file has no default sizes, so without any shapes its sizes always stay open.
   bool keep_sizes_open = false;
 
-  // If set, it gives `input_shapes`, for a caller that must first see the inputs of a .tflite file.
+  // If set, it gives `input_shapes`, for a caller that must first see the inputs of a file.
   // It is asked at each import of the file, and must give the same answer.
   std::function<std::vector<Dimensions>(std::span<const DeclaredInput>)> choose_shapes;
 
   // With `expose_state`: whether the model is to run beside the file's other signatures. A variable
   // that one of them writes is then state here too, where it would otherwise be a constant.
   bool share_state = false;
+
+  // Those of ModelFile::OptionalInputs that the caller will give. They become the model's last
+  // inputs, in this order. The others are constants.
+  std::vector<std::string> optional_inputs;
 };
 
 // A value that the source keeps from one run to the next, such as the cell of an LSTM.
@@ -117,7 +124,7 @@ struct LoadedModel {
   std::vector<StateVariable> state;
   bool state_is_exposed = false;
 
-  // Imports the same source in another way. Set only if it has state, or an input with a signature.
+  // Imports the same source in another way. Set only if it has state, or inputs that may vary.
   // It may read the file again, as LoadModel describes. Safe to call from many threads at once.
   std::function<absl::StatusOr<LoadedModel>(const ImportOptions&)> reimport;
 };

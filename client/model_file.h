@@ -1,5 +1,5 @@
-// Models from files: .tflite, or an nnhal.v1.Model message as binary, text or JSON. The contents
-// decide which, not the name. An error is one line that names the file and the cause.
+// Models from files: .tflite, .onnx, or an nnhal.v1.Model message as binary, text or JSON. The
+// contents decide which, not the name. An error is one line that names the file and the cause.
 #pragma once
 
 #include <cstddef>
@@ -45,6 +45,9 @@ class ModelFile {
 
   // The names that a signature's inputs answer to, tensors' names included. Nothing is imported.
   std::vector<std::string> InputsOf(std::string_view key) const;
+
+  // The names of the inputs that have a default value, as an ONNX file's may.
+  std::vector<std::string> OptionalInputs() const;
 
   // As LoadModel.
   absl::StatusOr<LoadedModel> Load(const ImportOptions& options = {}) const;

@@ -110,10 +110,9 @@ absl::Status CheckOperation(const Subgraph& subgraph, const ExtensionPrefixes& p
   return MatchOperation(subgraph, operation).status();
 }
 
-// Such an operation gives other results in each run, even without an input.
-bool Draws(const Operation& operation) {
-  const OperationSpec* spec = FindOperation(operation.type);
-  return spec != nullptr && spec->op == Op::kRandom;
+// NNAPI's rule that a subgraph has an input does not hold for one with such an operation.
+bool IsBuiltInOperation(const Operation& operation) {
+  return ExtensionPrefix(static_cast<int32_t>(operation.type)) == kBuiltInPrefix;
 }
 
 }  // namespace
@@ -121,7 +120,7 @@ bool Draws(const Operation& operation) {
 absl::Status CheckSubgraph(const Subgraph& subgraph, const ExtensionPrefixes& prefixes) {
   if (subgraph.operands.empty()) return InvalidArgument("needs at least one operand");
   if (subgraph.operations.empty()) return InvalidArgument("needs at least one operation");
-  if (subgraph.inputs.empty() && std::ranges::none_of(subgraph.operations, Draws)) {
+  if (subgraph.inputs.empty() && std::ranges::none_of(subgraph.operations, IsBuiltInOperation)) {
     return InvalidArgument("needs at least one input");
   }
   NNHAL_RETURN_IF_ERROR(

@@ -40,6 +40,14 @@ bool Emitter::Spend(int64_t steps) {
   return status().ok();
 }
 
+void Emitter::Credit(std::span<const std::byte> constant) {
+  // It may be held in a form this many times its size: widened from 2 bits, say.
+  constexpr int64_t kEarnedPerByte = 8;
+  if (budget_.credited.insert(constant.data()).second) {
+    budget_.bytes += kEarnedPerByte * std::ssize(constant);
+  }
+}
+
 const PartialModel::Note& Emitter::NoteOn(OperandId x) const {
   static const auto* const nothing = new PartialModel::Note;
   const auto found = model_.notes.find(x.index);
@@ -139,11 +147,11 @@ OperandId Emitter::Number(OperandId x) {
   return IsQuantized(Info(x).type) ? Convert(x, Float32Tensor({})) : x;
 }
 
-// An NNAPI output is computed, and listed once.
+// An NNAPI output is computed, and listed once. A graph of its operations alone needs an input.
 void Emitter::Output(OperandId x) {
   if (!IsComputed(builder().Lifetime(x)) || NoteOn(x).is_output) {
     const OperandInfo info = Info(x);
-    const bool suits_nnapi = IsCore(info.type) && info.rank() > 0;
+    const bool suits_nnapi = IsCore(info.type) && info.rank() > 0 && builder().Mark().inputs > 0;
     x = builder().Apply(suits_nnapi ? kCast : built_in::General(kCast), {x}, info);
   }
   builder().Output(x);

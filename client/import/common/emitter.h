@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -87,6 +88,8 @@ class Emitter {
   // Call before taking time or memory. They say whether all is still well.
   bool Charge(int64_t bytes);
   bool Spend(int64_t steps);
+  // A constant of the source's adds to what may be charged, once.
+  void Credit(std::span<const std::byte> constant);
 
   const PartialModel::Note& NoteOn(OperandId x) const;
   PartialModel::Note& EditNote(OperandId x);

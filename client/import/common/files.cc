@@ -44,7 +44,7 @@ constexpr Format kFormats[] = {
     {kHdf5, "an HDF5 file, such as a Keras model", "\x89HDF"},
     {kGguf, "a GGUF model", "GGUF"},
     {kSafetensors, "a safetensors file", "\0\0\0\0{\""sv, 4},
-    {kOnnx, "an ONNX model", "", 0, "convert it to .tflite first"},
+    {kOnnx, "an ONNX model"},
 };
 
 const Format& Describe(FileFormat format) {

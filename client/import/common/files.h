@@ -52,7 +52,7 @@ FileFormat IdentifyFile(std::string_view contents);
 // "a PNG picture".
 std::ostream& operator<<(std::ostream& stream, FileFormat format);
 
-// "expected `what`, found an ONNX model", with advice where there is some.
+// "expected `what`, found a zip archive", with advice where there is some.
 absl::Status WrongFormat(std::string_view what, FileFormat found);
 
 }  // namespace nnhal

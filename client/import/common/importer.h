@@ -24,6 +24,9 @@ class Importer {
   // All the names that the inputs of one of those answer to.
   virtual std::vector<std::string> InputsOf(std::string_view /*signature*/) const { return {}; }
 
+  // The names of the inputs that have a default, if the format has such.
+  virtual std::vector<std::string> OptionalInputs() const { return {}; }
+
   // `options.signature` is one of Signatures(), or empty if there are none. Each operation should
   // have a source, and each input and output a name.
   virtual absl::StatusOr<LoadedModel> Import(const ImportOptions& options) const = 0;

@@ -54,75 +54,9 @@ absl::StatusOr<std::vector<DeclaredInput>> DescribeInputs(const SourceGraph& gra
   return inputs;
 }
 
-absl::StatusOr<InputShapes> ChooseInputShapes(std::span<const DeclaredInput> inputs,
-                                              const ImportOptions& options) {
-  const std::vector<Dimensions> requested =
-      options.choose_shapes ? options.choose_shapes(inputs) : options.input_shapes;
-  if (!requested.empty() && requested.size() != inputs.size()) {
-    return InvalidArgument("the model has ", Counted(std::ssize(inputs), "input"), ", got ",
-                           Counted(std::ssize(requested), "shape"));
-  }
-  const auto is_open = [&](int64_t size) {
-    return size == kOpenSize || (size == 0 && !options.shapes_are_exact);
-  };
-  InputShapes shapes;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const DeclaredShape& own = inputs[i].default_shape;
-    const DeclaredShape open = inputs[i].info.shape();
-    if (requested.empty() || requested[i].empty()) {
-      shapes.are_defaults_chosen &= open == own;
-      shapes.open.push_back(open);
-      shapes.fixed.push_back(own);
-      shapes.defaults.push_back(own);
-      continue;
-    }
-    Dimensions sizes = requested[i];
-    Dimensions usual = sizes;
-    const bool has_own_rank = own.dimensions.size() == sizes.size();
-    bool is_exact = true;
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (is_open(sizes[axis])) {
-        usual[axis] = has_own_rank ? own.dimensions[axis] : 1;
-        shapes.are_defaults_chosen = false;
-      }
-      const bool may_vary =
-          !open.has_rank() || (has_own_rank && !open.is_exact && open.dimensions[axis] == 0);
-      if (is_open(sizes[axis]) || (may_vary && options.keep_sizes_open)) {
-        sizes[axis] = 0;
-        is_exact = false;
-      }
-    }
-    NNHAL_RETURN_IF_ERROR(CheckedByteSize(inputs[i].info, usual).status(),
-                          InputLabel(i, inputs[i].name));
-    shapes.open.push_back(is_exact ? DeclaredShape::Exactly(sizes) : DeclaredShape{sizes});
-    shapes.defaults.push_back(DeclaredShape::Exactly(usual));
-    shapes.fixed.push_back(std::ranges::any_of(requested[i], is_open) ? shapes.open.back()
-                                                                      : shapes.defaults.back());
-  }
-  return shapes;
-}
-
 Trust TrustAt(std::span<const DeclaredInput> inputs, std::span<const DeclaredShape> shapes) {
   if (std::ranges::equal(inputs, shapes, {}, &DeclaredInput::default_shape)) return Trust::kShapes;
   return std::ranges::equal(inputs, shapes, Allows) ? Trust::kSignatures : Trust::kRanks;
-}
-
-bool IsOverridden(const DeclaredInput& input, const DeclaredShape& shape) {
-  return shape != input.default_shape && shape != input.info.shape();
-}
-
-std::string DescribeOverrides(std::span<const DeclaredInput> inputs,
-                              std::span<const DeclaredShape> shapes) {
-  std::string text;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!IsOverridden(inputs[i], shapes[i])) continue;
-    std::string sizes;
-    for (const int64_t size : shapes[i].dimensions) {
-      sizes += Text(sizes.empty() ? "" : ", ", size == 0 && !shapes[i].is_exact ? "?" : Text(size));
-    }
-    text += Text(text.empty() ? "" : " and ", InputLabel(i, inputs[i].name), " as [", sizes, "]");
-  }
-  return text;
 }
 
 }  // namespace nnhal::tflite

@@ -1,8 +1,7 @@
-// Decides the shapes that a graph's inputs are imported at.
+// What a graph declares of its inputs.
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,25 +14,6 @@ namespace nnhal::tflite {
 absl::StatusOr<std::vector<DeclaredInput>> DescribeInputs(const SourceGraph& graph,
                                                           std::span<const NamedTensor> named);
 
-// Each has an entry for each input. They differ where the options leave a choice.
-struct InputShapes {
-  std::vector<DeclaredShape> open;      // What the source lets vary is open.
-  std::vector<DeclaredShape> fixed;     // It has the source's defaults.
-  std::vector<DeclaredShape> defaults;  // So have the sizes that the options leave open.
-
-  // Whether the caller gave all the sizes that may vary, so that `defaults` has no placeholder.
-  bool are_defaults_chosen = true;
-};
-absl::StatusOr<InputShapes> ChooseInputShapes(std::span<const DeclaredInput> inputs,
-                                              const ImportOptions& options);
-
 Trust TrustAt(std::span<const DeclaredInput> inputs, std::span<const DeclaredShape> shapes);
-
-// Whether `shape` is not the source's own.
-bool IsOverridden(const DeclaredInput& input, const DeclaredShape& shape);
-
-// `input 0 "ids" as [4, ?]`, for each input whose shape is not the source's own.
-std::string DescribeOverrides(std::span<const DeclaredInput> inputs,
-                              std::span<const DeclaredShape> shapes);
 
 }  // namespace nnhal::tflite

@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+#include "client/import/common/input_shapes.h"
 #include "client/import/common/shape_inference.h"
 #include "client/import/common/suspects.h"
 #include "client/import/tflite/graph_lowering.h"
@@ -263,7 +264,8 @@ absl::StatusOr<LoadedModel> LowerOnce(const Job& job, std::span<const DeclaredSh
                           tensor);
   }
   NNHAL_RETURN_IF_ERROR(AddSharedState(job, main, resources));
-  NNHAL_RETURN_IF_ERROR(AddAllNodes(job.graphs, main, DescribeOverrides(job.inputs, shapes)));
+  NNHAL_RETURN_IF_ERROR(
+      AddAllNodes(job.graphs, main, importer::DescribeOverrides(job.inputs, shapes)));
   const std::vector<NamedTensor> outputs = OutputsOf(graph, job.entry);
   for (size_t i = 0; i < outputs.size(); ++i) {
     NNHAL_RETURN_IF_ERROR(main.AddOutput(outputs[i]), "output ", i);
@@ -310,26 +312,6 @@ absl::StatusOr<LoadedModel> LowerAt(const Job& job, std::span<const DeclaredShap
   }
 }
 
-// The inputs after `defaults` are state. Fails if the graph cannot take these shapes, and then
-// leaves the outputs the model's own.
-absl::Status SetDefaultShapes(LoadedModel& loaded, std::span<const DeclaredShape> defaults) {
-  const ModelInterface& interface = *loaded.model.interface();
-  std::vector<Dimensions> shapes;
-  for (size_t i = 0; i < loaded.inputs.size(); ++i) {
-    loaded.inputs[i].default_shape =
-        i < defaults.size() ? defaults[i] : loaded.state[i - defaults.size()].initial.info.shape();
-    shapes.push_back(loaded.inputs[i].default_shape.dimensions);
-  }
-  for (size_t i = 0; i < loaded.outputs.size(); ++i) {
-    loaded.outputs[i].default_shape = interface.outputs[i].shape();
-  }
-  const auto is_known = [](const OperandInfo& info) { return IsFullyKnown(info); };
-  if (std::ranges::all_of(interface.inputs, is_known)) return absl::OkStatus();
-  NNHAL_ASSIGN_OR_RETURN(const auto outputs, InferOutputShapes(*loaded.model, shapes));
-  for (size_t i = 0; i < outputs.size(); ++i) loaded.outputs[i].default_shape = outputs[i];
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
@@ -340,7 +322,7 @@ absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
   const SourceGraph& graph = graphs[entry.graph];
   const auto inputs = DescribeInputs(graph, InputsOf(graph, entry));
   if (!inputs.ok()) return AfterMissingOperators(graphs, graph, inputs.status());
-  NNHAL_ASSIGN_OR_RETURN(const InputShapes shapes, ChooseInputShapes(*inputs, options));
+  NNHAL_ASSIGN_OR_RETURN(const auto shapes, importer::ChooseInputShapes(*inputs, options));
   Job job = {graphs, entry, *inputs, options, file};
   int64_t steps = Budget().steps;
   job.variables = PlanVariables(graphs, entry, options.expose_state && options.share_state, steps);
@@ -355,7 +337,7 @@ absl::StatusOr<LoadedModel> LowerModel(std::span<const SourceGraph> graphs,
     if (other.ok() || !options.keep_sizes_open) loaded = std::move(other);
   }
   NNHAL_RETURN_IF_ERROR(loaded.status());
-  absl::Status fit = SetDefaultShapes(*loaded, shapes.defaults);
+  absl::Status fit = importer::SetDefaultShapes(*loaded, shapes.defaults);
   if (fit.ok() || !shapes.are_defaults_chosen) return loaded;
   NNHAL_RETURN_IF_ERROR(lower(/*is_open=*/false).status());  // It names the file's node.
   return fit;

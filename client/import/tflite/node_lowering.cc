@@ -13,9 +13,6 @@
 namespace nnhal::tflite {
 namespace {
 
-// A constant may be held in a form this many times its size: widened from 2 bits, say.
-constexpr int64_t kEarnedPerByte = 8;
-
 // Whether its stored integers are the numbers that they stand for.
 bool HasUnitSteps(const OperandInfo& info) {
   return IsPlainInteger(info.type) || (info.scale == 1 && info.zero_point == 0);
@@ -90,10 +87,7 @@ OperandId NodeLowering::IntegerInput(size_t i) {
 }
 
 absl::StatusOr<OperandId> NodeLowering::AddConstant(const Tensor& tensor) {
-  Budget& budget = graph_.budget();
-  if (budget.credited.insert(tensor.data.data()).second) {
-    budget.bytes += kEarnedPerByte * std::ssize(tensor.data);
-  }
+  Credit(tensor.data);
   if (IsCompressed(tensor)) return AddCompressed(tensor);
   NNHAL_ASSIGN_OR_RETURN(OperandInfo info, DescribeTensor(tensor));
   if (info.element_count() > 0 && !tensor.is_variable) return AddStored(tensor, std::move(info));

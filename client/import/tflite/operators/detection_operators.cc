@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "client/import/tflite/operators/margins.h"
+#include "client/import/common/margins.h"
 #include "client/import/tflite/operators/named_options.h"
 #include "client/import/tflite/operators/operators.h"
 #include "hal/operations/built_in_types.h"
@@ -82,7 +82,7 @@ Detections DetectSeveralClassesEach(NodeLowering& node, const NamedOptions& opti
     const OperandId zero = node.Scalar(x, 0);
     x = node.Select(is_used, node.Reshape(x, {most, given, width}), zero);
     x = node.BroadcastTo(x, {most, listed, width});
-    return node.Reshape(AddMargins(node, x, zero, {{}, {.after = rows - listed}}), shape);
+    return node.Reshape(importer::AddMargins(node, x, zero, {{}, {.after = rows - listed}}), shape);
   };
   const int64_t total = most * rows;
   return {lay_out(node.Gather(boxes, 0, chosen[0]), 1, 4, {1, total, 4}),
@@ -126,7 +126,8 @@ absl::Status Postprocess(NodeLowering& node) {
   const int64_t unused = int64_t{options.Int(node, "max_detections")} * (rows - 1);
   for (size_t i = 0; i < found.size(); ++i) {
     if (unused > 0 && kRoles[i] != DetectionRole::kCount) {
-      found[i] = AddMargins(node, found[i], node.Scalar(found[i], 0), {{}, {.after = unused}});
+      found[i] =
+          importer::AddMargins(node, found[i], node.Scalar(found[i], 0), {{}, {.after = unused}});
     }
     NNHAL_RETURN_IF_ERROR(node.YieldNumber(found[i], i));
     node.MarkDetection(i, kRoles[i], classes);

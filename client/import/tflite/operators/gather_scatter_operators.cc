@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "client/import/tflite/operators/margins.h"
+#include "client/import/common/margins.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/reducer.h"
 #include "hal/operations/built_in_types.h"
@@ -199,7 +199,7 @@ absl::Status Scatter(NodeLowering& node) {
   const OperandId rows = FindRows(node, slices, first_row_axis, /*clamps=*/false);
   const OperandId indices = node.Reshape(WithScalar(node, kAdd, rows, 1), {count, 1});
   OperandId x = node.Reshape(ReducibleInput(node, 0), matrix);
-  x = AddMargins(node, x, node.Scalar(x, 0), {{.before = 1}});
+  x = importer::AddMargins(node, x, node.Scalar(x, 0), {{.before = 1}});
   x = node.Apply(built_in::kScatterNd, {indices, updates, x, static_cast<int32_t>(reduction)},
                  node.Info(x));
   return node.YieldNumber(node.Reshape(node.Slice(x, 0, 1, matrix[0]), slices.whole));

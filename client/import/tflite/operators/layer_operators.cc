@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "client/import/common/margins.h"
 #include "client/import/tflite/compressed_weights.h"
-#include "client/import/tflite/operators/margins.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/quant_spec.h"
 #include "client/import/tflite/tensors.h"
@@ -218,7 +218,7 @@ absl::Status TransposedConvolution3d(NodeLowering& node) {
   const Dimensions dilations = {options.dilation_depth, options.dilation_height,
                                 options.dilation_width};
   Layer layer = ReadLayer(node, filter[3], {.data = 2, .bias = 3});
-  std::vector<Margins> margins(4);
+  std::vector<importer::Margins> margins(4);
   for (int i = 0; i < 3; ++i) {
     const int64_t reach = (filter[i] - 1) * dilations[i];
     if (std::min(strides[i], dilations[i]) < 1 || reach >= kMaxDimension) {
@@ -233,7 +233,7 @@ absl::Status TransposedConvolution3d(NodeLowering& node) {
                       node.Combine(kSub, reach, node.Combine(kSub, excess, in_front)), strides[i]};
     layer.weights = node.Apply(kReverse, {layer.weights, node.Vector({i})});
   }
-  layer.data = AddMargins(node, layer.data, node.Scalar(layer.data, 0), margins);
+  layer.data = importer::AddMargins(node, layer.data, node.Scalar(layer.data, 0), margins);
   return node.Emit({layer.data, node.Transpose(layer.weights, {0, 1, 2, 4, 3}), layer.bias,
                     PaddingScheme::kValid, node.Vector({1, 1, 1}),
                     node.Vector({dilations.begin(), dilations.end()}), node.FusedActivation()});

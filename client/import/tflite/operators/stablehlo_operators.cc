@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "client/import/tflite/operators/margins.h"
+#include "client/import/common/margins.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/reducer.h"
 #include "hal/operations/built_in_types.h"
@@ -33,16 +33,17 @@ Sizes OnePerAxis(Emitter& to, std::string_view name, Sizes list, size_t count, i
 
 Sizes AsSizes(const std::vector<int64_t>& list) { return {list.begin(), list.end()}; }
 
-absl::Status YieldPadded(NodeLowering& node, const std::vector<Margins>& margins, size_t value) {
+absl::Status YieldPadded(NodeLowering& node, const std::vector<importer::Margins>& margins,
+                         size_t value) {
   const OperandId x = node.Input(0);
   const OperandId scalar = node.Reshape(node.Convert(node.Input(value), node.Encoding(x)), {});
-  return node.Yield(AddMargins(node, x, scalar, margins));
+  return node.Yield(importer::AddMargins(node, x, scalar, margins));
 }
 
 // As in LiteRT, a list that is too short goes on with zeros.
 absl::Status Pad(NodeLowering& node) {
   const EdgePadding& padding = node.options().edges;
-  std::vector<Margins> margins(node.InputRank(0));
+  std::vector<importer::Margins> margins(node.InputRank(0));
   const auto at = [](const std::vector<int64_t>& list, size_t axis) {
     return axis < list.size() ? list[axis] : 0;
   };
@@ -59,7 +60,7 @@ absl::Status Pad(NodeLowering& node) {
 
 absl::Status Dilate(NodeLowering& node) {
   const size_t rank = node.InputRank(0);
-  std::vector<Margins> margins;
+  std::vector<importer::Margins> margins;
   for (const Size& stride : OnePerAxis(node, "input 1", node.Elements(node.Input(1)), rank, 1)) {
     margins.push_back({.stride = stride});
   }
@@ -123,14 +124,14 @@ OperandId SlideAlong(Emitter& to, OperationType reducer, OperandId x, size_t axi
 
 // A window is a box, so it can be reduced along one axis after another.
 absl::Status YieldWindows(NodeLowering& node, OperationType reducer,
-                          const std::vector<Margins>& margins, const Sizes& given_sizes,
+                          const std::vector<importer::Margins>& margins, const Sizes& given_sizes,
                           const Sizes& given_strides, const Sizes& given_dilations) {
   const size_t rank = node.InputRank(0);
   const Sizes sizes = OnePerAxis(node, "window_dimensions", given_sizes, rank, 1);
   const Sizes strides = OnePerAxis(node, "window_strides", given_strides, rank, 1);
   const Sizes dilations = OnePerAxis(node, "window_dilations", given_dilations, rank, 1);
   const OperandId initial = node.Reshape(ReducibleInput(node, 1), {});
-  OperandId x = AddMargins(node, ReducibleInput(node, 0), initial, margins);
+  OperandId x = importer::AddMargins(node, ReducibleInput(node, 0), initial, margins);
   for (size_t axis = 0; axis < rank; ++axis) {
     x = SlideAlong(node, reducer, x, axis, {sizes[axis], strides[axis], dilations[axis]});
   }
@@ -144,7 +145,7 @@ absl::Status ReduceByGraph(NodeLowering& node) {
   const size_t rank = node.InputRank(0);
   const Sizes padding = OnePerAxis(node, "padding", AsSizes(window.padding), 2 * rank, 0);
   const Sizes spacing = OnePerAxis(node, "base_dilations", AsSizes(window.base_dilations), rank, 1);
-  std::vector<Margins> margins(rank);
+  std::vector<importer::Margins> margins(rank);
   for (size_t axis = 0; axis < rank; ++axis) {
     margins[axis] = {padding[2 * axis], padding[2 * axis + 1], spacing[axis]};
   }

@@ -1,15 +1,11 @@
-#include "client/import/tflite/operators/margins.h"
+#include "client/import/common/margins.h"
 
 #include <algorithm>
 
-namespace nnhal::tflite {
+namespace nnhal::importer {
 namespace {
 
 using enum OperationType;
-using importer::Emitter;
-using importer::Shaped;
-using importer::Size;
-using importer::Sizes;
 
 bool AreZeros(const Sizes& sizes) {
   return std::ranges::all_of(sizes, [](const Size& size) { return size.Is(0); });
@@ -66,4 +62,4 @@ OperandId AddMargins(Emitter& to, OperandId x, OperandId value,
   return to.Apply(kSlice, {x, to.Vector(begins), to.Vector(kept)}, Shaped(to.Info(x), kept));
 }
 
-}  // namespace nnhal::tflite
+}  // namespace nnhal::importer

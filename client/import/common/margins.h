@@ -5,17 +5,17 @@
 
 #include "client/import/common/emitter.h"
 
-namespace nnhal::tflite {
+namespace nnhal::importer {
 
 // Of one axis. A negative margin cuts elements off.
 struct Margins {
-  importer::Size before = 0;
-  importer::Size after = 0;
-  importer::Size stride = 1;  // How far apart the elements end up.
+  Size before = 0;
+  Size after = 0;
+  Size stride = 1;  // How far apart the elements end up.
 };
 
 // `x`, with the scalar `value` in its margins and gaps. Axes beyond `margins` stay as they are.
-OperandId AddMargins(importer::Emitter& to, OperandId x, OperandId value,
+OperandId AddMargins(Emitter& to, OperandId x, OperandId value,
                      const std::vector<Margins>& margins);
 
-}  // namespace nnhal::tflite
+}  // namespace nnhal::importer
