@@ -5,6 +5,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "client/import/common/known_elements.h"
 #include "hal/base/byte_size.h"
 #include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
@@ -123,7 +124,7 @@ OperandId Emitter::Convert(OperandId x, const OperandInfo& encoding) {
   }
   if (to.type == spec::kB8) return Binary(kNotEqual, x, Scalar(x, 0));
   if (IsQuantized(to.type)) return Apply(kQuantize, {Convert(x, Float32Tensor({}))}, to);
-  return Apply(kCast, {x}, to);
+  return FollowCast(*this, x, Apply(kCast, {x}, to));
 }
 
 // To float32, from a narrower form of real numbers.

@@ -24,11 +24,21 @@ struct Size {
 
   bool known() const { return value.has_value(); }
   bool Is(int64_t number) const { return value == number; }
+  // Whether they are known to be equal.
+  bool operator==(const Size& other) const {
+    return value == other.value && operand.index == other.operand.index;
+  }
 
   std::optional<int64_t> value;
   OperandId operand;
 };
 using Sizes = std::vector<Size>;
+
+// What an integer may be, both ends included.
+struct Bounds {
+  int64_t least = INT64_MIN;
+  int64_t most = INT64_MAX;
+};
 
 // What the sizes tell of a shape. A negative one is unknown.
 DeclaredShape Declared(const Sizes& sizes);
@@ -55,10 +65,17 @@ struct Budget {
 struct PartialModel {
   // What is known of an operand beyond its shape.
   struct Note {
-    std::optional<Sizes> elements;           // Of a short int32 or int64 tensor.
+    std::optional<Sizes> elements;           // Of a short int32, int64 or bool tensor.
+    std::optional<Bounds> bounds;            // Of its one element.
+    std::optional<OperandId> shape;          // The SHAPE of it, if that still says `shape_of`.
+    std::optional<OperandId> shape_of;       // It is the SHAPE of that.
     std::optional<OperandId> successor_of;   // It is that integer plus 1.
     std::vector<OperandId> sliced_from;      // The inputs of the source's SLICE that gave it.
     std::optional<OperandId> expanded_from;  // It is the floats that this constant stands for.
+    std::optional<OperandId> stored_as;      // Its stored values, in another encoding.
+    std::optional<OperandId> as_floats;      // Its integers as float32, by a cheaper way than CAST.
+    // A zero point, and its integers less that, as float32.
+    std::optional<std::pair<OperandId, OperandId>> centered;
     std::optional<std::pair<OperandId, OperandId>> complex_parts;  // Its last axis joins them.
     bool is_output = false;
   };
@@ -73,7 +90,8 @@ struct PartialModel {
 };
 
 // No call fails. As in ModelBuilder the first error is kept, and later calls do nothing. Arithmetic
-// on small constants is done at once, so that computed shapes become known ones.
+// on small constants is done at once, so that computed shapes become known ones. Binary, Select and
+// Convert also keep what is known of a list's elements, as known_elements.h says.
 class Emitter {
  public:
   using Inputs = std::vector<OperandOrScalar>;
@@ -81,6 +99,7 @@ class Emitter {
   Emitter(PartialModel& model, Budget& budget) : model_(model), budget_(budget) {}
 
   ModelBuilder& builder() const { return model_.builder; }
+  Budget& budget() const { return budget_; }
   const absl::Status& status() const { return builder().status(); }
   OperandId Fail(const absl::Status& error);
   void RollBack(const ModelBuilder::Checkpoint& checkpoint);
@@ -139,8 +158,11 @@ class Emitter {
 
   // Shapes. These need the rank to be known, and take axes that are in range.
   int Rank(OperandId x);
-  Sizes Shape(OperandId x);
+  Sizes Shape(OperandId x);     // Each call for one operand gives equal sizes.
   Sizes Elements(OperandId x);  // Of a short int32 or int64 tensor.
+
+  Bounds BoundsOf(const Size& size) const;
+  bool IsNonNegative(const Size& size) const { return BoundsOf(size).least >= 0; }
 
   // It has the type `least`, or int64 if a size may need that.
   OperandId Vector(const Sizes& sizes, OperandType least = OperandType::kTensorInt32);

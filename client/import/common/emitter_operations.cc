@@ -5,6 +5,7 @@
 
 #include "client/import/common/emitter.h"
 #include "client/import/common/folding.h"
+#include "client/import/common/known_elements.h"
 #include "hal/model/elements.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/resolver.h"
@@ -320,16 +321,20 @@ std::optional<OperandId> Emitter::TryToFold(const Call& call,
 }
 
 OperandId Emitter::Binary(OperationType type, OperandId a, OperandId b) {
-  if (TakesActivation(type)) return Apply(type, {a, b, Activation::kNone});
-  return Apply(type, {a, b}, IsComparison(type) ? BoolTensor({}) : Encoding(a));
+  const OperandId result =
+      TakesActivation(type)
+          ? Apply(type, {a, b, Activation::kNone})
+          : Apply(type, {a, b}, IsComparison(type) ? BoolTensor({}) : Encoding(a));
+  return FollowBinary(*this, type, a, b, result);
 }
 
 // NNAPI's does not broadcast, so it needs shapes that are known now.
 OperandId Emitter::Select(OperandId condition, OperandId if_true, OperandId if_false) {
   const bool are_known =
       IsFullyKnown(Info(condition)) && IsFullyKnown(Info(if_true)) && IsFullyKnown(Info(if_false));
-  return Apply(are_known ? kSelect : built_in::General(kSelect), {condition, if_true, if_false},
-               Encoding(if_true));
+  const OperandId result = Apply(are_known ? kSelect : built_in::General(kSelect),
+                                 {condition, if_true, if_false}, Encoding(if_true));
+  return FollowSelect(*this, condition, if_true, if_false, result);
 }
 
 }  // namespace nnhal::importer

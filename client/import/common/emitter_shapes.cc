@@ -4,6 +4,7 @@
 
 #include "client/import/common/emitter.h"
 #include "client/import/common/folding.h"
+#include "client/import/common/known_elements.h"
 #include "hal/base/byte_size.h"
 #include "hal/operations/built_in_types.h"
 #include "hal/operations/spec.h"
@@ -12,6 +13,7 @@ namespace nnhal::importer {
 namespace {
 
 using enum OperationType;
+using Note = PartialModel::Note;
 
 bool AllKnown(const Sizes& sizes) { return std::ranges::all_of(sizes, &Size::known); }
 
@@ -45,12 +47,31 @@ Sizes Emitter::Shape(OperandId x) {
   Sizes sizes(info.dimensions.begin(), info.dimensions.end());
   const int rank = Rank(x);
   if (IsFullyKnown(info)) return sizes;
+  const Note& earlier = NoteOn(NoteOn(x).shape.value_or(OperandId()));
+  if (earlier.shape_of && earlier.shape_of->index == x.index) {
+    for (int axis = 0; axis < rank; ++axis) {  // Declare may have added to what is known.
+      if (info.dimensions[axis] == 0) sizes[axis] = (*earlier.elements)[axis];
+    }
+    return sizes;
+  }
   const OperandId actual = Apply(built_in::kShape, {x}, Int32Tensor({rank}));
   for (int axis = 0; axis < rank; ++axis) {
     if (info.dimensions[axis] != 0) continue;
     sizes[axis] = Apply(kSlice, {actual, Vector({axis}), Vector({1})}, Int32Tensor({1}));
+    EditNote(sizes[axis].operand).bounds = {0, kMaxDimension};
+  }
+  if (status().ok()) {
+    EditNote(actual) = {.elements = sizes, .shape_of = x};
+    EditNote(x).shape = actual;
   }
   return sizes;
+}
+
+Bounds Emitter::BoundsOf(const Size& size) const {
+  const std::optional<Sizes>& noted = NoteOn(size.operand).elements;
+  const Size& same = noted && noted->size() == 1 ? noted->front() : size;
+  if (same.value) return {*same.value, *same.value};
+  return NoteOn(same.operand).bounds.value_or(BoundsOfType(Info(same.operand).type));
 }
 
 Size Emitter::SizeIn(OperandId holder) const {
@@ -132,9 +153,7 @@ Size Emitter::Combine(OperationType type, const Size& a, const Size& b) {
     Fail(InvalidArgument(type, " of the sizes ", *a.value, " and ", *b.value, " is out of range"));
     return 0;
   }
-  if (type == kMul && a.Is(1)) return b;
-  const bool has_identity = type != kMaximum && type != kMinimum;
-  if (has_identity && b.Is(type == kMul || type == kDiv ? 1 : 0)) return a;
+  if (const std::optional<Size> simpler = Simplify(*this, type, a, b)) return *simpler;
   const OperandType width = IndexType({a, b});
   const OperandId first = Holder(a, width);
   return SizeIn(Binary(type, first, Holder(b, width)));
@@ -142,8 +161,9 @@ Size Emitter::Combine(OperationType type, const Size& a, const Size& b) {
 
 Size Emitter::Choose(OperationType comparison, const Size& a, const Size& b, const Size& if_true,
                      const Size& if_false) {
-  if (a.value && b.value) {
-    return FoldIntegers(comparison, *a.value, *b.value) == 1 ? if_true : if_false;
+  if (if_true == if_false) return if_true;
+  if (const std::optional<Size> holds = Simplify(*this, comparison, a, b)) {
+    return holds->Is(1) ? if_true : if_false;
   }
   const OperandType width = IndexType({a, b, if_true, if_false});
   const OperandId first = Holder(a, width);
@@ -267,6 +287,7 @@ OperandId Emitter::BroadcastTo(OperandId x, const Sizes& shape) {
   bool fits = own.size() == shape.size();
   for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
     const Size& size = own[axis];
+    if (size == shape[axis]) continue;
     if (size.Is(1) || !size.known()) {
       multiples[axis] = Combine(kDiv, shape[axis], size);
     } else {

@@ -15,7 +15,12 @@ bool AreZeros(const Sizes& sizes) {
 OperandId Pad(Emitter& to, OperandId x, OperandId value, const Sizes& paddings,
               const Sizes& shape) {
   if (AreZeros(paddings)) return x;
-  return to.Apply(kPadV2, {x, to.Reshape(to.Vector(paddings), {std::ssize(shape), 2}), value},
+  // NNAPI's operation takes the value only as a plain number.
+  const std::optional<std::vector<double>> known = to.Values(value);
+  const bool is_plain =
+      to.Info(value).type == OperandType::kTensorFloat32 && known && known->size() == 1;
+  const OperandId pairs = to.Reshape(to.Vector(paddings), {std::ssize(shape), 2});
+  return to.Apply(kPadV2, {x, pairs, is_plain ? OperandOrScalar(known->front()) : value},
                   Shaped(to.Info(x), shape));
 }
 
@@ -51,7 +56,7 @@ OperandId AddMargins(Emitter& to, OperandId x, OperandId value,
     paddings.insert(paddings.end(), {front, back});
     padded.push_back(to.Combine(kAdd, shape[axis], to.Combine(kAdd, front, back)));
     begins.push_back(to.Combine(kSub, front, before));
-    const bool may_cut = before.value.value_or(-1) < 0 || after.value.value_or(-1) < 0;
+    const bool may_cut = !to.IsNonNegative(before) || !to.IsNonNegative(after);
     kept.push_back(may_cut
                        ? at_least_0(to.Combine(kAdd, shape[axis], to.Combine(kAdd, before, after)))
                        : padded.back());

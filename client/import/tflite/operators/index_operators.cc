@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "client/import/common/indexing.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/strided_slice.h"
 #include "hal/operations/built_in_types.h"
@@ -9,13 +10,7 @@ namespace nnhal::tflite {
 namespace {
 
 using enum OperationType;
-
-// `shape`, with its axes [first, end) replaced by `middle`.
-Sizes Splice(Sizes shape, size_t first, size_t end, const Sizes& middle) {
-  shape.insert(shape.erase(shape.begin() + first, shape.begin() + end), middle.begin(),
-               middle.end());
-  return shape;
-}
+using importer::Splice;
 
 absl::Status Slice(NodeLowering& node) {
   const OperandId x = node.Input(0);
@@ -30,30 +25,6 @@ absl::Status Slice(NodeLowering& node) {
   const OperandId part = node.Apply(kSlice, node.AllInputs(), node.Info(x).WithShape(shape));
   node.EditNote(part).sliced_from = OperandsIn(node.AllInputs());
   return node.Yield(part);
-}
-
-// From `x` as [batches, outer, size, inner], each batch picks by its own row of `indices`.
-OperandId GatherInBatches(Emitter& to, OperandId x, const Sizes& shape, int batch_axes, int axis,
-                          OperandId indices) {
-  const Size batches = to.Product(shape, 0, batch_axes);
-  const Size outer = to.Product(shape, batch_axes, axis);
-  const Size inner = to.Product(shape, axis + 1, shape.size());
-  const auto swap_middle = [&](OperandId y) {
-    return outer.Is(1) ? y : to.Transpose(y, {0, 2, 1, 3});
-  };
-  const OperandId rows =
-      to.Reshape(swap_middle(to.Reshape(x, {batches, outer, shape[axis], inner})),
-                 {to.Combine(kMul, batches, shape[axis]), outer, inner});
-  // An index outside its batch must stay outside, and not reach into the next one.
-  const OperandType type = to.Info(indices).type;
-  const Sizes picked = to.Shape(indices);
-  const OperandId own =
-      to.Reshape(indices, {batches, to.Product(picked, batch_axes, picked.size())});
-  const OperandId size = to.Vector({shape[axis]}, type);
-  const OperandId is_inside = to.Binary(kEqual, to.Binary(kDiv, own, size), to.Scalar(own, 0));
-  const OperandId starts = to.Reshape(to.Binary(kMul, to.Iota(batches, type), size), {batches, 1});
-  const OperandId overall = to.Binary(kAdd, own, starts);
-  return swap_middle(to.Gather(rows, 0, to.Select(is_inside, overall, to.Scalar(own, -1))));
 }
 
 absl::Status Gather(NodeLowering& node) {
@@ -78,7 +49,7 @@ absl::Status Gather(NodeLowering& node) {
   }
   if (batch_axes == 0) return yield(node.Gather(x, axis, indices));
   const OperandId result =
-      GatherInBatches(node, x, shape, static_cast<int>(batch_axes), axis, indices);
+      importer::GatherInBatches(node, x, shape, static_cast<int>(batch_axes), axis, indices);
   return yield(node.Reshape(
       result, Splice(shape, axis, axis + 1, {picked.begin() + batch_axes, picked.end()})));
 }
@@ -129,15 +100,11 @@ absl::Status SparseToDense(NodeLowering& node) {
 }
 
 absl::Status OneHot(NodeLowering& node) {
-  const Sizes shape = node.InputShape(0);
   NNHAL_ASSIGN_OR_RETURN(const int axis,
-                         NormalizeAxis("axis", node.options().axis, std::ssize(shape) + 1));
+                         NormalizeAxis("axis", node.options().axis, node.InputRank(0) + 1));
   const Sizes depth = node.Elements(node.Input(1));
   if (depth.size() != 1) return InvalidArgument("the depth needs 1 value, got ", depth.size());
-  const OperandId indices = node.Reshape(node.IndexInput(0), Splice(shape, axis, axis, {1}));
-  const OperandId places = node.Reshape(node.Iota(depth[0], node.Info(indices).type),
-                                        Splice(Sizes(shape.size(), 1), axis, axis, depth));
-  const OperandId is_hot = node.Binary(kEqual, indices, places);
+  const OperandId is_hot = importer::OneHotMask(node, node.IndexInput(0), axis, depth[0]);
   const OperandId hot = node.Input(2);
   return node.Yield(node.Select(is_hot, hot, node.Input(3)));
 }
@@ -165,32 +132,14 @@ absl::Status Where(NodeLowering& node) {
                                node.OutputInfo().WithShape({0, rank})));
 }
 
-// Each batch has its first `length` steps reversed.
 absl::Status ReverseSequence(NodeLowering& node) {
-  const Sizes shape = node.InputShape(0);
-  const auto rank = static_cast<int>(shape.size());
+  const int rank = node.InputRank(0);
   NNHAL_ASSIGN_OR_RETURN(const int time, NormalizeAxis("seq_dim", node.options().axis, rank));
   NNHAL_ASSIGN_OR_RETURN(const int batch,
                          NormalizeAxis("batch_dim", node.options().batch_axis, rank));
   if (time == batch) return InvalidArgument("seq_dim and batch_dim are both ", time);
-  Dimensions order = {batch, time};
-  for (int axis = 0; axis < rank; ++axis) {
-    if (axis != batch && axis != time) order.push_back(axis);
-  }
-  Sizes moved;
-  Dimensions back(rank);
-  for (const int64_t axis : order) {
-    back[axis] = std::ssize(moved);
-    moved.push_back(shape[axis]);
-  }
-  const OperandId lengths = node.Reshape(node.IndexInput(1), {shape[batch], 1});
-  const OperandId steps = node.Iota(shape[time], node.Info(lengths).type);
-  const OperandId last = node.Binary(kSub, lengths, node.Scalar(lengths, 1));
-  const OperandId is_inside = node.Binary(kLess, steps, lengths);
-  const OperandId sources = node.Select(is_inside, node.Binary(kSub, last, steps), steps);
-  const OperandId result =
-      GatherInBatches(node, node.Transpose(node.Input(0), order), moved, 1, 1, sources);
-  return node.Yield(node.Transpose(node.Reshape(result, moved), back));
+  return node.Yield(
+      importer::ReverseSequences(node, node.Input(0), node.IndexInput(1), batch, time));
 }
 
 absl::Status MakeDiagonal(NodeLowering& node) {
