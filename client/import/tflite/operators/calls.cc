@@ -1,7 +1,5 @@
 #include "client/import/tflite/operators/calls.h"
 
-#include <utility>
-
 namespace nnhal::tflite {
 namespace {
 
@@ -86,39 +84,29 @@ VariableUse FindVariableUse(NodeLowering& node, const std::vector<int32_t>& grap
 SubgraphArguments MakeArguments(NodeLowering& node, std::span<const Binding> inputs,
                                 const std::set<std::string>& variables) {
   SubgraphArguments arguments;
-  for (const Binding& input : inputs) arguments.push_back({input, node.Info(input.operand)});
+  for (const Binding& input : inputs) arguments.push_back({input});
   for (const std::string& name : variables) {
     const std::map<std::string, Binding>& values = node.graph().resources()->values;
     if (const auto found = values.find(name); found != values.end()) {
-      arguments.push_back({found->second, node.Info(found->second.operand), name});
+      arguments.push_back({found->second, name});
     }
   }
   return arguments;
 }
 
-bool MustBePassed(const Emitter& caller, const Binding& argument) {
-  return !argument.resource && !caller.IsConstant(argument.operand) &&
-         !caller.NoteOn(argument.operand).expanded_from;
-}
-
-SubgraphLowering::SubgraphLowering(NodeLowering& node, const SubgraphArguments& arguments,
-                                   std::span<const size_t> passed)
-    : node_(node), arguments_(arguments.size()) {
+SubgraphLowering::SubgraphLowering(NodeLowering& node, Region& region,
+                                   const SubgraphArguments& arguments,
+                                   std::span<const size_t> carried, const Operands& values)
+    : node_(node), model_(region.model()), arguments_(arguments.size()) {
   node.Spend(std::ssize(arguments));
-  for (const size_t i : passed) arguments_[i].operand = model_.builder.Input(arguments[i].info);
+  for (size_t i = 0; i < carried.size(); ++i) arguments_[carried[i]].operand = values[i];
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const auto& [outer, info, variable] = arguments[i];
+    const auto& [outer, variable] = arguments[i];
     Binding& inner = arguments_[i];
     inner.resource = outer.resource;
-    if (!outer.resource && inner.operand.index < 0) inner.operand = Place(outer.operand);
+    if (!outer.resource && inner.operand.index < 0) inner.operand = region.Capture(outer.operand);
     if (variable) resources_.values[*variable] = inner;
   }
-}
-
-OperandId SubgraphLowering::Place(OperandId weights) {
-  const OperandId stored = node_.NoteOn(weights).expanded_from.value_or(weights);
-  const OperandId copy = model_.builder.SharedConstant(node_.Info(stored), node_.builder(), stored);
-  return emitter().Convert(copy, node_.Encoding(weights));
 }
 
 absl::StatusOr<std::vector<Binding>> SubgraphLowering::Call(int32_t graph,
@@ -139,11 +127,6 @@ absl::StatusOr<std::vector<Binding>> SubgraphLowering::CallNode(const SourceGrap
                                                                 std::span<const Binding> inputs) {
   return LowerNodeGraph(node_, graph, inputs, model_,
                         node_.graph().resources() != nullptr ? &resources_ : nullptr);
-}
-
-OperandId SubgraphLowering::Finish(std::span<const OperandId> outputs) && {
-  for (const OperandId output : outputs) emitter().Output(output);
-  return node_.builder().Reference(std::move(model_.builder));
 }
 
 }  // namespace nnhal::tflite

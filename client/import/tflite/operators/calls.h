@@ -10,10 +10,14 @@
 #include <string>
 #include <vector>
 
+#include "client/import/common/control_flow.h"
 #include "client/import/tflite/node_lowering.h"
 #include "client/import/tflite/variable_use.h"
 
 namespace nnhal::tflite {
+
+using importer::Operands;
+using importer::Region;
 
 // The node's inputs, from `first` on.
 std::vector<Binding> InputBindings(NodeLowering& node, size_t first);
@@ -37,7 +41,6 @@ VariableUse FindVariableUse(NodeLowering& node, const std::vector<int32_t>& grap
 // A value of the calling graph, as a subgraph gets it.
 struct SubgraphArgument {
   Binding outer;
-  OperandInfo info;
   std::optional<std::string> variable;  // If it is the value of one.
 };
 using SubgraphArguments = std::vector<SubgraphArgument>;
@@ -46,24 +49,18 @@ using SubgraphArguments = std::vector<SubgraphArgument>;
 SubgraphArguments MakeArguments(NodeLowering& node, std::span<const Binding> inputs,
                                 const std::set<std::string>& variables);
 
-// Whether a subgraph needs an input for it. A handle is only a name. Weights are placed in the
-// subgraph, where a device can pack or fold them.
-bool MustBePassed(const Emitter& caller, const Binding& argument);
-
-// A branch, a condition or a body under construction.
+// Lowers graphs into a branch, a condition or a body.
 class SubgraphLowering {
  public:
-  // `passed` lists the arguments that become its inputs, in that order. It includes all that must.
-  SubgraphLowering(NodeLowering& node, const SubgraphArguments& arguments,
-                   std::span<const size_t> passed);
+  // The region has `values` for the arguments that `carried` lists, and captures the others.
+  SubgraphLowering(NodeLowering& node, Region& region, const SubgraphArguments& arguments,
+                   std::span<const size_t> carried = {}, const Operands& values = {});
 
   // The arguments, as operands of the subgraph.
   std::span<const Binding> arguments() const { return arguments_; }
 
   // As the calls so far have left them.
   const std::map<std::string, Binding>& variables() const { return resources_.values; }
-
-  Emitter emitter() { return {model_, node_.graph().budget()}; }
 
   // Lowers `graph` into it. It is an error unless that has `output_count` outputs.
   absl::StatusOr<std::vector<Binding>> Call(int32_t graph, std::span<const Binding> inputs,
@@ -73,14 +70,9 @@ class SubgraphLowering {
   absl::StatusOr<std::vector<Binding>> CallNode(const SourceGraph& graph,
                                                 std::span<const Binding> inputs);
 
-  // Gives the operand by which the node refers to it.
-  OperandId Finish(std::span<const OperandId> outputs) &&;
-
  private:
-  OperandId Place(OperandId weights);
-
   NodeLowering& node_;
-  PartialModel model_;
+  PartialModel& model_;
   Resources resources_;
   std::vector<Binding> arguments_;
 };

@@ -1,8 +1,7 @@
-#include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "client/import/common/shape_inference.h"
 #include "client/import/tflite/operators/calls.h"
 #include "client/import/tflite/operators/composites.h"
 #include "client/import/tflite/operators/operators.h"
@@ -13,10 +12,9 @@ namespace {
 
 using enum OperationType;
 
-// IF and WHILE take a condition of rank 0 or of shape [1].
 OperandId AsCondition(Emitter& to, const Binding& x) {
   if (x.resource) return to.Fail(InvalidArgument("a condition cannot be the handle of a variable"));
-  return to.HasRankZero(x.operand) ? x.operand : to.Reshape(x.operand, {1});
+  return importer::AsCondition(to, x.operand);
 }
 
 // Handles and weights go on as they are: the file's type for the latter is the stored one.
@@ -47,64 +45,25 @@ absl::Status Composite(NodeLowering& node) {
   return absl::OkStatus();
 }
 
-// One of the values that IF chooses between: an output of the node, or a variable.
-struct Choice {
-  OperandId branches[2];
-  size_t output = 0;
-  std::optional<std::string> variable;
-};
-
-absl::Status EmitChoices(NodeLowering& node, OperandId condition, SubgraphLowering (&branches)[2],
-                         const std::vector<Choice>& choices, const Emitter::Inputs& passed) {
-  std::vector<std::optional<OperandInfo>> infos;
-  std::vector<OperandId> outputs[2];
-  for (const auto& [operands, output, variable] : choices) {
-    const OperandInfo first = branches[0].emitter().Info(operands[0]);
-    const OperandInfo second = branches[1].emitter().Info(operands[1]);
-    if (!SameEncoding(first, second)) {
-      return InvalidArgument(variable ? "variable " + Quoted(*variable) : Text("output ", output),
-                             " is ", first, " in one branch, and ", second, " in the other");
-    }
-    infos.emplace_back(first.WithDeclaredShape(EitherShape(first.shape(), second.shape())));
-    for (const int side : {0, 1}) outputs[side].push_back(operands[side]);
-  }
-  Emitter::Inputs inputs = {condition, std::move(branches[0]).Finish(outputs[0]),
-                            std::move(branches[1]).Finish(outputs[1])};
-  inputs.insert(inputs.end(), passed.begin(), passed.end());
-  const std::vector<OperandId> results = node.builder().ApplyMany(kIf, inputs, infos);
-  for (size_t i = 0; i < choices.size(); ++i) {
-    if (const std::optional<std::string>& variable = choices[i].variable) {
-      node.graph().resources()->values[*variable] = {results[i]};
-    } else {
-      NNHAL_RETURN_IF_ERROR(node.Yield(results[i], choices[i].output));
-    }
-  }
-  return absl::OkStatus();
-}
-
 // Lowers side 0, for a condition that holds, or side 1 into a branch, on these inputs.
 using LowerSide = absl::FunctionRef<absl::StatusOr<std::vector<Binding>>(
     int side, SubgraphLowering& branch, std::span<const Binding> inputs)>;
 
 absl::Status Choose(NodeLowering& node, OperandId condition, std::span<const Binding> inputs,
                     const VariableUse& use, LowerSide lower) {
-  SubgraphArguments arguments = MakeArguments(node, inputs, use.used);
-  std::vector<size_t> passed;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (MustBePassed(node, arguments[i].outer)) passed.push_back(i);
-  }
-  if (passed.empty()) {  // A subgraph needs an input.
-    passed = {arguments.size()};
-    arguments.push_back({{condition}, node.Info(condition)});
-  }
-  SubgraphLowering branches[] = {{node, arguments, passed}, {node, arguments, passed}};
+  const SubgraphArguments arguments = MakeArguments(node, inputs, use.used);
+  importer::Conditional choice(node);
+  SubgraphLowering branches[] = {{node, choice.branch(0), arguments},
+                                 {node, choice.branch(1), arguments}};
   std::vector<Binding> results[2];
   for (const int side : {0, 1}) {
     const std::span<const Binding> inner = branches[side].arguments().first(inputs.size());
     NNHAL_ASSIGN_OR_RETURN(results[side], lower(side, branches[side], inner));
   }
 
-  std::vector<Choice> choices;
+  // It chooses outputs of the node, and then variables.
+  std::vector<size_t> outputs;
+  std::vector<std::string> variables;
   for (size_t i = 0; i < node.output_count(); ++i) {
     if (results[0][i].resource != results[1][i].resource) {
       return Unsupported("output ", i, " must be the handle of one variable in both branches");
@@ -112,19 +71,22 @@ absl::Status Choose(NodeLowering& node, OperandId condition, std::span<const Bin
     if (results[0][i].resource) {
       node.YieldBinding(results[0][i], i);
     } else {
-      choices.push_back({{results[0][i].operand, results[1][i].operand}, i});
+      choice.AddResult(results[0][i].operand, results[1][i].operand, Text("output ", i));
+      outputs.push_back(i);
     }
   }
   for (const std::string& name : use.assigned) {
     const auto& first = branches[0].variables();
     const auto& second = branches[1].variables();
     if (!first.contains(name) || !second.contains(name)) continue;
-    choices.push_back({{first.at(name).operand, second.at(name).operand}, 0, name});
+    choice.AddResult(first.at(name).operand, second.at(name).operand, "variable " + Quoted(name));
+    variables.push_back(name);
   }
-  if (choices.empty()) return absl::OkStatus();
-  Emitter::Inputs operands;
-  for (const size_t i : passed) operands.emplace_back(arguments[i].outer.operand);
-  return EmitChoices(node, condition, branches, choices, operands);
+  NNHAL_ASSIGN_OR_RETURN(const Operands chosen, std::move(choice).Emit(condition));
+  auto next = chosen.begin();
+  for (const size_t output : outputs) NNHAL_RETURN_IF_ERROR(node.Yield(*next++, output));
+  for (const std::string& name : variables) node.graph().resources()->values[name] = {*next++};
+  return absl::OkStatus();
 }
 
 absl::Status Branch(NodeLowering& node) {
@@ -173,20 +135,6 @@ Dimensions BelievedSizes(const Tensor& tensor, Trust trust, const Dimensions& ot
   return trust == Trust::kShapes ? otherwise : Dimensions(otherwise.size(), 0);
 }
 
-// The shape that a carried value keeps through all passes, as far as one pass shows. Where
-// inference has lost a size, it stays the same only if it is among the `believed` ones.
-DeclaredShape LastingShape(const DeclaredShape& before, const DeclaredShape& after,
-                           const Dimensions& believed) {
-  if (before.is_exact || after.is_exact) return EitherShape(before, after);
-  Dimensions shape = before.dimensions;
-  if (after.has_rank() && after.dimensions.size() != shape.size()) return {};
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t size = after.has_rank() ? after.dimensions[axis] : 0;
-    if (size == 0 ? believed[axis] == 0 : size != shape[axis]) shape[axis] = 0;
-  }
-  return {shape};
-}
-
 // The arguments of a loop are the node's inputs, and then the variables that it uses.
 //
 // The condition of a WHILE has only one result, so one that assigns a variable is moved: it runs
@@ -202,17 +150,10 @@ class Loop {
   static absl::Status Lower(NodeLowering& node) {
     Loop loop(node);
     NNHAL_RETURN_IF_ERROR(loop.ReadArguments());
-    NNHAL_ASSIGN_OR_RETURN(Body body, loop.LowerBody());
-    NNHAL_ASSIGN_OR_RETURN(const OperandId test, loop.LowerTest());
-    return loop.Emit(test, std::move(body.pass).Finish(body.outputs));
+    return loop.Emit();
   }
 
  private:
-  struct Body {
-    SubgraphLowering pass;
-    std::vector<OperandId> outputs;
-  };
-
   absl::Status ReadArguments() {
     const GraphLowering& caller = node_.graph();
     NNHAL_ASSIGN_OR_RETURN(const GraphLowering callee,
@@ -233,29 +174,37 @@ class Loop {
       answer = AsCondition(node_, results[0]);
     }
     arguments_ = MakeArguments(node_, inputs, use.used);
-    if (moves_test_) arguments_.push_back({{answer}, node_.Info(answer)});
+    if (moves_test_) arguments_.push_back({{answer}});
     ChooseCarried(use.assigned);
     return node_.status();
   }
 
-  // What the body only passes on is not carried. It comes last, as an input-only operand.
+  // What the body only passes on is not carried.
   void ChooseCarried(const std::set<std::string>& assigned) {
     std::vector<size_t> unchanged;
     for (size_t i = 0; i < arguments_.size(); ++i) {
-      const auto& [outer, info, variable] = arguments_[i];
+      const auto& [outer, variable] = arguments_[i];
       if (outer.resource) continue;
       const bool changes = i < count_ ? body_->inputs[i] != body_->outputs[i]
                                       : !variable || assigned.contains(*variable);
       (changes ? carried_ : unchanged).push_back(i);
     }
     if (carried_.empty()) std::swap(carried_, unchanged);  // WHILE needs a result.
-    passed_ = carried_;
-    std::ranges::copy_if(unchanged, std::back_inserter(passed_),
-                         [&](size_t i) { return MustBePassed(node_, arguments_[i].outer); });
   }
 
-  // Lowers one pass, and gives the next value of each argument.
-  absl::StatusOr<std::vector<Binding>> LowerPass(SubgraphLowering& pass) {
+  importer::Carried Describe(size_t argument) const {
+    const auto& [outer, variable] = arguments_[argument];
+    importer::Carried value(outer.operand,
+                            variable ? "variable " + Quoted(*variable) : Text("value ", argument));
+    if (argument < count_) {
+      value.believed = BelievedSizes(body_->tensors[body_->inputs[argument]], node_.graph().trust(),
+                                     node_.Info(outer.operand).dimensions);
+    }
+    return value;
+  }
+
+  absl::StatusOr<Operands> LowerPass(Region& region, const Operands& values) {
+    SubgraphLowering pass(node_, region, arguments_, carried_, values);
     NNHAL_ASSIGN_OR_RETURN(std::vector<Binding> next,
                            pass.Call(body_graph_, pass.arguments().first(count_), count_));
     for (size_t i = 0; i < count_; ++i) {
@@ -267,64 +216,34 @@ class Loop {
       NNHAL_ASSIGN_OR_RETURN(answer, pass.Call(test_graph_, next, 1));
     }
     for (size_t i = count_; i < arguments_.size(); ++i) {
-      Emitter inner = pass.emitter();
       const std::optional<std::string>& variable = arguments_[i].variable;
       next.push_back(variable ? pass.variables().at(*variable)
-                              : Binding{AsCondition(inner, answer[0])});
+                              : Binding{AsCondition(region, answer[0])});
     }
-    return next;
+    Operands outputs;
+    outputs.reserve(carried_.size());
+    for (const size_t i : carried_) outputs.push_back(next[i].operand);
+    return outputs;
   }
 
-  // Lowers the body until the shapes that it gives are ones that it takes.
-  absl::StatusOr<Body> LowerBody() {
-    while (true) {
-      SubgraphLowering pass(node_, arguments_, passed_);
-      NNHAL_ASSIGN_OR_RETURN(const std::vector<Binding> next, LowerPass(pass));
-      std::vector<OperandId> outputs;
-      bool is_settled = true;
-      for (const size_t i : carried_) {
-        OperandInfo& before = arguments_[i].info;
-        const OperandInfo after = pass.emitter().Info(outputs.emplace_back(next[i].operand));
-        if (!SameEncoding(before, after)) {
-          const std::optional<std::string>& variable = arguments_[i].variable;
-          return InvalidArgument(variable ? "variable " + Quoted(*variable) : Text("value ", i),
-                                 " enters the body as ", before, ", and leaves it as ", after);
-        }
-        const Dimensions believed = i < count_
-                                        ? BelievedSizes(body_->tensors[body_->inputs[i]],
-                                                        node_.graph().trust(), before.dimensions)
-                                        : Dimensions(before.rank(), 0);
-        const DeclaredShape lasting = LastingShape(before.shape(), after.shape(), believed);
-        is_settled &= before.shape() == lasting;
-        before = before.WithDeclaredShape(lasting);
-      }
-      if (is_settled) return Body{std::move(pass), std::move(outputs)};
-    }
+  absl::StatusOr<OperandId> LowerTest(Region& region, const Operands& values) {
+    SubgraphLowering test(node_, region, arguments_, carried_, values);
+    if (moves_test_) return test.arguments().back().operand;
+    NNHAL_ASSIGN_OR_RETURN(const std::vector<Binding> answer,
+                           test.Call(test_graph_, test.arguments().first(count_), 1));
+    return AsCondition(region, answer[0]);
   }
 
-  absl::StatusOr<OperandId> LowerTest() {
-    SubgraphLowering test(node_, arguments_, passed_);
-    std::vector<Binding> answer;
-    if (moves_test_) {
-      answer = {test.arguments().back()};
-    } else {
-      NNHAL_ASSIGN_OR_RETURN(answer, test.Call(test_graph_, test.arguments().first(count_), 1));
-    }
-    Emitter inner = test.emitter();
-    const OperandId condition = AsCondition(inner, answer[0]);
-    return std::move(test).Finish({&condition, 1});
-  }
-
-  absl::Status Emit(OperandId test, OperandId body) {
-    Emitter::Inputs inputs = {test, body};
-    for (const size_t i : passed_) inputs.emplace_back(arguments_[i].outer.operand);
-    std::vector<std::optional<OperandInfo>> infos;
-    infos.reserve(carried_.size());
-    for (const size_t i : carried_) infos.emplace_back(arguments_[i].info);
-    const std::vector<OperandId> results = node_.builder().ApplyMany(kWhile, inputs, infos);
+  absl::Status Emit() {
+    std::vector<importer::Carried> carried;
+    carried.reserve(carried_.size());
+    for (const size_t i : carried_) carried.push_back(Describe(i));
+    NNHAL_ASSIGN_OR_RETURN(const Operands results,
+                           EmitWhile(node_, carried, std::bind_front(&Loop::LowerTest, this),
+                                     std::bind_front(&Loop::LowerPass, this)));
     for (size_t i = 0; i < carried_.size(); ++i) arguments_[carried_[i]].outer = {results[i]};
     for (size_t i = 0; i < arguments_.size(); ++i) {
-      const auto& [last, info, variable] = arguments_[i];
+      const auto& [last, variable] = arguments_[i];
       if (i < count_) NNHAL_RETURN_IF_ERROR(PassOn(node_, last, i));
       if (variable) node_.graph().resources()->values[*variable] = last;
     }
@@ -338,8 +257,7 @@ class Loop {
   const SourceGraph* body_ = nullptr;
   bool moves_test_ = false;
   SubgraphArguments arguments_;
-  std::vector<size_t> carried_;  // Both index the arguments.
-  std::vector<size_t> passed_;
+  std::vector<size_t> carried_;  // It indexes the arguments.
 };
 
 constexpr OperatorRule kRules[] = {
