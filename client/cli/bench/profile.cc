@@ -45,6 +45,20 @@ std::string TotalsText(std::span<const CommandSummary> commands) {
   return ColumnsText("<>>>", rows);
 }
 
+// A device that mixes the reference's kernels with its own names their commands so.
+std::string ReferenceShareText(std::span<const CommandSummary> commands) {
+  int count = 0;
+  double share = 0;
+  for (const CommandSummary& each : commands) {
+    if (!each.command.name.ends_with(" (reference)")) continue;
+    ++count;
+    share += each.share;
+  }
+  if (count == 0) return "";
+  return Text("\nReference kernels, which are slow, run ", Counted(count, "command"), " and take ",
+              ShareText(share), " of the time.\n");
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<ProfiledRun>> ProfileRuns(const CompiledModel& compiled,
@@ -97,7 +111,7 @@ std::string ProfileText(std::span<const CommandSummary> commands, const NodeName
     rows.push_back({Printable(command.name), Text(passes), FixedText(median_us), ShareText(share),
                     names.Name(command.subgraph, command.operations, kMainSubgraph)});
   }
-  return ColumnsText("<>>><", rows) + "\n" + TotalsText(commands);
+  return ColumnsText("<>>><", rows) + "\n" + TotalsText(commands) + ReferenceShareText(commands);
 }
 
 }  // namespace nnhal::cli
