@@ -1,8 +1,10 @@
 #include "driver/weights/shared_weights.h"
 
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "hal/base/checkpoint.h"
 #include "hal/base/unique_id.h"
 
 namespace nnhal::driver {
@@ -36,7 +38,12 @@ absl::StatusOr<std::shared_ptr<const SharedWeights::Share>> SharedWeights::Find(
   if (!sharing_.across_accounts) key.Add(tenant.account);
   const std::shared_ptr<Copy> copy =
       FindOrAdd({reinterpret_cast<const char*>(key.bytes().data()), key.bytes().size()});
-  const std::scoped_lock lock(copy->mutex);
+  // Whoever is making it may have been set aside for this very caller, which must then give way.
+  std::unique_lock lock(copy->mutex, std::defer_lock);
+  while (!lock.try_lock()) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    Checkpoint(kStepsBetweenPolls);
+  }
   for (const auto& [account, held] : copy->shares) {
     if (account != tenant.account) continue;
     if (std::shared_ptr<const Share> share = held.lock()) {
