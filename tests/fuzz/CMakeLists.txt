@@ -4,6 +4,19 @@ add_custom_command(OUTPUT ${generated} inputs.pb.h
           inputs.proto
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS inputs.proto)
+
+# The mutator needs ONNX's messages with reflection, and with raw data as a file has it.
+set(lite ${PROJECT_SOURCE_DIR}/client/import/onnx/onnx.proto)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lite})
+file(READ ${lite} full)
+string(REPLACE "package nnhal_onnx" "package nnhal.fuzz.file" full "${full}")
+string(REPLACE LITE_RUNTIME CODE_SIZE full "${full}")
+string(REPLACE "uint64 raw_data" "bytes raw_data" full "${full}")
+file(CONFIGURE OUTPUT onnx_file.proto CONTENT "${full}")
+add_custom_command(OUTPUT onnx_file.pb.cc onnx_file.pb.h
+  COMMAND ${PROTOC_PROGRAM} --cpp_out=. onnx_file.proto
+  DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/onnx_file.proto)
+list(APPEND generated ${CMAKE_CURRENT_BINARY_DIR}/onnx_file.pb.cc)
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
 # With the sources of the .npy and label readers: their library links the SDK, which has the messages too.

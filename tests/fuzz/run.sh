@@ -11,7 +11,7 @@ cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../.."
 source .ci/setup.sh
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(model tflite metadata request ring cache handover npy)
+((${#targets[@]} > 0)) || targets=(model tflite onnx metadata request ring cache handover npy)
 
 install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}"
 configure build-fuzz "${with_clang[@]}" -DNNHAL_SANITIZE=address,undefined,fuzzer-no-link
@@ -27,6 +27,10 @@ if [[ ${targets[*]} == *tflite* && ! -d build-fuzz/corpus/tflite && -x build/ven
     cp "$model" "build-fuzz/corpus/tflite/$(sha1sum <"$model" | cut -c1-40)"
   done
   rm -r build-fuzz/written
+fi
+
+if [[ ${targets[*]} == *onnx* && ! -d build-fuzz/corpus/onnx && -x build/venv/bin/python ]]; then
+  PYTHONPATH=tests/end_to_end build/venv/bin/python -B -m onnx_cases build-fuzz/corpus/onnx
 fi
 
 fuzz() {

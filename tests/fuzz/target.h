@@ -28,12 +28,13 @@ Target RingTarget();
 Target HandoverTarget();
 Target CacheTarget();
 Target TfliteTarget();
+Target OnnxTarget();
 Target MetadataTarget();
 Target NpyTarget();
 
 inline std::vector<Target> AllTargets() {
-  return {ModelTarget(), RequestTarget(), RingTarget(),     HandoverTarget(),
-          CacheTarget(), TfliteTarget(),  MetadataTarget(), NpyTarget()};
+  return {ModelTarget(),  RequestTarget(), RingTarget(),     HandoverTarget(), CacheTarget(),
+          TfliteTarget(), OnnxTarget(),    MetadataTarget(), NpyTarget()};
 }
 
 // Aborts with the message, which is how a fuzzer learns of a finding.
