@@ -23,7 +23,7 @@ class MessageImporter final : public importer::Importer {
 
   absl::StatusOr<LoadedModel> Import(const ImportOptions& options) const override {
     if (!options.input_shapes.empty()) {
-      return InvalidArgument("only a .tflite model can be given other input shapes");
+      return InvalidArgument("a Model message cannot be given other input shapes");
     }
     return LoadedModel{model_, Nameless(model_.interface()->inputs),
                        Nameless(model_.interface()->outputs)};
@@ -38,7 +38,7 @@ class MessageImporter final : public importer::Importer {
 absl::StatusOr<std::unique_ptr<importer::Importer>> MakeMessageImporter(std::string_view contents) {
   absl::StatusOr<Model> message = ParseModelMessage(contents);
   if (const std::string cause(message.status().message()); cause.starts_with("not ")) {
-    return InvalidArgument("not a .tflite file, and ", cause);
+    return InvalidArgument("not a .tflite or .onnx file, and ", cause);
   }
   NNHAL_RETURN_IF_ERROR(message.status());
   for (std::shared_ptr<const Memory>& pool : message->pools) {

@@ -21,6 +21,7 @@
 #include "client/model_file.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
+#include "hal/validation/names.h"
 
 namespace nnhal::cli {
 namespace {
@@ -116,6 +117,9 @@ absl::StatusOr<std::string> Describe(const ModelFile& file, const Flags& flags) 
   const ModelInterface& interface = *model.model.interface();
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     text += OperandHeading("input", i, interface.inputs[i], model.inputs[i]);
+  }
+  if (const std::vector<std::string> optional = file.OptionalInputs(); !optional.empty()) {
+    text += Text("optional inputs: ", QuotedList(optional), "\n");
   }
   for (size_t i = 0; i < model.outputs.size(); ++i) {
     text += OperandHeading("output", i, interface.outputs[i], model.outputs[i]);

@@ -31,7 +31,7 @@ The exit status is 0, 1 for a failure, or 2 for wrong usage.)";
 constexpr const char* kRunFooter = R"(Examples:
   nnhal run model.tflite cat.jpg --labels labels.txt
   nnhal run float_model.tflite cat.jpg --pixel-range -1,1
-  nnhal run encoder.tflite mask=mask.npy tokens=tokens.npy
+  nnhal run encoder.onnx mask=mask.npy tokens=tokens.npy
   nnhal run model.tflite a.npy b.npy --device reference --output-dir results)";
 
 constexpr const char* kBenchFooter = R"(Examples:
@@ -80,7 +80,7 @@ double CheckedSeconds(double seconds) {
 }
 
 void AddModel(CLI::App& command, Flags& flags) {
-  command.add_option("MODEL", flags.model, "A .tflite file, or an nnhal.v1.Model message")
+  command.add_option("MODEL", flags.model, "A .tflite or .onnx file, or an nnhal.v1.Model message")
       ->type_name("FILE")
       ->required();
   command

@@ -121,6 +121,7 @@ std::string ElementText(ElementType type, const std::byte* data, int64_t index, 
 }
 
 std::string DeclarationText(const OperandInfo& info) {
+  const std::vector<std::string>& names = info.size_names;
   std::string text =
       Text(IsVendorType(info.type) ? NumpyType(info.type) : ElementTypeOf(info.type), " ");
   if (info.rank() == 0 && IsFullyKnown(info)) {
@@ -130,8 +131,10 @@ std::string DeclarationText(const OperandInfo& info) {
   } else {
     for (int axis = 0; axis < info.rank(); ++axis) {
       const int64_t dimension = info.dimensions[axis];
+      const bool has_name = axis < std::ssize(names) && !names[axis].empty();
+      const std::string open = has_name ? Printable(names[axis]) : "?";
       text +=
-          Text(axis == 0 ? "[" : ", ", dimension == 0 && !info.is_exact ? "?" : Text(dimension));
+          Text(axis == 0 ? "[" : ", ", dimension == 0 && !info.is_exact ? open : Text(dimension));
     }
     text += "]";
   }
@@ -141,8 +144,10 @@ std::string DeclarationText(const OperandInfo& info) {
 
 std::string OperandHeading(std::string_view role, size_t index, const OperandInfo& info,
                            const SourceOperand& source) {
+  OperandInfo named = info;
+  if (source.size_names.size() == info.dimensions.size()) named.size_names = source.size_names;
   return Text(role, " ", index, source.name.empty() ? "" : " " + Quoted(source.name), ": ",
-              DeclarationText(info), "\n");
+              DeclarationText(named), "\n");
 }
 
 std::string ResultsText(std::span<const Array> outputs, std::span<const SourceOperand> sources,

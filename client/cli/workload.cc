@@ -101,6 +101,17 @@ absl::StatusOr<PackedMetadata> ReadMetadata(const ModelFile& file, const Flags& 
   return PackedMetadata::Read(file.contents(), flags.signature, wants_labels);
 }
 
+// Those that a NAME=FILE or a --shape names.
+std::vector<std::string> GivenOptionalInputs(const ModelFile& file, const Flags& flags) {
+  std::vector<std::string> names = file.OptionalInputs();
+  std::erase_if(names, [&](const std::string& name) {
+    const auto names_it = [&](const std::string& given) { return given.starts_with(name + "="); };
+    return std::ranges::none_of(flags.inputs, names_it) &&
+           std::ranges::count(flags.shapes, name, &ShapeFlag::input) == 0;
+  });
+  return names;
+}
+
 double MillisecondsOf(Stopwatch::duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
 }
@@ -116,8 +127,8 @@ absl::StatusOr<ValidatedModel> FillInShapes(const ValidatedModel& model,
     const DeclaredShape wanted = DeclaredShapeOf(choices[i].sizes);
     const std::optional<DeclaredShape> merged = MergeShapes(input.shape(), wanted);
     if (!merged) {
-      return InvalidArgument("input ", i, " is ", DeclarationText(input), ", and only a .tflite ",
-                             "model can be given another shape, got ", ShapeFlagText(wanted));
+      return InvalidArgument("input ", i, " is ", DeclarationText(input), ", and a Model message ",
+                             "cannot be given another shape, got ", ShapeFlagText(wanted));
     }
     static_cast<OperandInfo&>(input) = input.WithDeclaredShape(*merged);
   }
@@ -145,7 +156,8 @@ absl::StatusOr<Workload> LoadWorkload(const ModelFile& file, const Flags& flags,
       .shapes_are_exact = true,
       .precision = flags.precision == "reduced" ? Precision::kReduced : Precision::kExact,
       .keep_sizes_open = purpose == Purpose::kDescribe && flags.shapes.empty(),
-      .choose_shapes = [chooser](auto inputs) { return chooser->Shapes(inputs); }};
+      .choose_shapes = [chooser](auto inputs) { return chooser->Shapes(inputs); },
+      .optional_inputs = GivenOptionalInputs(file, flags)};
   const Stopwatch::time_point start = Stopwatch::now();
   NNHAL_ASSIGN_OR_RETURN(LoadedModel model, file.Load(options));
   const double load_ms = MillisecondsOf(Stopwatch::now() - start - chooser->time);

@@ -183,20 +183,29 @@ py::list SignatureKeys(const NativeFile& self) {
   return keys;
 }
 
+py::list OptionalInputs(const NativeFile& self) {
+  py::list names;
+  for (const std::string& name : ValueOrRaise(self.Get()).OptionalInputs()) {
+    names.append(py::make_tuple(ToText(name), py::bytes(name)));
+  }
+  return names;
+}
+
 py::bytes FindSignature(const NativeFile& self, const std::string& key) {
   return ValueOrRaise(ValueOrRaise(self.Get()).FindSignature(key));
 }
 
 NativeSource Load(const NativeFile& self, const std::string& signature, int precision,
-                  const std::vector<Shape>& input_shapes, bool keep_sizes_open,
-                  const Pairs& pairs) {
+                  const std::vector<Shape>& input_shapes, bool keep_sizes_open, const Pairs& pairs,
+                  const std::vector<std::string>& optional_inputs) {
   const ImportOptions options = {.input_shapes = ToDimensions(input_shapes),
                                  .expose_state = true,
                                  .signature = signature,
                                  .shapes_are_exact = true,
                                  .precision = static_cast<Precision>(precision),
                                  .keep_sizes_open = keep_sizes_open,
-                                 .share_state = true};
+                                 .share_state = true,
+                                 .optional_inputs = optional_inputs};
   std::vector<Feedback> feedback;
   feedback.reserve(pairs.size());
   for (const auto& [input, output] : pairs) feedback.push_back({input, output});
@@ -469,6 +478,7 @@ void Define(py::module_& module) {
 
   py::class_<NativeFile, Holder<NativeFile>>(module, "File")
       .def("signatures", SignatureKeys)
+      .def("optional_inputs", OptionalInputs)
       .def("find_signature", FindSignature)
       .def("load", Load)
       .def("release", [](NativeFile& self) { self.held.reset(); });

@@ -136,7 +136,7 @@ def load(
     """Reads a model, and compiles it.
 
     Args:
-        model: The path or the contents of a .tflite file or an nnhal.v1.Model message.
+        model: The path or the contents of a .tflite or .onnx file, or of an nnhal.v1.Model message.
         signature: The key of the one that the result runs. By default that is serving_default or
             the only one, and all the others are compiled too. Otherwise each waits until it is
             first taken from `signatures`.

@@ -2,60 +2,84 @@
 
 import threading
 import weakref
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
 
 from nnhal import _native
 from nnhal._errors import DeadlineExceededError, Error, InvalidArgumentError, NotFoundError
 from nnhal._execution import Execution
 from nnhal._instance import Compiled
 
-# Imports and compiles the signature with that key, on the state of an instance if one is given.
-Compile: TypeAlias = Callable[[bytes, _native.Instance | None], Compiled]
+
+class Variant(NamedTuple):
+    """One way to import a file: a signature, and the optional inputs that the caller gives."""
+
+    key: bytes
+    optional_inputs: tuple[bytes, ...] = ()
+
+
+# Imports and compiles a variant, on the state of an instance if one is given.
+Compile: TypeAlias = Callable[[Variant, _native.Instance | None], Compiled]
 
 
 class Family:
     """It holds no Model, so that dropping the last one frees it at once."""
 
-    def __init__(self, keys: dict[str, bytes], compile_later: Compile, no_default: str) -> None:
+    def __init__(
+        self,
+        keys: dict[str, bytes],
+        optional_inputs: dict[str, bytes],
+        compile_later: Compile,
+        no_default: str,
+    ) -> None:
         self.keys = keys
+        self.optional_inputs = optional_inputs
         self._compile_later: Compile | None = compile_later  # It holds the file open.
         self._no_default = no_default
-        self._compiled: dict[bytes, Compiled] = {}
+        self._compiled: dict[Variant, Compiled] = {}
         self._executions: weakref.WeakSet[Execution] = weakref.WeakSet()
         self._executions_lock = threading.RLock()
         self._compiling = threading.RLock()
         self.closed = False
 
-    def add(self, key: bytes, compile_one: Compile) -> Compiled:
+    def add(self, variant: Variant, compile_one: Compile) -> Compiled:
         with self._compiling:
-            if key not in self._compiled:
-                self._compiled[key] = compile_one(key, self.first() if self._compiled else None)
-                if len(self._compiled) >= len(self.keys):
+            if variant not in self._compiled:
+                sibling = self.first() if self._compiled else None
+                self._compiled[variant] = compile_one(variant, sibling)
+                if len(self._compiled) >= len(self.keys) and not self.optional_inputs:
                     self._compile_later = None
             if self.closed:  # Meanwhile.
-                self._compiled[key].native.close()
-            return self._compiled[key]
+                self._compiled[variant].native.close()
+            return self._compiled[variant]
 
     def add_all(self, compile_one: Compile) -> None:
         """One that fails is tried again when it is asked for, unless none works."""
         for key in self.keys.values():
             try:
-                self.add(key, compile_one)
+                self.add(Variant(key), compile_one)
             except DeadlineExceededError:
                 raise
             except Error:
                 continue
         if not self._compiled:
-            self.add(next(iter(self.keys.values())), compile_one)  # For its error.
+            self.add(Variant(next(iter(self.keys.values()))), compile_one)  # For its error.
 
     def find(self, name: str) -> Compiled:
-        key, compile_later = self.keys[name], self._compile_later
-        if key in self._compiled:
-            return self._compiled[key]
+        return self._find(Variant(self.keys[name]))
+
+    def find_with(self, optional_inputs: Iterable[str]) -> Compiled:
+        """A file that has optional inputs has no signatures."""
+        names = sorted(self.optional_inputs[name] for name in optional_inputs)
+        return self._find(Variant(b"", tuple(names)))
+
+    def _find(self, variant: Variant) -> Compiled:
+        compile_later = self._compile_later
+        if variant in self._compiled:
+            return self._compiled[variant]
         if compile_later is None:
             raise InvalidArgumentError("the model is closed")
-        return self.add(key, compile_later)
+        return self.add(variant, compile_later)
 
     def first(self) -> _native.Instance:
         return next(iter(self._compiled.values())).native

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from nnhal import _native
 from nnhal._errors import InvalidArgumentError, InvalidModelError, NotFoundError, UnsupportedError
-from nnhal._family import Family
+from nnhal._family import Family, Variant
 from nnhal._instance import Compiled
 from nnhal._model import Model
 from nnhal._ports import Ports
@@ -68,22 +68,25 @@ class Loader:
             if signature or settings.input_shapes or self._common_feedback != settings.feedback:
                 raise
             self._no_default = f"{error}; `model.signatures[key]` runs one"
-        self._imported = {} if self._main is None else {self._main: self._import(self._main)}
+        self._optional_inputs = dict(self._file.optional_inputs())
+        self._imported: dict[Variant, _native.Source] = {}
+        if self._main is not None:
+            self._imported[Variant(self._main)] = self._import(Variant(self._main))
 
     def compile(self, client: _native.Client, end: float | None) -> Model:
         """`end` is a deadline on the clock of time.monotonic."""
 
-        def now(key: bytes, sibling: _native.Instance | None) -> Compiled:
-            return self._compile(client, key, sibling, end)
+        def now(variant: Variant, sibling: _native.Instance | None) -> Compiled:
+            return self._compile(client, variant, sibling, end)
 
-        def later(key: bytes, sibling: _native.Instance | None) -> Compiled:
-            compiled = self._compile(client, key, sibling, None)
+        def later(variant: Variant, sibling: _native.Instance | None) -> Compiled:
+            compiled = self._compile(client, variant, sibling, None)
             _native.trim_heap()
             return compiled
 
-        family = Family(self._keys, later, self._no_default)
+        family = Family(self._keys, self._optional_inputs, later, self._no_default)
         try:
-            main = None if self._main is None else family.add(self._main, now)
+            main = None if self._main is None else family.add(Variant(self._main), now)
             if self._loads_all:
                 family.add_all(now)
         finally:
@@ -91,26 +94,29 @@ class Loader:
         _native.trim_heap()
         return Model(family, main)
 
-    def _import(self, key: bytes) -> _native.Source:
+    def _import(self, variant: Variant) -> _native.Source:
+        key, optional_inputs = variant
         settings, is_main = self._settings, key == self._main
+        shapes = settings.input_shapes if is_main else []
         with _blaming_the_file():
             return self._file.load(
                 key,
                 settings.precision,
-                settings.input_shapes if is_main else [],
+                shapes + [[]] * len(optional_inputs) if shapes else [],
                 settings.keep_sizes_open,
                 settings.feedback if is_main else self._common_feedback,
+                optional_inputs,
             )
 
     def _compile(
         self,
         client: _native.Client,
-        key: bytes,
+        variant: Variant,
         sibling: _native.Instance | None,
         end: float | None,
     ) -> Compiled:
         settings = self._settings
-        source = self._imported.pop(key, None) or self._import(key)
+        source = self._imported.pop(variant, None) or self._import(variant)
 
         def attempt() -> Compiled:
             source.link_state()
@@ -125,7 +131,7 @@ class Loader:
                 settings.state_is_on_device,
                 sibling,
             )
-            return Compiled(self._names.get(key), native, ports, native.device())
+            return Compiled(self._names.get(variant.key), native, ports, native.device())
 
         try:
             return attempt()

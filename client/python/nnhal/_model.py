@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -108,6 +108,11 @@ class Model(Instance):
         return tuple(port.info for port in self._compiled.ports.inputs)
 
     @property
+    def optional_inputs(self) -> tuple[str, ...]:
+        """The names of those that have a default. A call may give any of them by name."""
+        return tuple(self._family.optional_inputs)
+
+    @property
     def outputs(self) -> tuple[TensorInfo, ...]:
         return tuple(port.info for port in self._compiled.ports.outputs)
 
@@ -129,6 +134,8 @@ class Model(Instance):
 
         Inputs go in order, and those that are left by name. Such a name wins over an option's.
         """
+        if named and (model := self._taking(named)) is not self:
+            return model(*inputs, **named)
         ports = self._compiled.ports
         arrays: Sequence[ArrayLike] = inputs
         options = {}
@@ -160,6 +167,8 @@ class Model(Instance):
             raise InvalidArgumentError("`run` takes a list or a dict of arrays, not one array")
         ports = self._compiled.ports
         if isinstance(inputs, Mapping):
+            if (model := self._taking(inputs)) is not self:
+                return model.run(inputs, out=out, deadline=deadline, loop_timeout=loop_timeout)
             inputs = _in_order(ports.input_names, (), inputs)
         return Arrays(self._run(inputs, out, deadline, loop_timeout), ports.output_names)
 
@@ -201,6 +210,14 @@ class Model(Instance):
         It waits up to a second for calls in other threads. Later ones raise InvalidArgumentError.
         """
         self._family.close()
+
+    def _taking(self, names: Iterable[str]) -> Model:
+        """The model that has inputs for the optional ones among `names`, compiled at first use."""
+        if given := [name for name in names if name in self._family.optional_inputs]:
+            compiled = self._family.find_with(given)
+            if compiled is not self._own:
+                return Model(self._family, compiled)
+        return self
 
     def _run(
         self,

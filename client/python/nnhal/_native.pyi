@@ -42,6 +42,9 @@ class File:
     def signatures(self) -> list[tuple[str, bytes]]:
         """Each key as text, and as it is."""
 
+    def optional_inputs(self) -> list[tuple[str, bytes]]:
+        """Each name as text, and as it is."""
+
     def find_signature(self, key: bytes, /) -> bytes:
         """An empty key stands for the default."""
 
@@ -52,6 +55,7 @@ class File:
         input_shapes: Sequence[Sequence[int]],
         keep_sizes_open: bool,
         feedback: Sequence[tuple[int | str, int | str | None]],
+        optional_inputs: Sequence[bytes],
         /,
     ) -> Source:
         """An empty shape is the file's, and a size of -1 is open."""

@@ -157,11 +157,11 @@ BAD_MODELS: dict[str, Callable[[], bytes]] = {
     "truncated": lambda: MODEL.read_bytes()[:5000],
     "unsupported operator SKIP_GRAM": with_unsupported_operator,
     "a Git LFS pointer": lambda: b"version https://git-lfs.github.com/spec/v1\nsize 1\n",
-    "an ONNX model": lambda: b"\x08\x07\x12\x07pytorch",
+    "the ONNX file has no graph": lambda: b"\x08\x07\x12\x07pytorch",
     "an HTML page": lambda: b"\n\n<!DOCTYPE html>\n<html></html>",
     "a zip archive": zipped,
     "a PNG picture": PICTURE.read_bytes,
-    "not a .tflite file, and not a Model message": lambda: bytes(range(256)),
+    "not a .tflite or .onnx file, and not a Model message": lambda: bytes(range(256)),
     "line 2": lambda: NEGATION_TEXT.replace(b"dimensions", b"size"),
     "no operand 7": lambda: NEGATION_TEXT.replace(b"NEG inputs: 0", b"NEG inputs: 7"),
 }

@@ -76,7 +76,7 @@ def test_fills_in_what_a_message_leaves_open() -> None:
     operation = "operations { type: NEG inputs: 0 outputs: 1 } inputs: 0 outputs: 1"
     Path("m").write_text(f"main {{ {operand % 'INPUT'} {operand % 'OUTPUT'} {operation} }}")
     assert "float32 [5, 2]" in output_of("run", "--shape", "5x2", model="m")
-    assert "only a .tflite model" in run(NNHAL, "run", "m", "--shape", "5x3").stderr
+    assert "cannot be given another shape" in run(NNHAL, "run", "m", "--shape", "5x3").stderr
 
 
 @pytest.mark.parametrize(
