@@ -53,6 +53,7 @@ std::optional<double> Arithmetic(OperationType type, double a, double b) {
   if (type == kSub) return a - b;
   if (type == kMul) return a * b;
   if (type == kDiv) return a / b;
+  if (type == kPow) return std::pow(a, b);
   return std::nullopt;
 }
 
@@ -73,7 +74,9 @@ std::optional<T> Combined(OperationType type, T a, T b) {
     case kGreaterEqual:
       return (type == kLessEqual ? a <= b : a >= b) ? 1 : 0;
     case kLogicalAnd:
-      return a * b;
+      return a != 0 && b != 0 ? 1 : 0;
+    case kLogicalOr:
+      return a != 0 || b != 0 ? 1 : 0;
     default:
       return Arithmetic(type, a, b);
   }
@@ -110,6 +113,10 @@ class Evaluator {
         return static_cast<T>(std::floor(Load(x, index)));
       case kNeg:
         return Arithmetic(kMul, Load(x, index), T{-1});
+      case kLogicalNot:
+        return Load(x, index) == 0 ? 1 : 0;
+      case kRelu:
+        return Combined(kMaximum, Load(x, index), T{0});
       case kTile:
         return At(x, at);
       case kSelect:
@@ -129,6 +136,10 @@ class Evaluator {
         return ReducedWhole(kAdd, 0);
       case kReduceProd:
         return ReducedWhole(kMul, 1);
+      case kReduceAll:
+        return ReducedWhole(kLogicalAnd, 1);
+      case kReduceAny:
+        return ReducedWhole(kLogicalOr, 0);
       case kReduceMax:
         return x.bytes.empty() ? std::nullopt : ReducedWhole(kMaximum, Load(x, 0));
       case kReduceMin:

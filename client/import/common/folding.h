@@ -12,7 +12,8 @@
 namespace nnhal::importer {
 
 constexpr bool IsFoldable(OperandType type) {
-  return type == spec::kI32 || type == spec::kI64 || type == spec::kF32 || type == spec::kB8;
+  return type == spec::kI32 || type == spec::kI64 || type == spec::kF32 ||
+         type == spec::kTensorFloat64 || type == spec::kB8;
 }
 
 struct FoldingInput {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "client/import/common/arithmetic.h"
 #include "client/import/common/indexing.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/strided_slice.h"
@@ -109,21 +110,11 @@ absl::Status OneHot(NodeLowering& node) {
   return node.Yield(node.Select(is_hot, hot, node.Input(3)));
 }
 
-// Of equal values, NNAPI takes the last first, and LiteRT the first.
 absl::Status TopK(NodeLowering& node) {
   const Size k = node.SizeInput(1);
-  const Sizes shape = node.InputShape(0);
-  if (shape.empty()) return InvalidArgument("the input cannot be a scalar");
-  const OperandId backwards =
-      node.Apply(kReverse, {node.Input(0), node.Vector({std::ssize(shape) - 1})});
-  Dimensions result = Declared(shape).dimensions;
-  result.back() = Declared({k}).dimensions[0];
-  const std::vector<OperandId> best = node.ApplyMany(
-      result.back() == 0 ? built_in::General(kTopkV2) : kTopkV2, {backwards, node.Parameter(k)},
-      {node.Info(backwards).WithShape(result), Int32Tensor(result)});
-  NNHAL_RETURN_IF_ERROR(node.Yield(best[0]));
-  const OperandId last = node.Vector({node.Combine(kSub, shape.back(), 1)});
-  return node.YieldNumber(node.Binary(kSub, last, best[1]), 1);
+  const auto [values, indices] = importer::FindGreatest(node, node.Input(0), k);
+  NNHAL_RETURN_IF_ERROR(node.Yield(values));
+  return node.YieldNumber(indices, 1);
 }
 
 absl::Status Where(NodeLowering& node) {

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "client/import/common/arithmetic.h"
 #include "client/import/tflite/operators/named_options.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/tensors.h"
@@ -58,17 +59,9 @@ absl::Status SquaredDifference(NodeLowering& node) {
   return node.YieldNumber(node.Binary(kMul, difference, difference));
 }
 
-// Squares and cubes are common, and MUL is much the faster.
 absl::Status Power(NodeLowering& node) {
   const OperandId x = node.NumberInput(0);
-  const OperandId exponent = node.NumberInput(1);
-  const std::vector<double> values = node.Values(exponent).value_or(std::vector<double>());
-  const bool keeps_shape = values.size() == 1 && node.Info(exponent).rank() <= node.Info(x).rank();
-  if (!keeps_shape || (values[0] != 2 && values[0] != 3)) {
-    return node.YieldNumber(node.Binary(kPow, x, exponent));
-  }
-  const OperandId square = node.Binary(kMul, x, x);
-  return node.YieldNumber(values[0] == 2 ? square : node.Binary(kMul, x, square));
+  return node.YieldNumber(importer::Power(node, x, node.NumberInput(1)));
 }
 
 absl::Status ReluToOne(NodeLowering& node) {
