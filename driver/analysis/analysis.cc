@@ -107,10 +107,13 @@ absl::Status CheckExtensions(const SubgraphFacts& facts, const Operation& operat
 }
 
 // An operation that the backend lacks is supported if all the parts of its decomposition are.
-absl::Status CheckCanRun(const Backend& backend, const Graph& graph) {
-  if (graph.nodes.empty()) return absl::OkStatus();
-  absl::Status support = backend.Supports(graph, graph.nodes[0]);
-  if (support.ok() || !HasDecomposition(graph.nodes[0].op)) return support;
+absl::Status CheckCanRun(const Backend& backend, const Graph& graph, int32_t operation) {
+  // The nodes of its deferred inputs come before its own.
+  const auto own = std::ranges::find(graph.nodes, operation,
+                                     [](const Node& node) { return node.source_operations[0]; });
+  if (own == graph.nodes.end()) return absl::OkStatus();
+  absl::Status support = backend.Supports(graph, *own);
+  if (support.ok() || !HasDecomposition(own->op)) return support;
   Graph parts = graph;
   {
     Rewriter rewriter(parts, {backend});
@@ -150,9 +153,10 @@ class Analyzer {
         SubgraphFacts{model_.shared(), index, DeclaredFacts(model_, index), {}, context_});
     SubgraphFacts& facts = *result;
     facts.operations.resize(facts.subgraph().operations.size());
+    const QuantizedNeighbors neighbors(facts.subgraph(), backend_.info().optimizations);
     for (int32_t i = 0; i < std::ssize(facts.operations); ++i) {
       Checkpoint(1000);
-      facts.operations[i].support = AnalyzeOperation(facts, i);
+      facts.operations[i].support = AnalyzeOperation(facts, i, neighbors);
     }
     if (index == kMainSubgraph) FindSupportedGroups(facts);
     loop_analyzer_.Analyze(facts, result_.loops);
@@ -166,11 +170,13 @@ class Analyzer {
     return result;
   }
 
-  absl::Status AnalyzeOperation(SubgraphFacts& facts, int32_t index) {
+  absl::Status AnalyzeOperation(SubgraphFacts& facts, int32_t index,
+                                const QuantizedNeighbors& neighbors) {
     const Operation& operation = facts.subgraph().operations[index];
     const auto label = [&] { return OperationLabel(facts.subgraph(), index); };
-    const absl::Status refusal =
-        IsControlFlow(operation.type) ? AnalyzeControlFlow(facts, index) : absl::OkStatus();
+    const absl::Status refusal = IsControlFlow(operation.type)
+                                     ? AnalyzeControlFlow(facts, index, neighbors)
+                                     : absl::OkStatus();
     NNHAL_RETURN_IF_ERROR(CheckExtensions(facts, operation), label());
     if (!refusal.ok()) return WithContext(refusal, label());
     if (IsControlFlow(operation.type)) return absl::OkStatus();
@@ -180,7 +186,7 @@ class Analyzer {
     }
     FreezeParameters(facts, operation, arguments);
     if (TryToDefer(facts, index)) return absl::OkStatus();
-    NNHAL_RETURN_IF_ERROR(FoldInputs(facts, index));
+    NNHAL_RETURN_IF_ERROR(FoldInputs(facts, index, neighbors));
     const auto inputs = StaticInputs(facts, operation, arguments);
     if (!inputs) {
       if (MarkIfShapeArithmetic(facts, index)) return absl::OkStatus();
@@ -203,13 +209,14 @@ class Analyzer {
       }
     }
     if (MarkIfShapeArithmetic(facts, index)) return absl::OkStatus();
-    NNHAL_RETURN_IF_ERROR(CheckCanRun(backend_, graph), label());
+    NNHAL_RETURN_IF_ERROR(CheckCanRun(backend_, graph, index), label());
     return absl::OkStatus();
   }
 
   // A failure here is the whole model's, or a planner would move the operation to a slow device.
-  absl::Status FoldInputs(SubgraphFacts& facts, int32_t index) {
-    if (failure_.ok()) failure_ = FoldDeferredInputs(facts, index, folder_);
+  absl::Status FoldInputs(SubgraphFacts& facts, int32_t index,
+                          const QuantizedNeighbors& neighbors) {
+    if (failure_.ok()) failure_ = FoldDeferredInputs(facts, index, neighbors, folder_);
     return failure_;
   }
 
@@ -240,9 +247,10 @@ class Analyzer {
   }
 
   // It goes on after a refusal, since a planner wants the work of all.
-  absl::Status AnalyzeControlFlow(SubgraphFacts& facts, int32_t index) {
+  absl::Status AnalyzeControlFlow(SubgraphFacts& facts, int32_t index,
+                                  const QuantizedNeighbors& neighbors) {
     const Operation& operation = facts.subgraph().operations[index];
-    absl::Status refusal = FoldInputs(facts, index);
+    absl::Status refusal = FoldInputs(facts, index, neighbors);
     double work = 0;
     for (const int32_t input : operation.inputs) {
       const Operand& operand = facts.subgraph().operands[input];

@@ -7,9 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "driver/analysis/op_of.h"
 #include "driver/compile/lowering.h"
 #include "driver/passes/compression.h"
 #include "driver/passes/passes.h"
+#include "driver/passes/quantization.h"
 #include "hal/base/status.h"
 #include "hal/model/size_table.h"
 #include "hal/operations/built_in.h"
@@ -18,13 +20,13 @@
 namespace nnhal::driver {
 namespace {
 
-Op OpOf(const Operation& operation) {
-  return IsVendorOperation(operation.type) ? Op::kVendor : FindOperation(operation.type)->op;
+bool WantsCompressedWeights(const Backend& backend) {
+  return std::ranges::count(backend.info().optimizations.compounds, Op::kCompressedMatMul) > 0;
 }
 
-bool WantsCompressedWeights(const Backend& backend) {
+bool MayReadStoredWeights(const Backend& backend) {
   const Optimizations& wanted = backend.info().optimizations;
-  return wanted.fold_constants && std::ranges::count(wanted.compounds, Op::kCompressedMatMul) > 0;
+  return wanted.fold_constants && (wanted.fuse_quantization || WantsCompressedWeights(backend));
 }
 
 bool HasDeferredInput(const SubgraphFacts& facts, const Operation& operation) {
@@ -58,7 +60,7 @@ bool IsCompressed(const Node& node) {
 std::optional<size_t> FindWeights(const Operation& operation) {
   const Op op = OpOf(operation);
   if (op == Op::kGather) return FindOperation(operation.type)->swaps_inputs ? 1 : 0;
-  return op == Op::kMatMul || op == Op::kConvolution ? std::optional<size_t>(1) : std::nullopt;
+  return HasWeights(op) ? std::optional<size_t>(1) : std::nullopt;
 }
 
 // The graph of one operation, in which all that only a run decides about a shape is open.
@@ -88,6 +90,44 @@ std::optional<Graph> LowerAlone(const SubgraphFacts& facts, int32_t index) {
   return graph.ok() ? std::optional(*std::move(graph)) : std::nullopt;
 }
 
+// Whether the operation will become a quantized one, which reads its deferred inputs as they are
+// stored. It is tried between stand-ins for the DEQUANTIZE before it and the QUANTIZE after it.
+bool BecomesQuantized(const SubgraphFacts& facts, int32_t index,
+                      const QuantizedNeighbors& neighbors) {
+  const Operation& operation = facts.subgraph().operations[index];
+  const Operand* result = neighbors.After(operation.outputs[0]);
+  std::vector<const Operand*> sources;
+  for (const int32_t input : operation.inputs) {
+    if (!facts.operands[input].is_constant() &&
+        facts.subgraph().operands[input].lifetime != OperandLifetime::kNoValue) {
+      sources.push_back(neighbors.Before(input));
+    }
+  }
+  if (result == nullptr || sources.empty() || std::ranges::count(sources, nullptr) > 0)
+    return false;
+  std::optional<Graph> graph = LowerAlone(facts, index);
+  if (!graph) return false;
+
+  // It takes the place of `real` among the graph's inputs or outputs.
+  const auto stand_in = [&](TensorId& real, const Operand& stored) {
+    graph->tensors.push_back({TensorType::Of(stored).WithShape(graph->tensors[real].dimensions)});
+    return real = static_cast<TensorId>(graph->tensors.size() - 1);
+  };
+  std::vector<Node> dequantizers;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const TensorId real = graph->inputs[i];
+    dequantizers.push_back({Op::kConvert, {stand_in(graph->inputs[i], *sources[i])}, {real}});
+  }
+  graph->nodes.insert(graph->nodes.begin(), dequantizers.begin(), dequantizers.end());
+  const TensorId real = graph->outputs[0];
+  graph->nodes.push_back({Op::kConvert, {real}, {stand_in(graph->outputs[0], *result)}});
+  {
+    Rewriter rewriter(*graph, {facts.context->backend});
+    FuseQuantization(rewriter);
+  }
+  return !HasDecompression(*graph);
+}
+
 absl::Status Fold(SubgraphFacts& facts, int32_t operand, ConstantFolder& folder) {
   OperandFacts& result = facts.operands[operand];
   if (!result.is_deferred()) return absl::OkStatus();
@@ -110,7 +150,7 @@ bool TryToDefer(SubgraphFacts& facts, int32_t index) {
   if (!moves && op != Op::kConvert && op != Op::kCast) return false;
   const OperandFacts& input = facts.operands[operation.inputs[0]];
   if (!(moves ? input.is_deferred() : input.tensor.constant != nullptr) ||
-      !WantsCompressedWeights(facts.context->backend) ||
+      !MayReadStoredWeights(facts.context->backend) ||
       ChainLength(facts, operation.inputs[0]) == kLongestWeightChain ||
       facts.subgraph().operands[operation.outputs[0]].lifetime ==
           OperandLifetime::kSubgraphOutput) {
@@ -129,7 +169,8 @@ bool TryToDefer(SubgraphFacts& facts, int32_t index) {
   return true;
 }
 
-absl::Status FoldDeferredInputs(SubgraphFacts& facts, int32_t index, ConstantFolder& folder) {
+absl::Status FoldDeferredInputs(SubgraphFacts& facts, int32_t index,
+                                const QuantizedNeighbors& neighbors, ConstantFolder& folder) {
   const Operation& operation = facts.subgraph().operations[index];
   if (!HasDeferredInput(facts, operation)) return absl::OkStatus();
   const auto fold = [&](size_t position) -> absl::Status {
@@ -139,10 +180,13 @@ absl::Status FoldDeferredInputs(SubgraphFacts& facts, int32_t index, ConstantFol
     return absl::OkStatus();
   };
   const std::optional<size_t> weights = FindWeights(operation);
+  if (!weights && BecomesQuantized(facts, index, neighbors)) return absl::OkStatus();
   for (size_t position = 0; position < operation.inputs.size(); ++position) {
     if (position != weights) NNHAL_RETURN_IF_ERROR(fold(position));
   }
-  if (!HasDeferredInput(facts, operation)) return absl::OkStatus();
+  if (!HasDeferredInput(facts, operation) || BecomesQuantized(facts, index, neighbors)) {
+    return absl::OkStatus();
+  }
   std::optional<Graph> graph = LowerAlone(facts, index);
   if (graph) FuseDeferredInputs(facts, index, *graph);
   return graph && std::ranges::any_of(graph->nodes, IsCompressed) ? absl::OkStatus()
@@ -152,6 +196,7 @@ absl::Status FoldDeferredInputs(SubgraphFacts& facts, int32_t index, ConstantFol
 void FuseDeferredInputs(const SubgraphFacts& facts, int32_t index, Graph& graph) {
   if (!HasDeferredInput(facts, facts.subgraph().operations[index])) return;
   RemoveDeadNodes(graph);  // An operation with an empty result has no node.
+  if (!WantsCompressedWeights(facts.context->backend)) return;
   Rewriter rewriter(graph, {facts.context->backend});
   FuseCompressedWeights(rewriter);
 }

@@ -38,9 +38,24 @@ class GroupFinder {
 
   // `run` is consecutive operations that will lie in one graph.
   void Search(const std::vector<int32_t>& run) {
+    // Transposes that cancel would tie all layers into one group, which a single refusal spoils.
+    if (facts_.context->backend.info().optimizations.fuse_quantization) Search(run, Quantize);
+    Search(run, Optimize);
+  }
+
+ private:
+  using Passes = void(Graph&, const PassTarget&);
+
+  static void Quantize(Graph& graph, const PassTarget& target) {
+    Rewriter rewriter(graph, target);
+    FuseQuantization(rewriter);
+  }
+
+  // Each group that it finds is a union of earlier ones.
+  void Search(const std::vector<int32_t>& run, Passes* passes) {
     const auto is_refused = [&](int32_t index) { return !facts_.operations[index].support.ok(); };
     if (std::ranges::none_of(run, is_refused)) return;
-    const std::optional<Graph> graph = Optimized(run);
+    const std::optional<Graph> graph = Rewritten(run, passes);
     if (!graph) return;
     for (const Node& node : graph->nodes) {
       if (std::ranges::none_of(node.source_operations, is_refused)) continue;
@@ -59,14 +74,13 @@ class GroupFinder {
     }
   }
 
- private:
   int32_t Leader(int32_t index) {
     while (leaders_[index] != index) index = leaders_[index] = leaders_[leaders_[index]];
     return index;
   }
 
   bool IsSupportedAlone(const std::vector<int32_t>& operations) const {
-    const std::optional<Graph> graph = Optimized(operations);
+    const std::optional<Graph> graph = Rewritten(operations, Optimize);
     const auto tensor = [&](TensorId id) -> const Tensor& { return graph->tensors[id]; };
     return graph && !graph->nodes.empty() &&
            std::ranges::all_of(graph->nodes, [&](const Node& node) {
@@ -75,7 +89,7 @@ class GroupFinder {
   }
 
   // The graph of these operations, which gives out all that others read.
-  std::optional<Graph> Optimized(const std::vector<int32_t>& operations) const {
+  std::optional<Graph> Rewritten(const std::vector<int32_t>& operations, Passes* passes) const {
     std::map<int32_t, int32_t> reads_inside;
     std::set<int32_t> written;
     for (const int32_t index : operations) {
@@ -100,7 +114,7 @@ class GroupFinder {
     }
     absl::StatusOr<Graph> graph = Lower(facts_, operations, inputs, outputs);
     if (!graph.ok()) return std::nullopt;
-    Optimize(*graph, {facts_.context->backend});
+    passes(*graph, {facts_.context->backend});
     return *std::move(graph);
   }
 

@@ -22,15 +22,6 @@ namespace {
 // staying small.
 constexpr int64_t kLeastConvolutionWeights = 1 << 19;
 
-// The compressed constant behind a tensor of floats.
-struct Origin {
-  const Tensor* constant;
-
-  // If above 0, the constant is a matrix with rows of this length, and the floats are its
-  // transpose.
-  int64_t transposed_length = 0;
-};
-
 // Scales that a reshape has given another axis or block size. All readers share one copy.
 using MovedScales = std::map<std::tuple<const ChannelQuantization*, int32_t, int32_t>,
                              std::shared_ptr<const ChannelQuantization>>;
@@ -51,27 +42,6 @@ std::optional<int64_t> TransposedLength(const Dimensions& shape, Dimensions perm
   const int64_t length = ElementCount(std::span(shape).subspan(permutation.front()));
   std::ranges::rotate(permutation, std::ranges::min_element(permutation));
   return std::ranges::is_sorted(permutation) ? std::optional(length) : std::nullopt;
-}
-
-std::optional<Origin> FindOrigin(const Rewriter& rewriter, TensorId id) {
-  int64_t transposed_length = 0;
-  for (int i = 0; i < kLongestWeightChain; ++i) {
-    const Node* node = rewriter.Writer(id);
-    if (node == nullptr || node->inputs.size() != 1) break;
-    const Tensor& input = rewriter.tensor(node->inputs[0]);
-    if (!HaveEqualCounts(input, rewriter.tensor(id))) break;
-    if (Decompresses(*node, input, rewriter.tensor(id))) return Origin{&input, transposed_length};
-    if (node->op == Op::kTranspose) {
-      const std::optional<int64_t> length =
-          TransposedLength(input.dimensions, node->Get<TransposeParameters>().permutation);
-      if (!length || (*length > 0 && transposed_length > 0)) break;
-      transposed_length += *length;
-    } else if (node->op != Op::kReshape) {
-      break;
-    }
-    id = node->inputs[0];
-  }
-  return std::nullopt;
 }
 
 // The same constant as a matrix, if that can have the same list of scales.
@@ -167,13 +137,7 @@ std::optional<MatMulParameters> ProductOf(const Rewriter& rewriter, const Node& 
 TensorId FuseProduct(Rewriter& rewriter, const Node& node, const Origin& origin,
                      MovedScales& moved) {
   std::optional<MatMulParameters> product = ProductOf(rewriter, node);
-  if (!product) return kNoTensor;
-  if (origin.transposed_length > 0) {
-    if (origin.transposed_length != (product->transpose_b ? product->columns : product->depth)) {
-      return kNoTensor;
-    }
-    product->transpose_b = !product->transpose_b;
-  }
+  if (!product || !origin.Adapt(*product)) return kNoTensor;
   const TensorId weights = AddWeights(rewriter, *origin.constant, product->depth, product->columns,
                                       product->transpose_b, moved);
   if (weights == kNoTensor) return kNoTensor;
@@ -209,8 +173,8 @@ TensorId Fuse(Rewriter& rewriter, const Node& node, MovedScales& moved) {
                 : kNoTensor;
 }
 
-// The analysis leaves only what fuses. But a backend may refuse for one shape what it took for
-// another, and runs should not then decompress the weights each time.
+// The analysis leaves only what it expects to fuse. Where it was wrong, as when a backend refuses
+// for one shape what it took for another, runs should not decompress the weights each time.
 TensorId Fold(Rewriter& rewriter, const Node& node) {
   if (node.inputs.size() != 1 || node.inputs[0] == kNoTensor) return kNoTensor;
   const Tensor& input = rewriter.tensor(node.inputs[0]);
@@ -236,9 +200,41 @@ bool Decompresses(const Node& node, const Tensor& input, const Tensor& output) {
          (output.element == kFloat32 || output.element == kFloat16);
 }
 
+bool Origin::Adapt(MatMulParameters& product) const {
+  if (transposed_length == 0) return true;
+  if (transposed_length != (product.transpose_b ? product.columns : product.depth)) return false;
+  product.transpose_b = !product.transpose_b;
+  return true;
+}
+
+std::optional<Origin> FindOrigin(const Rewriter& rewriter, TensorId id) {
+  int64_t transposed_length = 0;
+  for (int i = 0; i < kLongestWeightChain; ++i) {
+    const Node* node = rewriter.Writer(id);
+    if (node == nullptr || node->inputs.size() != 1) break;
+    const Tensor& input = rewriter.tensor(node->inputs[0]);
+    if (!HaveEqualCounts(input, rewriter.tensor(id))) break;
+    if (Decompresses(*node, input, rewriter.tensor(id))) return Origin{&input, transposed_length};
+    if (node->op == Op::kTranspose) {
+      const std::optional<int64_t> length =
+          TransposedLength(input.dimensions, node->Get<TransposeParameters>().permutation);
+      if (!length || (*length > 0 && transposed_length > 0)) break;
+      transposed_length += *length;
+    } else if (node->op != Op::kReshape) {
+      break;
+    }
+    id = node->inputs[0];
+  }
+  return std::nullopt;
+}
+
 void FuseCompressedWeights(Rewriter& rewriter) {
   MovedScales moved;
   rewriter.ReplaceEach([&](const Node& node) { return Fuse(rewriter, node, moved); });
+  FoldCompressedWeights(rewriter);
+}
+
+void FoldCompressedWeights(Rewriter& rewriter) {
   rewriter.ReplaceEach([&](const Node& node) { return Fold(rewriter, node); });
 }
 

@@ -2,6 +2,8 @@
 // transpose then sinks through whatever works in any order of axes, until it meets the next
 // layer's, and the two cancel.
 
+#include "driver/passes/layout.h"
+
 #include <algorithm>
 #include <any>
 #include <optional>
@@ -59,21 +61,6 @@ TensorId Untransposed(Rewriter& rewriter, TensorId x, const Dimensions& permutat
   Dimensions shape = rewriter.shape(x);
   shape.insert(shape.begin(), permutation.size() - shape.size(), 1);
   return rewriter.Transpose(rewriter.Reshape(x, shape), Inverse(permutation));
-}
-
-TensorId LayerInNhwc(Rewriter& rewriter, const Node& node) {
-  if (!node.parameters.has_value() || rewriter.Output(node).rank() != 4) return kNoTensor;
-  Node layer = node;
-  const std::vector<ImageShape*> images = ImagesOf(layer);
-  if (images.empty() || images[0]->layout == Layout::kNhwc) return kNoTensor;
-  for (ImageShape* image : images) image->layout = Layout::kNhwc;
-  const Dimensions to_nchw = Inverse(ToNhwc());
-  layer.inputs[0] = Untransposed(rewriter, node.inputs[0], to_nchw);
-  layer.sent = nullptr;
-  const Tensor& output = rewriter.Output(node);
-  return rewriter.Transpose(
-      rewriter.Emit(std::move(layer), output.WithShape(Permuted(output.dimensions, ToNhwc()))),
-      to_nchw);
 }
 
 // Renumbers the axes in a node's parameters, for inputs as they are before `permutation`. Returns
@@ -154,10 +141,24 @@ TensorId SinkTranspose(Rewriter& rewriter, const Node& node, const Dimensions& p
 
 }  // namespace
 
+TensorId LayerInNhwc(Rewriter& rewriter, const Node& node, const TensorType& output) {
+  if (!node.parameters.has_value() || output.rank() != 4) return kNoTensor;
+  Node layer = node;
+  const std::vector<ImageShape*> images = ImagesOf(layer);
+  if (images.empty() || images[0]->layout == Layout::kNhwc) return kNoTensor;
+  for (ImageShape* image : images) image->layout = Layout::kNhwc;
+  const Dimensions to_nchw = Inverse(ToNhwc());
+  layer.inputs[0] = Untransposed(rewriter, node.inputs[0], to_nchw);
+  layer.sent = nullptr;
+  return rewriter.Transpose(
+      rewriter.Emit(std::move(layer), output.WithShape(Permuted(output.dimensions, ToNhwc()))),
+      to_nchw);
+}
+
 void MoveChannelsLast(Rewriter& rewriter) {
   const Dimensions to_nchw = Inverse(ToNhwc());
   rewriter.ReplaceEach([&](const Node& node) {
-    const TensorId result = LayerInNhwc(rewriter, node);
+    const TensorId result = LayerInNhwc(rewriter, node, rewriter.Output(node));
     if (result != kNoTensor || !rewriter.MayHave(Op::kTranspose)) return result;
     return SinkTranspose(rewriter, node, to_nchw);
   });

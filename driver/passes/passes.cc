@@ -42,12 +42,13 @@ void Optimize(Graph& graph, const PassTarget& target) {
 
   // Large patterns come before the small ones that would take their parts.
   const std::pair<bool, Pass*> passes[] = {
+      {wanted.fuse_quantization, FuseQuantization},
       {wants(Op::kCompressedMatMul), FuseCompressedWeights},
+      {!wants(Op::kCompressedMatMul) && wanted.fuse_quantization, FoldCompressedWeights},
       {wants(Op::kCompressedMatMul) && wanted.float16_as_float32, FuseFloat16Weights},
       {wanted.float16_as_float32 && rewriter.MayHave(ElementType::kFloat16),
        ComputeFloat16InFloat32},
       {true, Decompose},
-      {wanted.fuse_quantization, FuseQuantization},
       {wanted.simplify, Simplify},
       {wanted.channels_last, MoveChannelsLast},
       {wanted.channels_last && wanted.simplify, Simplify},

@@ -25,10 +25,13 @@ Pass Decompose;                // decomposition.cc
 Pass ComputeFloat16InFloat32;  // float16.cc
 Pass MoveChannelsLast;         // layout.cc
 Pass JoinProducts;             // products.cc
+Pass FuseQuantization;         // quantization.cc
+Pass FuseTables;               // tables.cc
 
 // compression.cc
-Pass FuseCompressedWeights;
-Pass FuseFloat16Weights;  // Of float16 products, before they are computed in float32.
+Pass FuseCompressedWeights;  // It ends with the next.
+Pass FoldCompressedWeights;
+Pass FuseFloat16Weights;     // Of float16 products, before they are computed in float32.
 
 // simplification.cc
 Pass Simplify;
@@ -51,9 +54,5 @@ Pass FuseRotary;
 // padding.cc
 Pass FoldPadIntoConvolutions;
 Pass FoldPadIntoPools;
-
-// quantization.cc
-Pass FuseQuantization;
-Pass FuseTables;
 
 }  // namespace nnhal::driver

@@ -256,15 +256,22 @@ TensorId Rewriter::Zeros(TensorType type) {
   return AddTensor({std::move(type), {bytes, bytes->data()}});
 }
 
-bool Rewriter::SpendOnConstant(int64_t bytes) {
-  if (bytes > target_.constant_budget) return false;
+TensorId Rewriter::Bias(std::vector<int32_t> values) {
+  TensorType type = {ElementType::kInt32, {std::ssize(values)}};
+  if (!Spend(bias_budget_, type.byte_size())) return kNoTensor;
+  const auto owner = std::make_shared<const std::vector<int32_t>>(std::move(values));
+  return AddTensor({std::move(type), {owner, std::as_bytes(std::span(*owner)).data()}});
+}
+
+bool Rewriter::Spend(int64_t& budget, int64_t bytes) {
+  if (bytes > budget) return false;
   if (ConstantCharges* const charges = target_.charges) {
     absl::StatusOr<Charge> charge = charges->memory.Take(bytes);
     charges->status.Update(charge.status());
     if (!charge.ok()) return false;
     charges->taken.push_back(*std::move(charge));
   }
-  target_.constant_budget -= bytes;
+  budget -= bytes;
   return true;
 }
 

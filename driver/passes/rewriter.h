@@ -68,6 +68,7 @@ class Rewriter {
   bool MayHave(Op op) const { return ops_[static_cast<size_t>(op)]; }
   bool MayHave(ElementType element) const { return elements_[static_cast<size_t>(element)]; }
   bool Supports(const Node& node) const;
+  const Optimizations& wanted() const { return target_.backend.info().optimizations; }
 
   const Node* AnyWriter(TensorId id) const {
     return tensors_[id].writer ? &**tensors_[id].writer : nullptr;
@@ -93,6 +94,10 @@ class Rewriter {
   TensorId AddTensor(Tensor tensor);                         // With no node.
   TensorId EmitOrFold(Node node, const TensorType& output);  // It folds within the budget.
 
+  // The bias of a quantized layer, or kNoTensor. Biases are small and no run can do without them,
+  // so they have a budget of their own.
+  TensorId Bias(std::vector<int32_t> values);
+
   // Plain constants side by side along `axis`, or kNoTensor if that is beyond the budget.
   TensorId JoinConstants(const std::vector<TensorId>& parts, int axis);
 
@@ -112,13 +117,15 @@ class Rewriter {
   };
 
   void Sweep(absl::FunctionRef<TensorId(const Node&)> build);
-  bool SpendOnConstant(int64_t bytes);
+  bool SpendOnConstant(int64_t bytes) { return Spend(target_.constant_budget, bytes); }
+  bool Spend(int64_t& budget, int64_t bytes);
   bool IsRewritable(const Node& node) const;
   bool Commit(Position old, TensorId result);
   void Drop(Position first, Node* heir);
 
   Graph& graph_;
   PassTarget target_;
+  int64_t bias_budget_ = 16 << 20;
   SizeTable all_known_;
   SizeTable& sizes_;
   std::deque<Entry> tensors_;

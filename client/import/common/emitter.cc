@@ -118,18 +118,22 @@ OperandId Emitter::Convert(OperandId x, const OperandInfo& encoding) {
   const OperandInfo from = Info(x);
   const OperandInfo to = encoding.WithDeclaredShape(from.shape());
   if (!status().ok() || SameEncoding(from, to)) return x;
+  if (const auto floats = NoteOn(x).as_floats; floats && to.type == spec::kF32) return *floats;
   const bool is_half = from.type == spec::kF16 || from.type == spec::kTensorBfloat16;
   if (IsQuantized(from.type) || from.is_compressed() || (is_half && to.type == spec::kF32)) {
-    return Convert(Expand(x, from), to);
+    // A device keeps weights compressed only if no CAST lies before their reader.
+    const bool is_direct = IsConstant(x) && to.type == spec::kF16;
+    return Convert(Expand(x, is_direct ? to : Float32Tensor({})), to);
   }
   if (to.type == spec::kB8) return Binary(kNotEqual, x, Scalar(x, 0));
   if (IsQuantized(to.type)) return Apply(kQuantize, {Convert(x, Float32Tensor({}))}, to);
   return FollowCast(*this, x, Apply(kCast, {x}, to));
 }
 
-// To float32, from a narrower form of real numbers.
-OperandId Emitter::Expand(OperandId x, const OperandInfo& from) {
-  const OperandInfo to = Float32Tensor({}).WithDeclaredShape(from.shape());
+// To floats, from a narrower form of real numbers.
+OperandId Emitter::Expand(OperandId x, const OperandInfo& encoding) {
+  const OperandInfo from = Info(x);
+  const OperandInfo to = encoding.WithDeclaredShape(from.shape());
   // Apply would copy the scales again and again, and blocks have many.
   const OperandId result = from.is_compressed()
                                ? builder().Apply(built_in::General(kDequantize), {x}, to)
@@ -141,7 +145,12 @@ OperandId Emitter::Expand(OperandId x, const OperandInfo& from) {
 OperandId Emitter::Reinterpret(OperandId x, const OperandInfo& encoding) {
   if (SameEncoding(Info(x), encoding)) return x;
   const OperandInfo info = encoding.WithDeclaredShape(Info(x).shape());
-  return IsConstant(x) ? builder().SharedConstant(info, builder(), x) : Apply(kCast, {x}, info);
+  if (IsConstant(x)) return builder().SharedConstant(info, builder(), x);
+  x = NoteOn(x).stored_as.value_or(x);
+  if (SameEncoding(Info(x), encoding)) return x;
+  const OperandId result = Apply(kCast, {x}, info);
+  if (status().ok()) EditNote(result).stored_as = x;
+  return result;
 }
 
 OperandId Emitter::Number(OperandId x) {

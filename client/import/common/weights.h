@@ -5,7 +5,13 @@
 
 namespace nnhal::importer {
 
-// As Emitter::Transpose, but a constant gives a constant, as a device needs it to be.
+// In both, a constant gives a constant, as a device needs it to be. Weights that are expanded from
+// one stay so, and a scale for each channel follows its axis.
+
+// As Emitter::Transpose.
 OperandId TransposeWeights(Emitter& to, OperandId x, const Dimensions& order);
+
+// `x` with a further axis of size 1. `axis` is at most its rank.
+OperandId InsertWeightAxis(Emitter& to, OperandId x, int axis);
 
 }  // namespace nnhal::importer

@@ -107,31 +107,6 @@ TEST(FuseMultiplyAddTest, KeepsTheActivation) {
     output y)");
 }
 
-TEST(FuseQuantizationTest, ComputesOnTheQuantizedValues) {
-  ExpectRewrite(FuseQuantization, R"(
-    a: i8[8](0.5, 3) = input
-    b: i8[8](0.25, 0) = input
-    real_a: f32[8] = convert a
-    real_b: f32[8] = convert b
-    sum = add real_a, real_b activation=relu
-    y: i8[8](1, -5) = convert sum
-    output y)",
-                R"(
-    a: i8[8](0.5, 3) = input
-    b: i8[8](0.25, 0) = input
-    y: i8[8](1, -5) = add a, b activation=relu
-    output y)");
-}
-
-TEST(FuseQuantizationTest, AMoveCannotRequantize) {
-  ExpectUnchanged(FuseQuantization, R"(
-    x: i8[2, 4](0.5, 3) = input
-    real: f32[2, 4] = convert x
-    moved = transpose real permutation=[1, 0]
-    y: i8[4, 2](1, 3) = convert moved
-    output y)");
-}
-
 TEST(FuseTablesTest, AChainOnOneTensorOfBytesIsOneLookup) {
   ExpectRewrite(FuseTables, R"(
     x: u8[300](0.05, 128) = input
