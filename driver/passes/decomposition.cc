@@ -1,6 +1,7 @@
 // Spells out the compound operations that a backend lacks.
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <utility>
 #include <vector>
@@ -16,6 +17,8 @@
 
 namespace nnhal::driver {
 namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The parts of a 16-bit node work in float32, since a square or a score could overflow.
 class Decomposer {
@@ -108,8 +111,15 @@ class Decomposer {
     if (inputs_[kMask] != kNoTensor) {
       scores = Add(Mul(scores, Scalar(std::exchange(softmax.beta, 1))), inputs_[kMask]);
     }
-    const TensorId weights = rewriter_.Emit(
+    TensorId weights = rewriter_.Emit(
         {.op = Op::kSoftmax, .inputs = {scores}, .parameters = softmax}, rewriter_.tensor(scores));
+    if (attention.zeroes_masked_rows) {
+      const TensorId is_out =
+          rewriter_.Emit({.op = Op::kEqual, .inputs = {scores, Scalar(-kInfinity)}},
+                         {ElementType::kBool, rewriter_.shape(scores)});
+      weights = rewriter_.Elementwise(Op::kSelect,
+                                      {RowReduction(Reduction::kAll, is_out), Scalar(0), weights});
+    }
     return multiply(weights, inputs_[kValues], attention.keys, attention.value_depth,
                     attention.transposed_values);
   }

@@ -26,7 +26,8 @@ absl::Status ResolveAttention(Resolver& resolver) {
                                    .queries = queries.end()[-2],
                                    .keys = values.end()[-2],
                                    .depth = queries.back(),
-                                   .value_depth = values.back()};
+                                   .value_depth = values.back(),
+                                   .zeroes_masked_rows = resolver.Bool("zeroes_masked_rows")};
   const auto matrices = [&](int64_t rows, int64_t columns) {
     Dimensions shape = attention.batches;
     shape.insert(shape.end(), {rows, columns});
@@ -74,7 +75,8 @@ OperationFamily AttentionOperations() {
        .op = Op::kAttention,
        .types = AllFloats(),
        .signatures = {{{matrices("queries"), matrices("keys"), matrices("values"),
-                        Data("mask").Omissible(), Parameter("scale", kFloat32)},
+                        Data("mask").Omissible(), Parameter("scale", kFloat32),
+                        Parameter("zeroes_masked_rows", kBool).Optional()},
                        {matrices("output")}}},
        .resolve = ResolveAttention,
        .work = AttentionWork,

@@ -127,6 +127,8 @@ TEST(FuseRotaryTest, ByHalves) {
 TEST(DecomposeTest, EachCompoundIsRecognizedInItsOwnParts) {
   const std::pair<Pass*, const char*> cases[] = {
       {FuseAttention, "attention q, k, v, keep_mask scale=0.5 transposed_keys=true"},
+      {FuseAttention,
+       "attention q, k, v, keep_mask scale=0.5 transposed_keys=true zeroes_masked_rows=true"},
       {FuseAttention, "attention q, q, q, _ scale=0.5"},
       {FuseRotary, "rotary q, row, other_row"},
       {FuseLayerNorm, "layer_norm q, row, other_row epsilon=0.25"},

@@ -111,7 +111,7 @@ each byte's lowest bit up, with no gaps. Only the general DEQUANTIZE reads such 
 | QUANTIZED_SEQUENCE_LSTM | QUANTIZED_LSTM at each step of a sequence |
 | LAYER_NORM | (x - mean) / sqrt(variance + `epsilon`) times `gains` plus `biases`, along the last axis |
 | RMS_NORM | The same, with the mean taken as 0 |
-| ATTENTION | softmax(`scale` `queries` `keys`^T + `mask`) `values`, on the last two axes. The three have the same leading axes, and `mask` broadcasts to the scores. A query whose scores are all minus infinity gives NaN |
+| ATTENTION | softmax(`scale` `queries` `keys`^T + `mask`) `values`, on the last two axes. The three have the same leading axes, and `mask` broadcasts to the scores. A query whose scores are all minus infinity gives NaN, or zeros with `zeroes_masked_rows` |
 | ROTARY | x `cosines` + concat(-x2, x1) `sines`, where x1 and x2 are the halves of the last axis. `cosines` and `sines` broadcast to x |
 
 )";

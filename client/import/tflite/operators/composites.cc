@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/import/common/attention.h"
 #include "client/import/tflite/operators/named_options.h"
 #include "client/import/tflite/operators/operators.h"
 #include "hal/model/elements.h"
@@ -84,19 +85,6 @@ Results GroupNorm(NodeLowering& node, const NamedOptions& attributes) {
   return NormalizeGroups(node, attributes.Int(node, "num_groups"), epsilon);
 }
 
-OperandId Product(Emitter& to, OperandId a, OperandId b, bool transposes_b) {
-  return to.Apply(built_in::General(kBatchMatmul), {a, b, false, transposes_b},
-                  to.Info(a).WithShape(Dimensions(to.Rank(a), 0)));
-}
-
-// ATTENTION has no such limit on its scores, so it is spelled out.
-OperandId CappedAttention(NodeLowering& node, const Results& inputs, double scale, double cap) {
-  OperandId x = Product(node, inputs[0], inputs[1], /*transposes_b=*/true);
-  x = WithScalar(node, kMul, node.Apply(kTanh, {WithScalar(node, kMul, x, scale / cap)}), cap);
-  if (node.HasInput(3)) x = node.Binary(kAdd, x, node.Input(3));
-  return Product(node, node.Apply(kSoftmax, {x, /*beta=*/1.0}), inputs[2], /*transposes_b=*/false);
-}
-
 // The queries, keys and values are [batches, tokens, heads, depth], and the mask is added to the
 // scores. Consecutive heads of the queries may share one of the keys and values. With neither a
 // mask nor a cap, only the decomposition tells whether it is causal.
@@ -107,29 +95,15 @@ Results Attention(NodeLowering& node, const NamedOptions& attributes) {
       (node.HasInput(3) ? !HasFloats(node, {3}) : cap == 0)) {
     return {};
   }
-  const Sizes queries = node.InputShape(0);
-  const Sizes keys = node.InputShape(1);
-  if (queries.size() != 4 || keys.size() != 4 || node.InputRank(2) != 4) return {};
-  const int64_t heads = queries[2].value.value_or(0);
-  const int64_t shared_heads = keys[2].value.value_or(0);
-  if (heads == 0 || shared_heads == 0 || heads % shared_heads != 0) return {};
-  const auto by_head = [&](size_t i) {
-    const OperandId x = node.Transpose(node.Input(i), {0, 2, 1, 3});
-    const Sizes shape = node.Shape(x);
-    if (!node.status().ok() || shape[1].Is(heads)) return x;
-    const OperandId repeated =
-        node.BroadcastTo(node.Reshape(x, {shape[0], shared_heads, 1, shape[2], shape[3]}),
-                         {shape[0], shared_heads, heads / shared_heads, shape[2], shape[3]});
-    return node.Reshape(repeated, {shape[0], heads, shape[2], shape[3]});
-  };
-  const Results x = {by_head(0), by_head(1), by_head(2)};
-  const double scale = attributes.Real(node, "scale");
-  const Sizes shape = {queries[0], heads, queries[1], node.InputShape(2).back()};
-  const OperandId result =
-      cap > 0 ? CappedAttention(node, x, scale, cap)
-              : node.Apply(built_in::kAttention, {x[0], x[1], x[2], node.Input(3), scale},
-                           Shaped(node.Info(node.Input(0)), shape));
-  return {node.Transpose(result, {0, 2, 1, 3})};
+  if (node.InputRank(0) != 4 || node.InputRank(1) != 4 || node.InputRank(2) != 4) return {};
+  const auto turned = [&](OperandId x) { return node.Transpose(x, {0, 2, 1, 3}); };
+  return {turned(
+      Attend(node, {.queries = turned(node.Input(0)),
+                    .keys = turned(node.Input(1)),
+                    .values = turned(node.Input(2)),
+                    .scale = attributes.Real(node, "scale"),
+                    .cap = cap,
+                    .mask = node.HasInput(3) ? std::optional(node.Input(3)) : std::nullopt}))};
 }
 
 // The inputs are new keys and values, a hint for GPUs, the two caches, and where each update
@@ -157,7 +131,9 @@ Results ProductWithCache(NodeLowering& node, const NamedOptions& attributes) {
       !HasFloats(node, {0, 1}) || node.InputRank(0) != 4 || node.InputRank(1) != 4) {
     return {};
   }
-  return {Product(node, node.Input(0), node.Input(1), /*transposes_b=*/true)};
+  const OperandId a = node.Input(0);
+  return {node.Apply(built_in::General(kBatchMatmul), {a, node.Input(1), false, true},
+                     node.Info(a).WithShape(Dimensions(4, 0)))};
 }
 
 Results Softmax(NodeLowering& node, const NamedOptions& attributes) {

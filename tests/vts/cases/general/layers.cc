@@ -133,6 +133,10 @@ void AddAttention(CaseList& cases) {
       type, "all_masked",
       {F32({2, 1}, {1}), F32({2, 1}, {1}), Counting({2, 1}), F32({2, 1}, {-kInfinity, 0}), 1.0},
       {F32({2, 1}, {kNan, 1.5})});
+  cases.Answer(type, "all_masked_gives_zeros",
+               {F32({2, 1}, {1}), F32({2, 1}, {1}), Counting({2, 1}), F32({2, 1}, {-kInfinity, 0}),
+                1.0, true},
+               {F32({2, 1}, {0, 1.5})});
   cases.Answer(type, "no_queries", {F64({0, 2}).Exact(), keys, values, none, 0.5},
                {F64({0, 3}).Exact()});
   cases.Refusal(type, "no_keys", {queries, F64({0, 2}).Exact(), F64({0, 3}).Exact(), none, 0.5},

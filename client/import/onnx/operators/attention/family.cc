@@ -1,7 +1,16 @@
-#include "client/import/onnx/operators/operators.h"
+#include "client/import/onnx/operators/attention/family.h"
 
 namespace nnhal::onnx {
 
-Rules AttentionOperators() { return Join({}); }
+absl::Status ExpectDefault(NodeLowering& node, std::string_view attribute, int64_t value) {
+  const int64_t given = node.Int(attribute, value);
+  if (given == value) return absl::OkStatus();
+  return Unsupported("attribute ", Quoted(attribute), " is supported only as ", value, ", got ",
+                     given);
+}
+
+Rules AttentionOperators() {
+  return Join({GroupQueryAttentionRules(), NormRules(), RotaryRules(), StandardAttentionRules()});
+}
 
 }  // namespace nnhal::onnx
