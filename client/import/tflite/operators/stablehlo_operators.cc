@@ -3,11 +3,9 @@
 #include <vector>
 
 #include "client/import/common/margins.h"
+#include "client/import/common/windows.h"
 #include "client/import/tflite/operators/operators.h"
 #include "client/import/tflite/operators/reducer.h"
-#include "hal/operations/built_in_types.h"
-#include "hal/operations/general/window.h"
-#include "hal/operations/spec.h"
 
 namespace nnhal::tflite {
 namespace {
@@ -67,61 +65,6 @@ absl::Status Dilate(NodeLowering& node) {
   return YieldPadded(node, margins, 2);
 }
 
-// Along one axis.
-struct Slide {
-  Size size;
-  Size stride;
-  Size dilation;
-};
-
-// `x` and the result are [outer, size or count, inner]. The taps of each window are laid side by
-// side.
-OperandId ReduceTaps(Emitter& to, OperationType reducer, OperandId x, const Slide& slide,
-                     const Size& count) {
-  const auto multiples = [&](const Size& how_many, const Size& step) {
-    const OperandId steps = to.Vector({step});
-    return to.Binary(kMul, to.Iota(how_many, to.Info(steps).type), steps);
-  };
-  const OperandId starts = to.Reshape(multiples(count, slide.stride), {count, 1});
-  const OperandId offsets = to.Convert(multiples(slide.size, slide.dilation), to.Encoding(starts));
-  Emitter::Inputs inputs = {to.Gather(x, 1, to.Binary(kAdd, starts, offsets)), to.Vector({2}),
-                            /*keep_dimensions=*/false};
-  OperationType type = reducer == kMaximum ? kReduceMax : kReduceMin;
-  if (reducer == kAdd || reducer == kMul) {
-    type = built_in::General(reducer == kAdd ? kReduceSum : kReduceProd);
-    inputs.emplace_back(/*wraps=*/true);
-  }
-  return to.Apply(type, inputs, to.Encoding(x).WithShape({0, 0, 0}));
-}
-
-OperandId SlideAlong(Emitter& to, OperationType reducer, OperandId x, size_t axis,
-                     const Slide& slide) {
-  if (std::min({slide.size.value.value_or(1), slide.stride.value.value_or(1),
-                slide.dilation.value.value_or(1)}) < 1) {
-    return to.Fail(InvalidArgument("the window's size, stride and dilation along axis ", axis,
-                                   " must be above 0"));
-  }
-  Sizes shape = to.Shape(x);
-  if (!to.status().ok() || (slide.size.Is(1) && slide.stride.Is(1))) return x;
-  const Size outer = to.Product(shape, 0, axis);
-  const Size inner = to.Product(shape, axis + 1, shape.size());
-  const Size reach = to.Combine(kMul, to.Combine(kSub, slide.size, 1), slide.dilation);
-  const Size room = to.Combine(kMaximum, to.Combine(kSub, shape[axis], reach), 0);
-  const Size count =
-      to.Combine(kDiv, to.Combine(kAdd, room, to.Combine(kSub, slide.stride, 1)), slide.stride);
-  // A pool needs no copy of the taps, but cannot give an empty result.
-  if (reducer == kMaximum && to.Info(x).type == spec::kF32 && slide.dilation.Is(1) &&
-      count.value.value_or(0) > 0 && !inner.Is(0)) {
-    x = to.Apply(kMaxPool2d, {to.Reshape(x, {outer, 1, shape[axis], inner}), PaddingScheme::kValid,
-                              to.Parameter(slide.stride), /*stride_height=*/1,
-                              to.Parameter(slide.size), /*filter_height=*/1, Activation::kNone});
-  } else {
-    x = ReduceTaps(to, reducer, to.Reshape(x, {outer, shape[axis], inner}), slide, count);
-  }
-  shape[axis] = count;
-  return to.Reshape(x, shape);
-}
-
 // A window is a box, so it can be reduced along one axis after another.
 absl::Status YieldWindows(NodeLowering& node, OperationType reducer,
                           const std::vector<importer::Margins>& margins, const Sizes& given_sizes,
@@ -133,7 +76,7 @@ absl::Status YieldWindows(NodeLowering& node, OperationType reducer,
   const OperandId initial = node.Reshape(ReducibleInput(node, 1), {});
   OperandId x = importer::AddMargins(node, ReducibleInput(node, 0), initial, margins);
   for (size_t axis = 0; axis < rank; ++axis) {
-    x = SlideAlong(node, reducer, x, axis, {sizes[axis], strides[axis], dilations[axis]});
+    x = importer::SlideAlong(node, reducer, x, axis, {sizes[axis], strides[axis], dilations[axis]});
   }
   return node.YieldNumber(node.Binary(reducer, x, initial));
 }
