@@ -262,7 +262,7 @@ std::optional<std::vector<std::byte>> Evaluate(const Evaluator<T>& evaluator, El
 
 std::optional<std::vector<std::byte>> Fold(OperationType type, std::span<const FoldingInput> inputs,
                                            const Resolution& resolution, ElementType result_type) {
-  if (resolution.activation != Activation::kNone) return std::nullopt;
+  if (resolution.activation != Activation::kNone && type != kRelu) return std::nullopt;
   const int64_t count = ElementCount(resolution.output_shapes[0]);
   if (!IsFloat(result_type) && std::ranges::none_of(inputs, IsFloat, &FoldingInput::type)) {
     return Evaluate(Evaluator<int64_t>(type, inputs, resolution), result_type, count);

@@ -1,11 +1,13 @@
 // Einsum, as a chain of products of two tensors.
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "client/import/common/control_flow.h"
 #include "client/import/onnx/operators/math/family.h"
 #include "client/import/onnx/operators/math/products.h"
 #include "client/import/onnx/operators/math/real.h"
@@ -143,6 +145,13 @@ class Term {
     const Labels batch = Filtered(a.Among(b.labels_), [&](char l) { return !Has(inner, l); });
     const Labels rows = a.Without(b.labels_);
     const Labels columns = b.Without(a.labels_);
+
+    // The product checks only how many terms each sum has, so a run compares the other sizes.
+    for (size_t i = 1; i < inner.size(); ++i) {
+      const Size agree = to.Choose(kEqual, a.SizeOf(inner[i]), b.SizeOf(inner[i]), 1, 0);
+      a.x_ = importer::Require(to, a.x_, to.Convert(to.Vector({agree}), {spec::kB8}),
+                               "axes with one label must have one size");
+    }
 
     const bool transpose_b = !inner.empty() && b.labels_.ends_with(inner);
     const OperandId left = a.AsMatrices(batch, rows, inner);

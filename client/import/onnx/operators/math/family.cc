@@ -4,7 +4,7 @@ namespace nnhal::onnx {
 
 Rules MathOperators() {
   return Join({ActivationRules(), ArithmeticRules(), EinsumRules(), FunctionRules(),
-               LogicRules(), ProductRules(), RandomRules(), RankingRules(),
+               IterationRules(), LogicRules(), ProductRules(), RandomRules(), RankingRules(),
                ReductionRules(), SignalRules()});
 }
 

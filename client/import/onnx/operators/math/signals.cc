@@ -2,6 +2,7 @@
 #include <initializer_list>
 #include <numbers>
 
+#include "client/import/common/control_flow.h"
 #include "client/import/onnx/operators/math/family.h"
 #include "client/import/onnx/operators/math/real.h"
 
@@ -96,23 +97,22 @@ Result Stft(NodeLowering& node) {
     if (!node.HasInput(3)) length = window[0];
   }
   const Size step = node.InputSize(1);
-  if (step.value.value_or(1) < 1) return InvalidArgument("frame_step must be at least 1");
+  const Size room = node.Combine(kSub, shape[1], length);
   const Size frames =
-      node.Combine(kAdd, node.Combine(kDiv, node.Combine(kSub, shape[1], length), step), 1);
+      node.Combine(kAdd, node.Combine(kDiv, room, node.Combine(kMaximum, step, 1)), 1);
+  const Real given(node, node.Vector({step}, spec::kI64));
+  const Real stride(
+      node, importer::Require(node, given.id(), (given > 0).id(), "frame_step must be at least 1"));
   const Real starts(node, node.Reshape(node.Iota(frames, spec::kI64), {frames, 1}));
-  const Real places = starts * Real(node, node.Vector({step}, spec::kI64)) +
-                      Real(node, node.Iota(length, spec::kI64));
+  const Real places = starts * stride + Real(node, node.Iota(length, spec::kI64));
 
   OperandId signal = RealInput(node, 0).Widened().id();
   if (shape.size() == 2) signal = node.Reshape(signal, {shape[0], shape[1], 1});
   OperandId framed = node.Gather(signal, 1, places.id());
   if (node.HasInput(2)) {
-    // Unlike Emitter::Reshape, this fails a run in which the window has another length.
-    const OperandId window = RealInput(node, 2).Widened().id();
-    const Sizes column = {length, 1};
-    framed = node.Binary(
-        kMul, framed,
-        node.Apply(kReshape, {window, node.Vector(column)}, Shaped(node.Info(window), column)));
+    const OperandId window =
+        importer::RequireShape(node, RealInput(node, 2).Widened().id(), {length}, "the window");
+    framed = node.Binary(kMul, framed, importer::WithNewAxis(node, window, 1));
   }
   const bool one_sided = node.Flag("onesided", true);
   const Sizes result = {shape[0], frames, one_sided ? CountFrequencies(node, length) : length, 2};
