@@ -177,6 +177,15 @@ std::optional<Access> FindView(Site& site, int32_t index) {
   }
 }
 
+bool WalksRows(Site& site) {
+  const auto moves = [](const Axis& axis) { return ConstantOf(axis.stride).value_or(0) != 0; };
+  return std::ranges::any_of(site.body.subgraph().operations, [&](const Operation& operation) {
+    if (operation.type != built_in::General(OperationType::kGather)) return false;
+    const std::optional<Window<Expr>> window = Matcher(site).Gather(operation);
+    return window && std::ranges::any_of(window->axes, moves);
+  });
+}
+
 Uses::Uses(const Subgraph& subgraph)
     : writers(subgraph.operands.size(), kNone), reads(subgraph.operands.size()) {
   for (int32_t index = 0; index < std::ssize(subgraph.operations); ++index) {

@@ -18,6 +18,10 @@ struct Access {
 // gives. Nothing for another operation, or if that block is known not to fit.
 std::optional<Access> FindView(Site& site, int32_t index);
 
+// Whether a general GATHER takes another row in each pass. NNAPI's loops have none, and so keep
+// NNAPI's timeout.
+bool WalksRows(Site& site);
+
 // The two ways in which a converter writes `list[i] = item`:
 //
 //   list' = UPDATE_SLICE(list, item, at i)

@@ -61,6 +61,10 @@ struct Loop {
   Passes passes;                // What holds in every run.
   LoopDescription description;  // Without the treatment.
 
+  // It is counted, and each pass takes the next row of a tensor, as in a recurrent layer. So its
+  // data bounds its time, as any operation's does, and it has no timeout of its own.
+  bool walks_rows = false;
+
   // The rest is only for a backend that asks for compiled loops.
   bool ends_at_once_or_never = false;
   std::optional<Rewrite> rewrite;

@@ -40,7 +40,9 @@ LoopRunner::LoopRunner(const LoopPlan& plan, Interpreter& interpreter)
       interpreter_(interpreter),
       numbers_(rewrite_.formulas.value_count()) {}
 
-absl::StatusOr<bool> LoopRunner::Run(std::vector<Value>& values, Deadline enclosing) {
+absl::StatusOr<bool> LoopRunner::Run(std::vector<Value>& values, nanoseconds timeout,
+                                     Deadline enclosing) {
+  timeout_ = timeout;
   NNHAL_RETURN_IF_ERROR(CheckStillWanted(interpreter_.options()));
   absl::StatusOr<bool> has_run = TryToRun(values, enclosing);
   variables_.clear();
@@ -174,8 +176,7 @@ absl::StatusOr<bool> LoopRunner::Step(Deadline end) {
     ++pass;
     return absl::OkStatus();
   };
-  NNHAL_RETURN_IF_ERROR(StepThroughLoop(interpreter_.clock(), interpreter_.options().loop_timeout,
-                                        end, test, run_pass));
+  NNHAL_RETURN_IF_ERROR(StepThroughLoop(interpreter_.clock(), timeout_, end, test, run_pass));
   passes_ = {Passes::Kind::kExactly, pass};
   return rows_fit;
 }
@@ -247,7 +248,7 @@ absl::Status LoopRunner::Repeat(const Program& program, Deadline end) {
     const Slicer& slicer = program.slicer();
     if (!run) {
       start = interpreter_.clock().now();
-      if (start >= end) return LoopTimedOut(interpreter_.options().loop_timeout, done);
+      if (start >= end) return LoopTimedOut(timeout_, done);
       batch = std::min(batch, slicer.MostPasses(turn.is_shared));
       bindings_.assign(1, {arena.get()});
       strides_.clear();

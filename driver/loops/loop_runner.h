@@ -1,6 +1,7 @@
 // Runs the rewrite of one loop.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <vector>
 
@@ -23,8 +24,9 @@ class LoopRunner {
   LoopRunner(const LoopPlan& plan, Interpreter& interpreter);
 
   // Replaces the loop's `values` with those that it exits with. If the rewrite does not hold for
-  // them, it leaves them alone and returns false. `enclosing` is as for StepThroughLoop.
-  absl::StatusOr<bool> Run(std::vector<Value>& values, Deadline enclosing);
+  // them, it leaves them alone and returns false. The times are as for StepThroughLoop.
+  absl::StatusOr<bool> Run(std::vector<Value>& values, std::chrono::nanoseconds timeout,
+                           Deadline enclosing);
 
  private:
   struct Track {
@@ -52,6 +54,7 @@ class LoopRunner {
   const Rewrite& rewrite_;
   Interpreter& interpreter_;
 
+  std::chrono::nanoseconds timeout_{0};
   Passes passes_;
   std::vector<int32_t> numbers_;  // By FormulaId.
   std::vector<Value> variables_;

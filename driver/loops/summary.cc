@@ -13,12 +13,37 @@ namespace {
 
 using Type = OperationType;
 
+bool IsWide(const OperandInfo& tensor) { return tensor.type == OperandType::kTensorInt64; }
+
 int64_t CountCells(const OperandFacts& operand) {
   const KnownOperand& tensor = operand.tensor;
-  const bool is_followed =
-      operand.resolved && tensor.element_count() <= kMostCells &&
-      (tensor.type == OperandType::kTensorInt32 || tensor.type == OperandType::kTensorBool8);
+  const bool is_followed = operand.resolved && tensor.element_count() <= kMostCells &&
+                           (tensor.type == OperandType::kTensorInt32 || IsWide(tensor) ||
+                            tensor.type == OperandType::kTensorBool8);
   return is_followed ? tensor.element_count() : 0;
+}
+
+// Whether the operation gives the same on int64 as the algebra does, which wraps at 32 bits.
+bool CannotWrap(Type type, Expr a, Expr b) {
+  const Interval x = a != nullptr ? a->range : kAnyInteger;
+  const Interval y = b != nullptr ? b->range : kAnyInteger;
+  switch (type) {
+    case Type::kAdd:
+      return kAnyInteger.Contains({x.lowest + y.lowest, x.highest + y.highest});
+    case Type::kSub:
+      return kAnyInteger.Contains({x.lowest - y.highest, x.highest - y.lowest});
+    case Type::kMul: {
+      const auto [lowest, highest] = std::minmax(
+          {x.lowest * y.lowest, x.lowest * y.highest, x.highest * y.lowest, x.highest * y.highest});
+      return kAnyInteger.Contains({lowest, highest});
+    }
+    case Type::kDiv:
+    case Type::kNeg:
+    case Type::kAbs:
+      return x.lowest > INT32_MIN;
+    default:
+      return true;
+  }
 }
 
 // FLOOR_MOD and TRUNCATE_DIV, which are followed only by a positive constant.
@@ -83,14 +108,16 @@ Expr EvaluateElement(Algebra& algebra, Type type, Expr a, Expr b, Expr c) {
 
 Cells EvaluateElementwise(Algebra& algebra, const Summary& summary, const Operation& operation) {
   Cells result(summary.cells[operation.outputs[0]].size());
+  const Type type = built_in::InNnapi(operation.type);
+  const bool is_wide = IsWide(summary.facts.operands[operation.outputs[0]].tensor);
   for (size_t i = 0; i < result.size(); ++i) {
     const auto input = [&](size_t position) -> Expr {
       if (position >= operation.inputs.size()) return nullptr;
       const Cells& cells = summary.cells[operation.inputs[position]];
       return cells.size() == result.size() ? cells[i] : cells.size() == 1 ? cells[0] : nullptr;
     };
-    result[i] =
-        EvaluateElement(algebra, built_in::InNnapi(operation.type), input(0), input(1), input(2));
+    if (is_wide && !CannotWrap(type, input(0), input(1))) continue;
+    result[i] = EvaluateElement(algebra, type, input(0), input(1), input(2));
   }
   return result;
 }
@@ -145,15 +172,18 @@ Summary::Summary(Algebra& algebra, const SubgraphFacts& subgraph_facts)
     const KnownOperand& tensor = facts.operands[operand].tensor;
     cells[operand].resize(CountCells(facts.operands[operand]));
     for (size_t i = 0; tensor.constant != nullptr && i < cells[operand].size(); ++i) {
-      cells[operand][i] =
-          algebra.Constant(LoadElement(ElementTypeOf(tensor.type), tensor.constant.get(), i));
+      const int64_t value = LoadInteger(ElementTypeOf(tensor.type), tensor.constant.get(), i);
+      if (kAnyInteger.Contains(value)) cells[operand][i] = algebra.Constant(value);
     }
   }
   if (facts.index == kMainSubgraph) return;  // It has no caller, and only its constants matter.
   for (int32_t position = 0; position < std::ssize(subgraph().inputs); ++position) {
     const int32_t operand = subgraph().inputs[position];
     origins[operand] = position;
-    if (symbol_count + std::ssize(cells[operand]) > kPassesSymbol) cells[operand].clear();
+    if (IsWide(facts.operands[operand].tensor) ||
+        symbol_count + std::ssize(cells[operand]) > kPassesSymbol) {
+      cells[operand].clear();
+    }
     const bool is_boolean = facts.operands[operand].tensor.type == OperandType::kTensorBool8;
     for (Expr& cell : cells[operand])
       cell = algebra.Symbol(symbol_count++, is_boolean ? kAnyBoolean : kAnyInteger);

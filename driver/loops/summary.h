@@ -11,7 +11,8 @@
 
 namespace nnhal::driver::loops {
 
-// The elements of a small int32 or boolean tensor of a known shape. Empty for any other operand.
+// The elements of a small int32, int64 or boolean tensor of a known shape. Empty for any other
+// operand. An int64 is known only where it is sure to fit 32 bits, which an input never is.
 using Cells = std::vector<Expr>;
 
 inline constexpr int32_t kNone = -1;

@@ -289,14 +289,18 @@ absl::Status Interpreter::RunControlFlow(Frame& frame, const ControlFlowStep& st
 
 absl::Status Interpreter::RunLoop(const WhileStep& step, std::vector<Value>& values,
                                   Deadline loop_deadline) {
+  constexpr std::chrono::nanoseconds kNoTimeout = std::chrono::years(10);
+  const loops::Loop& loop = *plan_.loops[step.index].loop;
+  const std::chrono::nanoseconds timeout =
+      loop.walks_rows && loop_deadline == kNoDeadline ? kNoTimeout : options_->loop_timeout;
   if (runners_[step.index]) {
-    loop_deadline = std::min(loop_deadline, clock_.now() + options_->loop_timeout);
-    NNHAL_ASSIGN_OR_RETURN(const bool has_run, runners_[step.index]->Run(values, loop_deadline));
+    loop_deadline = std::min(loop_deadline, clock_.now() + timeout);
+    NNHAL_ASSIGN_OR_RETURN(const bool has_run,
+                           runners_[step.index]->Run(values, timeout, loop_deadline));
     if (has_run) return absl::OkStatus();
   }
-  const loops::Loop& loop = *plan_.loops[step.index].loop;
   return StepThroughLoop(
-      clock_, options_->loop_timeout, loop_deadline,
+      clock_, timeout, loop_deadline,
       [&](Deadline end) { return Test(loop.condition, values, end); },
       [&](Deadline end) {
         return loop.ends_at_once_or_never ? loops::LoopNeverEnds()

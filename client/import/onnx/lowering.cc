@@ -127,7 +127,9 @@ class MainLowering {
     const auto is_lost = [&](const std::string& name) {
       return !name.empty() && lost.contains(name);
     };
-    for (const Node& node : source_.graph.nodes) {
+    scope_.queue() = NodeQueue(source_.graph);
+    while (const Node* next = scope_.queue().Take()) {
+      const Node& node = *next;
       const bool follows =
           std::ranges::any_of(node.inputs, is_lost) || std::ranges::any_of(node.captures, is_lost);
       const absl::Status status = follows ? absl::OkStatus() : scope_.AddNode(node);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/import/common/control_flow.h"
 #include "client/import/common/suspects.h"
 #include "client/import/onnx/functions.h"
 #include "client/import/onnx/operators/operators.h"
@@ -49,6 +50,10 @@ absl::StatusOr<int> VersionOf(const Node& node, const Opsets& opsets) {
 
 }  // namespace
 
+Value SequenceOf(std::vector<OperandId> tensors) {
+  return {.sequence = std::make_shared<const std::vector<OperandId>>(std::move(tensors))};
+}
+
 absl::StatusOr<OperandId> AddConstant(Emitter& to, const Tensor& tensor) {
   NNHAL_ASSIGN_OR_RETURN(const OperandType type, OperandTypeOf(tensor.type));
   const ModelBuilder::Checkpoint checkpoint = to.builder().Mark();
@@ -60,16 +65,30 @@ absl::StatusOr<OperandId> AddConstant(Emitter& to, const Tensor& tensor) {
   return status;
 }
 
-absl::StatusOr<Scope> Scope::Nested(PartialModel& model) const {
+Scope Scope::Child(PartialModel& model) const {
+  Scope child(source_, model, budget_);
+  child.opsets_ = opsets_;
+  child.outer_ = this;
+  child.depth_ = depth_;
+  child.arguments_ = arguments_;
+  child.caller_ = caller_;
+  return child;
+}
+
+absl::StatusOr<Scope> Scope::Nested() const {
   if (depth_ >= kMaxSubgraphDepth) {
-    return InvalidArgument("graphs nest deeper than the limit of ", kMaxSubgraphDepth);
+    return OverLimit("graphs nest deeper than the limit of ", kMaxSubgraphDepth);
   }
-  Scope nested(source_, model, budget_);
-  nested.opsets_ = opsets_;
-  nested.depth_ = depth_ + 1;
-  nested.arguments_ = arguments_;
-  nested.caller_ = caller_;
+  Scope nested = Child(model_);
+  ++nested.depth_;
   return nested;
+}
+
+Scope Scope::Inside(importer::Region& region) const {
+  Scope inner = Child(region.model());
+  inner.region_ = &region;
+  inner.queue_ = queue_.ForBranch();
+  return inner;
 }
 
 void Scope::Bind(std::string_view name, absl::StatusOr<Value> value) {
@@ -77,9 +96,13 @@ void Scope::Bind(std::string_view name, absl::StatusOr<Value> value) {
 }
 
 absl::StatusOr<Value> Scope::Read(std::string_view name) const {
-  const auto found = values_.find(name);
-  if (found == values_.end()) return InvalidArgument(QuotedTail(name), " has no value");
-  return found->second;
+  if (const auto found = values_.find(name); found != values_.end()) return found->second;
+  if (outer_ == nullptr) return InvalidArgument(QuotedTail(name), " has no value");
+  NNHAL_ASSIGN_OR_RETURN(const Value value, outer_->Read(name));
+  if (region_ == nullptr || !value.is_given()) return value;
+  if (value.sequence == nullptr) return Value{region_->Capture(value.operand)};
+  if (!region_->Spend(std::ssize(*value.sequence))) return region_->status();
+  return SequenceOf(region_->Capture(*value.sequence));
 }
 
 void Scope::AddInitializers(const Graph& graph) {
@@ -181,7 +204,8 @@ absl::StatusOr<std::vector<Value>> Scope::CallFunction(const Function& function,
     return InvalidArgument("takes at most ", Counted(std::ssize(parameters), "input"), ", got ",
                            inputs.size());
   }
-  NNHAL_ASSIGN_OR_RETURN(Scope body, Nested(model_));
+  NNHAL_ASSIGN_OR_RETURN(Scope body, Nested());
+  body.outer_ = nullptr;
   if (!emitter().Spend(std::ssize(function.defaults))) return model_.builder.status();
   for (const auto& [name, value] : function.defaults) attributes.try_emplace(name, &value);
   body.opsets_ = &function.opsets;
@@ -200,7 +224,8 @@ absl::StatusOr<std::vector<Value>> Scope::Call(const Graph& graph, std::span<con
   NNHAL_RETURN_IF_ERROR(model_.builder.status());
   for (size_t i = 0; i < inputs.size(); ++i) Bind(graph.inputs[i].name, inputs[i]);
   AddInitializers(graph);
-  for (const Node& node : graph.nodes) NNHAL_RETURN_IF_ERROR(AddNode(node), NodeLabel(node));
+  queue_ = NodeQueue(graph);
+  while (const Node* node = queue_.Take()) NNHAL_RETURN_IF_ERROR(AddNode(*node), NodeLabel(*node));
   std::vector<Value> outputs;
   for (const ValueInfo& output : graph.outputs) {
     NNHAL_ASSIGN_OR_RETURN(outputs.emplace_back(), Read(output.name));

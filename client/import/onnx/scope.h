@@ -11,7 +11,12 @@
 #include <vector>
 
 #include "client/import/common/emitter.h"
+#include "client/import/onnx/node_queue.h"
 #include "client/import/onnx/source.h"
+
+namespace nnhal::importer {
+class Region;
+}
 
 namespace nnhal::onnx {
 
@@ -28,6 +33,8 @@ struct Value {
   std::shared_ptr<const std::vector<OperandId>> sequence;
 };
 
+Value SequenceOf(std::vector<OperandId> tensors);
+
 // A node's attributes, with the references of a function resolved.
 using Attributes = std::map<std::string_view, const Attribute::Value*>;
 
@@ -41,9 +48,10 @@ class Scope {
   Scope(const Source& source, PartialModel& model, Budget& budget)
       : source_(source), opsets_(&source.opsets), model_(model), budget_(budget) {}
 
-  // For a graph in an attribute of one of this scope's nodes. `model` is this one's or a subgraph.
-  // It sees none of this scope's names, so the caller binds those that the graph captures.
-  absl::StatusOr<Scope> Nested(PartialModel& model) const;
+  // These two see this scope's names. The first is for a graph in an attribute of one of its nodes.
+  // The second goes on with this scope's graph, but inside a branch or a loop.
+  absl::StatusOr<Scope> Nested() const;
+  Scope Inside(importer::Region& region) const;
 
   PartialModel& model() const { return model_; }
   Budget& budget() const { return budget_; }
@@ -56,6 +64,10 @@ class Scope {
   // Binds those whose names are not yet bound.
   void AddInitializers(const Graph& graph);
 
+  // The nodes after the one that is being added, if the caller takes its nodes from here. An If
+  // whose branches give different ranks then takes those that depend on the rank.
+  NodeQueue& queue() { return queue_; }
+
   // If it fails, the model and the names are as they were. The error does not name the node.
   absl::Status AddNode(const Node& node);
 
@@ -63,6 +75,7 @@ class Scope {
   absl::StatusOr<std::vector<Value>> Call(const Graph& graph, std::span<const Value> inputs);
 
  private:
+  Scope Child(PartialModel& model) const;
   absl::Status Lower(const Node& node, std::vector<Value>& outputs);
   absl::StatusOr<std::vector<Value>> CallFunction(const Function& function,
                                                   std::span<const Value> inputs,
@@ -73,6 +86,9 @@ class Scope {
   const Opsets* opsets_;
   PartialModel& model_;
   Budget& budget_;
+  const Scope* outer_ = nullptr;        // It has the names that this one lacks.
+  importer::Region* region_ = nullptr;  // It captures their values, if that has another model.
+  NodeQueue queue_;
   int depth_ = 0;
   std::shared_ptr<const Attributes> arguments_;  // Of the function that it is in, if any.
   std::shared_ptr<const SourceNode> caller_;     // The main graph's node that it is part of.

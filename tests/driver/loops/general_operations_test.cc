@@ -54,6 +54,43 @@ TEST_F(LoopTest, AnInt64CounterIsNotTakenForAnInt32) {
   EXPECT_EQ(LoopOf(*cpu.Prepare(model)).trip_count, std::nullopt);
 }
 
+// Counts the passes, of 8, in which the counter as an int64 times `factor` is below `limit`.
+ValidatedModel CountBelow(int64_t factor, int64_t limit) {
+  const OperandInfo narrow = Int32Tensor({1});
+  const OperandInfo wide = Int64Tensor({1});
+  ModelBuilder condition;
+  const OperandId counter = condition.Input(narrow);
+  const OperandId product = condition.Apply(
+      General(kMul), {condition.Apply(General(kCast), {counter}, wide),
+                      condition.Constant<int64_t>(wide, {factor}), Activation::kNone});
+  const OperandId is_below =
+      condition.Apply(General(kLess), {product, condition.Constant<int64_t>(wide, {limit})});
+  condition.Output(condition.Apply(
+      kLogicalAnd, {is_below, condition.Apply(kLess, {counter, condition.Ints({8})})}));
+  ModelBuilder body;
+  body.Output(body.Apply(kAdd, {body.Input(narrow), body.Ints({1}), Activation::kNone}));
+  ModelBuilder main;
+  main.Output(main.Apply(kWhile, {main.Reference(std::move(condition)),
+                                  main.Reference(std::move(body)), main.Input(narrow)}));
+  return main.Build().value();
+}
+
+TEST_F(LoopTest, AnInt64IsFollowedOnlyWhereItFits32Bits) {
+  const struct {
+    int64_t factor;
+    int64_t limit;
+    int64_t passes;
+    const char* treatment;
+  } cases[] = {{1, 5, 5, "closed form"},
+               {1, (int64_t{1} << 32) + 5, 8, "interpreted"},
+               {1 << 30, INT32_MAX, 2, "interpreted"}};
+  for (const auto& [factor, limit, passes, treatment] : cases) {
+    const ValidatedModel model = CountBelow(factor, limit);
+    EXPECT_THAT(Checked(model, {{0}}), ElementsAre(passes));
+    EXPECT_EQ(LoopOf(*cpu.Prepare(model)).treatment, treatment);
+  }
+}
+
 TEST_F(LoopTest, AClampedCounterHasNoTripCount) {
   EXPECT_EQ(
       LoopOf(*cpu.Prepare(SumOfList<int32_t>(Int32Tensor({}), Activation::kRelu6))).trip_count,
