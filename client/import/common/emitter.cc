@@ -159,9 +159,10 @@ OperandId Emitter::Number(OperandId x) {
 
 // An NNAPI output is computed, and listed once. A graph of its operations alone needs an input.
 void Emitter::Output(OperandId x) {
-  if (!IsComputed(builder().Lifetime(x)) || NoteOn(x).is_output) {
+  const bool has_inputs = builder().Mark().inputs > 0;
+  if (!IsComputed(builder().Lifetime(x)) || NoteOn(x).is_output || !has_inputs) {
     const OperandInfo info = Info(x);
-    const bool suits_nnapi = IsCore(info.type) && info.rank() > 0 && builder().Mark().inputs > 0;
+    const bool suits_nnapi = IsCore(info.type) && info.rank() > 0 && has_inputs;
     x = builder().Apply(suits_nnapi ? kCast : built_in::General(kCast), {x}, info);
   }
   builder().Output(x);

@@ -111,7 +111,8 @@ def test_the_example_builds_by_itself_and_passes_the_suite(kit, socket_path, mon
     monkeypatch.setenv("NNHAL_TARGET", f"unix:{socket_path}")
     with nnhald(socket_path, "--backend", "none", "--plugin", built):
         report = output_of(VTS, "--device=example", "--mutants=0", "--matrix=0.2")
-    for operation in ("ADD", "SUB", "MUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
+    layers = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+    for operation in (*layers, "ADD", "SUB", "MUL", "TRANSPOSE"):
         assert passed_cases(report, operation) > 0
 
 
