@@ -8,6 +8,18 @@
 
 namespace nnhal::onnx {
 
+// Where these are among a node's inputs. kAnyNumber is for one that the operator does not have.
+struct AttentionInputs {
+  size_t mask;
+  size_t past;
+  size_t bias = kAnyNumber;
+  size_t past_length = kAnyNumber;
+};
+
+// Attention, from its product on. `projected` has the queries, keys and values side by side, as
+// [batches, tokens, columns] of floats. It reads all attributes, and yields the second output.
+Result AttendToProjection(NodeLowering& node, OperandId projected, const AttentionInputs& at);
+
 // The tables and the norm's parameters, all as floats.
 struct Embeddings {
   OperandId words;

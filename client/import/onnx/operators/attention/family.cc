@@ -10,7 +10,8 @@ absl::Status ExpectDefault(NodeLowering& node, std::string_view attribute, int64
 }
 
 Rules AttentionOperators() {
-  return Join({GroupQueryAttentionRules(), NormRules(), RotaryRules(), StandardAttentionRules()});
+  return Join({FeedForwardRules(), GroupQueryAttentionRules(), MicrosoftAttentionRules(),
+               NormRules(), RecurrenceRules(), RotaryRules(), StandardAttentionRules()});
 }
 
 }  // namespace nnhal::onnx

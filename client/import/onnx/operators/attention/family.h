@@ -11,8 +11,11 @@
 
 namespace nnhal::onnx {
 
+std::span<const OperatorRule> FeedForwardRules();
 std::span<const OperatorRule> GroupQueryAttentionRules();
+std::span<const OperatorRule> MicrosoftAttentionRules();
 std::span<const OperatorRule> NormRules();
+std::span<const OperatorRule> RecurrenceRules();
 std::span<const OperatorRule> RotaryRules();
 std::span<const OperatorRule> StandardAttentionRules();
 
@@ -21,6 +24,12 @@ absl::Status ExpectDefault(NodeLowering& node, std::string_view attribute, int64
 
 inline std::optional<OperandId> OptionalInput(NodeLowering& node, size_t i) {
   return node.HasInput(i) ? std::optional(node.Input(i)) : std::nullopt;
+}
+
+// The one integer in an input, whose shape may be open.
+inline Size InputLength(NodeLowering& node, size_t i) {
+  const Sizes sizes = node.Elements(node.Reshape(node.Input(i), {1}));
+  return sizes.empty() ? 0 : sizes[0];
 }
 
 // `x` plus that input, if the node has it.

@@ -1,14 +1,13 @@
 // GroupQueryAttention of com.microsoft. Each batch says how many tokens it has after this step, and
 // the new ones are the last of those. So a past that grows and a buffer of full length are one
 // case: the past is padded to the total length, if it is shorter, and the tokens are written in.
-#include <algorithm>
-
 #include "client/import/common/attention.h"
 #include "client/import/common/margins.h"
 #include "client/import/onnx/operators/attention/family.h"
 #include "client/import/onnx/operators/attention/heads.h"
 #include "client/import/onnx/operators/attention/mask.h"
 #include "client/import/onnx/operators/attention/rotary.h"
+#include "client/import/onnx/operators/math/real.h"
 
 namespace nnhal::onnx {
 namespace {
@@ -88,6 +87,20 @@ void RotateHeads(NodeLowering& node, OperandId positions, importer::Attention& a
   attention.keys = Rotate(node, attention.keys, width, rotation);
 }
 
+// For each batch. A first prompt may be padded at its end, and then has fewer tokens than places.
+OperandId CountPastTokens(NodeLowering& node, OperandId lengths, const Size& tokens,
+                          const Size& total) {
+  const Real length(node, lengths);
+  const auto number = [&](const Size& size) { return Real(node, node.Vector({size})); };
+  const Real added = node.HasInput(kQueryCounts) ? RealInput(node, kQueryCounts) : number(tokens);
+  const Real past = Max(length - added, 0);
+  const Size room = node.HasInput(kPastKeys) ? SizeOf(node, node.Input(kPastKeys), kTokenAxis) : 0;
+  const Real fits = Binary(kLogicalAnd, Binary(kLogicalAnd, length > 0, length <= number(total)),
+                           past <= number(room));
+  return RequireOfEach(node, past.id(), fits.id(),
+                       "\"seqlens_k\" does not suit the total length and the past");
+}
+
 // Yields the next state, and gives the part of it that is in use.
 OperandId Remember(NodeLowering& node, size_t past, size_t present, OperandId x, OperandId starts,
                    const Size& total) {
@@ -125,14 +138,11 @@ Result GroupQueryAttention(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Sizes shape, node.InputShape(kQueries, 3, 3));
   NNHAL_ASSIGN_OR_RETURN(importer::Attention attention, Unpack(node));
   const Size& tokens = shape[1];
-  const Size total = node.InputSize(kTotalLength);
+  const Size total = InputLength(node, kTotalLength);
 
-  // A first prompt may be padded at its end, and then has fewer tokens than places.
   const OperandId lengths =
       WithScalar(node, kAdd, node.Reshape(node.Input(kLastPositions), {-1}), 1);
-  const OperandId added =
-      node.HasInput(kQueryCounts) ? node.Input(kQueryCounts) : node.Vector({tokens});
-  const OperandId starts = WithScalar(node, kMaximum, node.Binary(kSub, lengths, added), 0);
+  const OperandId starts = CountPastTokens(node, lengths, tokens, total);
   const OperandId positions = QueryPositions(node, starts, tokens);
 
   if (node.HasInput(kQueryGains) || node.HasInput(kKeyGains)) NormalizeHeads(node, attention);

@@ -1,5 +1,7 @@
 #include "client/import/onnx/operators/attention/heads.h"
 
+#include "client/import/common/control_flow.h"
+
 namespace nnhal::onnx {
 
 using enum OperationType;
@@ -52,13 +54,14 @@ OperandId WriteTokens(Emitter& to, OperandId cache, OperandId x, OperandId start
   const Size room = SizeOf(to, cache, kTokenAxis);
   if (!to.status().ok()) return {};
   const Size& tokens = shape[kTokenAxis];
-  const OperandInfo given = to.Info(starts);
-  if (shape[0].Is(1) || (IsFullyKnown(given) && given.element_count() == 1)) {
-    // UPDATE_SLICE can work in place. It would clamp a start that is out of range, so that is first
-    // looked up among the valid ones.
-    const OperandId valid = to.Iota(to.Combine(kAdd, to.Combine(kSub, room, tokens), 1));
-    const OperandId start = to.Gather(valid, 0, to.Reshape(starts, {1}));
-    return to.Apply(built_in::kUpdateSlice, {cache, x, to.Vector({0, 0, start, 0})});
+  const OperandId last = to.Vector({to.Combine(kSub, room, tokens)});
+  const OperandId fits = to.Binary(kLogicalAnd, WithScalar(to, kGreaterEqual, starts, 0),
+                                   to.Binary(kLessEqual, starts, last));
+  starts = RequireOfEach(to, starts, fits, "the new tokens do not fit the cache");
+  // Only UPDATE_SLICE can work in place.
+  if (shape[0].Is(1) || SizeOf(to, starts, 0).Is(1)) {
+    return to.Apply(built_in::kUpdateSlice,
+                    {cache, x, to.Vector({0, 0, to.Reshape(starts, {1}), 0})});
   }
   const OperandId places =
       to.Binary(kAdd, to.Reshape(starts, {-1, 1, 1, 1}), Count(to, tokens, kTokenAxis));
@@ -74,6 +77,13 @@ OperandId TokenCoordinates(Emitter& to, const Sizes& shape, OperandId batches, O
   const OperandId heads = in_column(Count(to, shape[1], 1), {0, 1, 0});
   const OperandId matrices = to.Binary(kAdd, in_column(batches, {1, 0, 0}), heads);
   return to.Binary(kAdd, matrices, in_column(tokens, {0, 0, 1}));
+}
+
+OperandId RequireOfEach(Emitter& to, OperandId x, OperandId holds, std::string_view fault) {
+  if (!SizeOf(to, holds, 0).Is(1)) {
+    holds = to.Apply(kReduceAll, {holds, to.Vector({0}), /*keep_dims=*/true}, BoolTensor({1}));
+  }
+  return Require(to, x, holds, fault);
 }
 
 OperandId Count(Emitter& to, const Size& count, int axis, OperandType type) {

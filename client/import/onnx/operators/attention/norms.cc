@@ -2,6 +2,7 @@
 #include "client/import/common/attention.h"
 #include "client/import/onnx/operators/attention/cores.h"
 #include "client/import/onnx/operators/attention/family.h"
+#include "client/import/onnx/operators/images/normalization.h"
 
 namespace nnhal::onnx {
 namespace {
@@ -78,6 +79,38 @@ Result SkipNormalization(NodeLowering& node) {
   return Normalize(node, sum, rank - 1, norm);
 }
 
+// The inputs are an image, gains and biases, and perhaps what skips the layer and a bias of the
+// image. The former may have one value for each channel of each image.
+Result GroupNorm(NodeLowering& node) {
+  NNHAL_RETURN_IF_ERROR(node.InputRank(0, 4, 4).status());
+  const bool is_last = node.Flag("channels_last", true);
+  const auto by_channel = [&](size_t i) {
+    if (node.Rank(node.Input(i)) == 4) return node.Input(i);
+    const Sizes shape = node.Shape(node.Input(i));
+    const Size images = shape.size() == 2 ? shape[0] : 1;
+    const Size channels = shape.empty() ? 1 : shape.back();
+    return node.Reshape(node.Input(i),
+                        is_last ? Sizes{images, 1, 1, channels} : Sizes{images, channels, 1, 1});
+  };
+  OperandId x = node.Input(0);
+  const OperandInfo type = node.Encoding(x);
+  for (const size_t i : {4, 3}) {
+    if (node.HasInput(i)) x = node.Binary(kAdd, x, by_channel(i));
+  }
+  node.Yield(1, x);
+  if (is_last) x = node.Transpose(x, {0, 3, 1, 2});
+  x = NormalizeGroups(node, Widened(node, x), node.Int("groups"),
+                      node.Float("epsilon", kStandardEpsilon));
+  if (is_last) x = node.Transpose(x, {0, 2, 3, 1});
+  x = node.Binary(kMul, x, Widened(node, by_channel(1)));
+  x = node.Binary(kAdd, x, Widened(node, by_channel(2)));
+  const int64_t activation = node.Int("activation");
+  if (activation != 0 && activation != 1) {
+    return InvalidArgument("\"activation\" must be 0 or 1, got ", activation);
+  }
+  return node.Convert(activation == 1 ? node.Apply(built_in::kSilu, {x}) : x, type);
+}
+
 Result EmbedLayerNormalization(NodeLowering& node) {
   return EmbedAndNormalize(node, {.words = node.Input(2),
                                   .positions = node.Input(3),
@@ -94,6 +127,8 @@ constexpr OperatorRule kRules[] = {
     {"SimplifiedLayerNormalization", Normalization<kRmsNorm>, 2, 0, kAttributes},
     {"com.microsoft.EmbedLayerNormalization", EmbedLayerNormalization, 1, 8,
      "epsilon mask_index_type"},
+    {"com.microsoft.GroupNorm", GroupNorm, 3, 0, "activation channels_last epsilon groups"},
+    {"com.microsoft.SkipGroupNorm", GroupNorm, 4, 1, "activation channels_last epsilon groups"},
     {"com.microsoft.SkipLayerNormalization", SkipNormalization<kLayerNorm>, 3, 2, "epsilon"},
     {"com.microsoft.SkipSimplifiedLayerNormalization", SkipNormalization<kRmsNorm>, 3, 1,
      "epsilon"},
