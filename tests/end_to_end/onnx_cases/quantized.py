@@ -55,7 +55,7 @@ def quantizers() -> list[Case]:
     def dq(note: str, *inputs: Any, **options: Any) -> Case:
         return node_case("DequantizeLinear", *inputs, note=note, **options)
 
-    narrow = "g (float[?, 5] x) => (float[?, 5] y) {q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)}"
+    narrow = "g (float[?, 5] x) => (y) {q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)}"
     blocks = {"axis": 1, "block_size": 2}
     return [
         q("ties", ties, *scaling(0.3, -3, I8), opset=10),
@@ -236,6 +236,16 @@ def dynamic_layers() -> list[Case]:
             *(Const(stored(U8)) for _ in range(5)),
             outputs=2,
             tolerance=1e-4,
+        ),
+        ms(
+            "DynamicQuantizeLSTM",
+            *(Fixed(reals(3, 2, 5), [2]), weights(I8, 2, 5, 16), weights(I8, 2, 4, 16)),
+            *(Const(reals(2, 32)), None, None, None, None),
+            *(scales(2, 16), Const(np.zeros((2, 16), I8)), scales(2), Const(I8([1, -2]))),
+            outputs=3,
+            direction="bidirectional",
+            hidden_size=4,
+            tolerance=0.03,  # ONNX Runtime rounds the inputs and the state to 8 bits.
         ),
     ]
 

@@ -1,6 +1,8 @@
 // The layers whose results are not quantized, as dynamic quantization has them. Devices multiply
 // floats by weights that stay 8 bits, so the activations are floats that hold whole steps.
+#include "client/import/common/weights.h"
 #include "client/import/onnx/operators/attention/cores.h"
+#include "client/import/onnx/operators/control/recurrent.h"
 #include "client/import/onnx/operators/images/layers.h"
 #include "client/import/onnx/operators/math/products.h"
 #include "client/import/onnx/operators/math/real.h"
@@ -86,9 +88,26 @@ Result QEmbedLayerNormalization(NodeLowering& node) {
       node, {real(2), real(3), node.HasInput(4) ? real(4) : OperandId(), real(5), real(6)});
 }
 
+// Its weights are those of LSTM transposed. They have a scale for each direction, or also for each
+// column. The inputs and the state stay floats.
+Result DynamicQuantizeLstm(NodeLowering& node) {
+  const auto weights = [&](size_t i, size_t scale) -> Result {
+    NNHAL_ASSIGN_OR_RETURN(const Sizes shape, node.InputShape(i, 3, 3));
+    const auto of_columns = [&](size_t input) {
+      return node.Reshape(node.Input(input), {shape[0], 1, -1});
+    };
+    const Scaling scaling = {of_columns(scale), of_columns(scale + 1)};
+    return importer::TransposeWeights(node, Dequantize(node, node.Input(i), scaling), {0, 2, 1});
+  };
+  NNHAL_ASSIGN_OR_RETURN(const OperandId w, weights(1, 8));
+  NNHAL_ASSIGN_OR_RETURN(const OperandId r, weights(2, 10));
+  return LowerLstm(node, w, r);
+}
+
 constexpr OperatorRule kRules[] = {
     {"ConvInteger", ConvInteger, 2, 2, "auto_pad dilations group kernel_shape pads strides"},
     {"MatMulInteger", MatMulInteger, 2, 2},
+    {"com.microsoft.DynamicQuantizeLSTM", DynamicQuantizeLstm, 3, 9, kLstmAttributes},
     {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul, 3, 2},
     {"com.microsoft.MatMulInteger16", MatMulInteger16, 2},
     {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat, 4, 3},
