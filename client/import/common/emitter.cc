@@ -60,6 +60,7 @@ PartialModel::Note& Emitter::EditNote(OperandId x) { return model_.notes[x.index
 OperandInfo Emitter::Encoding(OperandId x) const {
   OperandInfo info = Info(x);
   info.dimensions.clear();
+  info.size_names.clear();
   info.is_exact = false;
   return info;
 }
