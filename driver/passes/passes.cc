@@ -45,6 +45,7 @@ void Optimize(Graph& graph, const PassTarget& target) {
       {wanted.fuse_quantization, FuseQuantization},
       {wants(Op::kCompressedMatMul), FuseCompressedWeights},
       {!wants(Op::kCompressedMatMul) && wanted.fuse_quantization, FoldCompressedWeights},
+      {wanted.simplify, FuseBiases},
       {wants(Op::kCompressedMatMul) && wanted.float16_as_float32, FuseFloat16Weights},
       {wanted.float16_as_float32 && rewriter.MayHave(ElementType::kFloat16),
        ComputeFloat16InFloat32},

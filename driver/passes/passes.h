@@ -21,6 +21,7 @@ constexpr bool HasDecomposition(Op op) {
 // Each pass is in the file that its group names.
 using Pass = void(Rewriter& rewriter);
 
+Pass FuseBiases;               // biases.cc
 Pass Decompose;                // decomposition.cc
 Pass ComputeFloat16InFloat32;  // float16.cc
 Pass MoveChannelsLast;         // layout.cc
