@@ -18,7 +18,7 @@ OperandId Power(Emitter& to, OperandId base, OperandId exponent) {
 }
 
 // Of equal elements NNAPI takes the last first, so it gets them backwards.
-Greatest FindGreatest(Emitter& to, OperandId x, const Size& k) {
+Ranking FindGreatest(Emitter& to, OperandId x, const Size& k) {
   const Sizes shape = to.Shape(x);
   if (shape.empty()) return {to.Fail(InvalidArgument("the input cannot be a scalar"))};
   const OperandId backwards = to.Apply(kReverse, {x, to.Vector({std::ssize(shape) - 1})});

@@ -8,12 +8,13 @@ namespace nnhal::importer {
 // Both have one type.
 OperandId Power(Emitter& to, OperandId base, OperandId exponent);
 
-// The `k` greatest elements along the last axis, from the greatest down, and their indices. Of
-// equal elements the first comes first.
-struct Greatest {
+struct Ranking {
   OperandId values;
   OperandId indices;
 };
-Greatest FindGreatest(Emitter& to, OperandId x, const Size& k);
+
+// The `k` greatest elements along the last axis, from the greatest down, and their indices. Of
+// equal elements the first comes first.
+Ranking FindGreatest(Emitter& to, OperandId x, const Size& k);
 
 }  // namespace nnhal::importer

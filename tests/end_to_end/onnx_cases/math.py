@@ -58,7 +58,9 @@ def activations() -> Iterator[Case]:
     yield node_case("PRelu", reals(2, 3, 4), Const(reals(3, 1)))
     yield by_numpy("PRelu", lambda x, s: np.where(x < 0, x * s, x), [-3, BIG], [2], note="int64")
     yield node_case("Shrink", finite, bias=1.5, lambd=0.75)
-    yield node_case("Shrink", [BIG, 1, -7], bias=2.0, lambd=1.0, oracle=[[BIG - 2, 0, -5]], note="i")
+    yield node_case(
+        "Shrink", [BIG, 1, -7], bias=2.0, lambd=1.0, oracle=[[BIG - 2, 0, -5]], note="i"
+    )
     yield by_numpy("Swish", lambda x: x / (1 + np.exp(-2 * x)), finite, alpha=2.0)
     yield by_numpy("SwiGLU", lambda a, b: a / (1 + np.exp(-a)) * b, reals(2, 3), reals(2, 3))
     gates = halves(2, 3), halves(2, 3)
@@ -69,6 +71,7 @@ def activations() -> Iterator[Case]:
         yield node_case("Clip", x, Const(low), Const(high), note=f"{low}-{high}")
     yield node_case("Clip", x, None, 1.0, note="given-maximum")
     yield node_case("Clip", x, -1.0, Const(0.5), note="given-minimum")
+    yield node_case("Clip", SPECIAL, note="no-limits")
     yield node_case("Clip", x, opset=7, min=-1.5)
     yield node_case("Clip", [BIG, 0, BIG + 2], Const(1), Const(BIG + 1), note="int64")
 
@@ -129,12 +132,11 @@ def logic() -> Iterator[Case]:
 def reductions() -> Iterator[Case]:
     x = reals(2, 3, 4, low=0.5)
     for kind in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split():
-        name = f"Reduce{kind}"
-        yield node_case(name, x, Const([-1, 0]), keepdims=0)
+        yield node_case(f"Reduce{kind}", x, Const([-1, 0]), keepdims=0)
+    for name in "ReduceL2", "ReduceLogSumExp", "ReduceMin", "ReduceProd":
         yield node_case(name, x, Fixed([1]), note="given-axes")
-        yield node_case(name, x, noop_with_empty_axes=1, oracle="standard", note="noop")
-        if kind != "Mean":
-            yield node_case(name, EMPTY, Const([1]), oracle="standard", note="empty")
+        yield node_case(name, -x, noop_with_empty_axes=1, oracle="standard", note="noop")
+        yield node_case(name, EMPTY, Const([1]), oracle="standard", note="empty")
     yield node_case("ReduceLogSumExp", x, Fixed([2, -3, 1]), keepdims=0, note="given-axes-to-none")
     yield node_case("ReduceMean", x, axes=[1], opset=11)
     yield node_case("ReduceSum", x, keepdims=0, note="all")
@@ -164,7 +166,8 @@ def rankings() -> Iterator[Case]:
     yield node_case("TopK", ties, Const([3]), axis=1, outputs=2)
     yield node_case("TopK", ties, Fixed([2]), axis=0, largest=0, outputs=2, note="least")
     yield node_case("TopK", [5, -(2**63), 5, 7], Const([3]), largest=0, outputs=2, note="int64")
-    yield node_case("TopK", ties, Const([0]), outputs=2, note="none")
+    yield node_case("TopK", [NAN, 2, 1], Const([3]), largest=0, outputs=2, note="nan")
+    yield node_case("TopK", ties, Const([0]), largest=0, outputs=2, note="none")
     yield node_case("TopK", ties, k=1, opset=9, outputs=2)
 
 

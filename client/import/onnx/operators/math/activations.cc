@@ -1,6 +1,7 @@
 #include "client/import/onnx/operators/math/activations.h"
 
 #include <cmath>
+#include <limits>
 
 #include "client/import/onnx/operators/math/family.h"
 
@@ -113,18 +114,26 @@ Result Shrink(NodeLowering& node) {
   return Where(real < -limit, x + shift, Where(real > limit, x - shift, 0)).As(input.type()).id();
 }
 
-// The limits were attributes before opset 11.
+// Infinity for an integer, which needs no limit.
+double GreatestFinite(OperandType type) {
+  if (type == spec::kF16) return 0x1.ffcp15;
+  if (type == spec::kTensorBfloat16) return 0x1.fep127;
+  if (type == spec::kF32) return std::numeric_limits<float>::max();
+  return type == spec::kTensorFloat64 ? std::numeric_limits<double>::max() : kInfinity;
+}
+
+// The limits were attributes before opset 11. Even one that is left out clips an infinity.
 Result LowerClip(NodeLowering& node) {
   Real x = RealInput(node, 0);
   const auto known_limit = [&](std::string_view name, size_t i,
-                               float none) -> std::optional<double> {
-    if (!node.HasInput(i)) return node.Float(name, none);
+                               double none) -> std::optional<double> {
+    if (!node.HasInput(i)) return node.Has(name) ? node.Float(name) : none;
     const std::optional<std::vector<double>> values = node.Values(node.Input(i));
     if (!x.is_float() || !values || values->size() != 1) return std::nullopt;
     return values->front();
   };
-  const std::optional<double> lowest = known_limit("min", 1, -INFINITY);
-  const std::optional<double> highest = known_limit("max", 2, INFINITY);
+  const std::optional<double> lowest = known_limit("min", 1, -GreatestFinite(x.type()));
+  const std::optional<double> highest = known_limit("max", 2, GreatestFinite(x.type()));
   const auto limit = [&](size_t i) { return Real(node, node.Reshape(node.Input(i), {})); };
   if (!lowest) x = Max(x, limit(1));
   x = Clip(x, lowest.value_or(-kInfinity), highest.value_or(kInfinity));

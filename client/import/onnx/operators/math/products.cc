@@ -24,7 +24,7 @@ bool HasOneForEachColumn(const OperandInfo& bias, int64_t columns) {
          bias.element_count() == columns;
 }
 
-// The sum has the product's shape, and a run fails if the bias would give it another.
+// The bias may not enlarge the product along an axis whose size is known.
 OperandId AddBias(Emitter& to, OperandId product, std::optional<OperandId> bias) {
   if (!bias) return product;
   const OperandInfo info = to.Info(product);
@@ -32,7 +32,7 @@ OperandId AddBias(Emitter& to, OperandId product, std::optional<OperandId> bias)
   if (!MergeShapes(info.shape(), to.Info(sum).shape())) {
     return to.Fail(InvalidArgument(to.Info(*bias), " does not broadcast to the product, ", info));
   }
-  if (!to.IsConstant(sum)) to.builder().Declare(sum, info.shape());
+  to.builder().Declare(sum, info.shape());
   return sum;
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "client/import/common/arithmetic.h"
+#include "client/import/common/indexing.h"
 #include "client/import/onnx/operators/math/family.h"
 #include "client/import/onnx/operators/math/real.h"
 
@@ -64,6 +65,18 @@ Result AlongAxis(NodeLowering& node) {
   return node.Reshape(kFunction(node, node.Reshape(x, matrix), 1), shape);
 }
 
+// They are the greatest of the opposites. Unlike -x, ~x never overflows. NaN stays the greatest.
+importer::Ranking FindLeast(Real x, const Size& k) {
+  Emitter& to = x.to();
+  const Real opposites = x.is_float() ? Where(x < kInfinity, -x, -kInfinity) : ~x;
+  const OperandId indices = importer::FindGreatest(to, opposites.id(), k).indices;
+  const Sizes shape = to.Shape(x.id());
+  if (!to.status().ok()) return {};
+  const int last = static_cast<int>(shape.size()) - 1;
+  const OperandId values = importer::GatherInBatches(to, x.id(), shape, last, last, indices);
+  return {to.Reshape(values, to.Shape(indices)), indices};
+}
+
 // The result is sorted whether or not the node asks for that.
 Result TopK(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const int rank, node.InputRank(0));
@@ -73,15 +86,11 @@ Result TopK(NodeLowering& node) {
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[axis], order.back());
 
-  // The least are the greatest of the opposites. Unlike -x, ~x never overflows.
-  const bool wants_largest = node.Flag("largest", true);
-  const auto ranked = [&](OperandId given) {
-    const Real x(node, node.Transpose(given, order));
-    return (wants_largest ? x : x.is_float() ? -x : ~x).id();
-  };
-  const auto [values, indices] = importer::FindGreatest(node, ranked(node.Input(0)), k);
+  const OperandId x = node.Transpose(node.Input(0), order);
+  const auto [values, indices] =
+      node.Flag("largest", true) ? importer::FindGreatest(node, x, k) : FindLeast({node, x}, k);
   node.Yield(1, node.Convert(node.Transpose(indices, order), {spec::kI64}));
-  return ranked(values);
+  return node.Transpose(values, order);
 }
 
 constexpr OperatorRule kRules[] = {
