@@ -1,167 +1,185 @@
 // Moves images to channels-last. Each NCHW layer becomes an NHWC one between two transposes. A
 // transpose then sinks through whatever works in any order of axes, until it meets the next
 // layer's, and the two cancel.
+//
+// An image is [batches, channels, ...] here. One with a single spatial axis has the NHWC form
+// [batches, 1, width, channels], so that no reshape is left between its layers either.
 
 #include "driver/passes/layout.h"
 
 #include <algorithm>
 #include <any>
+#include <map>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "driver/passes/image_axes.h"
+#include "driver/passes/image_flow.h"
 #include "driver/passes/passes.h"
-#include "hal/operations/general/convolution.h"
 #include "hal/operations/general/indexing.h"
-#include "hal/operations/general/normalization.h"
-#include "hal/operations/general/padding.h"
-#include "hal/operations/general/pooling.h"
 #include "hal/operations/general/rearrangement.h"
 #include "hal/operations/general/reduction.h"
 #include "hal/operations/general/reshaping.h"
-#include "hal/operations/general/resizing.h"
 
 namespace nnhal::driver {
 namespace {
 
-const Dimensions& ToNhwc() {
-  static const auto* const permutation = new Dimensions{0, 2, 3, 1};
-  return *permutation;
-}
-
-Dimensions Inverse(const Dimensions& permutation) {
-  Dimensions inverse(permutation.size());
-  for (int64_t axis = 0; axis < std::ssize(permutation); ++axis) inverse[permutation[axis]] = axis;
-  return inverse;
-}
-
-// The node's descriptions of its image and its result.
-std::vector<ImageShape*> ImagesOf(Node& node) {
-  std::any* parameters = &node.parameters;
-  const auto of_window = [](Window& window) { return std::vector{&window.input, &window.output}; };
-  if (auto* found = std::any_cast<ConvolutionParameters>(parameters))
-    return of_window(found->window);
-  if (auto* found = std::any_cast<TransposeConvolutionParameters>(parameters))
-    return of_window(found->forward);
-  if (auto* found = std::any_cast<PoolingParameters>(parameters)) return of_window(found->window);
-  if (auto* found = std::any_cast<ResizeParameters>(parameters))
-    return {&found->input, &found->output};
-  if (auto* found = std::any_cast<BlockParameters>(parameters))
-    return {&found->input, &found->output};
-  if (auto* found = std::any_cast<InstanceNormalizationParameters>(parameters))
-    return {&found->image};
-  return {};
-}
-
-// What `x` would be before `permutation`. A transpose that wrote it is undone, not repeated.
-TensorId Untransposed(Rewriter& rewriter, TensorId x, const Dimensions& permutation) {
-  const Node* writer = rewriter.Writer(x, Op::kTranspose);
-  if (writer != nullptr && writer->Get<TransposeParameters>().permutation == permutation)
-    return writer->inputs[0];
-  Dimensions shape = rewriter.shape(x);
-  shape.insert(shape.begin(), permutation.size() - shape.size(), 1);
-  return rewriter.Transpose(rewriter.Reshape(x, shape), Inverse(permutation));
-}
-
-// Renumbers the axes in a node's parameters, for inputs as they are before `permutation`. Returns
-// the permutation that then gives its result, or nothing if the node depends on the order of axes.
-std::optional<Dimensions> Reorder(Node& node, const Dimensions& permutation, int output_rank) {
-  const int rank = static_cast<int>(permutation.size());
-  const Dimensions inverse = Inverse(permutation);
-  const auto renumber = [&](int& axis) { axis = static_cast<int>(permutation[axis]); };
-  std::any* parameters = &node.parameters;
-
-  if (auto* reduction = std::any_cast<ReductionParameters>(parameters)) {
-    const auto reduced = std::exchange(reduction->axes, {});
-    Dimensions kept;
-    for (int axis = 0; axis < rank; ++axis) {
-      reduction->axes[permutation[axis]] = reduced[axis];
-      if (!reduced[axis] || output_rank == rank) kept.push_back(permutation[axis]);
-    }
-    Dimensions result;
-    for (const int64_t axis : kept) {
-      result.push_back(std::ranges::count_if(kept, [&](int64_t other) { return other < axis; }));
-    }
-    return std::ssize(result) == output_rank ? std::optional(result) : std::nullopt;
+// `x` before the reshapes that only regroup its pixels. Simplify leaves no long chains of them.
+TensorId BeforeReshapes(const Rewriter& rewriter, TensorId x) {
+  constexpr int kLongestChain = 4;
+  for (int i = 0; i < kLongestChain; ++i) {
+    const Node* reshape = rewriter.Writer(x, Op::kReshape);
+    if (reshape == nullptr || !RegroupsPixels(rewriter, *reshape)) break;
+    x = reshape->inputs[0];
   }
-
-  if (output_rank != rank) return std::nullopt;
-  if (auto* join = std::any_cast<JoinParameters>(parameters)) {
-    renumber(join->axis);
-  } else if (auto* softmax = std::any_cast<SoftmaxParameters>(parameters)) {
-    // Kernels are fastest along the last axis, so one that is there stays there.
-    if (permutation[softmax->axis] != rank - 1) return std::nullopt;
-    renumber(softmax->axis);
-  } else if (auto* shuffle = std::any_cast<ChannelShuffleParameters>(parameters)) {
-    renumber(shuffle->axis);
-  } else if (auto* response = std::any_cast<LocalResponseParameters>(parameters)) {
-    renumber(response->axis);
-  } else if (auto* pad = std::any_cast<PadParameters>(parameters)) {
-    *pad = {Permuted(pad->before, inverse), Permuted(pad->after, inverse), pad->mode};
-  } else if (auto* slice = std::any_cast<SliceParameters>(parameters)) {
-    *slice = {Permuted(slice->begin, inverse), Permuted(slice->stride, inverse),
-              Permuted(slice->size, inverse)};
-  } else if (!IsElementwise(node.op) && node.op != Op::kTile) {
-    return std::nullopt;
-  }
-  return permutation;
+  return x;
 }
 
-TensorId SinkTranspose(Rewriter& rewriter, const Node& node, const Dimensions& permutation) {
-  // Inputs that need no transposing at run time: constants, and those with one element.
-  const auto is_free = [&](TensorId id) {
+// A tensor that has the elements of the image `x` with the channels last, if there is one.
+TensorId ChannelsLastSource(const Rewriter& rewriter, TensorId x) {
+  const Node* transpose = rewriter.Writer(BeforeReshapes(rewriter, x), Op::kTranspose);
+  return transpose != nullptr && MovesChannelsFirst(*transpose) ? transpose->inputs[0] : kNoTensor;
+}
+
+// The SPLIT that cuts `x` from an image with such a source, if one does. Each reader looks for its
+// part among all, so there must be few.
+const Node* SplitOfSource(const Rewriter& rewriter, TensorId x) {
+  constexpr int64_t kMostParts = 64;
+  const Node* split = rewriter.AnyWriter(x);
+  return split != nullptr && split->op == Op::kSplit && IsImageRank(rewriter.tensor(x).rank()) &&
+                 std::ssize(split->outputs) <= kMostParts &&
+                 ChannelsLastSource(rewriter, split->inputs[0]) != kNoTensor
+             ? split
+             : nullptr;
+}
+
+bool IsTransposed(const Rewriter& rewriter, TensorId x) {
+  return ChannelsLastSource(rewriter, x) != kNoTensor ||
+         SplitOfSource(rewriter, BeforeReshapes(rewriter, x)) != nullptr;
+}
+
+// The image `x`, which has the rank of one, in its NHWC form.
+TensorId InNhwc(Rewriter& rewriter, TensorId x) {
+  const Dimensions shape = NhwcOf(rewriter.shape(x), 1);
+  if (const TensorId source = ChannelsLastSource(rewriter, x); source != kNoTensor) {
+    return rewriter.Reshape(source, shape);
+  }
+  x = BeforeReshapes(rewriter, x);
+  const Node* split = SplitOfSource(rewriter, x);
+  if (split == nullptr) {
+    return rewriter.Reshape(rewriter.Transpose(x, ToChannelsLast(rewriter.shape(x).size())), shape);
+  }
+  SliceParameters part = {Dimensions(4, 0), Dimensions(4, 1), NhwcOf(rewriter.shape(x), 1)};
+  const int axis = NhwcAxis(split->Get<JoinParameters>().axis, rewriter.tensor(x).rank());
+  part.begin[axis] = rewriter.sizes().Multiply(
+      part.size[axis], std::ranges::find(split->outputs, x) - split->outputs.begin());
+  const TensorType type = rewriter.tensor(x).WithShape(part.size);
+  const TensorId whole = InNhwc(rewriter, split->inputs[0]);
+  return rewriter.Reshape(
+      rewriter.Emit({.op = Op::kSlice, .inputs = {whole}, .parameters = std::move(part)}, type),
+      shape);
+}
+
+// Emits a node on NHWC inputs, and gives the result `output` that it had before.
+TensorId EmitInNhwc(Rewriter& rewriter, Node node, const TensorType& output) {
+  node.sent = nullptr;
+  const TensorId result =
+      rewriter.Emit(std::move(node), output.WithShape(NhwcOf(output.dimensions, 1)));
+  return rewriter.Transpose(result, ToChannelsFirst(4));
+}
+
+// The shape in which an input broadcasts to an image of `rank`.
+Dimensions Aligned(Dimensions shape, int rank) {
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return shape;
+}
+
+// Whether to sink the transposes before `node`. It must not need more of them for that, unless it
+// spares a later one. Other tensors than images have a rank of 3 too, so there it takes a layer.
+bool PaysToSink(const Rewriter& rewriter, const Node& node, int rank,
+                const ImageFlow::Place& place) {
+  bool has_transposed = false;
+  bool needs_transposes = false;
+  for (const TensorId id : ImageInputs(node)) {
     const Tensor& input = rewriter.tensor(id);
-    return (input.constant != nullptr || rewriter.Count(id) == 1) && input.channels() == nullptr &&
-           input.rank() <= std::ssize(permutation);
-  };
-  const auto is_transposed = [&](TensorId id) {
-    const Node* writer = rewriter.Writer(id, Op::kTranspose);
-    return writer != nullptr && writer->Get<TransposeParameters>().permutation == permutation;
-  };
-  if (std::ranges::count(node.inputs, kNoTensor) > 0 ||
-      std::ranges::none_of(node.inputs, is_transposed) ||
-      !std::ranges::all_of(node.inputs,
-                           [&](TensorId id) { return is_transposed(id) || is_free(id); })) {
-    return kNoTensor;
+    if (input.channels() != nullptr) return false;
+    if (input.rank() == rank && IsTransposed(rewriter, id)) {
+      has_transposed = true;
+    } else if (input.constant == nullptr) {
+      needs_transposes |= !MovesNothing(Aligned(input.dimensions, rank), ToChannelsLast(rank));
+    }
+  }
+  const bool is_by_layer = place.follows_layer || place.leads_to_layer;
+  if (needs_transposes) {
+    return has_transposed && is_by_layer && (place.leads_to_layer || place.leads_to_transpose);
+  }
+  return has_transposed && (is_by_layer || rank == 4);
+}
+
+TensorId SinkTranspose(Rewriter& rewriter, const Node& node, const ImageFlow& flow) {
+  const int rank = ImageRank(rewriter, node);
+  if (rank == 0 || !PaysToSink(rewriter, node, rank, flow.Of(node.outputs[0]))) return kNoTensor;
+  Node moved = node;
+  if (!RenumberAxes(moved, rank)) return kNoTensor;
+  for (size_t i = 0; i < ImageInputs(node).size(); ++i) {
+    TensorId& id = moved.inputs[i];
+    const bool is_image = rewriter.tensor(id).rank() == rank && IsTransposed(rewriter, id);
+    if (is_image || rewriter.Count(id) != 1 || !IsElementwise(node.op)) {
+      id = InNhwc(rewriter, rewriter.Reshape(id, Aligned(rewriter.shape(id), rank)));
+    }
   }
   const Tensor& output = rewriter.Output(node);
-  Node moved = node;
-  const std::optional<Dimensions> after = Reorder(moved, permutation, output.rank());
-  if (!after) return kNoTensor;
-  for (TensorId& id : moved.inputs) {
-    if (is_transposed(id) || rewriter.Count(id) != 1 || node.op == Op::kConcat)
-      id = Untransposed(rewriter, id, permutation);
+  if (node.op != Op::kReduce) return EmitInNhwc(rewriter, std::move(moved), output);
+  // Without the pixels, the result is the same in both layouts.
+  if (rank != 4 || output.rank() != 2 || node.Get<ReductionParameters>().axes != 0b1100) {
+    return EmitInNhwc(rewriter, std::move(moved), output.WithShape(ReducedShape(rewriter, node)));
   }
   moved.sent = nullptr;
-  return rewriter.Transpose(
-      rewriter.Emit(std::move(moved),
-                    output.WithShape(Permuted(output.dimensions, Inverse(*after)))),
-      *after);
+  return rewriter.Emit(std::move(moved), output);
+}
+
+// Each reader of an image has made its own NHWC form of it. Patterns need those to be one tensor.
+void JoinTwins(Rewriter& rewriter) {
+  std::map<std::tuple<TensorId, Op, Dimensions, Dimensions, Dimensions>, TensorId> firsts;
+  rewriter.ReplaceEach([&](const Node& node) {
+    const Dimensions& shape = rewriter.Output(node).dimensions;
+    const bool is_part = node.op == Op::kSlice && shape.size() == 4;
+    const bool adds_height = node.op == Op::kReshape && shape.size() == 4 && shape[1] == 1;
+    if (!is_part && !adds_height && !MovesChannelsLast(node)) return kNoTensor;
+    const SliceParameters part =
+        is_part ? node.Get<SliceParameters>() : SliceParameters{.size = shape};
+    const auto [first, is_new] = firsts.try_emplace(
+        {node.inputs[0], node.op, part.begin, part.stride, part.size}, node.outputs[0]);
+    return is_new || rewriter.AnyWriter(first->second) == nullptr ? kNoTensor : first->second;
+  });
 }
 
 }  // namespace
 
 TensorId LayerInNhwc(Rewriter& rewriter, const Node& node, const TensorType& output) {
-  if (!node.parameters.has_value() || output.rank() != 4) return kNoTensor;
+  if (output.rank() != 4 || !IsNchwLayer(node)) return kNoTensor;
   Node layer = node;
-  const std::vector<ImageShape*> images = ImagesOf(layer);
-  if (images.empty() || images[0]->layout == Layout::kNhwc) return kNoTensor;
-  for (ImageShape* image : images) image->layout = Layout::kNhwc;
-  const Dimensions to_nchw = Inverse(ToNhwc());
-  layer.inputs[0] = Untransposed(rewriter, node.inputs[0], to_nchw);
-  layer.sent = nullptr;
-  return rewriter.Transpose(
-      rewriter.Emit(std::move(layer), output.WithShape(Permuted(output.dimensions, ToNhwc()))),
-      to_nchw);
+  SetNhwc(layer);
+  layer.inputs[0] = InNhwc(rewriter, node.inputs[0]);
+  return EmitInNhwc(rewriter, std::move(layer), output);
 }
 
 void MoveChannelsLast(Rewriter& rewriter) {
-  const Dimensions to_nchw = Inverse(ToNhwc());
+  const ImageFlow flow(rewriter);
+  const auto move = [&](const Node& node) {
+    if (IsNchwLayer(node)) return LayerInNhwc(rewriter, node, rewriter.Output(node));
+    if (MovesChannelsLast(node)) return ChannelsLastSource(rewriter, node.inputs[0]);
+    return SinkTranspose(rewriter, node, flow);
+  };
+  bool has_moved = false;
   rewriter.ReplaceEach([&](const Node& node) {
-    const TensorId result = LayerInNhwc(rewriter, node, rewriter.Output(node));
-    if (result != kNoTensor || !rewriter.MayHave(Op::kTranspose)) return result;
-    return SinkTranspose(rewriter, node, to_nchw);
+    const TensorId result = move(node);
+    has_moved |= result != kNoTensor;
+    return result;
   });
+  if (has_moved) JoinTwins(rewriter);
 }
 
 }  // namespace nnhal::driver

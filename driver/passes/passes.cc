@@ -60,6 +60,7 @@ void Optimize(Graph& graph, const PassTarget& target) {
       {wants(Op::kGelu), FuseGelu},
       {wants(Op::kSilu), FuseSilu},
       {wanted.simplify, FuseSoftmaxScale},
+      {wanted.simplify, FoldIntoConvolutions},
       {wants(Op::kMultiplyAdd), FuseMultiplyAdd},
       {wanted.pad_in_convolutions, FoldPadIntoConvolutions},
       {wanted.pad_in_pools, FoldPadIntoPools},

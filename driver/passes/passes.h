@@ -25,6 +25,7 @@ Pass FuseBiases;               // biases.cc
 Pass Decompose;                // decomposition.cc
 Pass ComputeFloat16InFloat32;  // float16.cc
 Pass MoveChannelsLast;         // layout.cc
+Pass FoldIntoConvolutions;     // affine.cc
 Pass JoinProducts;             // products.cc
 Pass FuseQuantization;         // quantization.cc
 Pass FuseTables;               // tables.cc
@@ -32,7 +33,7 @@ Pass FuseTables;               // tables.cc
 // compression.cc
 Pass FuseCompressedWeights;  // It ends with the next.
 Pass FoldCompressedWeights;
-Pass FuseFloat16Weights;     // Of float16 products, before they are computed in float32.
+Pass FuseFloat16Weights;  // Of float16 products, before they are computed in float32.
 
 // simplification.cc
 Pass Simplify;

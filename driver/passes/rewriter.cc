@@ -275,6 +275,14 @@ bool Rewriter::Spend(int64_t& budget, int64_t bytes) {
   return true;
 }
 
+TensorId Rewriter::NewConstant(TensorType type, absl::FunctionRef<void(std::byte*)> fill) {
+  if (!SpendOnConstant(type.byte_size())) return kNoTensor;
+  const std::shared_ptr<std::byte[]> bytes =
+      std::make_unique_for_overwrite<std::byte[]>(type.byte_size());
+  fill(bytes.get());
+  return AddTensor({std::move(type), {bytes, bytes.get()}});
+}
+
 TensorId Rewriter::JoinConstants(const std::vector<TensorId>& parts, int axis) {
   TensorType whole = tensor(parts[0]);
   whole.dimensions[axis] = 0;

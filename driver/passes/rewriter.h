@@ -98,6 +98,9 @@ class Rewriter {
   // so they have a budget of their own.
   TensorId Bias(std::vector<int32_t> values);
 
+  // A constant whose bytes `fill` writes, or kNoTensor if that is beyond the budget.
+  TensorId NewConstant(TensorType type, absl::FunctionRef<void(std::byte*)> fill);
+
   // Plain constants side by side along `axis`, or kNoTensor if that is beyond the budget.
   TensorId JoinConstants(const std::vector<TensorId>& parts, int axis);
 

@@ -27,6 +27,28 @@ TensorId SimplifyTranspose(Rewriter& rewriter, const Node& node) {
   return x != node.inputs[0] ? rewriter.Transpose(x, permutation) : kNoTensor;
 }
 
+// A tensor that repeats one element gives way to that, where another input has the whole shape.
+TensorId DropFills(Rewriter& rewriter, const Node& node) {
+  if (!rewriter.MayHave(Op::kTile) && !rewriter.MayHave(Op::kFill)) return kNoTensor;
+  const Tensor& output = rewriter.Output(node);
+  std::vector<TensorId> inputs = node.inputs;
+  for (TensorId& id : inputs) {
+    const Node* fill = rewriter.Writer(id);
+    if (fill != nullptr && (fill->op == Op::kTile || fill->op == Op::kFill) &&
+        rewriter.Count(fill->inputs[0]) == 1 &&
+        rewriter.tensor(fill->inputs[0]).rank() <= output.rank() &&
+        SameEncoding(rewriter.tensor(fill->inputs[0]), rewriter.tensor(id))) {
+      id = fill->inputs[0];
+    }
+  }
+  const auto is_whole = [&](TensorId id) { return rewriter.shape(id) == output.dimensions; };
+  if (inputs == node.inputs || std::ranges::none_of(inputs, is_whole)) return kNoTensor;
+  Node simpler = node;
+  simpler.inputs = std::move(inputs);
+  simpler.sent = nullptr;
+  return rewriter.Emit(std::move(simpler), output);
+}
+
 TensorId SimplifyNode(Rewriter& rewriter, const Node& node) {
   if (node.inputs.empty() || node.inputs[0] == kNoTensor) return kNoTensor;
   const TensorId x = node.inputs[0];
@@ -48,7 +70,7 @@ TensorId SimplifyNode(Rewriter& rewriter, const Node& node) {
                  ? x
                  : kNoTensor;
     default:
-      return kNoTensor;
+      return IsElementwise(node.op) && !IsUnary(node.op) ? DropFills(rewriter, node) : kNoTensor;
   }
 }
 

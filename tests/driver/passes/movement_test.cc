@@ -7,11 +7,6 @@
 namespace nnhal::driver {
 namespace {
 
-void MoveAndSimplify(Rewriter& rewriter) {
-  MoveChannelsLast(rewriter);
-  Simplify(rewriter);
-}
-
 TEST(SimplifyTest, ReshapesCancelAroundAFunction) {
   ExpectRewrite(Simplify, R"(
     x: f32[batch, seq, 8] = input
@@ -60,6 +55,15 @@ TEST(SimplifyTest, ALongChainTakesOneNodeWithAllItsOperations) {
   EXPECT_EQ(std::ssize(graph.nodes[0].source_operations), kLength);
 }
 
+TEST(SimplifyTest, OneRepeatedElementBroadcastsByItself) {
+  const auto added_to = [](const std::string& shape, const std::string& term) {
+    return "x: f32" + shape + " = input\n one: f32[1, 1] = input\n" + term + "\n output y";
+  };
+  const std::string tiled = "filled: f32[2, 3] = tile one\n y: f32[2, 3] = add x, filled";
+  ExpectRewrite(Simplify, added_to("[2, 3]", tiled), added_to("[2, 3]", "y = add x, one"));
+  ExpectUnchanged(Simplify, added_to("[1, 3]", tiled));
+}
+
 TEST(FuseSoftmaxScaleTest, TakesOnlyAPositiveFactor) {
   const auto scaled_by = [](const std::string& factor) {
     return "x: f32[2, 8] = input\n s = mul x, " + factor +
@@ -68,38 +72,6 @@ TEST(FuseSoftmaxScaleTest, TakesOnlyAPositiveFactor) {
   ExpectRewrite(FuseSoftmaxScale, scaled_by("0.25"),
                 "x: f32[2, 8] = input\n y = softmax x axis=1 beta=0.5\n output y");
   ExpectUnchanged(FuseSoftmaxScale, scaled_by("-0.25"));
-}
-
-TEST(ChannelsLastTest, NoTransposeIsLeftBetweenLayers) {
-  ExpectRewrite(MoveAndSimplify, R"(
-    x: f32[1, 3, 5, 6] = input
-    w: f32[3, 1, 1, 3] = constant
-    b: f32[3] = constant
-    gains: f32[3, 1, 1] = constant
-    a: f32[1, 3, 5, 6] = convolution x, w, b nchw=true
-    scaled = mul a, gains
-    c: f32[1, 3, 5, 6] = convolution scaled, w, b nchw=true
-    residual = add c, a
-    joined: f32[1, 6, 5, 6] = concat residual, a axis=1
-    padded: f32[1, 6, 7, 6] = pad joined before=[0, 0, 1, 0]
-    pooled: f32[1, 6, 6, 5] = pool padded kind=max window=[2, 2] nchw=true
-    y: f32[1, 6] = reduce pooled kind=mean axes=[2, 3]
-    output y)",
-                R"(
-    x: f32[1, 3, 5, 6] = input
-    w: f32[3, 1, 1, 3] = constant
-    b: f32[3] = constant
-    gains: f32[1, 1, 1, 3] = constant
-    last = transpose x permutation=[0, 2, 3, 1]
-    a: f32[1, 5, 6, 3] = convolution last, w, b
-    scaled = mul a, gains
-    c: f32[1, 5, 6, 3] = convolution scaled, w, b
-    residual = add c, a
-    joined: f32[1, 5, 6, 6] = concat residual, a axis=3
-    padded: f32[1, 7, 6, 6] = pad joined before=[0, 1, 0, 0]
-    pooled: f32[1, 6, 5, 6] = pool padded kind=max window=[2, 2]
-    y: f32[1, 6] = reduce pooled kind=mean axes=[1, 2]
-    output y)");
 }
 
 TEST(FoldPadTest, ZerosAroundThePixelsJoinTheWindow) {

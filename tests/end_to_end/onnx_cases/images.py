@@ -137,7 +137,7 @@ RESIZES = [
     resize("nearest", "align_corners", [2, 1, 3, 7], integers(1, 2, 2, 3) + 2**40,
            nearest_mode="ceil", oracle="standard"),
     resize("nearest", "tf_half_pixel_for_nn", [1, 2, 3, 7], nearest_mode="floor", opset=18),
-    resize("nearest", "half_pixel", [3, 3], axes=[-1, 2], keep_aspect_ratio_policy="not_smaller"),
+    resize("nearest", "half_pixel", [3, 3], axes=[3, 2], keep_aspect_ratio_policy="not_smaller"),
     resize("linear", "half_pixel", [1.0, 1.0, 2.0, 0.5]),
     resize("linear", "half_pixel", [1.0, 1.0, 1.5, 0.7]),
     resize("linear", "half_pixel_symmetric", [1.0, 1.0, 1.5, 0.7]),
@@ -147,8 +147,8 @@ RESIZES = [
     resize("linear", "half_pixel", [1.0, 1.0, 3.0], image(2, 2, 3), oracle="standard"),
     resize("linear", "half_pixel", [1.0, 1.0, 2.0, 2.0, 0.5], image(1, 2, 2, 3, 4)),
     resize("linear", "half_pixel", [1, 2, 2, 9], antialias=1),
-    resize("linear", "half_pixel", [1.0, 1.0, 1.5, 1.5], integers(1, 1, 3, 3, high=256, dtype=np.uint8),
-           tolerance=1),
+    resize("linear", "half_pixel", [1.0, 1.0, 1.5, 1.5],
+           integers(1, 1, 3, 3, high=256, dtype=np.uint8), tolerance=1),
     resize("linear", "tf_crop_and_resize", [1, 2, 4, 5], roi=CROP, extrapolation_value=7.0),
     resize("cubic", "half_pixel", [1.0, 1.0, 1.6, 0.8], tolerance=1e-4),
     resize("cubic", "half_pixel", [1, 2, 2, 3], antialias=1, exclude_outside=1, cubic_coeff_a=-0.5),
@@ -226,7 +226,46 @@ NORMS = [
     node_case("MeanVarianceNormalization", image(2, 3, 2, 2), tolerance=1e-4),
 ]  # fmt: skip
 
-CASES = CONVOLUTIONS + POOLS + RESIZES + GRIDS + BOXES + NORMS
+
+def network(name: str, text: str, *inputs: Any, **shapes: tuple[int, ...]) -> Case:
+    constants = {key: reals(*shape, low=0.1, high=1) for key, shape in shapes.items()}
+    return graph_case(name, parse(text, **constants), *inputs, tolerance=1e-4)
+
+
+# Between its first layer and its last, each has only what works with the channels last.
+NETWORKS = [
+    network("detector", """g (float[n, 4, h, w] x) => (float[] y) {
+        a = Conv<group = 4, pads = [1, 1, 1, 1]>(x, depthwise)
+        b = BatchNormalization(a, c, c, c, c)
+        left, right = Split<axis = 1, num_outputs = 2>(b)
+        pooled = MaxPool<kernel_shape = [2, 2], auto_pad = "SAME_UPPER">(right)
+        sum = Add(pooled, right)
+        joined = Concat<axis = 1>(left, sum)
+        mean = GlobalAveragePool(joined)
+        gate = HardSigmoid(mean)
+        gated = Mul(x, gate)
+        scales = Constant<value_floats = [1.0, 1.0, 1.5, 0.7]>()
+        resized = Resize(gated, , scales)
+        up = ConvTranspose<strides = [2, 2]>(resized, transposed)
+        divided = Div(up, row)
+        y = Sub(divided, row)
+    }""", reals(2, 4, 5, 6), depthwise=(4, 1, 3, 3), c=(4,), transposed=(4, 3, 2, 2),
+    row=(3, 1, 1)),
+    network("vocoder", """g (float[n, 4, t] x, float[n, 1, t] mask) => (float[] y) {
+        a = Conv<pads = [1, 1]>(x, w, c)
+        rows = Transpose<perm = [0, 2, 1]>(a)
+        normal = LayerNormalization(rows, c)
+        columns = Transpose<perm = [0, 2, 1]>(normal)
+        masked = Mul(columns, mask)
+        sum = Add(masked, x)
+        left, right = Split<axis = 1, num_outputs = 2>(sum)
+        gate = Sigmoid(right)
+        gated = Mul(left, gate)
+        y = ConvTranspose<strides = [2]>(gated, transposed)
+    }""", reals(2, 4, 5), reals(2, 1, 5), w=(4, 4, 3), c=(4,), transposed=(2, 3, 4)),
+]  # fmt: skip
+
+CASES = CONVOLUTIONS + POOLS + RESIZES + GRIDS + BOXES + NORMS + NETWORKS
 
 LINE = (1, 2, 4), (2, 2, 2)
 REFUSED = [

@@ -29,10 +29,7 @@ OperandId ApplyLayer(Emitter& to, OperationType type, Layer layer, const Size& o
                      const Dimensions& order, const Slides& slides, const Emitter::Inputs& rest) {
   if (slides.size() == 1) {
     layer.data = AddHeight(to, layer.data);
-    Sizes shape = to.Shape(layer.weights);
-    if (!to.status().ok()) return {};
-    shape.insert(shape.begin() + kFirstSpatialAxis, 1);
-    layer.weights = to.Reshape(layer.weights, shape);
+    layer.weights = importer::InsertWeightAxis(to, layer.weights, kFirstSpatialAxis);
   }
   const OperandInfo data = to.Encoding(layer.data);
   if (!layer.bias) {
