@@ -41,6 +41,20 @@ bool ShapesAgree(const Graph& graph, const Node& node) {
   });
 }
 
+// By tensor. The passes have taken it that every tensor has elements, and a node must give some.
+// But an input that is only joined to others or padded, like a decoder's past, needs none.
+std::vector<bool> FindWhatMayBeEmpty(const Graph& graph) {
+  std::vector<bool> may_be_empty(graph.tensors.size());
+  for (const TensorId id : graph.inputs) may_be_empty[id] = true;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::kConcat || node.op == Op::kPad) continue;
+    for (const TensorId id : node.inputs) {
+      if (id != kNoTensor) may_be_empty[id] = false;
+    }
+  }
+  return may_be_empty;
+}
+
 }  // namespace
 
 absl::StatusOr<Executable> Executable::Create(const SubgraphFacts& facts,
@@ -62,6 +76,7 @@ Executable::Executable(OpenGraph open)
       function_(std::move(open.function)),
       pending_(std::move(open.pending)) {
   DropUnusedTensors();
+  may_be_empty_ = FindWhatMayBeEmpty(graph_);
   std::vector<bool> varies(graph_.tensors.size());
   for (const OpenGraph::Pending& pending : pending_) varies[pending.tensor] = true;
   for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
@@ -126,7 +141,7 @@ std::optional<Graph> Executable::Specialize(const SubgraphFacts& facts,
     for (int64_t& size : graph.tensors[id].dimensions) {
       if (!IsOpen(size)) continue;
       size = sizes(size);
-      if (size <= 0) return std::nullopt;
+      if (size < 0 || (size == 0 && !may_be_empty_[id])) return std::nullopt;
     }
   }
   for (const auto& [tensor, value] : pending_)

@@ -41,6 +41,7 @@ class Executable {
   Graph graph_;
   ShapeFunction function_;
   std::vector<OpenGraph::Pending> pending_;
+  std::vector<bool> may_be_empty_;  // By tensor.
   std::vector<TensorId> open_tensors_;
   std::vector<OpenNode> open_nodes_;
 };

@@ -11,11 +11,15 @@
 namespace nnhal::driver {
 namespace {
 
-using Elements = std::vector<int64_t>;
+using Elements = OpenArithmetic::Elements;
+
+bool IsFollowed(const OperandInfo& operand) {
+  return CanHoldSizes(operand) || ElementTypeOf(operand.type) == ElementType::kBool;
+}
 
 // Nothing if a number could be taken for an open size.
 std::optional<Elements> ElementsOf(const Argument& input) {
-  if (!CanHoldSizes(*input.info) || HasOpenSize(input.info->dimensions)) return std::nullopt;
+  if (!IsFollowed(*input.info) || HasOpenSize(input.info->dimensions)) return std::nullopt;
   const int64_t count = input.info->element_count();
   if (input.open_values != nullptr) return Elements(input.open_values, input.open_values + count);
   if (input.value == nullptr) return std::nullopt;
@@ -27,45 +31,12 @@ std::optional<Elements> ElementsOf(const Argument& input) {
   return elements;
 }
 
-std::optional<int64_t> Combine(Op op, int64_t a, int64_t b, SizeTable& sizes) {
-  if (a == -1 || b == -1) return std::nullopt;
-  int64_t result = 0;
-  if (op == Op::kAdd) {
-    result = sizes.Add(a, b);
-    if (result == 0 && IsOpen(a)) return std::nullopt;  // A size cannot say that it is less.
-  } else if (op == Op::kMul) {
-    result = sizes.Multiply(a, b);
-  } else if (op == Op::kSub) {
-    result = sizes.Excess(a, b);
-    if (result == 0 && a != b) return std::nullopt;
-  } else if (b > 0) {
-    result = sizes.Divide(a, b);
-  } else {
-    return std::nullopt;
-  }
-  return result <= kMaxDimension ? std::optional(result) : std::nullopt;
+// Whether it has an element for each of the result's, or one for all.
+bool Covers(const std::optional<Elements>& input, int64_t count) {
+  return input && (std::ssize(*input) == count || input->size() == 1);
 }
 
-// Each input has `count` elements, or one.
-std::optional<Elements> CombineEach(Op op, const Elements& a, const Elements& b, size_t count,
-                                    SizeTable& sizes) {
-  if ((a.size() != count && a.size() != 1) || (b.size() != count && b.size() != 1))
-    return std::nullopt;
-  Elements results;
-  for (size_t i = 0; i < count; ++i) {
-    const std::optional<int64_t> result = Combine(op, a[i % a.size()], b[i % b.size()], sizes);
-    if (!result) return std::nullopt;
-    results.push_back(*result);
-  }
-  return results;
-}
-
-std::optional<Elements> Product(const Elements& factors, SizeTable& sizes) {
-  std::optional<int64_t> product = 1;
-  for (size_t i = 0; i < factors.size() && product; ++i)
-    product = Combine(Op::kMul, *product, factors[i], sizes);
-  return product ? std::optional(Elements{*product}) : std::nullopt;
-}
+int64_t At(const Elements& input, int64_t i) { return input[i % std::ssize(input)]; }
 
 std::optional<Elements> Pick(const Elements& from, Elements positions) {
   for (int64_t& position : positions) {
@@ -82,16 +53,31 @@ bool CanHoldSizes(const OperandInfo& operand) {
   return element == ElementType::kInt32 || element == ElementType::kInt64;
 }
 
-std::optional<Elements> ApplyToOpenSizes(const Arguments& arguments, const Resolution& resolution,
-                                         SizeTable& sizes) {
+std::optional<OpenArithmetic::Result> OpenArithmetic::Apply(const Arguments& arguments,
+                                                            const Resolution& resolution) {
+  has_guessed_ = false;
+  std::optional<Elements> elements = Compute(arguments, resolution);
+  if (!elements) return std::nullopt;
+  return Result{*std::move(elements), has_guessed_};
+}
+
+std::optional<Elements> OpenArithmetic::Compute(const Arguments& arguments,
+                                                const Resolution& resolution) {
   const Op op = arguments.spec().op;
   const Dimensions& shape = arguments.inputs()[0].info->dimensions;
-  if (op == Op::kShape) return Elements(shape.begin(), shape.end());
+  if (op == Op::kShape) {
+    extents_.insert(shape.begin(), shape.end());
+    return Elements(shape.begin(), shape.end());
+  }
   if (op == Op::kRank) return Elements{std::ssize(shape)};
-  if (arguments.outputs().size() != 1 || !CanHoldSizes(arguments.Output()) ||
+  const bool compares = op == Op::kEqual || op == Op::kNotEqual;
+  if (arguments.outputs().size() != 1 || !(compares || CanHoldSizes(arguments.Output())) ||
       resolution.activation != Activation::kNone) {
     return std::nullopt;
   }
+  const Dimensions& result = resolution.output_shapes[0];
+  const int64_t count = ElementCount(result);
+  if (op == Op::kSelect) return Select(arguments, count);
   std::vector<Elements> inputs;
   for (const Argument& input : arguments.inputs()) {
     if (input.port->is_parameter) {
@@ -103,7 +89,6 @@ std::optional<Elements> ApplyToOpenSizes(const Arguments& arguments, const Resol
     inputs.push_back(*std::move(elements));
   }
 
-  const Dimensions& result = resolution.output_shapes[0];
   switch (op) {
     case Op::kReshape:
     case Op::kCast:
@@ -113,7 +98,19 @@ std::optional<Elements> ApplyToOpenSizes(const Arguments& arguments, const Resol
     case Op::kMul:
     case Op::kDiv:
     case Op::kTruncateDiv:
-      return CombineEach(op, inputs[0], inputs[1], ElementCount(result), sizes);
+    case Op::kMaximum:
+    case Op::kMinimum:
+    case Op::kEqual:
+    case Op::kNotEqual: {
+      if (!Covers(inputs[0], count) || !Covers(inputs[1], count)) return std::nullopt;
+      Elements results(count);
+      for (int64_t i = 0; i < count; ++i) {
+        const std::optional<int64_t> element = Combine(op, At(inputs[0], i), At(inputs[1], i));
+        if (!element) return std::nullopt;
+        results[i] = *element;
+      }
+      return results;
+    }
     case Op::kConcat: {
       const int axis = std::any_cast<const JoinParameters&>(resolution.parameters).axis;
       if (ElementCount(std::span(result).first(axis)) != 1) return std::nullopt;
@@ -133,12 +130,72 @@ std::optional<Elements> ApplyToOpenSizes(const Arguments& arguments, const Resol
       return shape.size() == 1 ? Pick(inputs[0], inputs[1]) : std::nullopt;
     case Op::kReduce: {
       const Reduction kind = std::any_cast<const ReductionParameters&>(resolution.parameters).kind;
-      return kind == Reduction::kProduct && ElementCount(result) == 1 ? Product(inputs[0], sizes)
-                                                                      : std::nullopt;
+      if (kind != Reduction::kProduct || count != 1) return std::nullopt;
+      std::optional<int64_t> product = 1;
+      for (size_t i = 0; i < inputs[0].size() && product; ++i) {
+        product = Combine(Op::kMul, *product, inputs[0][i]);
+      }
+      return product ? std::optional(Elements{*product}) : std::nullopt;
     }
     default:
       return std::nullopt;
   }
+}
+
+// It needs no condition where both choices are equal, or where one is 0 and the other an extent.
+std::optional<Elements> OpenArithmetic::Select(const Arguments& arguments, int64_t count) {
+  const std::optional<Elements> conditions = ElementsOf(arguments.inputs()[0]);
+  const std::optional<Elements> if_true = ElementsOf(arguments.inputs()[1]);
+  const std::optional<Elements> if_false = ElementsOf(arguments.inputs()[2]);
+  if (!Covers(if_true, count) || !Covers(if_false, count)) return std::nullopt;
+  Elements results(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t a = At(*if_true, i);
+    const int64_t b = At(*if_false, i);
+    if (Covers(conditions, count)) {
+      results[i] = At(*conditions, i) != 0 ? a : b;
+    } else if (a == b || (a == 0 && IsOpen(b) && IsExtent(b))) {
+      has_guessed_ |= a != b;
+      results[i] = b;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return results;
+}
+
+std::optional<int64_t> OpenArithmetic::AreEqual(int64_t a, int64_t b) {
+  const auto [low, high] = std::minmax(a, b);
+  if (a == b || low >= -1) return a == b ? 1 : 0;
+  if (high < -1 || high > 0 || !IsExtent(low)) return std::nullopt;
+  has_guessed_ = true;
+  return 0;
+}
+
+std::optional<int64_t> OpenArithmetic::Combine(Op op, int64_t a, int64_t b) {
+  if (op == Op::kEqual || op == Op::kNotEqual) {
+    const std::optional<int64_t> are_equal = AreEqual(a, b);
+    return are_equal && op == Op::kNotEqual ? 1 - *are_equal : are_equal;
+  }
+  if (op == Op::kMaximum || op == Op::kMinimum) return a == b ? std::optional(a) : std::nullopt;
+  if (a == -1 || b == -1) return std::nullopt;
+  int64_t result = 0;
+  if (op == Op::kAdd) {
+    result = sizes_.Add(a, b);
+    if (result == 0 && IsOpen(a)) return std::nullopt;  // A size cannot say that it is less.
+  } else if (op == Op::kMul) {
+    result = sizes_.Multiply(a, b);
+  } else if (op == Op::kSub) {
+    result = sizes_.Excess(a, b);
+    if (result == 0 && a != b) return std::nullopt;
+  } else if (IsExtent(b) && b != 0) {
+    has_guessed_ |= IsOpen(b);
+    result = sizes_.Divide(a, b);
+  } else {
+    return std::nullopt;
+  }
+  if (op != Op::kSub && IsOpen(result) && IsExtent(a) && IsExtent(b)) extents_.insert(result);
+  return result <= kMaxDimension ? std::optional(result) : std::nullopt;
 }
 
 }  // namespace nnhal::driver

@@ -1,7 +1,9 @@
+// Shape arithmetic on open sizes, so that the passes can tell which shapes are equal.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "hal/model/size_table.h"
@@ -12,11 +14,34 @@ namespace nnhal::driver {
 // Whether the elements of such an operand can stand for sizes.
 bool CanHoldSizes(const OperandInfo& operand);
 
-// Does shape arithmetic on open sizes, so that the passes can tell which shapes are equal. It gives
-// the elements of the one result, or nothing unless the operation only moves, adds, multiplies or
-// divides integers. The result's shape must be known.
-std::optional<std::vector<int64_t>> ApplyToOpenSizes(const Arguments& arguments,
-                                                     const Resolution& resolution,
-                                                     SizeTable& sizes);
+// For the operations of one segment, in their order.
+class OpenArithmetic {
+ public:
+  using Elements = std::vector<int64_t>;
+
+  struct Result {
+    Elements elements;
+    bool is_guess = false;  // Then each shape must evaluate the operation, and compare.
+  };
+
+  explicit OpenArithmetic(SizeTable& sizes) : sizes_(sizes) {}
+
+  // Gives nothing unless the operation only moves, adds, multiplies, divides, compares or selects
+  // integers. It has one result, whose shape must be known.
+  std::optional<Result> Apply(const Arguments& arguments, const Resolution& resolution);
+
+ private:
+  std::optional<Elements> Compute(const Arguments& arguments, const Resolution& resolution);
+  std::optional<Elements> Select(const Arguments& arguments, int64_t count);
+  std::optional<int64_t> Combine(Op op, int64_t a, int64_t b);
+  std::optional<int64_t> AreEqual(int64_t a, int64_t b);
+  bool IsExtent(int64_t size) const { return size > 0 || extents_.contains(size); }
+
+  SizeTable& sizes_;
+  // The open sizes of tensors, and their sums, products and quotients. These are guessed not to be
+  // 0, which exporters test for since a 0 in a shape may mean something else.
+  std::set<int64_t> extents_;
+  bool has_guessed_ = false;  // In the latest operation.
+};
 
 }  // namespace nnhal::driver

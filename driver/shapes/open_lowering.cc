@@ -109,6 +109,7 @@ class OpenLowering {
         outline_(outline),
         input_sizes_(input_sizes),
         sizes_(*sizes),
+        arithmetic_(*sizes),
         builder_(facts, inputs, sizes) {
     function_.table = sizes;
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -273,12 +274,13 @@ class OpenLowering {
                              EvaluateArithmetic(arguments, resolution, *facts_.context->folder));
       for (size_t i = 0; i < results.size(); ++i)
         values.push_back(AddValue({type_of(i), {}, results[i]}));
-    } else if (auto elements = ApplyToOpenSizes(arguments, resolution, sizes_)) {
-      ShapeFunction::Value value = {type_of(0), *std::move(elements)};
+    } else if (auto result = arithmetic_.Apply(arguments, resolution)) {
+      ShapeFunction::Value value = {type_of(0), std::move(result->elements)};
       if (std::ranges::all_of(value.sizes, [](int64_t size) { return size >= -1; })) {
         value.bytes = BytesOf(value.type.element, std::exchange(value.sizes, {}));
       }
       values.push_back(AddValue(std::move(value)));
+      if (result->is_guess) check.outputs[0].value = values[0];
     } else {
       for (size_t i = 0; i < check.outputs.size(); ++i) {
         values.push_back(check.outputs[i].value =
@@ -321,6 +323,7 @@ class OpenLowering {
   const SegmentOutline& outline_;
   InputSizes& input_sizes_;
   SizeTable& sizes_;
+  OpenArithmetic arithmetic_;
   GraphBuilder builder_;
   OpenGraph result_;
   ShapeFunction& function_ = result_.function;

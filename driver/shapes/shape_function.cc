@@ -72,8 +72,22 @@ bool ShapeFunction::Result::Run(const SubgraphFacts& facts, const Check& check) 
   absl::StatusOr<Values> values =
       EvaluateArithmetic(*arguments, *resolution, *facts.context->folder);
   if (!values.ok()) return false;
-  for (size_t i = 0; i < values->size(); ++i)
-    SetValue(check.outputs[i].value, std::move((*values)[i]));
+  for (size_t i = 0; i < values->size(); ++i) {
+    if (!MatchValue(check.outputs[i].value, std::move((*values)[i]))) return false;
+  }
+  return true;
+}
+
+bool ShapeFunction::Result::MatchValue(int32_t value, std::shared_ptr<const std::byte> bytes) {
+  const Value& forecast = function_.values[value];
+  const std::byte* const real = bytes.get();
+  SetValue(value, std::move(bytes));
+  if (forecast.bytes != nullptr) {
+    return std::equal(real, real + forecast.type.byte_size(), forecast.bytes.get());
+  }
+  for (int64_t i = 0; i < std::ssize(forecast.sizes); ++i) {
+    if (sizes_(forecast.sizes[i]) != LoadInteger(forecast.type.element, real, i)) return false;
+  }
   return true;
 }
 

@@ -55,6 +55,7 @@ struct ShapeFunction {
     friend struct ShapeFunction;
 
     void SetValue(int32_t value, std::shared_ptr<const std::byte> bytes);
+    bool MatchValue(int32_t value, std::shared_ptr<const std::byte> bytes);
     bool Match(std::span<const int64_t> open, std::span<const int64_t> real);
     bool Run(const SubgraphFacts& facts, const Check& check);
 

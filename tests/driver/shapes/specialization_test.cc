@@ -199,6 +199,45 @@ TEST_F(SpecializationTest, ASumOfOpenSizesMayBeNegative) {
   EXPECT_THAT(Checked({RandomFloats({3, 2})})[0].values<int32_t>(), ElementsAre(-3));
 }
 
+// As ONNX's Reshape has it: a size of 0 stands for the input's own.
+TEST_F(SpecializationTest, ASizeIsGuessedNotToBeZero) {
+  ModelBuilder b;
+  const OperandId x = b.Input(Float32Tensor({0, 2}));
+  const OperandId given = SizeOf(b, b.Input(Float32Tensor({0})), 0);
+  const OperandId is_zero = b.Apply(kEqual, {given, b.Ints({0})});
+  const OperandId rows = b.Apply(kSelect, {is_zero, SizeOf(b, x, 0), given});
+  b.Output(b.Apply(kReshape, {x, b.Apply(General(kConcatenation), {rows, b.Ints({-1}), 0})}));
+  Prepare(b.Build().value());
+  EXPECT_THAT(on_cpu->Describe()->graph, HasSubstr("f32[t1.0, "));
+  const auto shape_for = [&](int64_t size) {
+    return Checked({RandomFloats({3, 2}), RandomFloats({size})})[0].info.dimensions;
+  };
+  EXPECT_THAT(shape_for(6), ElementsAre(6, 1));
+  EXPECT_EQ(witness->lowered_anew, 0);
+  EXPECT_THAT(shape_for(0), ElementsAre(3, 2));
+  EXPECT_EQ(witness->lowered_anew, 1);
+}
+
+TEST_F(SpecializationTest, AQuotientOfOpenSizesIsChecked) {
+  ModelBuilder b;
+  const OperandId n = SizeOf(b, b.Input(Float32Tensor({0, 2})), 0);
+  b.Output(b.Apply(General(kDiv), {b.Apply(kMul, {n, b.Ints({3}), kNone}), n, kNone}));
+  Prepare(b.Build().value());
+  EXPECT_THAT(Checked({RandomFloats({5, 2})})[0].values<int32_t>(), ElementsAre(3));
+  EXPECT_THAT(Checked({RandomFloats({0, 2})})[0].values<int32_t>(), ElementsAre(0));
+}
+
+TEST_F(SpecializationTest, ADecodersPastMayBeEmpty) {
+  ModelBuilder b;
+  const OperandId past = b.Input(Float32Tensor({0, 4}));
+  const OperandId present = b.Apply(kConcatenation, {past, b.Input(Float32Tensor({0, 4})), 0});
+  b.Output(b.Apply(kTanh, {present}));
+  Prepare(b.Build().value());
+  for (const int64_t length : {0, 3}) Checked({RandomFloats({length, 4}), RandomFloats({2, 4}, 2)});
+  EXPECT_EQ(witness->lowered_anew, 0);
+  Checked({RandomFloats({0, 4}), RandomFloats({0, 4})});
+}
+
 TEST_F(SpecializationTest, ShapeArithmeticStaysSmall) {
   ModelBuilder b;
   OperandId sizes = b.Apply(built_in::kShape, {b.Input(Float32Tensor({0, 2}))});

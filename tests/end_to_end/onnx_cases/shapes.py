@@ -64,7 +64,7 @@ GENERATING = [
     *both_ways("Trilu", [integers(2, 3, 4)], -1, upper=0, note="lower"),
     node_case("Trilu", reals(3, 3), Const(2**40), note="far"),
     *both_ways("OneHot", [[[0, -1], [5, -4]]], 3, [0.5, 2.0], axis=1),
-    node_case("OneHot", [1.9, 0.0], Const([3.0]), Const([-1, 1]), note="real"),
+    node_case("OneHot", [1.9, 0.0], Const([3.0]), Const([-1.0, 1.0]), note="real"),
 ]
 
 RESHAPING = [
@@ -127,14 +127,6 @@ PADDING = [
         for case in both_ways("Pad", [reals(3, 5)], [2, -1, 1, 3], mode=mode, note=mode)
     ),
     node_case("Pad", reals(2, 3), Const([1, 0, 1, 1]), mode="edge", note="edge-once"),
-    node_case(
-        "Pad",
-        Fixed(reals(3, 2)),
-        Const([0, 3, 0, 4]),
-        mode="reflect",
-        note="far",
-        oracle="standard",
-    ),
     *both_ways("CenterCropPad", [reals(5, 2, 3)], [5, 2], axes=[1, 0], oracle="standard"),
 ]
 
@@ -300,6 +292,7 @@ REFUSED = [
     (node_case("Split", reals(5), Fixed([2, 2]), outputs=2, note="run"), "must be -1 to 3"),
     (node_case("Slice", reals(4), *map(Const, ([0], [4], [0], [0]))), "must not be 0"),
     (node_case("Pad", reals(4), Const([1, 1]), mode="other"), 'attribute "mode" must be one of'),
+    (node_case("Pad", reals(2), Fixed([2, 0]), mode="reflect", note="far"), "must be at most 1"),
     (node_case("Gather", reals(3), [3], note="above"), "index"),
     (node_case("Gather", reals(3), [-4], note="below"), "index"),
     (node_case("GatherElements", reals(2, 3), [[3], [0]], axis=1), "index"),

@@ -162,7 +162,12 @@ Result ScatterNd(NodeLowering& node) {
   }
   if (depth > 0) {
     const Sizes sizes(shape.begin(), shape.begin() + depth);
-    return ScatterUpdates(node, x, FromFront(node, node.Input(1), sizes));
+    OperandId indices = node.Input(1);
+    if (!rows.back().known()) {
+      rows.back() = depth;
+      indices = node.Reshape(indices, rows);
+    }
+    return ScatterUpdates(node, x, FromFront(node, indices, sizes));
   }
   rows.back() = 1;  // Each update is of the whole tensor.
   const OperandId zeros = node.BroadcastTo(node.IntegerConstant({spec::kI32}, {0}), rows);

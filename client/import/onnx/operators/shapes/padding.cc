@@ -32,35 +32,14 @@ absl::StatusOr<std::vector<Margins>> ReadMargins(NodeLowering& node, int rank) {
   return margins;
 }
 
-// Nothing unless MIRROR_PAD can do it. It repeats an edge only once, and reflects only once.
-std::optional<OperandId> Mirror(Emitter& to, OperandId x, std::string_view mode,
-                                const std::vector<Margins>& margins) {
-  if (mode == "wrap") return std::nullopt;
-  const Sizes shape = to.Shape(x);
-  Sizes paddings;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t most = mode == "edge" ? 1 : shape[axis].value.value_or(kMaxDimension) - 1;
-    for (const Size& size : {margins[axis].before, margins[axis].after}) {
-      if (!size.known() || (*size.value > most && !size.Is(0))) return std::nullopt;
-      paddings.push_back(size);
-    }
-  }
-  if (std::ranges::count(paddings, Size(0)) == std::ssize(paddings)) return x;
-  return to.Apply(kMirrorPad, {x, to.Reshape(to.Vector(paddings), {std::ssize(shape), 2}),
-                               mode == "edge" ? PadMode::kSymmetric : PadMode::kReflect});
-}
-
 // For each place along a padded axis of `size`, the index that it copies.
-OperandId Sources(Emitter& to, std::string_view mode, const Size& size, const Margins& margins) {
+OperandId Sources(Emitter& to, bool wraps, const Size& size, const Margins& margins) {
   const Size padded = to.Combine(kAdd, size, to.Combine(kAdd, margins.before, margins.after));
   const auto wide = [&](const Size& number) { return to.Vector({number}, spec::kI64); };
   const OperandId places = to.Binary(kSub, to.Iota(padded, spec::kI64), wide(margins.before));
-  if (mode == "wrap") return to.Binary(built_in::kFloorMod, places, wide(size));
+  if (wraps) return to.Binary(built_in::kFloorMod, places, wide(size));
   const OperandId last = wide(to.Combine(kSub, size, 1));
-  if (mode == "edge") return to.Binary(kMinimum, WithScalar(to, kMaximum, places, 0), last);
-  const OperandId period = to.Binary(kAdd, last, last);
-  const OperandId phase = to.Binary(built_in::kFloorMod, places, period);
-  return to.Binary(kMinimum, phase, to.Binary(kSub, period, phase));
+  return to.Binary(kMinimum, WithScalar(to, kMaximum, places, 0), last);
 }
 
 // What a negative margin cuts off is not copied.
@@ -68,18 +47,34 @@ Result PadWithCopies(Emitter& to, OperandId x, std::string_view mode,
                      std::vector<Margins> margins) {
   std::vector<Margins> cuts;
   cuts.reserve(margins.size());
+  Sizes paddings;
   for (auto& [before, after, stride] : margins) {
     cuts.push_back({to.Combine(kMinimum, before, 0), to.Combine(kMinimum, after, 0)});
     before = to.Combine(kMaximum, before, 0);
     after = to.Combine(kMaximum, after, 0);
+    paddings.insert(paddings.end(), {before, after});
   }
   x = AddMargins(to, x, to.Scalar(x, 0), cuts);
   const Sizes shape = to.Shape(x);
   NNHAL_RETURN_IF_ERROR(to.status());
-  if (const std::optional<OperandId> mirrored = Mirror(to, x, mode, margins)) return *mirrored;
+  const auto are_at_most = [&](int64_t most) {
+    return std::ranges::all_of(paddings,
+                               [&](const Size& size) { return to.BoundsOf(size).most <= most; });
+  };
+  if (are_at_most(0)) return x;
+  if (mode == "reflect" || (mode == "edge" && are_at_most(1))) {
+    Sizes padded = shape;
+    for (size_t i = 0; i < paddings.size(); ++i) {
+      padded[i / 2] = to.Combine(kAdd, padded[i / 2], paddings[i]);
+    }
+    return to.Apply(kMirrorPad,
+                    {x, to.Reshape(to.Vector(paddings), {std::ssize(shape), 2}),
+                     mode == "edge" ? PadMode::kSymmetric : PadMode::kReflect},
+                    Shaped(to.Info(x), padded));
+  }
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (margins[axis].before.Is(0) && margins[axis].after.Is(0)) continue;
-    x = to.Gather(x, axis, Sources(to, mode, shape[axis], margins[axis]));
+    x = to.Gather(x, axis, Sources(to, mode == "wrap", shape[axis], margins[axis]));
   }
   return x;
 }
