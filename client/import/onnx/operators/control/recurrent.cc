@@ -108,9 +108,9 @@ class RecurrentLayer {
   }
 
   void ReadLengths() {
-    const Real lengths =
-        Real(node_, RequireShape(node_, node_.Input(kLengths), {batch_}, "sequence_lens"))
-            .As(spec::kI32);
+    const Real lengths(node_,
+                       RequireShape(node_, node_.Input(kLengths), {batch_}, "sequence_lens"));
+    if (lengths.type() != spec::kI32) node_.Fail(InvalidArgument("sequence_lens must be int32"));
     const auto is_whole = [&](int64_t length) { return steps_.Is(length); };
     if (const auto known = node_.Integers(lengths.id());
         known && std::ranges::all_of(*known, is_whole)) {

@@ -2,24 +2,15 @@
 // of each scan output.
 #include <algorithm>
 #include <functional>
-#include <numeric>
 #include <utility>
 
 #include "client/import/onnx/operators/control/iteration.h"
+#include "client/import/onnx/operators/images/family.h"
 
 namespace nnhal::onnx {
 namespace {
 
 using enum OperationType;
-
-OperandId MoveAxis(Emitter& to, OperandId x, int from, int place) {
-  Dimensions order(to.Rank(x));
-  if (!to.status().ok()) return {};
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + place, from);
-  return to.Transpose(x, order);
-}
 
 // From the states and then the rows, to the next states and then other rows.
 using LowerStep = absl::FunctionRef<absl::StatusOr<Operands>(const Scope&, const Operands&)>;

@@ -121,12 +121,13 @@ absl::StatusOr<Sizes> PartLengths(NodeLowering& node, const Size& whole) {
 Result Split(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(Sizes shape, node.InputShape(0, 1));
   NNHAL_ASSIGN_OR_RETURN(const int axis, node.Axis(node.Int("axis", 0), std::ssize(shape)));
-  NNHAL_ASSIGN_OR_RETURN(const Sizes lengths, PartLengths(node, shape[axis]));
+  NNHAL_ASSIGN_OR_RETURN(Sizes lengths, PartLengths(node, shape[axis]));
   Sizes begins = {0};
-  for (const Size& length : lengths) {
+  for (Size& length : lengths) {
     if (length.value.value_or(0) < 0) return InvalidArgument("a part's length is negative");
-    // One that a run makes negative then spoils the sum, or its own SLICE.
-    begins.push_back(node.Combine(kAdd, begins.back(), node.Combine(kMaximum, length, 0)));
+    // SLICE refuses any other negative length, but takes -1 for all the rest.
+    length = node.Choose(kEqual, length, -1, -2, length);
+    begins.push_back(node.Combine(kAdd, begins.back(), length));
   }
   shape[axis] = begins.back();
   const OperandId x = RequireShape(node, node.Input(0), shape, "with those parts, input 0");
