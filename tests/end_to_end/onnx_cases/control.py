@@ -53,7 +53,8 @@ def branches() -> Iterator[Case]:
         "If-captures",
         """g(bool c, float[N, 3] x) => (y, z) {
             y, z = If(c) <then_branch = a() => (s, t) { s = MatMul(x, w) t = Identity(w) },
-                          else_branch = b() => (u, v) { u = Concat<axis = 0>(x, x) v = Neg(w) }> }""",
+                          else_branch = b() => (u, v) { u = Concat<axis = 0>(x, x)
+                                                        v = Neg(w) }> }""",
         [True, x],
         [False, x],
         w=reals(3, 3),
@@ -64,7 +65,8 @@ def branches() -> Iterator[Case]:
             y = If(c) <else_branch = a() => (s) { s = Abs(x) }, then_branch = b() => (t) {
                 n = Neg(x)
                 t = If(d) <then_branch = e() => (u) { u = Mul(n, x) },
-                           else_branch = f() => (v) { v = Constant<value_floats = [1.0]>() }> }> }""",
+                           else_branch = f() => (v) { v = Constant<value_floats = [1.0]>() }>
+            }> }""",
         [[True], True, x],
         [[True], False, x],
         [[False], True, x],
@@ -107,7 +109,8 @@ def loop(count: str, condition: str, goes_on: str, shape: str = "N, 2", **consta
     return parse(
         f"""g(int64 m, bool c, float[{shape}] x) => (y, sums, numbers) {{
             y, sums, numbers = Loop({count or '""'}, {condition or '""'}, x) <body = b(
-                int64 i, bool go, float[{shape}] v) => (bool next, w, float[{shape}] row, int64 n) {{
+                int64 i, bool go, float[{shape}] v
+            ) => (bool next, w, float[{shape}] row, int64 n) {{
                 next = {goes_on}
                 w = Add(v, x)
                 row = Neg(w)
@@ -152,7 +155,8 @@ def loops() -> Iterator[Case]:
             sums = Loop(m, "") <body = b(int64 i, bool go) => (bool next, sum) {
                 next = Identity(go)
                 first = Gather(x, i)
-                sum = Loop(i, "", first) <body = c(int64 j, bool on, float[2] v) => (bool again, w) {
+                sum = Loop(i, "", first) <body = c(
+                    int64 j, bool on, float[2] v) => (bool again, w) {
                     again = Identity(on)
                     row = Gather(x, j)
                     w = Add(v, row) }> }> }""",
@@ -271,6 +275,9 @@ def layers() -> Iterator[Case]:
     yield layer("GRU", "float16", dtype=np.float16, tolerance=2e-3)
     yield layer("LSTM", "float64", dtype=np.float64, outputs=2, oracle="standard")
     yield layer("LSTM", "peepholes", peepholes=True, direction="bidirectional")
+    yield layer(
+        "LSTM", "no-hidden-size", weights=np.array, hidden_size=None, oracle="standard", outputs=2
+    )
     yield layer("LSTM", "coupled", input_forget=1)
     yield layer(
         "LSTM",
@@ -283,6 +290,14 @@ def layers() -> Iterator[Case]:
     yield layer("GRU", "defaults", activations=["HardSigmoid", "LeakyRelu"])
     for name in ["Relu", "Elu", "Softplus", "ThresholdedRelu"]:
         yield layer("RNN", name, activations=[name], activation_alpha=[0.25], activation_beta=[0.0])
+    none, state = np.zeros((0, 2, 3), np.float32), reals(1, 2, 4)
+    w, r = Const(reals(1, 12, 3)), Const(reals(1, 12, 4))
+    for note, x, first in [
+        ("no-steps", none, state),
+        ("no-batch", none.swapaxes(0, 1), state[:, :0]),
+    ]:
+        oracle = [np.zeros((len(x), *first.shape), np.float32), first]
+        yield node_case("GRU", x, w, r, None, None, first, outputs=2, note=note, oracle=oracle)
     last_only = layer("GRU", "only-the-last-state")
     last_only.model.graph.node[0].output[0] = ""
     del last_only.model.graph.output[0]
@@ -319,6 +334,17 @@ def sequences() -> Iterator[Case]:
             rows = SplitToSequence<keepdims = 0>(x)
             y = ConcatFromSequence<axis = -1, new_axis = 1>(rows) }""",
         [x],
+    )
+    yield from runs(
+        "Sequence-loop-over-unbind",
+        """g(float[2, 5] x) => (y) {
+            rows = SplitToSequence<axis = 1, keepdims = 0>(x, one)
+            n = SequenceLength(rows)
+            y = Loop(n, "") <body = b(int64 i, bool go) => (bool next, row) {
+                next = Identity(go)
+                row = SequenceAt(rows, i) }> }""",
+        [x],
+        one=1,
     )
     yield from runs(
         "Sequence-lengths",
@@ -382,7 +408,8 @@ def functions() -> Iterator[Case]:
                 sum = Add(u, leaked) }> }"""
     )
     model = parse(
-        f"g(int64 m, float[N, 3] x) => (y) {{ y = local.Repeat<slope = 0.25>(m, x) }} {repeat} {leaky}"
+        f"""g(int64 m, float[N, 3] x) => (y) {{ y = local.Repeat<slope = 0.25>(m, x) }}
+        {repeat} {leaky}"""
     )
     yield graph_case("Function-subgraph", model, 3, x, oracle=[x + 3 * slopes[0]])
 
@@ -441,11 +468,22 @@ REFUSED = [
     (layer("GRU", "too-long", lengths=[1, 7, 1]), "a length in sequence_lens is out of range"),
     (layer("LSTM", "hidden-size", hidden_size=5), "W must have shape"),
     (layer("RNN", "activation", activations=["Gelu"]), 'no activation is "Gelu"'),
+    (
+        *runs(
+            "Sequence-negative-length",
+            """g(float[5] x, int64[2] lengths) => (y) {
+                parts = SplitToSequence(x, lengths)
+                y = SequenceAt(parts, zero) }""",
+            [reals(5), [-1, 6]],
+            zero=0,
+        ),
+        "(SplitToSequence)",
+    ),
     (graph_case("Sequence-outside", PICK, 3, reals(3, 2)), "the position is outside the sequence"),
     (
         *runs(
             "Function-sees-no-outer-name",
-            f"g(float[2] x) => (y) {{ y = local.F(x) }} {function('F(v) => (w) { w = Add(v, x) }')}",
+            "g(float[2] x) => (y) { y = local.F(x) }" + function("F(v) => (w) { w = Add(v, x) }"),
             [reals(2)],
         ),
         '"x"',

@@ -48,7 +48,8 @@ Result Length(NodeLowering& node) {
   return node.IntegerConstant(Int64Tensor({}), {std::ssize(tensors)});
 }
 
-// Tensors may differ in shape, so IFs choose between halves. `first` is the place of tensors[0].
+// For tensors that may differ in shape, IFs choose between halves. `first` is the place of
+// tensors[0].
 Result Search(Emitter& to, std::span<const OperandId> tensors, OperandId place, int64_t first) {
   if (tensors.size() == 1) return tensors[0];
   if (!to.Spend(std::ssize(tensors))) return to.status();
@@ -80,6 +81,12 @@ Result At(NodeLowering& node) {
   const Size wrapped =
       node.Choose(kLess, position, 0, node.Combine(kAdd, position, length), position);
   const OperandId place = node.Reshape(node.Vector({wrapped}), {});
+  const OperandInfo first = node.Info(tensors[0]);
+  const auto is_like_first = [&](OperandId x) { return node.Info(x) == first; };
+  if (IsFullyKnown(first) && first.element_count() > 0 &&
+      std::ranges::all_of(tensors, is_like_first)) {
+    return node.Gather(Stack(node, tensors, 0), 0, place);
+  }
   const OperandId is_inside = node.Binary(kLogicalAnd, WithScalar(node, kGreaterEqual, place, 0),
                                           WithScalar(node, kLess, place, length));
   NNHAL_ASSIGN_OR_RETURN(const OperandId found, Search(node, tensors, place, 0));
@@ -131,7 +138,11 @@ Result Split(NodeLowering& node) {
   }
   shape[axis] = begins.back();
   const OperandId x = RequireShape(node, node.Input(0), shape, "with those parts, input 0");
-  const bool drops_axis = !node.HasInput(1) && !node.Flag("keepdims", true);
+  // The specification ignores `keepdims` beside input 1. PyTorch's unbind relies on ONNX Runtime,
+  // which honours it beside a scalar.
+  const bool has_rows =
+      !node.HasInput(1) || (node.HasRankZero(node.Input(1)) && node.InputSize(1).Is(1));
+  const bool drops_axis = has_rows && !node.Flag("keepdims", true);
   Operands parts;
   for (size_t i = 0; i < lengths.size() && node.status().ok(); ++i) {
     parts.push_back(drops_axis ? node.Gather(x, axis, AsCounter(node, begins[i]))
