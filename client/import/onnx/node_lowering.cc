@@ -48,7 +48,9 @@ absl::StatusOr<Sizes> NodeLowering::InputSizes(size_t i) {
 }
 
 Size NodeLowering::InputSize(size_t i) {
-  const Sizes sizes = Elements(Input(i));
+  // If its length is open, a run checks that.
+  const OperandId x = Input(i);
+  const Sizes sizes = Elements(IsFullyKnown(Info(x)) ? x : Reshape(x, {1}));
   if (sizes.size() == 1) return sizes[0];
   Fail(InvalidArgument("input ", i, " needs 1 value, got ", sizes.size()));
   return 0;
