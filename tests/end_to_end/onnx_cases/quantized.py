@@ -228,6 +228,13 @@ def dynamic_layers() -> list[Case]:
         ms("DynamicQuantizeMatMul", reals(2, 3, 8), *columns, Const(reals(5))),
         ms("MatMulIntegerToFloat", x, columns[0], F32(0.1), columns[1], U8(99), columns[2]),
         ms(
+            "QAttention",
+            *(x, weights(I8, 8, 24), Const(reals(24)), F32(0.002), scales(24)),
+            *(np.int32([3, 2]), U8(128)),
+            num_heads=2,
+            tolerance=1e-4,
+        ),
+        ms(
             "QEmbedLayerNormalization",
             *(integers(2, 3, high=high, dtype=np.int32) for high in (10, 2)),
             *(Const(stored(U8, *shape)) for shape in [(10, 8), (4, 8), (2, 8), (8,), (8,)]),

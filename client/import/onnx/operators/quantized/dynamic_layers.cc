@@ -79,6 +79,11 @@ Result MatMulIntegerToFloat(NodeLowering& node) {
   return Project(node, {node.Input(0), {node.Input(2), OptionalInput(node, 4), kRows}}, {3, 5, 6});
 }
 
+Result QAttention(NodeLowering& node) {
+  const Quantized x = {node.Input(0), {node.Input(3), OptionalInput(node, 6)}};
+  return AttendToProjection(node, Project(node, x, {4, 7, 2}), {.mask = 5, .past = 8});
+}
+
 // Five tables and vectors from input 2 on, then the mask, their scales, and their zero points.
 Result QEmbedLayerNormalization(NodeLowering& node) {
   const auto real = [&](size_t i) {
@@ -111,6 +116,8 @@ constexpr OperatorRule kRules[] = {
     {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul, 3, 2},
     {"com.microsoft.MatMulInteger16", MatMulInteger16, 2},
     {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat, 4, 3},
+    {"com.microsoft.QAttention", QAttention, 5, 4,
+     "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional"},
     {"com.microsoft.QEmbedLayerNormalization", QEmbedLayerNormalization, 1, 17, "epsilon"},
 };
 
