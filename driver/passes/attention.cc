@@ -56,7 +56,13 @@ class AttentionMatcher {
               {Any(), Scalar(0), only(softmax_ & Apply(Op::kSoftmax, {Reshaped(masked, 2)}))}) &
         Apply(Op::kSelect, {guard, Any(), Any()});
 
-    rewriter_.Replace(Apply(Op::kMatMul, {only(softmax | guarded), Any()}),
+    // Its ONNX exporter tests the weights instead, which reads them three times.
+    const Pattern is_nan = OnlyUse(Apply(Op::kNotEqual, {softmax_, softmax_}));
+    const Pattern cleaned =
+        cleaned_ & Apply(Op::kSelect, {is_nan, Scalar(0), softmax}) &
+        Where([this](TensorId /*id*/) { return rewriter_.reads(*softmax_) == 3; });
+
+    rewriter_.Replace(Apply(Op::kMatMul, {only(softmax | guarded | cleaned), Any()}),
                       [&](const Node& node) { return Emit(node); });
   }
 
@@ -98,7 +104,8 @@ class AttentionMatcher {
                                            .transposed_keys = !first.transpose_b,
                                            .transposed_values = second.transpose_b,
                                            .zeroes_masked_rows = static_cast<bool>(guarded_),
-                                           .mask_replaces = static_cast<bool>(fill_)};
+                                           .mask_replaces = static_cast<bool>(fill_),
+                                           .zeroes_nan_rows = static_cast<bool>(cleaned_)};
     TensorId mask = *mask_;
     if (fill_) {
       const TensorId zero = rewriter_.Scalar(output.element, 0);
@@ -113,7 +120,8 @@ class AttentionMatcher {
   }
 
   Rewriter& rewriter_;
-  Capture product_, factor_, divisor_, masked_, mask_, kept_, dropped_, fill_, softmax_, guarded_;
+  Capture product_, factor_, divisor_, masked_, mask_, kept_, dropped_, fill_, softmax_;
+  Capture guarded_, cleaned_;
 };
 
 // `id` without a positive factor that lies at most `reach` moves before it, and joins `scale`.
@@ -126,6 +134,11 @@ TensorId Unscaled(Rewriter& rewriter, TensorId id, double& scale, int reach = 4)
     if (factor <= 0 || rewriter.shape(node->inputs[1 - side]) != rewriter.shape(id)) return id;
     scale = node->op == Op::kMul ? scale * factor : scale / factor;
     return node->inputs[1 - side];
+  }
+  // Paddle's scale operator always adds its bias.
+  if (reach > 0 && node->op == Op::kAdd && rewriter.ScalarValue(node->inputs[1]) == 0 &&
+      rewriter.shape(node->inputs[0]) == rewriter.shape(id)) {
+    return Unscaled(rewriter, node->inputs[0], scale, reach - 1);
   }
   if (reach == 0 || (node->op != Op::kReshape && node->op != Op::kTranspose)) return id;
   const TensorId input = Unscaled(rewriter, node->inputs[0], scale, reach - 1);

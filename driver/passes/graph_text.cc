@@ -96,6 +96,7 @@ class Printer {
       Flag("transposed_values", attention->transposed_values);
       Flag("zeroes_masked_rows", attention->zeroes_masked_rows);
       Flag("mask_replaces", attention->mask_replaces);
+      Flag("zeroes_nan_rows", attention->zeroes_nan_rows);
     } else if (const auto* norm = std::any_cast<NormParameters>(&parameters)) {
       Attribute("epsilon", norm->epsilon);
     } else if (const auto* gelu = std::any_cast<GeluParameters>(&parameters)) {

@@ -31,6 +31,9 @@ struct AttentionParameters {
   // An element of the mask that is not 0 takes its score's place, even if that is NaN.
   bool mask_replaces = false;
 
+  // Any query whose weights are NaN gives zeros. That also takes in a score of NaN or infinity.
+  bool zeroes_nan_rows = false;
+
   Dimensions scores() const {
     Dimensions shape = batches;
     shape.insert(shape.end(), {queries, keys});

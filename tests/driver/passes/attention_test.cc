@@ -77,6 +77,39 @@ TEST(FuseAttentionTest, ABooleanMaskAndAGuardForRowsThatAreAllMasked) {
     output y)"));
 }
 
+TEST(FuseAttentionTest, AGuardForWeightsThatAreNan) {
+  for (const std::string spoiler : {"-inf", "inf", "nan"}) {
+    SCOPED_TRACE(spoiler);
+    const std::string spoiled = R"(
+      is_spoiled: bool[3, 4, 1] = input
+      added: f32[3, 4, 1] = select is_spoiled, )" +
+                                spoiler + ", 0";
+    const std::string guarded = With(spoiled + R"(
+      product = matmul q, k
+      scores = add product, added
+      weights = softmax scores axis=2
+      is_nan = not_equal weights, weights
+      guarded: f32[3, 4, 5] = select is_nan, 0, weights
+      y = matmul guarded, v
+      output y)");
+    ExpectRewrite(FuseAttention, guarded, With(spoiled + R"(
+      y = attention q, k, v, added scale=1 transposed_keys=true zeroes_nan_rows=true
+      output y)"));
+    ExpectUnchanged(FuseAttention, guarded + ", weights");
+  }
+}
+
+TEST(FuseAttentionTest, TakesInAScaleBeforeASumWithZero) {
+  const auto shifted = [](const std::string& term) {
+    return With("\nscaled = mul q, 0.5\nsum = add scaled, " + term + R"(
+      y = attention sum, q, q, _
+      output y)");
+  };
+  ExpectRewrite(FuseAttention, shifted("0"),
+                With("\ny = attention q, q, q, _ scale=0.5\noutput y"));
+  ExpectUnchanged(FuseAttention, shifted("1"));
+}
+
 TEST(FuseAttentionTest, AScoreThatIsSelectedAwayMayBeNan) {
   const std::string cache = R"(
     row: f32[3, 1, 5] = slice k begin=[0, 0, 0]

@@ -233,7 +233,8 @@ class Parser {
             Flag("transposed_keys"),
             Flag("transposed_values"),
             Flag("zeroes_masked_rows"),
-            Flag("mask_replaces")};
+            Flag("mask_replaces"),
+            Flag("zeroes_nan_rows")};
   }
 
   ReductionParameters ParseReduction(const Node& node) {
