@@ -26,18 +26,40 @@ double EstimateWork(const Graph& graph, const Node& node) {
          static_cast<double>(attention.depth + attention.value_depth);
 }
 
+bool BroadcastsTo(const Dimensions& shape, const Dimensions& whole) {
+  return shape.size() <= whole.size() &&
+         std::equal(shape.rbegin(), shape.rend(), whole.rbegin(),
+                    [](int64_t size, int64_t other) { return size == other || size == 1; });
+}
+
+bool AttentionAgrees(const Graph& graph, const Node& node) {
+  using enum AttentionParameters::Input;
+  const auto& attention = node.Get<AttentionParameters>();
+  const auto holds = [&](TensorId id, int64_t rows, int64_t columns) {
+    double count = static_cast<double>(rows) * static_cast<double>(columns);  // It cannot overflow.
+    for (const int64_t size : attention.batches) count *= static_cast<double>(size);
+    return count == static_cast<double>(graph.tensors[id].element_count());
+  };
+  const TensorId mask = node.inputs[kMask];
+  return holds(node.inputs[kQueries], attention.queries, attention.depth) &&
+         holds(node.inputs[kKeys], attention.keys, attention.depth) &&
+         holds(node.inputs[kValues], attention.keys, attention.value_depth) &&
+         holds(node.outputs[0], attention.queries, attention.value_depth) &&
+         (mask == kNoTensor || BroadcastsTo(graph.tensors[mask].dimensions, attention.scores()));
+}
+
 // Kernels trust this much without a look. It should follow from the checks of the model's own
 // operations, but not if a pass has mistaken what an open size may be.
 bool ShapesAgree(const Graph& graph, const Node& node) {
   const Tensor& output = graph.tensors[node.outputs[0]];
+  if (node.op == Op::kAttention) return AttentionAgrees(graph, node);
   if (node.op == Op::kReshape)
     return graph.tensors[node.inputs[0]].element_count() == output.element_count();
+  if (node.op == Op::kRotary && graph.tensors[node.inputs[0]].dimensions != output.dimensions)
+    return false;
   if (!IsElementwise(node.op) && node.op != Op::kRotary) return true;
   return std::ranges::all_of(node.inputs, [&](TensorId id) {
-    const Dimensions& shape = graph.tensors[id].dimensions;
-    return shape.size() <= output.dimensions.size() &&
-           std::equal(shape.rbegin(), shape.rend(), output.dimensions.rbegin(),
-                      [](int64_t size, int64_t whole) { return size == whole || size == 1; });
+    return BroadcastsTo(graph.tensors[id].dimensions, output.dimensions);
   });
 }
 
