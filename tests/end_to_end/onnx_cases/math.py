@@ -47,10 +47,10 @@ def functions() -> Iterator[Case]:
 
 def activations() -> Iterator[Case]:
     finite = SPECIAL[1:-2]
-    for name in "Celu Elu HardSigmoid LeakyRelu Selu ThresholdedRelu".split():
+    for name in ["Celu", "Elu", "HardSigmoid", "LeakyRelu", "Selu", "ThresholdedRelu"]:
         yield node_case(name, finite)
         yield node_case(name, finite, alpha=0.7, note="alpha")
-    for name in "Gelu HardSwish Mish Relu Sigmoid Softplus Softsign Tanh".split():
+    for name in ["Gelu", "HardSwish", "Mish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"]:
         yield node_case(name, finite)
     yield node_case("Elu", finite, alpha=-2.0, note="negative")
     yield node_case("Gelu", finite, approximate="tanh", note="tanh")
@@ -78,7 +78,7 @@ def activations() -> Iterator[Case]:
 
 def arithmetic() -> Iterator[Case]:
     dividends, divisors = np.int64([-7, 7, -7, BIG, 0]), np.int64([2, -2, -2, 3, 5])
-    for name in "Add Sub Mul Div Max Min".split():
+    for name in ["Add", "Sub", "Mul", "Div", "Max", "Min"]:
         yield node_case(name, reals(2, 1, 3), reals(4, 1))
         yield node_case(name, dividends, divisors, note="int64")
     yield node_case("Add", np.uint8([200, 1]), Const(np.uint8(100)), note="wraps")
@@ -101,7 +101,7 @@ def arithmetic() -> Iterator[Case]:
 
 
 def logic() -> Iterator[Case]:
-    for name in "Equal Greater GreaterOrEqual Less LessOrEqual".split():
+    for name in ["Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]:
         yield node_case(name, SPECIAL[:, None], SPECIAL)
     yield node_case("Less", [BIG, BIG - 1], Const(BIG), note="int64")
     yield from (node_case(name, booleans(4, 1), booleans(5)) for name in ("And", "Or", "Xor"))
@@ -121,9 +121,9 @@ def logic() -> Iterator[Case]:
     x = reals(2, 3)
     yield node_case("BitCast", x, to=TensorProto.INT32, opset=26, oracle=[x.view(np.int32)])
 
-    for name in "BOOL FLOAT16 DOUBLE".split():
+    for name in ["BOOL", "FLOAT16", "DOUBLE"]:
         yield node_case("Cast", SPECIAL * 1000, to=getattr(TensorProto, name), note=name)
-    for name in "INT8 UINT32 FLOAT BOOL".split():
+    for name in ["INT8", "UINT32", "FLOAT", "BOOL"]:
         yield node_case("Cast", [-200, 0, 200, BIG], to=getattr(TensorProto, name), note=f"i{name}")
     yield node_case("Cast", reals(9) * 5, to=TensorProto.INT64, note="truncates")
     yield node_case("CastLike", booleans(3), halves(0))
@@ -131,7 +131,8 @@ def logic() -> Iterator[Case]:
 
 def reductions() -> Iterator[Case]:
     x = reals(2, 3, 4, low=0.5)
-    for kind in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split():
+    kinds = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
+    for kind in kinds.split():
         yield node_case(f"Reduce{kind}", x, Const([-1, 0]), keepdims=0)
     for name in "ReduceL2", "ReduceLogSumExp", "ReduceMin", "ReduceProd":
         yield node_case(name, x, Fixed([1]), note="given-axes")

@@ -29,20 +29,14 @@ struct ScanOptions {
 
 // The sizes before `axis` as one, its own, and those after it as one.
 absl::StatusOr<Sizes> SplitAround(Emitter& to, const Sizes& shape, const Size& axis) {
-  const int rank = static_cast<int>(shape.size());
-  if (axis.value) NNHAL_RETURN_IF_ERROR(NodeLowering::Axis(*axis.value, rank).status());
-  const Size place = to.Choose(kLess, axis, 0, to.Combine(kAdd, axis, rank), axis);
+  NNHAL_ASSIGN_OR_RETURN(const ChosenAxis chosen, ChooseAxis(to, shape, axis));
   Size outer = 1;
   Size inner = 1;
-  for (int i = 0; i < rank; ++i) {
-    outer = to.Combine(kMul, outer, to.Choose(kLess, i, place, shape[i], 1));
-    inner = to.Combine(kMul, inner, to.Choose(kGreater, i, place, shape[i], 1));
+  for (int i = 0; i < std::ssize(shape); ++i) {
+    outer = to.Combine(kMul, outer, to.Choose(kLess, i, chosen.index, shape[i], 1));
+    inner = to.Combine(kMul, inner, to.Choose(kGreater, i, chosen.index, shape[i], 1));
   }
-  // GATHER fails the run if there is no such axis.
-  const Size length =
-      place.value ? shape[*place.value] : Size(to.Gather(to.Vector(shape), 0, place.operand));
-  NNHAL_RETURN_IF_ERROR(to.status());
-  return Sizes{outer, length, inner};
+  return Sizes{outer, chosen.length, inner};
 }
 
 // Moves the elements of [outer, length, inner] on by `distance` along the middle axis.

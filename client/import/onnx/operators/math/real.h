@@ -44,21 +44,21 @@ Real Binary(OperationType type, Real a, Real b);
 inline Real Binary(OperationType type, Real a, double b) { return Binary(type, a, a.Like(b)); }
 inline Real Binary(OperationType type, double a, Real b) { return Binary(type, b.Like(a), b); }
 
-template <typename A, typename B>
-concept HasReal = std::same_as<A, Real> || std::same_as<B, Real>;
+Real operator+(Real a, auto b) { return Binary(OperationType::kAdd, a, b); }
+Real operator-(Real a, auto b) { return Binary(OperationType::kSub, a, b); }
+Real operator*(Real a, auto b) { return Binary(OperationType::kMul, a, b); }
+Real operator/(Real a, auto b) { return Binary(OperationType::kDiv, a, b); }
+inline Real operator+(double a, Real b) { return b.Like(a) + b; }
+inline Real operator-(double a, Real b) { return b.Like(a) - b; }
+inline Real operator*(double a, Real b) { return b.Like(a) * b; }
+inline Real operator/(double a, Real b) { return b.Like(a) / b; }
 
-// clang-format off
-template <typename A, HasReal<A> B> Real operator+(A a, B b) { return Binary(OperationType::kAdd, a, b); }
-template <typename A, HasReal<A> B> Real operator-(A a, B b) { return Binary(OperationType::kSub, a, b); }
-template <typename A, HasReal<A> B> Real operator*(A a, B b) { return Binary(OperationType::kMul, a, b); }
-template <typename A, HasReal<A> B> Real operator/(A a, B b) { return Binary(OperationType::kDiv, a, b); }
 Real operator<(Real a, auto b) { return Binary(OperationType::kLess, a, b); }
 Real operator>(Real a, auto b) { return Binary(OperationType::kGreater, a, b); }
 Real operator<=(Real a, auto b) { return Binary(OperationType::kLessEqual, a, b); }
 Real operator>=(Real a, auto b) { return Binary(OperationType::kGreaterEqual, a, b); }
 Real operator==(Real a, auto b) { return Binary(OperationType::kEqual, a, b); }
 Real operator!=(Real a, auto b) { return Binary(OperationType::kNotEqual, a, b); }
-// clang-format on
 
 // Both give NaN if either side is.
 Real Min(Real a, auto b) { return Binary(OperationType::kMinimum, a, b); }

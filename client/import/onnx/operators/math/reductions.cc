@@ -29,6 +29,16 @@ OperandId Reduce(Emitter& to, OperationType type, OperandId x, const Sizes& axes
   return to.Apply(type, {x, list, keep_dims}, result);
 }
 
+absl::StatusOr<ChosenAxis> ChooseAxis(Emitter& to, const Sizes& shape, const Size& axis) {
+  const int rank = static_cast<int>(shape.size());
+  if (axis.value) {
+    NNHAL_ASSIGN_OR_RETURN(const int index, NodeLowering::Axis(*axis.value, rank));
+    return ChosenAxis{index, shape[index]};
+  }
+  const Size index = to.Choose(kLess, axis, 0, to.Combine(kAdd, axis, rank), axis);
+  return ChosenAxis{index, to.Gather(to.Vector(shape), 0, to.Vector({index}))};
+}
+
 namespace {
 
 // Along a node's axes.

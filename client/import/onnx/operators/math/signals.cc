@@ -5,6 +5,7 @@
 #include "client/import/common/control_flow.h"
 #include "client/import/onnx/operators/math/family.h"
 #include "client/import/onnx/operators/math/real.h"
+#include "client/import/onnx/operators/math/reductions.h"
 
 namespace nnhal::onnx {
 namespace {
@@ -67,24 +68,23 @@ Result MelWeightMatrix(NodeLowering& node) {
 // The axis was an attribute before opset 20.
 Result Dft(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Sizes shape, node.InputShape(0, 2));
-  const int rank = static_cast<int>(shape.size());
-  Size axis = node.HasInput(2) ? node.InputSize(2) : node.Int("axis", node.opset() < 20 ? 1 : -2);
-  if (axis.value) NNHAL_RETURN_IF_ERROR(node.Axis(*axis.value, rank).status());
-  axis = node.Choose(kLess, axis, 0, node.Combine(kAdd, axis, rank), axis);
-
+  const Size given =
+      node.HasInput(2) ? node.InputSize(2) : node.Int("axis", node.opset() < 20 ? 1 : -2);
+  NNHAL_ASSIGN_OR_RETURN(const ChosenAxis axis, ChooseAxis(node, shape, given));
   const bool inverse = node.Flag("inverse");
   const bool one_sided = node.Flag("onesided");
-  Size length =
-      axis.value ? shape[*axis.value] : Size(node.Gather(node.Vector(shape), 0, axis.operand));
+  Size length = axis.length;
   if (inverse && one_sided) length = node.Combine(kMul, node.Combine(kSub, length, 1), 2);
   if (node.HasInput(1)) length = node.InputSize(1);
 
-  Sizes result = axis.value ? shape : Sizes(rank, -1);
-  if (axis.value) result[*axis.value] = -1;
+  Sizes result = shape;
+  for (int i = 0; i < std::ssize(result); ++i) {
+    if (!axis.index.known() || axis.index.Is(i)) result[i] = -1;
+  }
   result.back() = inverse && one_sided ? 1 : 2;
   const OperandId x = node.Input(0);
   return node.Apply(built_in::kDft,
-                    {x, node.Parameter(axis), node.Parameter(length), inverse, one_sided},
+                    {x, node.Parameter(axis.index), node.Parameter(length), inverse, one_sided},
                     Shaped(node.Info(x), result));
 }
 
