@@ -130,4 +130,7 @@ elseif(NOT SKBUILD)
   add_subdirectory(service/packaging)
   add_custom_target(programs DEPENDS nnhald nnhal nnhal-vts nnhal_client neuralnetworks nnhal_delegate
                                      nnhal_example)
+  if(TARGET nnhal_onnxruntime)
+    add_dependencies(programs nnhal_onnxruntime)
+  endif()
 endif()

@@ -63,6 +63,7 @@ use_python_packages() {
   PATH=$PWD/build/venv/bin:$PATH
 }
 
+# use_conda_packages NAME [--alone]
 # Makes build/NAME hold what .ci/NAME.txt lists. It needs the Python packages of the tests.
 use_conda_packages() {
   local prefix=$PWD/build/$1 wanted
@@ -70,7 +71,7 @@ use_conda_packages() {
   [[ ! -f $prefix/installed || $(<"$prefix/installed") != "$wanted" ]] || return 0
   echo "Installing .ci/$1.txt from conda-forge" >&2
   rm -rf "$prefix"
-  python .ci/conda_install.py ".ci/$1.txt" "$prefix"
+  python .ci/conda_install.py ".ci/$1.txt" "$prefix" "${@:2}"
   echo "$wanted" >"$prefix/installed"
 }
 
@@ -85,11 +86,12 @@ use_newer_vulkan() {
 }
 
 # configure FOLDER [CMAKE OPTION]...
-# It uses the newer Vulkan SDK if that has been installed.
+# It uses the newer Vulkan SDK and ONNX Runtime's headers if those have been installed.
 configure() {
-  local sdk=()
-  [[ ! -f build/vulkan-sdk/installed ]] || sdk=(-DNNHAL_VULKAN_SDK:PATH="$PWD/build/vulkan-sdk")
-  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${sdk[@]}" "${@:2}"
+  local found=()
+  [[ ! -f build/vulkan-sdk/installed ]] || found+=(-DNNHAL_VULKAN_SDK:PATH="$PWD/build/vulkan-sdk")
+  [[ ! -f build/onnxruntime/installed ]] || found+=(-DNNHAL_ONNXRUNTIME:PATH="$PWD/build/onnxruntime")
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${found[@]}" "${@:2}"
 }
 
 # build FOLDER [TARGET]...
@@ -104,6 +106,7 @@ build_everything() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   use_python_packages tests/requirements.txt
   use_newer_vulkan
+  use_conda_packages onnxruntime --alone
   configure "$1" -DNNHAL_UNIT_TESTS=ON -DNNHAL_PYTHON="$PWD/build/venv/bin/python" \
     -DNNHAL_VULKAN_TEST_DRIVER="$PWD/build/vulkan-driver" "${@:2}"
   build "$1"

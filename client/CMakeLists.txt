@@ -30,5 +30,7 @@ set_target_properties(nnhal_client PROPERTIES
 
 add_subdirectory(cli)
 add_subdirectory(integrations/nnapi)
+nnhal_library(nnhal_host_settings SOURCES integrations/common/*.cc LINKS nnhal_client)
 add_subdirectory(integrations/litert)
+add_subdirectory(integrations/onnxruntime)
 add_subdirectory(python)

@@ -3,7 +3,7 @@
 set(NNHAL_PYTHON "" CACHE FILEPATH "The interpreter to build the Python package for, if any")
 if(NNHAL_PYTHON)
   set(Python_EXECUTABLE ${NNHAL_PYTHON})
-elseif(NOT (SKBUILD AND PROJECT_IS_TOP_LEVEL))
+elseif(NOT "${SKBUILD_PROJECT_NAME}" STREQUAL "nnhal")
   return()
 endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -2,6 +2,8 @@
 
 A process may hold another Protobuf, Abseil or OpenSSL, even in its global scope. So each copied
 library gets a file name of its own, and so does each symbol that it defines.
+
+The wheel of the provider for ONNX Runtime copies none of those. It asks for nnhal's by name.
 """
 
 import argparse
@@ -16,6 +18,7 @@ from pathlib import Path
 # What every Linux system has, and of which a process must hold only one.
 SYSTEM = re.compile(r"(ld-linux.*|ld64|lib(c|m|mvec|dl|rt|pthread|resolv|stdc\+\+|gcc_s))\.so")
 SYMBOL_PREFIX = "nnhal_"
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def output_of(*command: str | Path) -> str:
@@ -37,7 +40,11 @@ def defined_symbols(nm: str, libraries: list[Path]) -> set[str]:
 
 
 def unique_name(name: str, library: Path) -> str:
-    digest = hashlib.sha256(library.read_bytes()).hexdigest()[:8]
+    """The SDK's follows from its headers, so that two builds agree on it if they fit each other."""
+    files = [library]
+    if name.startswith("libnnhal.so"):
+        files = sorted(path for layer in ("client", "hal") for path in (ROOT / layer).rglob("*.h"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:8]
     return name.replace(".so", f"-{digest}.so", 1)
 
 
@@ -45,21 +52,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for tool in ("patchelf", "nm", "strip"):
         parser.add_argument(f"--{tool}", default=tool)
-    parser.add_argument("--module", type=Path, required=True)
-    parser.add_argument("--programs", type=Path, nargs="+", required=True)
+    parser.add_argument("--module", type=Path)
+    parser.add_argument("--programs", type=Path, nargs="+", default=[])
     parser.add_argument("--libraries", type=Path, nargs="+", required=True)
     parser.add_argument("--package", type=Path, required=True)
+    parser.add_argument("--borrow-from", help="a package beside it that has what they need")
     args = parser.parse_args()
 
     lib = args.package / "lib"
-    copies = {args.module: args.package / args.module.name}
+    copies = {args.module: args.package / args.module.name} if args.module else {}
     copies |= {program: args.package / "bin" / program.name for program in args.programs}
     copies |= {library: lib / library.name for library in args.libraries}
     needed = dependencies(list(copies))
     bundled = {name: path for name, path in needed.items() if not SYSTEM.match(name)}
     system = [path for name, path in needed.items() if name not in bundled]
     new_names = {name: unique_name(name, path) for name, path in bundled.items()}
-    copies |= {path: lib / new_names[name] for name, path in bundled.items()}
+    if args.borrow_from:
+        lib = args.package.with_name(args.borrow_from) / "lib"
+    else:
+        copies |= {path: lib / new_names[name] for name, path in bundled.items()}
     symbols = defined_symbols(args.nm, list(bundled.values())) - defined_symbols(args.nm, system)
     replacements = [word for pair in new_names.items() for word in ("--replace-needed", *pair)]
 

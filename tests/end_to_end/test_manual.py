@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from onnx_files import parse
 from programs import BUILD, NNHAL, NNHALD, ROOT, build_setting, output_of, sanitizers
 from python_package import PACKAGE_FOLDER
 from tiny_graphs import mean_colour, token_store
@@ -20,6 +21,7 @@ import nnhal
 
 [source] = nnhal.load("model.tflite").inputs
 picture = np.zeros(source.shape, source.dtype)
+x = np.ones(3, np.float32)
 first_token, prompt = 1, [1] * 64
 shown = []
 show = shown.append
@@ -111,6 +113,8 @@ def test_python_examples(page, monkeypatch):
         shutil.copy(ROOT / "client/sample/digits.tflite", name)
     Path("classifier.tflite").write_bytes(mean_colour())
     Path("decoder.tflite").write_bytes(token_store())
+    doubling = parse("g (float[n] x) => (float[n] y) { y = Add(x, x) }")
+    Path("model.onnx").write_bytes(doubling.SerializeToString())
     output_of(sys.executable, "-c", "\n".join([PYTHON_SETTING, *examples(page, "python")]))
 
 

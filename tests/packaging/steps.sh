@@ -34,12 +34,14 @@ build_consumer() {
 }
 
 use_prefix() {
-  local prefix=$1 header libraries
+  local prefix=$1 header libraries plugin
   run_the_sample "$prefix/share/nnhal/sample" "$prefix/bin/nnhal"
   [[ $(ls "$prefix/include") == nnhal ]] || fail "Headers lie outside include/nnhal."
-  libraries=$(ldd -r "$(find "$prefix" -name libnnhal_delegate.so)")
-  [[ $libraries == *"libnnhal.so.0 => $prefix/"* && $libraries != *undefined* ]] ||
-    fail "The delegate does not load: $libraries"
+  for plugin in libnnhal_delegate.so libonnxruntime_providers_nnhal.so; do
+    libraries=$(ldd -r "$(find "$prefix" -name $plugin)")
+    [[ $libraries == *"libnnhal.so.0 => $prefix/"* && $libraries != *undefined* ]] ||
+      fail "$plugin does not load: $libraries"
+  done
   build_consumer by-find-package -DCMAKE_PREFIX_PATH="$prefix"
   quietly by-find-package/c_program
 
@@ -100,7 +102,7 @@ cover_system_folders() {
 check_dependencies() {
   local depends library owner name
   depends=" $(dpkg-query -W -f '${Depends}' nnhal), nnhal "
-  for library in $(objdump -p /usr/bin/nnhal{,d} /usr/lib/lib{nnhal,neuralnetworks}*.so |
+  for library in $(objdump -p /usr/bin/nnhal{,d} /usr/lib/lib{nnhal,neuralnetworks,onnxruntime_providers_nnhal}*.so |
     awk '$1 == "NEEDED" { print $2 }' | sort -u); do
     # Packages for other architectures have files of the same name.
     owner=$(dpkg-query -S "*/lib/$(c++ -print-multiarch)/$library" "/usr/lib/$library" 2>/dev/null | head -1) || true

@@ -147,7 +147,7 @@ class Delegate {
 
 litert::Delegate* Create(const char* const* keys, const char* const* values, int count,
                          void (*report_error)(const char*)) {
-  std::vector<Option> options;
+  std::vector<HostOption> options;
   options.reserve(std::max(count, 0));
   for (int i = 0; i < count; ++i) {
     options.emplace_back(keys[i] != nullptr ? keys[i] : "", values[i] != nullptr ? values[i] : "");

@@ -137,8 +137,6 @@ absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
     NNHAL_ASSIGN_OR_RETURN(outputs, InferOutputShapes(*lowered, input_shapes_));
     outline.emplace(*lowered).pools.clear();
   }
-  CompileOptions options = settings_->compile;
-  if (settings_->cache_folder) options.cache = {.path = *settings_->cache_folder};
   // The weights stay in LiteRT, so a client that needs the model again lowers it again. LiteRT maps
   // its file, which may have been rewritten by then.
   const auto reload = [graph = graph_, part = part_, shapes,
@@ -149,8 +147,8 @@ absl::Status Kernel::Compile(const std::vector<DeclaredShape>& shapes) {
                           " is needed again, but has been rewritten since it was loaded");
   };
   const auto origin = std::make_shared<const ModelOrigin>(ModelOrigin{graph_->name, reload});
-  NNHAL_ASSIGN_OR_RETURN(CompiledModel model,
-                         settings_->client->Compile(lowered.WithOrigin(origin), options));
+  NNHAL_ASSIGN_OR_RETURN(CompiledModel model, settings_->client->Compile(lowered.WithOrigin(origin),
+                                                                         settings_->compile));
   compiled_ = {std::move(model), std::move(outline)};
   output_shapes_ = std::move(outputs);
   return absl::OkStatus();

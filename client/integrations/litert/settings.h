@@ -1,16 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 #include <utility>
-#include <vector>
 
-#include "absl/status/statusor.h"
-#include "client/client.h"
+#include "client/integrations/common/host_settings.h"
+#include "hal/base/status.h"
 
 namespace nnhal::delegate {
 
@@ -20,17 +15,15 @@ enum class Shapes : uint8_t {
 };
 
 // What a delegate's options come to.
-struct Settings {
-  std::shared_ptr<const Client> client;
-  std::vector<DeviceEntry> devices;  // Those that may be used.
-  CompileOptions compile;
-  std::optional<std::string> cache_folder;
+struct Settings : HostSettings {
   Shapes shapes = Shapes::kOpen;
 };
 
-using Option = std::pair<std::string_view, std::string_view>;
-
 // Checks the options, and connects to the daemons that they name.
-absl::StatusOr<Settings> ApplyOptions(std::span<const Option> options);
+inline absl::StatusOr<Settings> ApplyOptions(std::span<const HostOption> options) {
+  NNHAL_ASSIGN_OR_RETURN(const size_t shapes, FindChoice(options, "shapes", {"open", "fixed"}));
+  NNHAL_ASSIGN_OR_RETURN(HostSettings common, ApplyHostOptions(options, "shapes"));
+  return Settings{std::move(common), static_cast<Shapes>(shapes)};
+}
 
 }  // namespace nnhal::delegate

@@ -6,7 +6,7 @@ scores = model(picture)
 
 import pkgutil
 
-from nnhal import _native
+from nnhal import _native, onnxruntime
 from nnhal._client import Device, Precision, Preference, Priority, StatePlace, devices, load
 from nnhal._errors import (
     DaemonDiedError,
@@ -59,6 +59,7 @@ __all__ = [
     "delegate_path",
     "devices",
     "load",
+    "onnxruntime",
 ]
 
 # Tracebacks, help and pickles then give the public names.

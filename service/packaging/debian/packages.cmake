@@ -21,7 +21,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME nnhal)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The daemon and its systemd service, the command line, and the\n"
-                                  "libraries for C++, the NNAPI C API and LiteRT.")
+                                  "libraries for C++, the NNAPI C API, LiteRT and ONNX Runtime.")
 string(JOIN "" CPACK_DEBIAN_MAIN_DESCRIPTION ${CPACK_DEBIAN_MAIN_DESCRIPTION})
 set(CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS
   "init-system-helpers (>= 1.61), systemd-standalone-sysusers | systemd-sysusers | systemd")

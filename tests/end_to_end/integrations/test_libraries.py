@@ -29,6 +29,11 @@ def test_the_delegate_exports_its_two_entry_points_alone():
     assert exports_of("libnnhal_delegate.so") == entry_points
 
 
+def test_the_provider_exports_its_two_entry_points_alone():
+    entry_points = {"CreateEpFactories", "ReleaseEpFactory"}
+    assert exports_of("libonnxruntime_providers_nnhal.so") == entry_points
+
+
 def test_a_c_program_runs_with_no_daemon_of_its_own():
     done = run(BUILD / "tests/c_program")
     assert (done.returncode, done.stderr) == (0, "")

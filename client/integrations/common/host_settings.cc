@@ -1,14 +1,14 @@
-#include "client/integrations/litert/settings.h"
+#include "client/integrations/common/host_settings.h"
 
 #include <algorithm>
 #include <charconv>
-#include <initializer_list>
+#include <string>
 
 #include "client/transport/discovery/shared_client.h"
 #include "hal/base/status.h"
 #include "hal/limits.h"
 
-namespace nnhal::delegate {
+namespace nnhal {
 namespace {
 
 std::vector<std::string> SplitList(std::string_view list) {
@@ -23,7 +23,8 @@ std::vector<std::string> SplitList(std::string_view list) {
 
 // `names` are in the order of the codes.
 template <typename Enum>
-absl::StatusOr<Enum> Choose(const Option& option, std::initializer_list<std::string_view> names) {
+absl::StatusOr<Enum> Choose(const HostOption& option,
+                            std::initializer_list<std::string_view> names) {
   const auto* found = std::ranges::find(names, option.second);
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
   std::string listed;
@@ -43,12 +44,23 @@ absl::StatusOr<int> ParseThreads(std::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<Settings> ApplyOptions(std::span<const Option> options) {
-  Settings settings;
+absl::StatusOr<size_t> FindChoice(std::span<const HostOption> options, std::string_view key,
+                                  std::initializer_list<std::string_view> names) {
+  size_t choice = 0;
+  for (const HostOption& option : options) {
+    if (option.first != key) continue;
+    NNHAL_ASSIGN_OR_RETURN(choice, Choose<size_t>(option, names));
+  }
+  return choice;
+}
+
+absl::StatusOr<HostSettings> ApplyHostOptions(std::span<const HostOption> options,
+                                              std::string_view own_key) {
+  HostSettings settings;
   PrepareOptions& prepare = settings.compile.prepare;
   std::vector<std::string> targets;
   int threads = 0;
-  for (const Option& option : options) {
+  for (const HostOption& option : options) {
     const auto& [key, value] = option;
     if (key == "target") {
       targets = SplitList(value);
@@ -60,16 +72,14 @@ absl::StatusOr<Settings> ApplyOptions(std::span<const Option> options) {
       NNHAL_ASSIGN_OR_RETURN(
           prepare.preference,
           Choose<Preference>(option, {"low_power", "fast_single_answer", "sustained_speed"}));
-    } else if (key == "shapes") {
-      NNHAL_ASSIGN_OR_RETURN(settings.shapes, Choose<Shapes>(option, {"open", "fixed"}));
     } else if (key == "threads") {
       NNHAL_ASSIGN_OR_RETURN(threads, ParseThreads(value));
     } else if (key == "cache_dir") {
-      if (!value.empty()) settings.cache_folder = value;
-    } else {
-      return InvalidArgument(
-          "there is no option ", Quoted(key),
-          " among target, device, priority, preference, shapes, threads and cache_dir");
+      if (!value.empty()) settings.compile.cache = {.path = value};
+    } else if (key != own_key) {
+      return InvalidArgument("there is no option ", Quoted(key),
+                             " among target, device, priority, preference, ", own_key,
+                             ", threads and cache_dir");
     }
   }
   NNHAL_ASSIGN_OR_RETURN(settings.client, SharedClient(targets, threads));
@@ -80,4 +90,4 @@ absl::StatusOr<Settings> ApplyOptions(std::span<const Option> options) {
   return settings;
 }
 
-}  // namespace nnhal::delegate
+}  // namespace nnhal
