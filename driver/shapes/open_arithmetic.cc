@@ -55,10 +55,11 @@ bool CanHoldSizes(const OperandInfo& operand) {
 
 std::optional<OpenArithmetic::Result> OpenArithmetic::Apply(const Arguments& arguments,
                                                             const Resolution& resolution) {
-  has_guessed_ = false;
+  result_ = {};
   std::optional<Elements> elements = Compute(arguments, resolution);
   if (!elements) return std::nullopt;
-  return Result{*std::move(elements), has_guessed_};
+  result_.elements = *std::move(elements);
+  return std::move(result_);
 }
 
 std::optional<Elements> OpenArithmetic::Compute(const Arguments& arguments,
@@ -155,7 +156,7 @@ std::optional<Elements> OpenArithmetic::Select(const Arguments& arguments, int64
     if (Covers(conditions, count)) {
       results[i] = At(*conditions, i) != 0 ? a : b;
     } else if (a == b || (a == 0 && IsOpen(b) && IsExtent(b))) {
-      has_guessed_ |= a != b;
+      result_.is_guess |= a != b;
       results[i] = b;
     } else {
       return std::nullopt;
@@ -167,9 +168,11 @@ std::optional<Elements> OpenArithmetic::Select(const Arguments& arguments, int64
 std::optional<int64_t> OpenArithmetic::AreEqual(int64_t a, int64_t b) {
   const auto [low, high] = std::minmax(a, b);
   if (a == b || low >= -1) return a == b ? 1 : 0;
-  if (high < -1 || high > 0 || !IsExtent(low)) return std::nullopt;
-  has_guessed_ = true;
-  return 0;
+  const bool are_open = high < -1;
+  if (high > 0 || !IsExtent(low) || (are_open && !IsExtent(high))) return std::nullopt;
+  result_.is_guess = true;
+  if (are_open) result_.taken_for_equal.emplace_back(high, low);
+  return are_open ? 1 : 0;
 }
 
 std::optional<int64_t> OpenArithmetic::Combine(Op op, int64_t a, int64_t b) {
@@ -189,7 +192,7 @@ std::optional<int64_t> OpenArithmetic::Combine(Op op, int64_t a, int64_t b) {
     result = sizes_.Excess(a, b);
     if (result == 0 && a != b) return std::nullopt;
   } else if (IsExtent(b) && b != 0) {
-    has_guessed_ |= IsOpen(b);
+    result_.is_guess |= IsOpen(b);
     result = sizes_.Divide(a, b);
   } else {
     return std::nullopt;

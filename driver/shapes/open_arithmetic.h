@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "hal/model/size_table.h"
@@ -22,6 +23,7 @@ class OpenArithmetic {
   struct Result {
     Elements elements;
     bool is_guess = false;  // Then each shape must evaluate the operation, and compare.
+    std::vector<std::pair<int64_t, int64_t>> taken_for_equal;
   };
 
   explicit OpenArithmetic(SizeTable& sizes) : sizes_(sizes) {}
@@ -38,10 +40,10 @@ class OpenArithmetic {
   bool IsExtent(int64_t size) const { return size > 0 || extents_.contains(size); }
 
   SizeTable& sizes_;
-  // The open sizes of tensors, and their sums, products and quotients. These are guessed not to be
-  // 0, which exporters test for since a 0 in a shape may mean something else.
+  // The open sizes of tensors, and their sums, products and quotients. The guess is that none is 0,
+  // and that two which a model compares are equal. ONNX's Reshape and Expand ask just that.
   std::set<int64_t> extents_;
-  bool has_guessed_ = false;  // In the latest operation.
+  Result result_;  // Of the operation at hand.
 };
 
 }  // namespace nnhal::driver

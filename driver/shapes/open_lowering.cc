@@ -57,7 +57,7 @@ class InputSizes {
         if (shape[axis] != 0) continue;
         const std::string name = Leader(NameOf(known, inputs.size(), axis));
         shape[axis] = sizes.Named(name);
-        names_.emplace(shape[axis], name);
+        names_.try_emplace(sizes.Text(shape[axis]), names_.size(), name);
       }
       if (is_parameter && !IsSmall(shape)) {
         return Unsupported("the value of operand ", operand, " steers a shape");
@@ -67,10 +67,20 @@ class InputSizes {
     return inputs;
   }
 
-  void Join(int64_t a, int64_t b) {
-    if (!names_.contains(a) || !names_.contains(b)) return;
-    const std::string first = Leader(names_.at(a));
-    const std::string second = Leader(names_.at(b));
+  // Two sizes meet if they do so themselves, or in equal sums, as the pasts of a decoder's layers
+  // do.
+  void Join(SizeTable& sizes, int64_t a, int64_t b) {
+    std::string difference = sizes.Text(sizes.Excess(a, b));
+    if (difference.starts_with('-')) difference = sizes.Text(sizes.Excess(b, a));
+    constexpr std::string_view kMinus = " - ";
+    const size_t middle = difference.find(kMinus);
+    if (middle == std::string::npos) return;
+    const auto x = names_.find(difference.substr(0, middle));
+    const auto y = names_.find(difference.substr(middle + kMinus.size()));
+    if (x == names_.end() || y == names_.end()) return;
+    const auto [earlier, later] = std::minmax(x->second, y->second);
+    const std::string first = Leader(earlier.second);
+    const std::string second = Leader(later.second);
     if (first != second) leaders_[second] = first;
   }
 
@@ -97,7 +107,7 @@ class InputSizes {
   const SubgraphFacts& facts_;
   const SegmentOutline& outline_;
   std::set<std::string> taken_;
-  std::map<int64_t, std::string> names_;  // By size.
+  std::map<std::string, std::pair<size_t, std::string>> names_;  // Numbered, by their text.
   std::map<std::string, std::string> leaders_;
 };
 
@@ -239,7 +249,7 @@ class OpenLowering {
   // Two open sizes that broadcast are nearly always equal, and a pattern needs to know that.
   int64_t GuessBroadcast(int64_t size) {
     while (const auto sides = sizes_.SidesOfBroadcast(size)) {
-      input_sizes_.Join(sides->first, sides->second);
+      input_sizes_.Join(sizes_, sides->first, sides->second);
       size = sides->first;
     }
     return size;
@@ -280,6 +290,7 @@ class OpenLowering {
         value.bytes = BytesOf(value.type.element, std::exchange(value.sizes, {}));
       }
       values.push_back(AddValue(std::move(value)));
+      for (const auto& [a, b] : result->taken_for_equal) input_sizes_.Join(sizes_, a, b);
       if (result->is_guess) check.outputs[0].value = values[0];
     } else {
       for (size_t i = 0; i < check.outputs.size(); ++i) {

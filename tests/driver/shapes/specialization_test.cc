@@ -218,6 +218,28 @@ TEST_F(SpecializationTest, ASizeIsGuessedNotToBeZero) {
   EXPECT_EQ(witness->lowered_anew, 1);
 }
 
+TEST_F(SpecializationTest, SizesThatAreComparedInSumsAreGuessedEqual) {
+  ModelBuilder b;
+  const OperandId added = b.Input(Float32Tensor({0, 2}));
+  const auto present = [&] {
+    return b.Apply(kConcatenation, {b.Input(Float32Tensor({0, 2})), added, 0});
+  };
+  const OperandId keys = present();
+  const OperandId values = present();
+  const OperandId are_equal = b.Apply(kEqual, {SizeOf(b, keys, 0), SizeOf(b, values, 0)});
+  b.Output(b.Apply(
+      kTile, {values, b.Apply(General(kSelect), {are_equal, b.Ints({1, 1}), b.Ints({2, 1})})}));
+  Prepare(b.Build().value());
+  EXPECT_THAT(on_cpu->Describe()->graph, Not(HasSubstr("t2.0")));
+  const auto rows_for = [&](int64_t length) {
+    return Checked({RandomFloats({1, 2}), RandomFloats({3, 2}), RandomFloats({length, 2})})[0]
+        .info.dimensions[0];
+  };
+  EXPECT_EQ(rows_for(3), 4);
+  EXPECT_EQ(witness->lowered_anew, 0);
+  EXPECT_EQ(rows_for(4), 10);
+}
+
 TEST_F(SpecializationTest, AQuotientOfOpenSizesIsChecked) {
   ModelBuilder b;
   const OperandId n = SizeOf(b, b.Input(Float32Tensor({0, 2})), 0);
