@@ -1,6 +1,7 @@
 #include "driver/shapes/open_lowering.h"
 
 #include <algorithm>
+#include <any>
 #include <map>
 #include <set>
 #include <string>
@@ -12,6 +13,8 @@
 #include "hal/base/checkpoint.h"
 #include "hal/base/status.h"
 #include "hal/operations/built_in.h"
+#include "hal/operations/general/attention.h"
+#include "hal/operations/general/matrix.h"
 
 namespace nnhal::driver {
 namespace {
@@ -223,6 +226,7 @@ class OpenLowering {
       if (!arguments.spec().counts_rows)
         NNHAL_RETURN_IF_ERROR(TakeDeclaredSizes(arguments.Output(i), shape));
     }
+    JoinSummedSizes(arguments, outcome.resolution);
     if (arguments.spec().op == Op::kReshape &&
         !MayBeEqual(sizes_.Product(arguments.inputs()[0].info->dimensions),
                     sizes_.Product(outcome.resolution.output_shapes[0]))) {
@@ -253,6 +257,21 @@ class OpenLowering {
       size = sides->first;
     }
     return size;
+  }
+
+  // A product's two sides must be equally deep, and attention needs a value for each key.
+  void JoinSummedSizes(const Arguments& arguments, const Resolution& resolution) {
+    const auto from_end = [&](size_t input, size_t back) {
+      const Dimensions& shape = arguments.inputs()[input].info->dimensions;
+      return shape[shape.size() - back];
+    };
+    if (arguments.spec().op == Op::kMatMul) {
+      const auto& product = std::any_cast<const MatMulParameters&>(resolution.parameters);
+      input_sizes_.Join(sizes_, product.depth, from_end(1, product.transpose_b ? 1 : 2));
+    } else if (arguments.spec().op == Op::kAttention) {
+      input_sizes_.Join(sizes_, from_end(AttentionParameters::kKeys, 2),
+                        from_end(AttentionParameters::kValues, 2));
+    }
   }
 
   static absl::Status TakeDeclaredSizes(const OperandInfo& declared, Dimensions& shape) {

@@ -191,14 +191,28 @@ int64_t SizeTable::Unknown(Origin origin) {
 std::optional<int64_t> SizeTable::DivideExactly(int64_t size, int64_t divisor) {
   if (size == divisor) return 1;
   const Polynomial by = Expand(divisor);
-  if (by.size() != 1) return std::nullopt;
-  const auto& [by_factors, by_number] = *by.begin();
+  // Long division. This order of terms is one that multiplication keeps.
+  const auto leading = [](const Polynomial& polynomial) {
+    return *std::ranges::max_element(polynomial, {}, [](const auto& term) {
+      return std::pair<size_t, const Factors&>(term.first.size(), term.first);
+    });
+  };
+  const auto [by_factors, by_number] = leading(by);
   Polynomial quotient;
-  for (const auto& [factors, number] : Expand(size)) {
-    if (number % by_number != 0 || !std::ranges::includes(factors, by_factors)) return std::nullopt;
-    Factors rest;
-    std::ranges::set_difference(factors, by_factors, std::back_inserter(rest));
-    quotient[rest] = number / by_number;
+  for (Polynomial rest = Expand(size); !rest.empty();) {
+    const auto [factors, number] = leading(rest);
+    if (number % by_number != 0 || !std::ranges::includes(factors, by_factors) ||
+        std::abs(number) > kGreatestNumber || quotient.size() == kMostTerms) {
+      return std::nullopt;
+    }
+    Factors left;
+    std::ranges::set_difference(factors, by_factors, std::back_inserter(left));
+    quotient[left] = number / by_number;
+    for (const auto& [term_factors, term_number] : by) {
+      Factors product;
+      std::ranges::merge(left, term_factors, std::back_inserter(product));
+      if ((rest[product] -= term_number * (number / by_number)) == 0) rest.erase(product);
+    }
   }
   return Intern(std::move(quotient), {Origin::kDivide, size, divisor});
 }

@@ -34,6 +34,11 @@ TEST_F(SizeTableTest, WhatCancelsIsKnown) {
   EXPECT_EQ(sizes_.Excess(sizes_.Offset(seq_, 3), seq_), 3);
   EXPECT_EQ(sizes_.Excess(seq_, sizes_.Offset(seq_, 3)), 0);
   EXPECT_EQ(sizes_.Multiply(seq_, 0), 0);
+  const int64_t sum = sizes_.Add(batch_, sizes_.Offset(seq_, 1));
+  EXPECT_EQ(sizes_.Divide(sizes_.Product(Dimensions{sum, seq_, 6}), sizes_.Multiply(sum, 2)),
+            sizes_.Multiply(seq_, 3));
+  EXPECT_EQ(sizes_.Text(sizes_.Divide(sizes_.Offset(seq_, 2), sizes_.Offset(seq_, 1))),
+            "((seq + 2) / (seq + 1))");
   EXPECT_EQ(sizes_.Divide(sizes_.Multiply(seq_, 6), sizes_.Multiply(seq_, 2)), 3);
   EXPECT_EQ(sizes_.Divide(sizes_.Product(Dimensions{batch_, seq_, 8}), sizes_.Multiply(batch_, 8)),
             seq_);
