@@ -203,14 +203,14 @@ TEST_F(SpecializationTest, ASumOfOpenSizesMayBeNegative) {
 TEST_F(SpecializationTest, ASizeIsGuessedNotToBeZero) {
   ModelBuilder b;
   const OperandId x = b.Input(Float32Tensor({0, 2}));
-  const OperandId given = SizeOf(b, b.Input(Float32Tensor({0})), 0);
+  const OperandId given = SizeOf(b, b.Input(Float32Tensor({0, 2})), 0);
   const OperandId is_zero = b.Apply(kEqual, {given, b.Ints({0})});
   const OperandId rows = b.Apply(kSelect, {is_zero, SizeOf(b, x, 0), given});
   b.Output(b.Apply(kReshape, {x, b.Apply(General(kConcatenation), {rows, b.Ints({-1}), 0})}));
   Prepare(b.Build().value());
   EXPECT_THAT(on_cpu->Describe()->graph, HasSubstr("f32[t1.0, "));
   const auto shape_for = [&](int64_t size) {
-    return Checked({RandomFloats({3, 2}), RandomFloats({size})})[0].info.dimensions;
+    return Checked({RandomFloats({3, 2}), RandomFloats({size, 2})})[0].info.dimensions;
   };
   EXPECT_THAT(shape_for(6), ElementsAre(6, 1));
   EXPECT_EQ(witness->lowered_anew, 0);
