@@ -2,6 +2,7 @@
 
 #include "hal/operations/general/attention.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -19,6 +20,13 @@ namespace {
 using namespace patterns;  // NOLINT(google-build-using-namespace)
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Whether two shapes differ at most in open sizes. Exporters often give one size two names, such as
+// the lengths of a mask and of a cache. If they do turn out to differ, that shape is lowered anew.
+bool AreAlike(const Dimensions& a, const Dimensions& b) {
+  return std::ranges::equal(
+      a, b, [](int64_t x, int64_t y) { return x == y || (IsOpen(x) && IsOpen(y)); });
+}
 
 // matmul(softmax(matmul(queries, keys) * scale + mask), values), where the scale and the mask are
 // optional, and heads may be merged into the batch and split off again at any step.
@@ -83,10 +91,13 @@ class AttentionMatcher {
     const auto& softmax = rewriter_.Writer(*softmax_)->Get<SoftmaxParameters>();
     const Dimensions& scores = rewriter_.shape(masked_ ? *masked_ : *softmax_);
     const Tensor& output = rewriter_.Output(root);
-    if (!IsFloat(output.element) || root.activation != Activation::kNone || first.broadcasts() ||
-        second.broadcasts() || first.transpose_a || second.transpose_a ||
-        softmax.axis + 1 != rewriter_.tensor(*softmax_).rank() ||
-        rewriter_.Count(root.inputs[0]) != rewriter_.Count(*product_) ||
+    const TensorId weights = root.inputs[0];
+    const bool keeps_scores = rewriter_.Count(weights) == rewriter_.Count(*product_) ||
+                              AreAlike(rewriter_.shape(weights), rewriter_.shape(*product_));
+    if (!IsFloat(output.element) || root.activation != Activation::kNone ||
+        !AreAlike(first.a_batches, first.b_batches) ||
+        !AreAlike(second.a_batches, second.b_batches) || first.transpose_a || second.transpose_a ||
+        softmax.axis + 1 != rewriter_.tensor(*softmax_).rank() || !keeps_scores ||
         (masked_ && softmax.beta != 1)) {
       return kNoTensor;
     }
@@ -212,7 +223,7 @@ void FuseRotary(Rewriter& rewriter) {
   rewriter.Replace(whole | by_halves, [&](const Node& node) {
     const Tensor& output = rewriter.Output(node);
     if (!IsFloat(output.element) || node.activation != Activation::kNone ||
-        output.dimensions != rewriter.shape(*x)) {
+        !AreAlike(output.dimensions, rewriter.shape(*x))) {
       return kNoTensor;
     }
     // An open width may turn out to be 1, which must not be doubled.

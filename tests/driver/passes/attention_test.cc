@@ -99,6 +99,23 @@ TEST(FuseAttentionTest, AGuardForWeightsThatAreNan) {
   }
 }
 
+TEST(FuseAttentionTest, TakesTwoOpenSizesForEqual) {
+  const auto inputs = [](const std::string& batch) {
+    return "q: f32[" + batch + ", 4, 8] = input\nk: f32[" + batch + R"(, past, 8] = input
+      mask: f32[rows, 1, total] = input)";
+  };
+  const std::string parts = R"(
+    product = matmul q, k transpose_b=true
+    scores: f32[rows, 4, total] = add product, mask
+    weights = softmax scores axis=2
+    y = matmul weights, k
+    output y)";
+  ExpectRewrite(FuseAttention, inputs("batch") + parts, inputs("batch") + R"(
+    y: f32[rows, 4, 8] = attention q, k, k, mask
+    output y)");
+  ExpectUnchanged(FuseAttention, inputs("1") + parts);
+}
+
 TEST(FuseAttentionTest, TakesInAScaleBeforeASumWithZero) {
   const auto shifted = [](const std::string& term) {
     return With("\nscaled = mul q, 0.5\nsum = add scaled, " + term + R"(
