@@ -286,6 +286,7 @@ def feed_forward() -> list[Case]:
         microsoft(
             "FusedMatMul", x, reals(2, 3, 5), transA=1, transBatchA=1, transBatchB=1, note="batches"
         ),
+        microsoft("FusedGemm", a, b, note="plain", oracle=[a @ b.values]),
         microsoft("FusedGemm", a, b, reals(2), activation="Relu", alpha=2.0),
         microsoft("FusedGemm", a, b, activation="LeakyRelu", activation_alpha=0.3, note="leaky"),
         standard("GroupedMatMul", a, experts[0], integers(3, 2, high=3), reals(3, 2), note="many"),

@@ -56,10 +56,11 @@ Result FusedMatMul(NodeLowering& node) {
 // The activation is one of the standard's operators, whose attributes have a prefix here.
 Result FusedGemm(NodeLowering& node) {
   const Value product[] = {{Gemm(node, node.Input(0), node.Input(1), OptionalInput(node, 2))}};
+  if (!node.Has("activation")) return product[0].operand;
   const Node activation = {
       .op_type = std::string(node.Choice(
-          "activation", {"Identity", "Celu", "Elu", "HardSigmoid", "LeakyRelu", "Relu", "Selu",
-                         "Sigmoid", "Softplus", "Softsign", "Tanh", "ThresholdedRelu"}))};
+          "activation", {"Celu", "Elu", "HardSigmoid", "LeakyRelu", "Relu", "Selu", "Sigmoid",
+                         "Softplus", "Softsign", "Tanh", "ThresholdedRelu"}))};
   std::map<std::string_view, Attribute::Value> values;
   Attributes attributes;
   for (const std::string_view name : {"alpha", "beta", "gamma"}) {

@@ -2,6 +2,7 @@
 // the new ones are the last of those. So a past that grows and a buffer of full length are one
 // case: the past is padded to the total length, if it is shorter, and the tokens are written in.
 #include "client/import/common/attention.h"
+#include "client/import/common/control_flow.h"
 #include "client/import/common/margins.h"
 #include "client/import/onnx/operators/attention/family.h"
 #include "client/import/onnx/operators/attention/heads.h"
@@ -95,22 +96,44 @@ OperandId CountPastTokens(NodeLowering& node, OperandId lengths, const Size& tok
   const Real added = node.HasInput(kQueryCounts) ? RealInput(node, kQueryCounts) : number(tokens);
   const Real past = Max(length - added, 0);
   const Size room = node.HasInput(kPastKeys) ? SizeOf(node, node.Input(kPastKeys), kTokenAxis) : 0;
-  const Real fits = Binary(kLogicalAnd, Binary(kLogicalAnd, length > 0, length <= number(total)),
-                           past <= number(room));
-  return RequireOfEach(node, past.id(), fits.id(),
-                       "\"seqlens_k\" does not suit the total length and the past");
+  Real fits = Binary(kLogicalAnd, Binary(kLogicalAnd, length > 0, length <= number(total)),
+                     past <= number(room));
+  if (node.HasInput(kQueryCounts)) {  // The padding after each batch's tokens is written too.
+    const Size last = node.Combine(kSub, node.Combine(kMaximum, room, total), tokens);
+    fits = Binary(kLogicalAnd, fits, past <= number(last));
+  }
+  const OperandId all_fit =
+      node.Apply(kReduceAll, {fits.id(), node.Vector({0}), /*keep_dims=*/true}, BoolTensor({1}));
+  return Require(node, past.id(), all_fit,
+                 "\"seqlens_k\" does not suit the total length and the past");
 }
 
-// Yields the next state, and gives the part of it that is in use.
-OperandId Remember(NodeLowering& node, size_t past, size_t present, OperandId x, OperandId starts,
-                   const Size& total) {
-  OperandId state = node.HasInput(past) ? node.Input(past) : x;
-  const Size room = SizeOf(node, state, kTokenAxis);
-  const Size lack = node.Combine(kMaximum, node.Combine(kSub, total, room), 0);
-  state = AddMargins(node, state, node.Scalar(state, 0), {{}, {}, {.after = lack}});
-  if (node.HasInput(past)) state = WriteTokens(node, state, x, starts);
-  node.Yield(present, state);
-  return node.Slice(state, kTokenAxis, 0, total);
+// Yields the next caches, and gives attention the part of them that is in use.
+void Remember(NodeLowering& node, OperandId starts, const Size& total,
+              importer::Attention& attention) {
+  const Sizes shape = node.Shape(attention.keys);
+  if (!node.status().ok()) return;
+  // Only UPDATE_SLICE can work in place, and it has one start for all batches.
+  const bool has_one_start = shape[0].Is(1);
+  const OperandId places = has_one_start
+                               ? node.Vector({0, 0, node.Reshape(starts, {1}), 0})
+                               : TokenCoordinates(node, shape, Count(node, shape[0], 0),
+                                                  QueryPositions(node, starts, shape[kTokenAxis]));
+  for (const size_t i : {0, 1}) {
+    OperandId& x = i == 0 ? attention.keys : attention.values;
+    const bool has_past = node.HasInput(kPastKeys + i);
+    OperandId cache = has_past ? node.Input(kPastKeys + i) : x;
+    const Size lack = node.Combine(kSub, total, SizeOf(node, cache, kTokenAxis));
+    cache = AddMargins(node, cache, node.Scalar(cache, 0),
+                       {{}, {}, {.after = node.Combine(kMaximum, lack, 0)}});
+    if (has_past) {
+      cache = has_one_start ? node.Apply(built_in::kUpdateSlice, {cache, x, places})
+                            : node.Apply(built_in::kScatterNd, {places, x, cache, /*reduction=*/0},
+                                         node.Info(cache));
+    }
+    node.Yield(kPresentKeys + i, cache);
+    x = node.Slice(cache, kTokenAxis, 0, total);
+  }
 }
 
 absl::Status CheckOptions(NodeLowering& node) {
@@ -152,8 +175,7 @@ Result GroupQueryAttention(NodeLowering& node) {
                                           : node.Reshape(positions, {shape[0], tokens}),
                 attention);
   }
-  attention.keys = Remember(node, kPastKeys, kPresentKeys, attention.keys, starts, total);
-  attention.values = Remember(node, kPastValues, kPresentValues, attention.values, starts, total);
+  Remember(node, starts, total, attention);
 
   const OperandInfo type = node.Encoding(attention.queries);
   const int64_t window = node.Int("local_window_size", -1);

@@ -1,7 +1,5 @@
 #include "client/import/onnx/operators/attention/heads.h"
 
-#include "client/import/common/control_flow.h"
-
 namespace nnhal::onnx {
 
 using enum OperationType;
@@ -49,26 +47,6 @@ OperandId AppendTokens(Emitter& to, OperandId past, OperandId x) {
   return to.Concatenate({past, x}, kTokenAxis, to.Encoding(x));
 }
 
-OperandId WriteTokens(Emitter& to, OperandId cache, OperandId x, OperandId starts) {
-  const Sizes shape = to.Shape(x);
-  const Size room = SizeOf(to, cache, kTokenAxis);
-  if (!to.status().ok()) return {};
-  const Size& tokens = shape[kTokenAxis];
-  const OperandId last = to.Vector({to.Combine(kSub, room, tokens)});
-  const OperandId fits = to.Binary(kLogicalAnd, WithScalar(to, kGreaterEqual, starts, 0),
-                                   to.Binary(kLessEqual, starts, last));
-  starts = RequireOfEach(to, starts, fits, "the new tokens do not fit the cache");
-  // Only UPDATE_SLICE can work in place.
-  if (shape[0].Is(1) || SizeOf(to, starts, 0).Is(1)) {
-    return to.Apply(built_in::kUpdateSlice,
-                    {cache, x, to.Vector({0, 0, to.Reshape(starts, {1}), 0})});
-  }
-  const OperandId places =
-      to.Binary(kAdd, to.Reshape(starts, {-1, 1, 1, 1}), Count(to, tokens, kTokenAxis));
-  const OperandId coordinates = TokenCoordinates(to, shape, Count(to, shape[0], 0), places);
-  return to.Apply(built_in::kScatterNd, {coordinates, x, cache, /*reduction=*/0}, to.Info(cache));
-}
-
 OperandId TokenCoordinates(Emitter& to, const Sizes& shape, OperandId batches, OperandId tokens) {
   // A sum broadcasts each along the axes that it lacks.
   const auto in_column = [&](OperandId x, const Sizes& unit) {
@@ -77,13 +55,6 @@ OperandId TokenCoordinates(Emitter& to, const Sizes& shape, OperandId batches, O
   const OperandId heads = in_column(Count(to, shape[1], 1), {0, 1, 0});
   const OperandId matrices = to.Binary(kAdd, in_column(batches, {1, 0, 0}), heads);
   return to.Binary(kAdd, matrices, in_column(tokens, {0, 0, 1}));
-}
-
-OperandId RequireOfEach(Emitter& to, OperandId x, OperandId holds, std::string_view fault) {
-  if (!SizeOf(to, holds, 0).Is(1)) {
-    holds = to.Apply(kReduceAll, {holds, to.Vector({0}), /*keep_dims=*/true}, BoolTensor({1}));
-  }
-  return Require(to, x, holds, fault);
 }
 
 OperandId Count(Emitter& to, const Size& count, int axis, OperandType type) {

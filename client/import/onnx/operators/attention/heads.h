@@ -25,16 +25,9 @@ Size SizeOf(Emitter& to, OperandId x, int axis);
 // `past`, and then the tokens of `x`.
 OperandId AppendTokens(Emitter& to, OperandId past, OperandId x);
 
-// `cache` with the tokens of `x` laid over it. `starts` is a list of int32, which says where they
-// begin in each batch or in all. A run fails if they do not fit.
-OperandId WriteTokens(Emitter& to, OperandId cache, OperandId x, OperandId starts);
-
 // For GATHER_ND and SCATTER_ND: the coordinates of the tokens of a tensor whose first three sizes
 // are in `shape`. `batches` and `tokens` are int32, and broadcast to [batches, heads, tokens, 1].
 OperandId TokenCoordinates(Emitter& to, const Sizes& shape, OperandId batches, OperandId tokens);
-
-// `x`, in a form that fails the run unless all of the list `holds` is true.
-OperandId RequireOfEach(Emitter& to, OperandId x, OperandId holds, std::string_view fault);
 
 // 0, 1 and so on, along one axis of a tensor of rank 4.
 OperandId Count(Emitter& to, const Size& count, int axis, OperandType type = spec::kI32);

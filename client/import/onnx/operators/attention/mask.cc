@@ -18,8 +18,9 @@ void Mask::Keep(OperandId is_visible) {
   is_visible_ = is_visible_ ? to_.Binary(kLogicalAnd, *is_visible_, is_visible) : is_visible;
 }
 
-OperandId Mask::Keys(OperationType comparison, OperandId limit) const {
-  return to_.Binary(comparison, Count(to_, keys_, kDepthAxis, to_.Info(limit).type), limit);
+OperandId Mask::Keys(OperationType comparison, OperandId limit) {
+  if (!positions_) positions_ = Count(to_, keys_, kDepthAxis);
+  return to_.Binary(comparison, to_.Convert(*positions_, to_.Encoding(limit)), limit);
 }
 
 void Mask::KeepWindow(OperandId positions, int64_t before, int64_t after) {

@@ -23,7 +23,7 @@ class Mask {
   void Keep(OperandId is_visible);
 
   // Whether the position of each key compares so with `limit`, which is int32 or int64.
-  OperandId Keys(OperationType comparison, OperandId limit) const;
+  OperandId Keys(OperationType comparison, OperandId limit);
 
   // A query sees the keys from `before` places before its position to `after` places after it. A
   // negative number is no limit.
@@ -39,6 +39,7 @@ class Mask {
   Emitter& to_;
   OperandInfo encoding_;
   Size keys_;
+  std::optional<OperandId> positions_;  // Of the keys.
   std::optional<OperandId> bias_;
   std::optional<OperandId> is_visible_;
 };

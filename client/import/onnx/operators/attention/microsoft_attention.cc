@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "client/import/common/attention.h"
+#include "client/import/common/control_flow.h"
 #include "client/import/onnx/operators/attention/cores.h"
 #include "client/import/onnx/operators/attention/family.h"
 #include "client/import/onnx/operators/attention/heads.h"
@@ -15,7 +16,7 @@ namespace {
 using enum OperationType;
 
 // A list has the end of each batch's keys. At twice that length, their starts follow.
-OperandId IsInRange(Emitter& to, const Mask& mask, OperandId list, const Size& batches) {
+OperandId IsInRange(Emitter& to, Mask& mask, OperandId list, const Size& batches) {
   const Size length = SizeOf(to, list, 0);
   const Size twice = to.Combine(kMul, batches, 2);
   if (length.value && batches.value && length != batches && length != twice &&
@@ -32,7 +33,7 @@ OperandId IsInRange(Emitter& to, const Mask& mask, OperandId list, const Size& b
 }
 
 // Which keys are no padding, by the input at `position`. `scores` is their shape.
-Result IsNoPadding(NodeLowering& node, size_t position, const Mask& mask, const Sizes& scores) {
+Result IsNoPadding(NodeLowering& node, size_t position, Mask& mask, const Sizes& scores) {
   NNHAL_ASSIGN_OR_RETURN(const Sizes shape, node.InputShape(position, 1, 4));
   OperandId x = node.Input(position);
   if (shape.size() == 1) return IsInRange(node, mask, x, scores[0]);
@@ -76,7 +77,12 @@ absl::Status Complete(NodeLowering& node, size_t padding, size_t bias,
 // state is a buffer of which only that many are in use.
 OperandId Remember(Emitter& to, OperandId past, const std::optional<Size>& used, OperandId& x) {
   if (!used) return x = AppendTokens(to, past, x);
-  const OperandId present = WriteTokens(to, past, x, to.Vector({*used}));
+  // UPDATE_SLICE would clamp a start that is out of range. One that is too late fails the slice.
+  const OperandId start = to.Vector({*used});
+  const OperandId checked = Require(to, start, WithScalar(to, kGreaterEqual, start, 0),
+                                    "\"past_sequence_length\" must not be negative");
+  const OperandId present =
+      to.Apply(built_in::kUpdateSlice, {past, x, to.Vector({0, 0, checked, 0})});
   x = to.Slice(present, kTokenAxis, 0, to.Combine(kAdd, *used, SizeOf(to, x, kTokenAxis)));
   return present;
 }

@@ -1,5 +1,4 @@
 // The layers that carry a state of a fixed size from token to token, in place of keys and values.
-#include <tuple>
 #include <utility>
 
 #include "client/import/common/attention.h"
@@ -139,7 +138,9 @@ Result CausalConvWithState(NodeLowering& node) {
   const int64_t dilation = node.Int("dilation", 1);
   if (dilation < 1) return InvalidArgument("\"dilation\" must be at least 1, got ", dilation);
   const bool has_silu = node.Choice("activation", {"none", "silu", "swish"}) != "none";
-  const auto& [batches, channels, length] = std::tie(shape[0], shape[1], shape[2]);
+  const Size& batches = shape[0];
+  const Size& channels = shape[1];
+  const Size& length = shape[2];
   const Size history = node.Combine(kMul, node.Combine(kSub, kernel[2], 1), dilation);
   const OperandInfo type = node.Encoding(node.Input(0));
 
