@@ -75,6 +75,18 @@ std::string ListMissingOperators(const Source& source) {
   return Text("unsupported operator", names.size() > 1 ? "s " : " ", absl::StrJoin(names, ", "));
 }
 
+// A loop lowers its body several times and a function once for each call, so nesting multiplies
+// the work. What is allowed grows only with what the file spells out.
+int64_t StepsAllowedFor(const Source& source) {
+  constexpr int64_t kFreeSteps = 150'000;
+  constexpr int64_t kStepsPerValue = 1000;
+  int64_t values = std::ssize(source.graph.initializers);
+  const auto count = [&](const Node& node) { values += std::ssize(node.outputs); };
+  ForEachNode(source.graph, count);
+  for (const auto& [name, function] : source.functions) ForEachNode(function.body, count);
+  return std::min(kFreeSteps + kStepsPerValue * values, Budget().steps);
+}
+
 class MainLowering {
  public:
   MainLowering(const Source& source, std::span<const DeclaredInput> inputs,
@@ -82,6 +94,16 @@ class MainLowering {
       : source_(source), inputs_(inputs), shapes_(shapes), scope_(source, model_, budget_) {}
 
   absl::StatusOr<LoadedModel> Run(const std::shared_ptr<const Memory>& pool) && {
+    const int64_t steps = budget_.steps = StepsAllowedFor(source_);
+    absl::StatusOr<LoadedModel> loaded = Lower(pool);
+    if (loaded.ok() || budget_.steps >= 0) return loaded;
+    return OverLimit("importing takes more than ", steps,
+                     " steps, the limit for this file: its loops, branches or "
+                     "calls may nest too deeply");
+  }
+
+ private:
+  absl::StatusOr<LoadedModel> Lower(const std::shared_ptr<const Memory>& pool) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       NNHAL_RETURN_IF_ERROR(AddInput(inputs_[i], shapes_[i]), InputLabel(i, inputs_[i].name));
     }
@@ -97,7 +119,6 @@ class MainLowering {
     return LoadedModel{std::move(model), std::move(described_), std::move(outputs)};
   }
 
- private:
   absl::Status AddInput(const DeclaredInput& input, const DeclaredShape& shape) {
     OperandInfo info = input.info.WithDeclaredShape(shape);
     // In a model, sizes of one name must be equal. ONNX Runtime does not ask that, and many files

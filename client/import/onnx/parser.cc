@@ -69,6 +69,12 @@ constexpr int kMostNestedMessages = 3 * kMaxSubgraphDepth + 8;  // A graph, a no
 
 absl::Status Damaged() { return InvalidArgument("the ONNX file is damaged or cut short"); }
 
+// Only the Stripper may put a number there, or many tensors could claim the bytes of one.
+bool IsRawData(Kind kind, uint32_t tag) {
+  return kind == kTensor &&
+         WireFormatLite::GetTagFieldNumber(tag) == TensorProto::kRawDataFieldNumber;
+}
+
 void AppendVarint(uint64_t value, std::string& out) {
   uint8_t bytes[10];
   out.append(bytes, CodedOutputStream::WriteVarint64ToArray(value, bytes));
@@ -94,7 +100,7 @@ class Stripper {
         if (!input.ReadVarintSizeAsInt(&size) || !input.Skip(size)) return Damaged();
         const auto content = message.subspan(input.CurrentPosition() - size, size);
         NNHAL_RETURN_IF_ERROR(StripField(kind, tag, content, depth, out));
-      } else if (WireFormatLite::SkipField(&input, tag)) {
+      } else if (!IsRawData(kind, tag) && WireFormatLite::SkipField(&input, tag)) {
         out.append(reinterpret_cast<const char*>(&message[start]), input.CurrentPosition() - start);
       } else {
         return Damaged();
@@ -114,7 +120,7 @@ class Stripper {
     if (bytes_left_ < 0) {
       return OverLimit("reading the graph would take more than ", SizeText(kMaxParsedBytes));
     }
-    if (kind == kTensor && field == TensorProto::kRawDataFieldNumber) {
+    if (IsRawData(kind, tag)) {
       AppendVarint(WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_VARINT), out);
       AppendVarint(raw_.size(), out);
       raw_.push_back(content);

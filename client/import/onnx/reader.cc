@@ -54,7 +54,7 @@ ValueInfo ReadValueInfo(const ValueInfoProto& message) {
 
 class Reader {
  public:
-  explicit Reader(TensorReader& tensors) : tensors_(tensors) {}
+  Reader(TensorReader& tensors, int64_t ir_version) : tensors_(tensors), ir_version_(ir_version) {}
 
   absl::StatusOr<Graph> ReadGraph(const GraphProto& message) {
     Graph graph;
@@ -67,6 +67,14 @@ class Reader {
     for (const SparseTensorProto& tensor : message.sparse_initializer()) {
       NNHAL_ASSIGN_OR_RETURN(graph.initializers.emplace_back(), tensors_.Read(tensor),
                              "sparse initializer ", QuotedTail(tensor.values().name()));
+    }
+    // Before version 4 every initializer had to be listed as an input, and yet was a constant.
+    constexpr int64_t kFirstVersionWithDefaults = 4;
+    if (ir_version_ < kFirstVersionWithDefaults) {
+      std::set<std::string_view> constants;
+      for (const Tensor& tensor : graph.initializers) constants.insert(tensor.name);
+      std::erase_if(graph.inputs,
+                    [&](const ValueInfo& input) { return constants.contains(input.name); });
     }
     NNHAL_RETURN_IF_ERROR(ReadNodes(message.node(), graph));
     return graph;
@@ -143,6 +151,7 @@ class Reader {
   }
 
   TensorReader& tensors_;
+  const int64_t ir_version_;
 };
 
 }  // namespace
@@ -155,7 +164,7 @@ absl::StatusOr<SourceFile> ReadSource(const std::shared_ptr<const Memory>& conte
   if (!model.has_graph()) return InvalidArgument("the ONNX file has no graph");
 
   TensorReader tensors(raw, siblings);
-  Reader reader(tensors);
+  Reader reader(tensors, model.ir_version());
   Source source = {.opsets = ReadOpsets(model.opset_import())};
   NNHAL_ASSIGN_OR_RETURN(source.graph, reader.ReadGraph(model.graph()));
   for (const FunctionProto& message : model.functions()) {
@@ -169,15 +178,6 @@ absl::StatusOr<SourceFile> ReadSource(const std::shared_ptr<const Memory>& conte
     }
   }
   NNHAL_RETURN_IF_ERROR(CheckFunctionCalls(source));
-
-  // Before version 4 every initializer had to be listed as an input, and yet was a constant.
-  constexpr int64_t kFirstVersionWithDefaults = 4;
-  if (model.ir_version() < kFirstVersionWithDefaults) {
-    std::set<std::string_view> constants;
-    for (const Tensor& tensor : source.graph.initializers) constants.insert(tensor.name);
-    std::erase_if(source.graph.inputs,
-                  [&](const ValueInfo& input) { return constants.contains(input.name); });
-  }
   const std::shared_ptr<const Memory> external = tensors.LargestExternalFile();
   const bool is_mostly_external = external != nullptr && external->size() > contents->size();
   return SourceFile{std::move(source), contents, is_mostly_external ? external : contents};

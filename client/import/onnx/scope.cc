@@ -15,6 +15,12 @@ namespace {
 
 using importer::QuotedTail;
 
+// A function may use one long name any number of times. The next Spend finds what is overdrawn.
+void PayFor(std::string_view name, Budget& budget) {
+  constexpr int64_t kBytesPerStep = 256;
+  budget.steps -= std::ssize(name) / kBytesPerStep;
+}
+
 // A name that is empty leaves an input or output out, even at the end.
 size_t CountOf(const std::vector<std::string>& names) {
   const auto last =
@@ -92,10 +98,12 @@ Scope Scope::Inside(importer::Region& region) const {
 }
 
 void Scope::Bind(std::string_view name, absl::StatusOr<Value> value) {
+  PayFor(name, budget_);
   values_.insert_or_assign(name, std::move(value));
 }
 
 absl::StatusOr<Value> Scope::Read(std::string_view name) const {
+  PayFor(name, budget_);
   if (const auto found = values_.find(name); found != values_.end()) return found->second;
   if (outer_ == nullptr) return InvalidArgument(QuotedTail(name), " has no value");
   NNHAL_ASSIGN_OR_RETURN(const Value value, outer_->Read(name));
@@ -160,14 +168,16 @@ absl::Status Scope::Lower(const Node& node, std::vector<Value>& outputs) {
     if (node.inputs[i].empty()) continue;
     NNHAL_ASSIGN_OR_RETURN(inputs[i], Read(node.inputs[i]), "input ", i);
   }
+  PayFor(OperatorName(node), budget_);
   Attributes attributes = Resolve(node);
   if (const Function* function = FunctionCalledBy(source_, node)) {
     NNHAL_ASSIGN_OR_RETURN(outputs, CallFunction(*function, inputs, std::move(attributes)));
     return absl::OkStatus();
   }
   const OperatorRule* rule = FindRule(node);
-  if (rule == nullptr)
+  if (rule == nullptr) {
     return Unsupported("unsupported operator ", PlainOrQuoted(OperatorName(node)));
+  }
   NNHAL_ASSIGN_OR_RETURN(const int opset, VersionOf(node, *opsets_));
   NNHAL_RETURN_IF_ERROR(CheckAgainst(*rule, node, attributes));
   for (size_t i = 0; i < rule->required_inputs; ++i) {

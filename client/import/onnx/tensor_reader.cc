@@ -16,6 +16,8 @@ namespace {
 using nnhal_onnx::SparseTensorProto;
 using nnhal_onnx::TensorProto;
 
+constexpr int32_t kExternal = 1;  // A data_location.
+
 void Own(std::vector<std::byte> bytes, Tensor& tensor) {
   const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
   tensor.bytes = *owner;
@@ -70,10 +72,9 @@ absl::StatusOr<Tensor> TensorReader::Read(const TensorProto& message) {
   if (message.has_segment()) return Unsupported("a tensor in segments is not supported");
   tensor.shape.assign(message.dims().begin(), message.dims().end());
   NNHAL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(*type, tensor.shape));
-  constexpr int32_t kExternal = 1;
   if (message.data_location() == kExternal) {
     NNHAL_RETURN_IF_ERROR(ReadExternal(message, size, tensor));
-  } else if (message.has_raw_data() && message.raw_data() < raw_.size()) {
+  } else if (message.has_raw_data()) {
     tensor.bytes = raw_[message.raw_data()];
   } else {
     Own(ListedBytes(message, ElementTypeOf(*type)), tensor);
@@ -125,8 +126,10 @@ absl::StatusOr<Tensor> TensorReader::Read(const SparseTensorProto& message) {
   if (count > 0 && !has_indices) {
     return InvalidArgument("it needs an int64 index for each of its ", Counted(count, "value"));
   }
-  constexpr int64_t kEarnedPerByte = 8;
-  dense_bytes_left_ += kEarnedPerByte * std::ssize(tensor.bytes) - size;
+  if (std::ssize(tensor.bytes) > size) return InvalidArgument("it has more values than elements");
+  // External values earn nothing, since any number of tensors may name the same ones.
+  const int64_t earned_per_byte = message.values().data_location() == kExternal ? 0 : 8;
+  dense_bytes_left_ += earned_per_byte * std::ssize(tensor.bytes) - size;
   if (dense_bytes_left_ < 0) {
     return OverLimit("the constants that importing adds are above the limit of ",
                      SizeText(kMaxImportedBytes));

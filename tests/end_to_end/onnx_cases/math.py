@@ -56,6 +56,8 @@ def activations() -> Iterator[Case]:
     yield node_case("Gelu", finite, approximate="tanh", note="tanh")
     yield node_case("Relu", integers(5, low=-5, dtype=np.int32), note="int32")
     yield node_case("PRelu", reals(2, 3, 4), Const(reals(3, 1)))
+    channels = -np.ones((1, 2, 2), np.float32), Const([2.0, 3.0])
+    yield node_case("PRelu", *channels, opset=6, oracle=[[[[-2.0, -2], [-3, -3]]]])
     yield by_numpy("PRelu", lambda x, s: np.where(x < 0, x * s, x), [-3, BIG], [2], note="int64")
     yield node_case("Shrink", finite, bias=1.5, lambd=0.75)
     yield node_case(
@@ -165,6 +167,7 @@ def rankings() -> Iterator[Case]:
         yield node_case(name, ties, opset=11)
     yield node_case("Softmax", EMPTY, note="empty")
     yield node_case("TopK", ties, Const([3]), axis=1, outputs=2)
+    yield node_case("TopK", ties, [2], axis=1, outputs=2, note="k-of-open-length")
     yield node_case("TopK", ties, Fixed([2]), axis=0, largest=0, outputs=2, note="least")
     yield node_case("TopK", [5, -(2**63), 5, 7], Const([3]), largest=0, outputs=2, note="int64")
     yield node_case("TopK", [NAN, 2, 1], Const([3]), largest=0, outputs=2, note="nan")
@@ -313,6 +316,7 @@ REFUSED = [
     (node_case("ReduceMax", reals(2), [0, 0], keepdims=0), "cannot be reduced along 2 axes"),
     (node_case("Softmax", reals(2), axis=2**40), "there is no axis"),
     (node_case("TopK", reals(3), [4], outputs=2), "k must be"),
+    (node_case("TopK", reals(3), [1, 2], outputs=2, note="two"), "needs 1 value, got 2"),
     (node_case("CumProd", reals(3), 1, opset=26), "must be 0 to 0, got 1"),
     (node_case("Det", reals(2, 3)), "axes of one size, got 2 and 3"),
     (node_case("Gemm", reals(1, 2), reals(2, 2), reals(3, 2)), "does not broadcast"),

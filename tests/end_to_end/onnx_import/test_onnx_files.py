@@ -180,6 +180,15 @@ def test_before_ir_version_4_such_an_input_is_a_constant() -> None:
     assert nnhal.load(saved(model)).optional_inputs == ()
 
 
+def test_before_ir_version_4_a_subgraph_lists_its_constants_as_inputs() -> None:
+    text = """g (bool c, float[1] x) => (y) {
+        y = If(c) <then_branch = a(float[1] w = {10}) => (s) { s = Add(x, w) },
+                   else_branch = b() => (t) { t = Neg(x) }> }"""
+    model = parse(text, opset=8)
+    model.ir_version = 3
+    assert nnhal.load(saved(model))(np.array(True), [1.0]).tolist() == [11]
+
+
 def test_a_decoders_cache_may_be_fed_back() -> None:
     text = """g (float[batch, 1] token, float[batch, past] past_0) => (total, present_0) {
         present_0 = Concat <axis = 1> (past_0, token)

@@ -94,9 +94,15 @@ Result Celu(NodeLowering& node) {
   return MapInput(node, [&](Real x) { return Max(x, 0) + Min(Expm1(x / alpha) * alpha, 0); });
 }
 
+// Before opset 7 a list of slopes has one for each channel, and does not go with the last axis.
 Result Prelu(NodeLowering& node) {
   const Real x = RealInput(node, 0);
-  const Real slope = RealInput(node, 1);
+  Real slope = RealInput(node, 1);
+  if (node.opset() < 7 && node.Rank(slope.id()) == 1 && node.Rank(x.id()) > 2) {
+    Sizes shape(node.Rank(x.id()) - 1, 1);
+    shape[0] = -1;
+    slope = {node, node.Reshape(slope.id(), shape)};
+  }
   return (x.is_float() ? Binary(kPrelu, x, slope) : Where(x < 0, x * slope, x)).id();
 }
 

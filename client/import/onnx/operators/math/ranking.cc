@@ -65,7 +65,7 @@ Result AlongAxis(NodeLowering& node) {
   return node.Reshape(kFunction(node, node.Reshape(x, matrix), 1), shape);
 }
 
-// They are the greatest of the opposites. Unlike -x, ~x never overflows. NaN stays the greatest.
+// They are the greatest of the opposites. Unlike -x, ~x never overflows. NaN ties with infinity.
 importer::Ranking FindLeast(Real x, const Size& k) {
   Emitter& to = x.to();
   const Real opposites = x.is_float() ? Where(x < kInfinity, -x, -kInfinity) : ~x;
