@@ -99,6 +99,8 @@ POOLS = [
     node_case("MaxPool", np.zeros((1, 1, 3), np.uint8), kernel_shape=[2], pads=[1, 1], outputs=2,
               note="ties-with-padding", oracle=[np.zeros((1, 1, 4), np.uint8), [[[0, 0, 1, 2]]]]),
     node_case("MaxPool", reals(1, 2, 5, dtype=np.float64), kernel_shape=[2], note="double"),
+    node_case("MaxPool", [[[-np.inf, 1.0, -np.inf]]], kernel_shape=[2], dilations=[2],
+              note="infinite", oracle=[[[[-np.inf]]]]),
     node_case("LpPool", image(1, 2, 5, 5), kernel_shape=[2, 3], pads=[1, 0, 0, 1], note="2"),
     node_case("LpPool", image(1, 2, 6), kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1,
               p=3, note="3"),
@@ -146,6 +148,8 @@ RESIZES = [
     resize("linear", "asymmetric", [1.0, 2.0, 3.0, 1.0]),
     resize("linear", "half_pixel", [1.0, 1.0, 3.0], image(2, 2, 3), oracle="standard"),
     resize("linear", "half_pixel", [1.0, 1.0, 2.0, 2.0, 0.5], image(1, 2, 2, 3, 4)),
+    resize("linear", "half_pixel", [1.0, 1.0, 2.0, 0.1]),
+    resize("nearest", "half_pixel", [1.0, 1.0, 2.0, 2.0], image(0, 2, 2, 2)),
     resize("linear", "half_pixel", [1, 2, 2, 9], antialias=1),
     resize("linear", "half_pixel", [1.0, 1.0, 1.5, 1.5],
            integers(1, 1, 3, 3, high=256, dtype=np.uint8), tolerance=1),
@@ -170,6 +174,7 @@ GRIDS = [
         for j, padding in enumerate(["zeros", "border", "reflection"])
     ),
     node_case("GridSample", image(1, 2, 2, 3, 2), reals(1, 2, 1, 3, 3), opset=20, note="volume"),
+    node_case("GridSample", image(1, 2, 3, 3), reals(1, 0, 2, 2), opset=20, note="no-points"),
     node_case("AffineGrid", reals(2, 2, 3), Const([2, 1, 3, 4]), note="plane"),
     node_case("AffineGrid", reals(1, 3, 4), Fixed([1, 1, 2, 2, 3]), align_corners=1, note="volume"),
 ]  # fmt: skip
@@ -198,6 +203,7 @@ BOXES = [
     suppression("centers", Fixed([3]), Fixed([0.4]), center_point_box=1),
     suppression("no-overlap", Const([4])),
     suppression("none-wanted", Fixed([0]), Const([0.5])),
+    node_case("NonMaxSuppression", reals(1, 0, 4), reals(1, 2, 0), Const([4]), note="no-boxes"),
     suppression("none-found", Const([4]), Const([0.5]), Const([9.0])),
 ]  # fmt: skip
 

@@ -1,6 +1,7 @@
 // The pools over boxes. NNAPI's refuse a box that leaves the image, and shift no pixels by a half,
 // so these sample instead. The points are [boxes, rows of bins, columns of bins].
 #include <array>
+#include <string_view>
 
 #include "client/import/onnx/operators/images/sampling.h"
 #include "client/import/onnx/operators/math/reductions.h"
@@ -82,9 +83,10 @@ Result RoiAlign(NodeLowering& node) {
       const auto bins,
       ReadBins(node, 4, {node.Int("output_height", 1), node.Int("output_width", 1)}));
   const bool averages = node.Choice("mode", {"avg", "max"}) == "avg";
-  const bool shifts =
-      node.opset() >= 16 && node.Choice("coordinate_transformation_mode",
-                                        {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  constexpr std::string_view kMode = "coordinate_transformation_mode";
+  const bool shifts = node.Has(kMode)
+                          ? node.Choice(kMode, {"half_pixel", "output_half_pixel"}) == "half_pixel"
+                          : node.opset() >= 16;
   const int64_t ratio = node.Int("sampling_ratio", 0);
   if (ratio > kMaxRegionSamples) {
     return InvalidArgument("sampling_ratio must be at most ", kMaxRegionSamples, ", got ", ratio);
