@@ -180,7 +180,8 @@ absl::Status FoldDeferredInputs(SubgraphFacts& facts, int32_t index,
     return absl::OkStatus();
   };
   const std::optional<size_t> weights = FindWeights(operation);
-  if (!weights && BecomesQuantized(facts, index, neighbors)) return absl::OkStatus();
+  const bool may_keep_all = IsElementwise(OpOf(operation)) || OpOf(operation) == Op::kConcat;
+  if (may_keep_all && BecomesQuantized(facts, index, neighbors)) return absl::OkStatus();
   for (size_t position = 0; position < operation.inputs.size(); ++position) {
     if (position != weights) NNHAL_RETURN_IF_ERROR(fold(position));
   }

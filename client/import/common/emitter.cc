@@ -119,7 +119,10 @@ OperandId Emitter::Convert(OperandId x, const OperandInfo& encoding) {
   const OperandInfo from = Info(x);
   const OperandInfo to = encoding.WithDeclaredShape(from.shape());
   if (!status().ok() || SameEncoding(from, to)) return x;
-  if (const auto floats = NoteOn(x).as_floats; floats && to.type == spec::kF32) return *floats;
+  if (const auto floats = NoteOn(x).as_floats;
+      floats && (to.type == spec::kF32 || to.type == spec::kF16)) {
+    return Convert(*floats, to);
+  }
   const bool is_half = from.type == spec::kF16 || from.type == spec::kTensorBfloat16;
   if (IsQuantized(from.type) || from.is_compressed() || (is_half && to.type == spec::kF32)) {
     // A device keeps weights compressed only if no CAST lies before their reader.

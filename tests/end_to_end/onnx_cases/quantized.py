@@ -296,6 +296,13 @@ def block_weights() -> list[Case]:
         product("run-time", 4, 41, stored(U8, 5, 2), wrap=np.asarray),
         product("run-time symmetric", 4, 32, wrap=np.asarray),
         product("float16", 4, 32, dtype=F16, tolerance=4e-3),
+        ms(
+            "MatMulNBits",
+            *(reals(2, 16), Const(stored(U8, 0, 1, 8)), scales(0), None, None, Const([1.0, 2.0])),
+            note="no weights",
+            **{"K": 16, "N": 2, "block_size": 16},
+            oracle=[F32([[1, 2], [1, 2]])],
+        ),
         gather("int4", packed(int4, 3, 40), scales(3, 3)),
         gather("uint4", packed(uint4, 3, 40), scales(3, 3), packed(uint4, 3, 3)),
         gather("uint4 alone", packed(uint4, 3, 16), scales(3, 1)),
@@ -337,6 +344,7 @@ def packings() -> list[Case]:
         case("Unpack", "bits", stored(U8, 3, 2), Const(7), bits=3, axis=0),
         case("Unpack", "ternary", integers(2, 2, high=243, dtype=U8), 7, **ternary),
         case("Unpack", "wide", words.expected()[0], 11, **wide),
+        case("DequantizePacked", "empty", Const(stored(U8, 0)), format="gguf:q4_0", shape=[0, 32]),
         *(
             case(
                 "DequantizePacked",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 import pytest
-from onnx_files import parse, run_onnxruntime
+from onnx_files import integers, parse, reals, run_onnxruntime
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from programs import BUILD, NNHAL, nnhald, output_of
@@ -79,9 +79,9 @@ def assert_agrees(share: float, *flags: str) -> None:
     np.testing.assert_allclose(np.load("out/output_0.npy"), expected, 0, share * np.ptp(expected))
 
 
-def layer_types(*flags: str) -> list[str]:
+def layer_types() -> list[str]:
     """The elements of each layer's result on cpu, after "compressed" if it is such a one."""
-    graph = output_of(NNHAL, "explain", "q.onnx", "--graph", "--device", "cpu", *flags)
+    graph = output_of(NNHAL, "explain", "q.onnx", "--graph", "--device", "cpu")
     found = re.findall(r": (\w+)\[.* = (compressed_|)(?:convolution|matmul) ", graph)
     return [kind + element for element, kind in found]
 
@@ -133,3 +133,23 @@ def test_a_dynamic_model_keeps_its_weights_compressed():
     quantization.quantize_dynamic("float.onnx", "q.onnx", per_channel=True, reduce_range=True)
     assert layer_types() == ["compressed_f32"] * 2
     assert_agrees(0.002)  # An activation that lies near a tie may round the other way.
+
+
+def test_weights_in_blocks_stay_compressed():
+    text = """g (int64[?] x) => (y) {
+        rows = com.microsoft.GatherBlockQuantized<block_size = 16>(codes, x, scales)
+        first = com.microsoft.MatMulNBits<K = 32, N = 32, block_size = 16>(rows, blocks, scales)
+        weights = DequantizeLinear<axis = 0, block_size = 16>(nibbles, columns)
+        y = MatMul(first, weights)
+    }"""
+    codes, scales = integers(32, 16, high=256, dtype=np.uint8), reals(32, 2)
+    nibbles = onnx.helper.make_tensor("", onnx.TensorProto.INT4, [32, 32], codes.tobytes(), True)
+    blocks = codes.reshape(32, 2, 8)
+    model = parse(
+        text, codes=codes, scales=scales, blocks=blocks, nibbles=nibbles, columns=scales.T
+    )
+    onnx.save(model, "q.onnx")
+    np.save("x.npy", [3, 31])
+    assert layer_types() == ["compressed_f32"] * 2
+    assert " = compressed_gather " in output_of(NNHAL, "explain", "q.onnx", "--graph")
+    assert_agrees(1e-5)

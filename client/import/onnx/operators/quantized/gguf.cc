@@ -209,6 +209,9 @@ Result DequantizePacked(NodeLowering& node) {
     return InvalidArgument(node.Info(x), " is no ", name, " of shape ", ShapeText(info.dimensions));
   }
   const OperandType type = node.Type("output_dtype", Float32Tensor({})).type;
+  if (!IsFloat(ElementTypeOf(type)))
+    return InvalidArgument("output_dtype must be a type of floats");
+  if (bytes.empty()) return node.Constant({type, info.dimensions}, {});
   return Decode(node, *format, info, bytes, type);
 }
 

@@ -28,11 +28,6 @@ absl::StatusOr<Scaling> ReadScaling(NodeLowering& node) {
   return scaling;
 }
 
-absl::Status ExpectFloat(OperandType type, std::string_view what) {
-  if (IsFloat(ElementTypeOf(type))) return absl::OkStatus();
-  return InvalidArgument(what, " must be a type of floats, got ", ElementTypeOf(type));
-}
-
 // `saturate` concerns only floats of 8 bits.
 Result QuantizeLinear(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Scaling scaling, ReadScaling(node));
@@ -42,14 +37,12 @@ Result QuantizeLinear(NodeLowering& node) {
   const OperandType scale = node.Info(node.Input(1)).type;
   const OperandType precision =
       TypeOr(node, "precision", scale == spec::kI32 ? spec::kTensorFloat64 : scale);
-  NNHAL_RETURN_IF_ERROR(ExpectFloat(precision, "the precision"));
   return Quantize(node, node.Input(0), scaling, type, precision);
 }
 
 Result DequantizeLinear(NodeLowering& node) {
   NNHAL_ASSIGN_OR_RETURN(const Scaling scaling, ReadScaling(node));
   const OperandType type = TypeOr(node, "output_dtype", node.Info(node.Input(1)).type);
-  NNHAL_RETURN_IF_ERROR(ExpectFloat(type, "the result's type"));
   return Dequantize(node, node.Input(0), scaling, type);
 }
 

@@ -111,6 +111,11 @@ OperandInfo EncodingOf(OperandType type, ChannelQuantization read) {
   return {.type = is_symmetric ? spec::kQPerChannel : type, .extra_params = std::move(read)};
 }
 
+absl::Status ExpectFloat(OperandType type, std::string_view what) {
+  if (IsFloat(ElementTypeOf(type))) return absl::OkStatus();
+  return InvalidArgument(what, " must be a type of floats, got ", ElementTypeOf(type));
+}
+
 bool Check(Emitter& to, const Scaling& scaling, OperandType stored) {
   if (scaling.block_size < 0 || scaling.block_size > kMaxDimension) {
     to.Fail(InvalidArgument("block_size is out of range: ", scaling.block_size));
@@ -168,6 +173,7 @@ OperandId Centered(Emitter& to, OperandId x, const Scaling& scaling, OperandType
 OperandId Dequantize(Emitter& to, OperandId x, const Scaling& scaling, OperandType type) {
   const OperandType stored = to.Info(x).type;
   to.Fail(ExpectIntegers(to, x, 32, "a quantized input"));
+  to.Fail(ExpectFloat(type, "the result's type"));
   if (!Check(to, scaling, stored)) return {};
   if (BitWidth(ElementTypeOf(stored)) <= 8 && !to.IsEmpty(x)) {
     if (std::optional<ChannelQuantization> read = ReadConstant(to, x, scaling)) {
@@ -184,6 +190,7 @@ OperandId Quantize(Emitter& to, OperandId x, const Scaling& scaling, OperandType
   if (!IsInteger(ElementTypeOf(type)) || BitWidth(ElementTypeOf(type)) > 16) {
     return to.Fail(InvalidArgument("it cannot quantize to ", ElementTypeOf(type)));
   }
+  to.Fail(ExpectFloat(precision, "the precision"));
   if (!Check(to, scaling, type)) return {};
   const std::optional<ChannelQuantization> read = ReadConstant(to, x, scaling);
   if (read && to.IsConstant(x) && to.Info(x).type == spec::kF32 && precision == spec::kF32) {
