@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <utility>
 #include <vector>
 
@@ -97,9 +98,10 @@ absl::Status TensorReader::ReadExternal(const TensorProto& message, int64_t size
     }
   }
   if (size == 0) return absl::OkStatus();
-  std::shared_ptr<const Memory>& file = files_[location];
+  std::shared_ptr<const Memory>& file = files_[std::filesystem::path(location).lexically_normal()];
   if (file == nullptr) {
     NNHAL_ASSIGN_OR_RETURN(file, siblings_.Read(location), "external data ", Quoted(location));
+    external_bytes_left_ += static_cast<int64_t>(file->size());
   }
   const uint64_t available = file->size();
   if (offset > available || length > available - offset) {
@@ -108,7 +110,12 @@ absl::Status TensorReader::ReadExternal(const TensorProto& message, int64_t size
   }
   tensor.bytes = {file->data() + offset, length};
   tensor.owner = file;
-  return absl::OkStatus();
+  // Tensors may have the same bytes, but those that only overlap are each copied.
+  if (ranges_.emplace(tensor.bytes.data(), length).second) {
+    external_bytes_left_ -= std::ssize(tensor.bytes);
+  }
+  if (external_bytes_left_ >= 0) return absl::OkStatus();
+  return OverLimit("external tensors overlap by more than ", SizeText(kMaxImportedBytes));
 }
 
 absl::StatusOr<Tensor> TensorReader::Read(const SparseTensorProto& message) {

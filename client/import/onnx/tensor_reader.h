@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "client/import/common/sibling_files.h"
@@ -32,6 +34,8 @@ class TensorReader {
   const RawData& raw_;
   SiblingFiles& siblings_;
   std::map<std::string, std::shared_ptr<const Memory>> files_;
+  std::set<std::pair<const std::byte*, uint64_t>> ranges_;  // Of those files, with their lengths.
+  int64_t external_bytes_left_ = kMaxImportedBytes;
   int64_t dense_bytes_left_ = kMaxImportedBytes;
 };
 

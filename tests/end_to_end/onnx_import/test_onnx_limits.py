@@ -82,6 +82,19 @@ def sharing_external_values() -> bytes:
     return model.SerializeToString()
 
 
+def overlapping(count: int) -> bytes:
+    Path("zeros").write_bytes(bytes(2 << 20))
+    model = parse("g (float[1] x) => (y) { y = Sum(x) }")
+    for i in range(count):
+        tensor = model.graph.initializer.add(
+            name=f"w{i}", data_type=TensorProto.FLOAT, dims=[1 << 18], data_location="EXTERNAL"
+        )
+        tensor.external_data.add(key="location", value="./" * i + "zeros")
+        tensor.external_data.add(key="offset", value=str(i))
+        model.graph.node[0].input.append(tensor.name)
+    return model.SerializeToString()
+
+
 def nested(depth: int, level: str) -> bytes:
     """`level` gives y{i} from `inner`, which gives y{j}."""
     inner = f"y{depth} = Neg(x)"
@@ -135,6 +148,7 @@ FILES: dict[str, tuple[Callable[[], bytes], str]] = {
     "sparse weights": (lambda: sparse(1 << 29), "above the limit of 64 MiB"),
     "repeated sparse values": (lambda: sparse(1, count=2), "more values than elements"),
     "shared sparse values": (sharing_external_values, "above the limit of 64 MiB"),
+    "overlapping weights": (lambda: overlapping(1000), "overlap by more than 64 MiB"),
     "another tensor's bytes": (claiming_bytes, "damaged"),
     "a huge input": (lambda: graph("g (float[99999, 99999] x) => (x) {}"), "above the limit"),
     "a huge result": (
