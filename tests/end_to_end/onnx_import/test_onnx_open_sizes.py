@@ -32,4 +32,4 @@ CONSTANTS = {"zero": [0], "one": [1], "two": [2], "last": [-1], "far": [-9], "pa
 def test_a_known_size_stays_known(nodes: str, shape: tuple[int | None, ...]) -> None:
     text = f"g (float[n, 6, 4] x) => (y) {{ sizes = Shape(x) {nodes} y = ConstantOfShape(shape) }}"
     with nnhal.load(parse(text, **CONSTANTS).SerializeToString(), cache=False) as model:
-        assert model.outputs[0].shape == shape
+        assert model.outputs[0].shape_signature == shape
