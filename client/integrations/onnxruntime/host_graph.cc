@@ -13,10 +13,17 @@ using onnx::Attribute;
 using onnx::ValueInfo;
 using ValueHandles = std::vector<const OrtValueInfo*>;
 
+// The API's codes are the format's only as far as the floats of 4 bits.
+onnx::DataType DataTypeOf(ONNXTensorElementDataType type) {
+  if (type <= ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT4E2M1) return static_cast<onnx::DataType>(type);
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2) return onnx::DataType::kUint2;
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2) return onnx::DataType::kInt2;
+  return onnx::DataType::kUndefined;
+}
+
 absl::StatusOr<onnx::Tensor> ReadTensor(std::string name, const OrtValue* value) {
   NNHAL_ASSIGN_OR_RETURN(TensorView view, View(value));
-  return onnx::Tensor{std::move(name), static_cast<onnx::DataType>(view.type),
-                      std::move(view.shape), view.bytes};
+  return onnx::Tensor{std::move(name), DataTypeOf(view.type), std::move(view.shape), view.bytes};
 }
 
 absl::StatusOr<onnx::Tensor> ReadInitializer(const OrtValueInfo* handle) {
@@ -48,7 +55,7 @@ absl::StatusOr<ValueInfo> ReadValueInfo(const OrtValueInfo* handle) {
   }
   NNHAL_ASSIGN_OR_RETURN(const auto* tensor, Get(api.CastTypeInfoToTensorInfo, type));
   NNHAL_ASSIGN_OR_RETURN(const auto element, Get(api.GetTensorElementType, tensor));
-  value.type = static_cast<onnx::DataType>(element);
+  value.type = DataTypeOf(element);
   if (!api.TensorTypeAndShape_HasShape(tensor)) return value;
   NNHAL_ASSIGN_OR_RETURN(value.shape, ShapeOf(tensor));
   NNHAL_ASSIGN_OR_RETURN(const auto names,

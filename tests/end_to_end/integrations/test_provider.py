@@ -113,6 +113,14 @@ def test_inputs_may_be_unused_or_overridden_and_outputs_may_be_given():
     check(session, model, unused=reals(2), x=reals(2), w=reals(2))
 
 
+@pytest.mark.parametrize(("element", "values"), [("INT2", [0, 1, -2, -1]), ("UINT2", [0, 1, 2, 3])])
+def test_reads_the_types_whose_codes_are_not_the_formats(element, values):
+    code = getattr(onnx.TensorProto, element)
+    stored = onnx.TensorProto(data_type=code, dims=[4], raw_data=bytes([0b11_10_01_00]))
+    model = parse("g (float s) => (float[4] y) { y = DequantizeLinear(w, s) }", 25, w=stored)
+    assert whole(model).run(None, {"s": np.array(1, np.float32)})[0].tolist() == values
+
+
 def test_a_function_is_taken_once_onnx_runtime_has_inlined_it():
     model = model_of("""
         g (float[n] x) => (float[n] y) { y = local.Twice(x) }
