@@ -15,7 +15,12 @@ from known_models import numbered_files
 
 def profile(build: Path, address: str, entry: Path, seconds: float) -> list[dict[str, Any]]:
     model = next(entry.glob("model.*"))
-    command = [build / "bin/nnhal", "bench", model, *numbered_files(entry, "input")]
+    command: list[str | Path] = [
+        build / "bin/nnhal",
+        "bench",
+        model,
+        *numbered_files(entry, "input"),
+    ]
     flags = ["--device", "cpu", "--seconds", str(seconds), "--profile", "--json"]
     environment = {"NNHAL_TARGET": address}
     report = subprocess.check_output([*command, *flags], env=environment)
