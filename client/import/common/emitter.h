@@ -195,7 +195,7 @@ class Emitter {
 
   template <typename T>
   OperandId ConstantOf(const OperandInfo& info, const std::vector<T>& values);
-  OperandId Expand(OperandId x, const OperandInfo& from);
+  OperandId Expand(OperandId x, const OperandInfo& encoding);
   OperandId Holder(const Size& size, OperandType type);
   Size SizeIn(OperandId holder) const;
 

@@ -316,6 +316,14 @@ PICK = parse(
 def sequences() -> Iterator[Case]:
     x = reals(2, 5)
     yield from runs(
+        "Optional",
+        """g(float[N, 5] x) => (y, has) {
+            maybe = Optional(x)
+            has = OptionalHasElement(maybe)
+            y = OptionalGetElement(maybe) }""",
+        [x],
+    )
+    yield from runs(
         "Sequence-edits",
         """g(float[N, 5] x) => (y, n, picked) {
             parts = SplitToSequence<axis = -1>(x, two)

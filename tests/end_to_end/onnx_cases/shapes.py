@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx_files import Case, Const, Fixed, graph_case, integers, node_case, parse, reals
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
@@ -38,6 +38,12 @@ GENERATING = [
     node_case("Constant", value=tensor(reals(2, 3, dtype=np.float16)), note="tensor"),
     node_case("Constant", value_int=2**60 + 1, note="int"),
     node_case("Constant", value_ints=[1, -2], note="ints"),
+    node_case(
+        "Constant",
+        sparse_value=helper.make_sparse_tensor(tensor(np.float32([7])), tensor(np.array([1])), [3]),
+        oracle=[[0.0, 7.0, 0.0]],
+        note="sparse",
+    ),
     node_case("Constant", value_float=0.5, note="float"),
     node_case("Constant", value_floats=[0.5, -1.0], note="floats"),
     *both_ways("ConstantOfShape", [], [2, 3], note="zeros"),

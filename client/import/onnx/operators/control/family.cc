@@ -50,7 +50,8 @@ OperandId Stack(Emitter& to, const Operands& parts, int axis) {
 }
 
 Rules ControlOperators() {
-  return Join({BranchRules(), LoopRules(), ScanRules(), RecurrentRules(), SequenceRules()});
+  return Join({BranchRules(), LoopRules(), ScanRules(), RecurrentRules(), SequenceRules(),
+               OptionalRules()});
 }
 
 }  // namespace nnhal::onnx

@@ -16,6 +16,7 @@ std::span<const OperatorRule> LoopRules();
 std::span<const OperatorRule> ScanRules();
 std::span<const OperatorRule> RecurrentRules();
 std::span<const OperatorRule> SequenceRules();
+std::span<const OperatorRule> OptionalRules();
 
 // Lowers a graph from an attribute into the scope's own model, and gives its outputs.
 absl::StatusOr<std::vector<Value>> CallGraph(const Scope& scope, const Graph& graph,

@@ -10,11 +10,12 @@ namespace {
 using enum OperationType;
 
 Result Constant(NodeLowering& node) {
-  constexpr std::string_view kForms[] = {"value", "value_float", "value_floats", "value_int",
-                                         "value_ints"};
+  constexpr std::string_view kForms[] = {"value",        "sparse_value", "value_float",
+                                         "value_floats", "value_int",    "value_ints"};
   const auto count = std::ranges::count_if(kForms, [&](auto name) { return node.Has(name); });
   if (count != 1) return InvalidArgument("it needs 1 attribute, got ", count);
   if (node.Has("value")) return node.TensorAttribute("value");
+  if (node.Has("sparse_value")) return node.TensorAttribute("sparse_value");
   if (node.Has("value_float")) return node.Constant({spec::kF32}, {node.Float("value_float")});
   if (node.Has("value_int")) return node.IntegerConstant({spec::kI64}, {node.Int("value_int")});
   if (node.Has("value_floats")) {
@@ -156,7 +157,8 @@ Result OneHot(NodeLowering& node) {
 }
 
 constexpr OperatorRule kRules[] = {
-    {"Constant", Constant, 0, 0, "value value_float value_floats value_int value_ints"},
+    {"Constant", Constant, 0, 0,
+     "value sparse_value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", ConstantOfShape, 1, 0, "value"},
     {"EyeLike", EyeLike, 1, 0, "dtype k"},
     {"Identity", Identity},
