@@ -6,9 +6,12 @@
 namespace nnhal::provider {
 namespace {
 
-absl::Status Concatenate(std::span<const OrtValue* const> rows, std::byte* output) {
+absl::Status Concatenate(std::span<const OrtValue* const> rows, std::byte* output, size_t size) {
   for (const OrtValue* row : rows) {
     NNHAL_ASSIGN_OR_RETURN(const TensorView view, View(row));
+    if (view.bytes.size() * rows.size() != size) {
+      return InvalidArgument("a scan output must have the same shape in each pass");
+    }
     output = std::copy_n(view.bytes.data(), view.bytes.size(), output);
   }
   return absl::OkStatus();
@@ -43,8 +46,9 @@ OrtStatus* CreateLoop(void* /*state*/, const OrtKernelInfo* info, OrtKernelImpl*
   static OrtLoopKernelHelper helper = {
       kApiVersion, [](OrtLoopKernelHelper*) noexcept {},
       [](OrtLoopKernelHelper*, void* /*stream*/, const OrtValue* const* rows, size_t count,
-         void* output, size_t /*size*/) noexcept {
-        return Answer([&] { return Concatenate({rows, count}, static_cast<std::byte*>(output)); });
+         void* output, size_t size) noexcept {
+        return Answer(
+            [&] { return Concatenate({rows, count}, static_cast<std::byte*>(output), size); });
       }};
   return EpApi().CreateLoopKernel(info, &helper, kernel);
 }

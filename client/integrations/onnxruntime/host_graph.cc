@@ -6,6 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "hal/limits.h"
+
 namespace nnhal::provider {
 namespace {
 
@@ -268,6 +270,32 @@ absl::Status AddValues(const absl::StatusOr<ValueHandles>& handles, HostGraph& h
   return absl::OkStatus();
 }
 
+// ONNX Runtime repeats the sizes that a file declares, and does not hold a run to them. They are
+// stale if the file's inputs were opened later, or if a loop's value grows. A short list of
+// integers keeps its length, which is the rank of whatever it shapes.
+absl::Status ForgetDeclaredSizes(const OrtGraph* graph, HostGraph& host) {
+  const OrtApi& api = Api();
+  NNHAL_ASSIGN_OR_RETURN(const OrtNode* parent, Get(api.Graph_GetParentNode, graph));
+  NNHAL_ASSIGN_OR_RETURN(const std::vector<ValueInfo> inputs,
+                         ReadValueInfos(List(api.Graph_GetNumInputs, api.Graph_GetInputs, graph)));
+  const auto is_fixed = [](const ValueInfo& input) {
+    return input.shape && std::ranges::all_of(*input.shape, [](int64_t size) { return size >= 0; });
+  };
+  if (parent == nullptr && std::ranges::all_of(inputs, is_fixed)) return absl::OkStatus();
+  const auto forget = [&](const std::string& name) {
+    const auto found = host.values.find(name);
+    if (found == host.values.end() || !found->second.shape) return;
+    Dimensions& shape = *found->second.shape;
+    const bool is_list = found->second.type == onnx::DataType::kInt64 && shape.size() == 1 &&
+                         shape[0] <= 2 * kMaxRank;
+    if (!is_list) std::ranges::fill(shape, -1);
+  };
+  for (const onnx::Node& node : host.source.graph.nodes)
+    std::ranges::for_each(node.outputs, forget);
+  if (parent != nullptr) std::ranges::for_each(inputs, forget, &ValueInfo::name);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<HostGraph> ReadHostGraph(const OrtGraph* graph, const InnerParts& inner_parts) {
@@ -282,6 +310,7 @@ absl::StatusOr<HostGraph> ReadHostGraph(const OrtGraph* graph, const InnerParts&
         AddValues(List(api.Node_GetNumImplicitInputs, api.Node_GetImplicitInputs, node), host));
     NNHAL_RETURN_IF_ERROR(AddValues(OutputsOf(node), host));
   }
+  NNHAL_RETURN_IF_ERROR(ForgetDeclaredSizes(graph, host));
   return host;
 }
 

@@ -100,7 +100,7 @@ Provider::Provider(Settings settings, Owned<OrtKernelRegistry> control_flow)
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
     return Answer([&] {
       auto& provider = *static_cast<Provider*>(self);
-      const absl::Status status = provider.Claim(graph, claims);
+      const absl::Status status = Check(Answer([&] { return provider.Claim(graph, claims); }));
       return status.ok() ? status : provider.FailLater(status, graph, claims);
     });
   };

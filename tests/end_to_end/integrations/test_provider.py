@@ -144,6 +144,48 @@ def test_no_path_leaves_a_part_and_enters_it_again(split):
     check(session, model, x=reals(5))
 
 
+def test_stale_sizes_between_parts_do_not_bind_a_run(split):
+    model = model_of(f"""g (float[n] x) => (float[n] y) <float[1] a, float[1] b> {{
+        a = Add(x, x)
+        b = {FOREIGN}(a)
+        y = Add(a, b)
+    }}""")
+    session, parts, _ = split(model)
+    assert parts == [2]
+    check(session, model, x=reals(5))
+
+
+def test_a_loop_refuses_rows_that_grow():
+    model = model_of("""g (int64 count, float[n] x) => (float[m] y, float[k, m] rows) {
+        y, rows = Loop(count, "", x) <body = b (int64 i, bool go, float[?] v)
+                => (bool on, float[?] w, float[?] row) {
+            on = Identity(go)
+            w = Concat<axis = 0>(v, v)
+            row = Identity(w)
+        }>
+    }""")
+    with pytest.raises((InvalidArgument, Fail, EPFail)):
+        whole(model).run(None, {"count": np.array(9), "x": reals(100)})
+
+
+def test_the_options_may_replace_a_weight_of_the_file():
+    model = model_of("g (float[n] x) => (float[n] y) { y = Add(x, w) }", w=reals(1000))
+    onnx.save(model, "model.onnx")
+    x, weight, options = reals(1000), reals(1000), strict_options()
+    value = onnxruntime.OrtValue.ortvalue_from_numpy(weight)
+    options.add_initializer("w", value)
+    assert_same(nnhal.onnxruntime.session("model.onnx", options).run(None, {"x": x}), [x + weight])
+
+
+def test_outputs_may_be_bound():
+    session, x, y = whole(model_of(DOUBLING)), reals(4), np.zeros(4, np.float32)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", x)
+    binding.bind_output("y", "cpu", 0, np.float32, y.shape, y.ctypes.data)
+    session.run_with_iobinding(binding)
+    assert_same([y], [x + x])
+
+
 def test_strings_and_sequences_stay_in_onnx_runtime(split):
     model = model_of("""g (float[n] x, string[n] s) => (seq(float[n]) list, string[n] t) {
         number = Cast<to = 1>(s)
