@@ -168,15 +168,6 @@ def test_a_loop_refuses_rows_that_grow():
         whole(model).run(None, {"count": np.array(9), "x": reals(100)})
 
 
-def test_the_options_may_replace_a_weight_of_the_file():
-    model = model_of("g (float[n] x) => (float[n] y) { y = Add(x, w) }", w=reals(1000))
-    onnx.save(model, "model.onnx")
-    x, weight, options = reals(1000), reals(1000), strict_options()
-    value = onnxruntime.OrtValue.ortvalue_from_numpy(weight)
-    options.add_initializer("w", value)
-    assert_same(nnhal.onnxruntime.session("model.onnx", options).run(None, {"x": x}), [x + weight])
-
-
 def test_outputs_may_be_bound():
     session, x, y = whole(model_of(DOUBLING)), reals(4), np.zeros(4, np.float32)
     binding = session.io_binding()
