@@ -15,17 +15,26 @@
 namespace nnhal::driver {
 namespace {
 
+// The operation that does most of the work comes first, since it gives the command its label.
 CommandDescription Describe(const Graph& graph, const CommandInfo& command, int64_t subgraph) {
   CommandDescription description = {.name = command.name, .subgraph = subgraph};
   std::vector<int32_t>& operations = description.operations;
+  const Node* chief = nullptr;
   for (const int32_t index : command.nodes) {
     const Node& node = graph.nodes[index];
+    if (!node.source_operations.empty() && (chief == nullptr || node.work > chief->work)) {
+      chief = &node;
+    }
     operations.insert(operations.end(), node.source_operations.begin(),
                       node.source_operations.end());
     description.work += node.work;
   }
   std::ranges::sort(operations);
   operations.erase(std::unique(operations.begin(), operations.end()), operations.end());
+  if (chief != nullptr) {
+    const auto own = std::ranges::find(operations, chief->source_operations[0]);
+    std::rotate(operations.begin(), own, own + 1);
+  }
   return description;
 }
 

@@ -44,7 +44,7 @@ TEST(SupportAfterPassesTest, ADeviceWithoutFloatsTakesAQuantizedGroupWhole) {
   const ModelDescription description =
       device->Prepare(FloatAddOfBytes(false), {}).value()->Describe().value();
   ASSERT_EQ(description.commands.size(), 1U);
-  EXPECT_THAT(description.commands[0].operations, ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(description.commands[0].operations, ElementsAre(2, 0, 1, 3));  // The ADD is first.
 
   EXPECT_THAT(device->GetSupportedOperations(FloatAddOfBytes(true)).value(),
               Each(Field(&OperationSupport::supported, false)));
