@@ -131,7 +131,7 @@ Loop LoopAnalyzer::AnalyzeWhile(Summary& summary, int32_t index,
   }
 
   loop.passes = site.trips.passes;
-  loop.walks_rows = !site.trips.has_other_tests && WalksRows(site);
+  loop.walks_rows = !site.trips.has_other_tests && !loop.passes.is_endless() && WalksRows(site);
   loop.description = DescribeSite(site);
   loop.description.subgraph = summary.facts.index;
   loop.description.operation = index;

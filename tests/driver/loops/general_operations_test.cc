@@ -91,6 +91,27 @@ TEST_F(LoopTest, AnInt64IsFollowedOnlyWhereItFits32Bits) {
   }
 }
 
+// Nothing reads the row, so no index that is out of range ends the loop either.
+TEST_F(LoopTest, ALoopOverRowsThatNeverEndsKeepsItsTimeout) {
+  const OperandInfo counter = Int32Tensor({1});
+  const OperandInfo list = Float32Tensor({8});
+  ModelBuilder condition;
+  condition.Output(condition.Apply(kNotEqual, {condition.Input(counter), condition.Ints({7})}));
+  condition.Input(list);
+  ModelBuilder body;
+  const OperandId i = body.Input(counter);
+  body.Apply(General(kGather), {body.Input(list), 0, i});
+  body.Output(body.Apply(kAdd, {i, body.Ints({2}), Activation::kNone}));
+  ModelBuilder main;
+  main.Output(
+      main.Apply(kWhile, {main.Reference(std::move(condition)), main.Reference(std::move(body)),
+                          main.Ints({0}), main.Input(list)}));
+  EXPECT_TRUE(Fails(RunOn(*cpu_without_loops.Prepare(main.Build().value()), {List()},
+                          {.deadline = DeadlineAfter(std::chrono::seconds(10)),
+                           .loop_timeout = std::chrono::milliseconds(1)}),
+                    absl::StatusCode::kDeadlineExceeded, "loop timeout"));
+}
+
 TEST_F(LoopTest, AClampedCounterHasNoTripCount) {
   EXPECT_EQ(
       LoopOf(*cpu.Prepare(SumOfList<int32_t>(Int32Tensor({}), Activation::kRelu6))).trip_count,
