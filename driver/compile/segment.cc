@@ -84,7 +84,8 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
   // Many runs may be making a graph each.
   NNHAL_ASSIGN_OR_RETURN(const Charge work,
                          target_.memory.Take(kBytesPerNode * std::ssize(outline_.operations)));
-  NNHAL_ASSIGN_OR_RETURN(Graph graph, GraphFor(inputs));
+  ConstantCharges constants = {target_.memory};
+  NNHAL_ASSIGN_OR_RETURN(Graph graph, GraphFor(inputs, constants));
   NNHAL_RETURN_IF_ERROR(CheckStillWanted(options));
   int64_t bytes = kBytesPerNode;
   for (const Node& node : graph.nodes) {
@@ -106,14 +107,16 @@ absl::StatusOr<std::shared_ptr<const Program>> Segment::ProgramFor(
   return program;
 }
 
-absl::StatusOr<Graph> Segment::GraphFor(std::span<const LoweringInput> inputs) const {
+absl::StatusOr<Graph> Segment::GraphFor(std::span<const LoweringInput> inputs,
+                                        ConstantCharges& charges) const {
   if (executable_ != nullptr) {
     if (std::optional<Graph> graph = executable_->Specialize(*facts_, inputs))
       return *std::move(graph);
   }
   NNHAL_ASSIGN_OR_RETURN(Graph graph, Lower(*facts_, outline_, inputs));
-  // With no budget for new constants, which each shape would make again.
-  Optimize(graph, {target_.backend, facts_->context->folder.get()});
+  // With no budget for new constants, which each shape would make again. Biases have their own.
+  Optimize(graph, {target_.backend, facts_->context->folder.get(), 0, &charges});
+  NNHAL_RETURN_IF_ERROR(charges.status);
   for (Tensor& tensor : graph.tensors) {
     if (tensor.constant == nullptr) tensor.open_axes = (1U << tensor.rank()) - 1;
   }

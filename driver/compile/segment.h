@@ -18,6 +18,7 @@ namespace nnhal::driver {
 
 class Executable;
 class RetainedFacts;
+struct ConstantCharges;
 
 // A segment's programs: one made at prepare if all is known then, and otherwise a specialization
 // for each of the input shapes and parameters seen most recently. This is the only cache of shapes.
@@ -57,7 +58,8 @@ class Segment {
   };
 
   Segment(SegmentOutline outline, Target target);
-  absl::StatusOr<Graph> GraphFor(std::span<const LoweringInput> inputs) const;
+  absl::StatusOr<Graph> GraphFor(std::span<const LoweringInput> inputs,
+                                 ConstantCharges& charges) const;
   void DropShapes();
 
   const SegmentOutline outline_;

@@ -34,6 +34,7 @@ class Witness final : public WatchedBackend {
   absl::StatusOr<std::unique_ptr<Compilation>> Compile(const Graph& graph) override {
     const std::scoped_lock lock(mutex_);
     ++graphs;
+    charged = memory.used();
     ops.clear();
     for (const Node& node : graph.nodes) ops.push_back(node.op);
     // A graph that was lowered anew cannot tell which axes were open, so it marks them all.
@@ -45,6 +46,8 @@ class Witness final : public WatchedBackend {
   int graphs = 0;
   int lowered_anew = 0;
   std::vector<Op> ops;  // Of the latest.
+  Quota memory;
+  int64_t charged = 0;  // To `memory`, as the latest was compiled.
 
  private:
   std::mutex mutex_;
@@ -377,6 +380,33 @@ TEST_F(SpecializationTest, IsChargedAndCachedShapesGiveWay) {
   Prepare(model,
           {.tenant = {.account = 1, .memory = Quota("the quota", (for_one + for_many) / 2)}});
   for (int64_t length = 20; length > 0; --length) Checked(Sentences(1, length));
+}
+
+TEST_F(SpecializationTest, AGraphThatIsLoweredAnewPaysForItsQuantizedBiases) {
+  constexpr int64_t kColumns = 1 << 15;
+  ModelBuilder b;
+  const auto real = [&](OperandId x) { return b.Apply(kDequantize, {x}, Float32Tensor({0, 1})); };
+  const OperandId sum =
+      b.Apply(kAdd, {b.Input(Float32Tensor({0, 1})), b.Input(Float32Tensor({0, 1})), kNone});
+  const OperandId x = real(b.Apply(kQuantize, {sum}, Int8Tensor({0, 1}, 0.125, 0)));
+  const OperandId weights =
+      b.Constant<int8_t>(Int8Tensor({kColumns, 1}, 1, 0), std::vector<int8_t>(kColumns, 1));
+  const OperandId bias = b.Constant<float>(Float32Tensor({kColumns}), std::vector<float>(kColumns));
+  const OperandId product = b.Apply(kFullyConnected, {x, real(weights), bias, kNone});
+  b.Output(b.Apply(kQuantize, {product}, Int8Tensor({0, kColumns}, 0.125, 0)));
+  witness->memory = Quota("the quota", 1 << 30);
+  // Only its digest tells that the new bias is the one with which the weights were packed.
+  const auto digest = [](std::span<const std::byte> bytes) {
+    return driver::Digest{
+        std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()})};
+  };
+  const auto device = driver::CreateDevice(witness, reference::CreateBackend(), {digest});
+  const auto model =
+      device->Prepare(b.Build().value(), {.tenant = {.memory = witness->memory}}).value();
+  const int64_t prepared = witness->memory.used();
+  EXPECT_EQ(RunAt(*model, {RandomFloats({1, 1}), RandomFloats({2, 1})}).status(), absl::OkStatus());
+  ASSERT_EQ(witness->lowered_anew, 1);  // The rows were guessed to be equal.
+  EXPECT_GE(witness->charged - prepared, kColumns * int64_t{sizeof(int32_t)});
 }
 
 TEST_F(SpecializationTest, KeepsNoPoolOfTheModel) {
