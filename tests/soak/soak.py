@@ -273,6 +273,10 @@ class Soak:
         try:
             for daemon in [*self.immortals, *self.mortals]:
                 daemon.start(self.folder)
+            # Its sheltered clients may not find it missing even once.
+            patience = time.monotonic() + HANG_SECONDS
+            while not (self.folder / "host.sock").exists() and time.monotonic() < patience:
+                time.sleep(0.01)
             # The C library keeps stacks and heaps for threads to come.
             baseline = self.phase(seconds / 10, with_faults=False)
             after = self.phase(seconds, with_faults=True)
