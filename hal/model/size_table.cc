@@ -211,7 +211,8 @@ std::optional<int64_t> SizeTable::DivideExactly(int64_t size, int64_t divisor) {
     for (const auto& [term_factors, term_number] : by) {
       Factors product;
       std::ranges::merge(left, term_factors, std::back_inserter(product));
-      if ((rest[product] -= term_number * (number / by_number)) == 0) rest.erase(product);
+      rest[product] -= term_number * (number / by_number);
+      if (rest[product] == 0) rest.erase(product);
     }
   }
   return Intern(std::move(quotient), {Origin::kDivide, size, divisor});

@@ -165,7 +165,7 @@ class MainLowering {
   }
 
   absl::Status Blamed(const Node& node, const absl::Status& fault) const {
-    const absl::Status status = WithContext(fault, NodeLabel(node));
+    absl::Status status = WithContext(fault, NodeLabel(node));
     const std::string overrides = importer::DescribeOverrides(inputs_, shapes_);
     if (overrides.empty() || !absl::IsInvalidArgument(fault)) return status;
     return WithContext(status, "the graph cannot take " + overrides);
@@ -229,7 +229,7 @@ absl::StatusOr<LoadedModel> LowerModel(const Source& source, const ImportOptions
     loaded = lower(!is_open);
   }
   NNHAL_RETURN_IF_ERROR(loaded.status());
-  const absl::Status fit = importer::SetDefaultShapes(*loaded, shapes.defaults);
+  absl::Status fit = importer::SetDefaultShapes(*loaded, shapes.defaults);
   if (!fit.ok() && shapes.are_defaults_chosen) return fit;
   return loaded;
 }

@@ -106,7 +106,7 @@ absl::StatusOr<Value> Scope::Read(std::string_view name) const {
   PayFor(name, budget_);
   if (const auto found = values_.find(name); found != values_.end()) return found->second;
   if (outer_ == nullptr) return InvalidArgument(QuotedTail(name), " has no value");
-  NNHAL_ASSIGN_OR_RETURN(const Value value, outer_->Read(name));
+  NNHAL_ASSIGN_OR_RETURN(Value value, outer_->Read(name));
   if (region_ == nullptr || !value.is_given()) return value;
   if (value.sequence == nullptr) return Value{region_->Capture(value.operand)};
   if (!region_->Spend(std::ssize(*value.sequence))) return region_->status();

@@ -31,7 +31,7 @@ absl::StatusOr<Sizes> ReadKernelShape(NodeLowering& node, const Sizes& image) {
 }
 
 absl::StatusOr<Sizes> ReadKernelShapeOf(NodeLowering& node, const Sizes& weights) {
-  const Sizes kernel = SpatialSizes(weights);
+  Sizes kernel = SpatialSizes(weights);
   if (!node.Has("kernel_shape")) return kernel;
   NNHAL_ASSIGN_OR_RETURN(const Sizes stated, ReadKernelShape(node, weights));
   for (size_t i = 0; i < kernel.size(); ++i) {
