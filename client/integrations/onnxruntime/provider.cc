@@ -110,7 +110,8 @@ Provider::Provider(Settings settings, Owned<OrtKernelRegistry> control_flow)
       NNHAL_ASSIGN_OR_RETURN(
           std::vector<Kernel::Maker> makers,
           static_cast<Provider*>(self)->Accept({graphs, count}, {fused_nodes, count}));
-      for (size_t i = 0; i < count; ++i) kernels[i] = new Kernel(std::move(makers[i]));
+      for (size_t i = 0; i < count; ++i)
+        kernels[i] = std::make_unique<Kernel>(std::move(makers[i])).release();
       return absl::OkStatus();
     });
   };
