@@ -23,6 +23,8 @@ target_link_libraries(nnhal_client
 # gRPC's threads may outlive a dlclose of the delegate, so the library is never unloaded.
 target_link_options(nnhal_client PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libnnhal.map)
+# Its inline functions must not give way to a program's copies, which may be unoptimized.
+target_link_options(nnhal_client PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(nnhal_client PROPERTIES
   OUTPUT_NAME nnhal
   SOVERSION 0
