@@ -50,7 +50,7 @@ def write_model(path: Path, blocks: int) -> Path:
 
 
 def cpu_seconds(build: Path, model: Path) -> float:
-    command = [build / "bin/nnhal", "validate", model]
+    command = [str(build / "bin/nnhal"), "validate", str(model)]
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
