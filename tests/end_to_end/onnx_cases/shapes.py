@@ -285,6 +285,10 @@ GRAPHS = [
 CASES = GENERATING + RESHAPING + SLICING + PADDING + INDEXING + SELECTING + GRAPHS
 
 REFUSED = [
+    (
+        node_case("ScatterElements", [True], [0], [False], reduction=0.0, note="bool"),
+        'attribute "reduction" must be a string',
+    ),
     (node_case("Constant", value_string="text"), 'attribute "value_string" is not supported'),
     (node_case("ConstantOfShape", Const([2**20, 2**20])), "limit"),
     (node_case("Reshape", reals(2, 3), Const([4, -1])), "shape must hold the input's 6 elements"),

@@ -98,7 +98,8 @@ OperandId Scatter(Emitter& to, OperandId x, OperandId places, OperandId updates,
   }
   if (reduction == ScatterReduction::kAdd) reduction = ScatterReduction::kMaximum;
   x = to.Convert(x, {spec::kTensorUint8});
-  return to.Convert(Scatter(to, x, places, to.Convert(updates, {spec::kTensorUint8}), reduction),
+  updates = to.Convert(updates, {spec::kTensorUint8});
+  return to.Convert(to.Apply(built_in::kScatterNd, {places, updates, x, reduction}, to.Info(x)),
                     info);
 }
 
