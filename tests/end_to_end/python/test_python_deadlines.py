@@ -69,6 +69,8 @@ def stopped(process: Daemon) -> Iterator[None]:
 @contextmanager
 def signalled(when: Callable[[], object], number: int = signal.SIGINT) -> Iterator[None]:
     """Sends this process a signal once `when` has returned."""
+    # A shell starts a background job with Ctrl-C ignored, and Python then leaves it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sender = threading.Thread(target=lambda: (when(), os.kill(os.getpid(), number)))
     sender.start()
     try:
